@@ -1,0 +1,57 @@
+"""An import finder that answers for `mxnet` with regluon's own module objects.
+
+Putting regluon into sys.modules under a second name is not enough: submodules would be imported
+a second time, and there would be two Block classes.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import sys
+from types import ModuleType
+from typing import Any
+
+from .._core.errors import MXNetError
+from .._core.version import MXNET_VERSION
+from .paths import OLD_PATHS
+
+_PACKAGE = __name__.partition(".")[0]
+
+
+def _real_name(name: str) -> str:
+    path = name.removeprefix("mxnet").lstrip(".")
+    return ".".join(filter(None, (_PACKAGE, OLD_PATHS.get(path, path))))
+
+
+class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if fullname.partition(".")[0] != "mxnet":
+            return None
+        real = _real_name(fullname)
+        if real not in sys.modules and importlib.util.find_spec(real) is None:
+            return None
+        return importlib.machinery.ModuleSpec(fullname, self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        # The import system returns whatever it finds in sys.modules afterwards.
+        sys.modules[module.__name__] = importlib.import_module(_real_name(module.__name__))
+
+
+def install_as_mxnet() -> None:
+    """Make `import mxnet`, and its submodules' paths, give regluon's modules in this process."""
+    package = sys.modules[_PACKAGE]
+    if sys.modules.get("mxnet", package) is not package:
+        raise MXNetError(
+            "The real MXNet is already imported. Call regluon.install_as_mxnet() before anything imports mxnet, "
+            "or start the program with `regluon run`."
+        )
+    if not any(isinstance(finder, _Alias) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Alias())
+    package.__version__ = MXNET_VERSION  # type: ignore[attr-defined]  # libraries check it
+    for path, real in OLD_PATHS.items():  # as in `mx.nd.ndarray.NDArray`
+        parent, _, child = path.rpartition(".")
+        if f"{_PACKAGE}.{parent}" in sys.modules:
+            vars(sys.modules[f"{_PACKAGE}.{parent}"]).setdefault(child, sys.modules[f"{_PACKAGE}.{real}"])

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, contexts, dtypes, modes, symbolic sizes and naming."""

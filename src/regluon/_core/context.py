@@ -1,0 +1,102 @@
+"""Where an array lives."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import torch
+
+from .errors import ArgumentError, MXNetError, suggestion
+from .modes import state
+
+
+class Context:
+    """A device, such as `cpu(0)` or `gpu(1)`. In a `with` block it is the default for new arrays."""
+
+    devtype2str = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
+    devstr2type = {name: number for number, name in devtype2str.items()}
+
+    def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
+        if isinstance(device_type, Context):
+            device_type, device_id = device_type.device_type, device_type.device_id
+        if device_type not in self.devstr2type:
+            raise ArgumentError(f"Unknown device type {device_type!r}.{suggestion(device_type, self.devstr2type)}")
+        self.device_typeid: int = self.devstr2type[device_type]
+        self.device_id: int = int(device_id)
+
+    @property
+    def device_type(self) -> str:
+        return self.devtype2str[self.device_typeid]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Context)
+            and self.device_typeid == other.device_typeid
+            and self.device_id == other.device_id
+        )
+
+    def __hash__(self) -> int:
+        return self.device_id * 8 + self.device_typeid
+
+    def __repr__(self) -> str:
+        return f"{self.device_type}({self.device_id})"
+
+    def __enter__(self) -> Context:
+        state.outer_contexts += (state.context,)
+        state.context = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        state.context, state.outer_contexts = state.outer_contexts[-1], state.outer_contexts[:-1]
+
+    def empty_cache(self) -> None:
+        """Hand this GPU's unused memory back to the driver."""
+        if self.device_type == "gpu":
+            with torch.cuda.device(device_of(self)):
+                torch.cuda.empty_cache()
+
+
+CPU = Context("cpu", 0)
+_HOST = torch.device("cpu")
+
+
+def current_context() -> Context:
+    """The context that new arrays get when none is named."""
+    context: Context = state.context or CPU
+    return context
+
+
+def num_gpus() -> int:
+    """How many GPUs PyTorch can use."""
+    return torch.cuda.device_count()
+
+
+def device_of(context: Context) -> torch.device:
+    """The torch device behind a context, which must exist on this machine."""
+    if context.device_typeid != 2:
+        return _HOST
+    count = num_gpus()
+    if 0 <= context.device_id < count:
+        return torch.device("cuda", context.device_id)
+    if count:
+        cause = f"this machine has {count}, numbered from 0. Use one of those or mx.cpu()"
+    elif torch.version.cuda or torch.version.hip:
+        cause = "PyTorch sees no GPU. Use mx.cpu(), or check the driver and CUDA_VISIBLE_DEVICES"
+    else:
+        cause = "the installed PyTorch is a CPU build. Use mx.cpu(), or install a CUDA build of torch"
+    raise MXNetError(
+        f"{context} is not available: {cause}.\n"
+        "  To use a GPU where there is one: ctx = mx.gpu() if mx.context.num_gpus() else mx.cpu()"
+    )
+
+
+def as_context(value: Any) -> Context:
+    """A Context from itself or from its printed form; None and "" mean the current one."""
+    if isinstance(value, Context):
+        return value
+    if value is None or (isinstance(value, str) and not value):
+        return current_context()
+    if isinstance(value, str) and (match := re.fullmatch(r"(\w+)\((\d+)\)", value)):
+        return Context(match[1], int(match[2]))
+    raise ArgumentError(f"Expected a context such as mx.cpu() or mx.gpu(0), got {value!r}.")

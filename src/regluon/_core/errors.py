@@ -1,0 +1,96 @@
+"""The errors and warnings that users see. Each error is also the builtin that MXNet raised there."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class MXNetError(RuntimeError):
+    """The base of every error that regluon raises."""
+
+    blocks: tuple[str, ...] = ()  # the blocks that were running, outermost first
+
+    def __str__(self) -> str:
+        text = RuntimeError.__str__(self)
+        return f"{text}\n  in block {' > '.join(self.blocks)}" if self.blocks else text
+
+
+class ArgumentError(MXNetError, ValueError):
+    """An argument has the right type and a wrong value or shape."""
+
+
+class ArgumentTypeError(MXNetError, TypeError):
+    """An argument has the wrong type, or is missing."""
+
+
+class OutOfRangeError(MXNetError, IndexError):
+    """An index lies outside its axis."""
+
+
+class UsageError(ArgumentError, AssertionError):
+    """A misuse that MXNet reported with a failed assertion."""
+
+
+class UnknownNameError(MXNetError, AttributeError):
+    """A module or array has no such attribute."""
+
+
+class UnsupportedError(MXNetError, NotImplementedError):
+    """Something that MXNet had and regluon leaves out."""
+
+
+class FormatError(MXNetError, ValueError):
+    """A file is damaged or is not what its name says."""
+
+
+class FileError(MXNetError, OSError):
+    """A file cannot be opened or written."""
+
+
+class DeferredInitializationError(MXNetError):
+    """A parameter is waiting for its shape."""
+
+
+class HybridizeError(MXNetError):
+    """A block cannot be compiled or exported."""
+
+
+class HybridizeWarning(UserWarning):
+    """A hybridized block runs imperatively, or means something else than it did on MXNet."""
+
+
+class Location(NamedTuple):
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def user_location() -> Location:
+    """The innermost line on the stack that is not regluon's own."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+        frame = frame.f_back
+    return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def warn(message: str, category: type[Warning] = UserWarning, where: Location | None = None) -> None:
+    """Issue a warning that points at the user's line rather than at regluon's."""
+    warnings.warn_explicit(message, category, *(where or user_location()))
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a misspelt one, or nothing."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,39 @@
+"""Per-thread state: the autograd modes, the default context and the recorder."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class _State(threading.local):
+    """Class attributes are what a new thread starts with."""
+
+    recording: bool = False
+    training: bool = False
+    context: Any = None  # the innermost `with Context`; None means cpu(0)
+    outer_contexts: tuple[Any, ...] = ()
+    recorder: Any = None  # set while a hybridized block's call is being recorded
+    in_block: bool = False  # inside a HybridBlock, a deferred parameter may wait for its first operator
+
+
+state = _State()
+
+
+@contextmanager
+def using(**values: Any) -> Iterator[None]:
+    """Set fields of `state` for the length of a `with` block."""
+    before = {name: getattr(state, name) for name in values}
+    vars(state).update(values)
+    try:
+        yield
+    finally:
+        vars(state).update(before)
+
+
+def not_compilable(reason: str) -> None:
+    """Tell the recorder, if there is one, that a graph cannot replay what is happening."""
+    if state.recorder is not None:
+        state.recorder.abandon(reason)

@@ -1,0 +1,164 @@
+"""Numbers that a compiled graph computes afresh on every call: sizes, and changing scalar arguments.
+
+A Symbolic acts as the int or float that it stands for. Arithmetic on it is recorded. Wherever Python
+takes the plain number, a guard is recorded, and a call that breaks the guard is traced again.
+
+It must not subclass int: `range`, indexing and NumPy would read the number without telling us.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .modes import state
+
+_PLAIN = (int, float, np.integer, np.floating, np.bool_)
+
+
+class Symbolic:
+    """A number with its value in this call (`hint`) and its place in the graph being recorded."""
+
+    __slots__ = ("hint", "value", "owner", "__weakref__")
+
+    def __init__(self, hint: Any, value: Any, owner: Any) -> None:
+        self.hint, self.value, self.owner = hint, value, owner
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Makes `isinstance(size, int)` true."""
+        return type(self.hint)
+
+    @property
+    def live(self) -> bool:
+        """Whether its recording is still going on. Afterwards it is just a number."""
+        return state.recorder is not None and state.recorder.token is self.owner
+
+    def pinned(self) -> Any:
+        """The plain number, which the graph is from now on only valid for."""
+        if self.live:
+            state.recorder.guard(self, self.hint)
+        return self.hint
+
+    def __index__(self) -> int:
+        return operator.index(self.pinned())
+
+    def __int__(self) -> int:
+        return int(pinned(apply(int, self) if type(self.hint) is not int else self))
+
+    def __float__(self) -> float:
+        return float(self.pinned())
+
+    def __complex__(self) -> complex:
+        return complex(self.pinned())
+
+    def __bool__(self) -> bool:
+        return bool(pinned(apply(operator.truth, self)))
+
+    def __hash__(self) -> int:
+        return hash(self.pinned())
+
+    def __repr__(self) -> str:
+        return repr(self.pinned())
+
+    def __str__(self) -> str:
+        return str(self.pinned())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.pinned(), spec)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        getattr(self.hint, name)  # a probe for an attribute that numbers lack must not leave a guard
+        return getattr(self.pinned(), name)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return type(self.hint), (self.pinned(),)
+
+    def __copy__(self) -> Symbolic:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Symbolic:
+        return self
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return apply(round, self) if digits is None else apply(round, self, digits)
+
+    def __divmod__(self, other: Any) -> Any:
+        return apply(operator.floordiv, self, other), apply(operator.mod, self, other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return apply(operator.floordiv, other, self), apply(operator.mod, other, self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.array(self.pinned(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if method == "__call__" and ufunc.nout == 1 and not options and all(map(_is_number, operands)):
+            result = apply(ufunc, *operands)
+            return pinned(result) if isinstance(hint(result), np.bool_) else result
+        return getattr(ufunc, method)(*map(pinned, operands), **options)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) is Symbolic or isinstance(value, _PLAIN)
+
+
+def hint(value: Any) -> Any:
+    """The plain value in this call, through tuples and lists. It leaves no guard, so never branch on it."""
+    kind = type(value)
+    if kind is Symbolic:
+        return value.hint
+    return kind(map(hint, value)) if kind in (tuple, list) else value
+
+
+def pinned(value: Any) -> Any:
+    """The plain value, through tuples and lists, with a guard on each symbolic number."""
+    kind = type(value)
+    if kind is Symbolic:
+        return value.pinned()
+    return kind(map(pinned, value)) if kind in (tuple, list) else value
+
+
+def is_symbolic(value: Any) -> bool:
+    """Whether a number, or anything in a tuple or list, belongs to the graph being recorded."""
+    kind = type(value)
+    return value.live if kind is Symbolic else kind in (tuple, list) and any(map(is_symbolic, value))
+
+
+def apply(function: Callable[..., Any], *operands: Any) -> Any:
+    """Call a pure function of numbers. The result is symbolic if an operand is."""
+    result = function(*map(hint, operands))
+    return state.recorder.arithmetic(function, operands, result) if is_symbolic(operands) else result
+
+
+def _binary(function: Callable[[Any, Any], Any], swapped: bool = False, decides: bool = False) -> Any:
+    def method(self: Symbolic, other: Any) -> Any:
+        if not _is_number(other):
+            if not isinstance(other, (np.ndarray, complex, list, tuple, str)):
+                return NotImplemented
+            return function(other, self.pinned()) if swapped else function(self.pinned(), other)
+        result = apply(function, other, self) if swapped else apply(function, self, other)
+        return pinned(result) if decides else result
+
+    return method
+
+
+def _unary(function: Callable[[Any], Any]) -> Any:
+    return lambda self: apply(function, self)
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"):
+    setattr(Symbolic, f"__{_name}__", _binary(getattr(operator, f"__{_name}__")))
+    setattr(Symbolic, f"__r{_name}__", _binary(getattr(operator, f"__{_name}__"), swapped=True))
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    setattr(Symbolic, f"__{_name}__", _binary(getattr(operator, _name), decides=True))
+for _name in ("neg", "pos", "abs", "invert"):
+    setattr(Symbolic, f"__{_name}__", _unary(getattr(operator, _name)))
+for _name in ("floor", "ceil", "trunc"):
+    setattr(Symbolic, f"__{_name}__", _unary(getattr(math, _name)))

@@ -1,0 +1,146 @@
+"""Every use of a private torch entry point, each with a probe and a public fallback."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as functional
+from torch import Tensor
+
+
+def _works(attempt: Callable[[], bool]) -> Callable[[], bool]:
+    """Try an entry point once, on first use. Any failure means that this torch has changed it."""
+
+    @functools.cache
+    def probe() -> bool:
+        try:
+            return bool(attempt())
+        except Exception:
+            return False
+
+    return probe
+
+
+# The tape.
+
+
+def _run_engine(heads: Any, head_grads: Any, leaves: Any, retain: bool, create: bool) -> Any:
+    engine = torch.autograd.Variable._execution_engine
+    return engine.run_backward(
+        tuple(heads), tuple(head_grads), retain, create, tuple(leaves), True, accumulate_grad=False
+    )
+
+
+@_works
+def has_engine() -> bool:
+    x = torch.ones(1, requires_grad=True)
+    with torch.enable_grad():
+        return bool(_run_engine([x * 2], [torch.ones(1)], [x], False, False)[0] == 2)
+
+
+def gradients(
+    heads: Sequence[Tensor], head_grads: Sequence[Tensor], leaves: Sequence[Tensor], retain: bool, create: bool
+) -> Sequence[Tensor | None]:
+    """torch.autograd.grad, without its argument checks, which cost as much as a small model and import SymPy."""
+    if has_engine():
+        found: Sequence[Tensor | None] = _run_engine(heads, head_grads, leaves, retain, create)
+        return found
+    return torch.autograd.grad(heads, leaves, head_grads, retain, create, allow_unused=True)
+
+
+# One kernel call for many tensors.
+
+
+def for_each(name: str, targets: Sequence[Tensor], *operands: Any, **options: Any) -> Any:
+    """`target.name(*operands)` for each target. An operand is a number, or a list with an entry for each."""
+    if kernel := getattr(torch, f"_foreach_{name}", None):
+        return kernel(targets, *operands, **options)
+    columns = [operand if isinstance(operand, (list, tuple)) else [operand] * len(targets) for operand in operands]
+    return [getattr(target, name)(*row, **options) for target, *row in zip(targets, *columns, strict=True)]
+
+
+def _adam(
+    weights: Any, grads: Any, means: Any, variances: Any, lr: float, betas: Any, eps: float, **options: Any
+) -> None:
+    # At a step this large torch's own bias correction is 1; MXNet's is already in the learning rate.
+    steps = [_late_step(weights[0].device)] * len(weights)
+    settings = {"lr": lr, "beta1": betas[0], "beta2": betas[1], "eps": eps, "amsgrad": False, "maximize": False}
+    torch._fused_adam_(weights, grads, means, variances, [], steps, **settings, **options)
+
+
+@functools.cache
+def _late_step(device: torch.device) -> Tensor:
+    return torch.tensor(1e30, device=device)
+
+
+@_works
+def has_fused_adam() -> bool:
+    weight, mean, variance = torch.zeros(3, 1).unbind()
+    _adam([weight], [torch.ones(1)], [mean], [variance], 1.0, (0.5, 0.75), 0.0, weight_decay=0.0)
+    return bool(weight == -1)
+
+
+def adam_step(
+    weights: Sequence[Tensor],
+    grads: Sequence[Tensor],
+    means: Sequence[Tensor],
+    variances: Sequence[Tensor],
+    lr: float,
+    betas: tuple[float, float],
+    eps: float,
+) -> None:
+    """Adam without bias correction or decay, in place."""
+    if has_fused_adam():
+        _adam(weights, grads, means, variances, lr, betas, eps, weight_decay=0.0)
+        return
+    for weight, grad, mean, variance in zip(weights, grads, means, variances, strict=True):
+        mean.lerp_(grad, 1 - betas[0])
+        variance.mul_(betas[1]).addcmul_(grad, grad, value=1 - betas[1])
+        weight.addcdiv_(mean, variance.sqrt().add_(eps), value=-lr)
+
+
+# oneDNN's two-dimensional convolution with what follows it fused in. Float32, on the CPU, without gradients.
+
+Geometry = tuple[Sequence[int], Sequence[int], Sequence[int], int]  # padding, stride, dilation, groups
+Epilogue = tuple[str, list[float], str]  # oneDNN's name for an activation, its numbers and its algorithm
+
+
+def pack_convolution_weight(weight: Tensor, geometry: Geometry, input_shape: Sequence[int]) -> Tensor:
+    """The weight in the layout that the kernel for this input prefers. Other inputs work, more slowly."""
+    packed: Tensor = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, list(input_shape))
+    return packed
+
+
+def fused_convolution(
+    data: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry, epilogue: Epilogue
+) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._convolution_pointwise.default(data, weight, bias, *geometry, *epilogue)
+    return result
+
+
+def fused_convolution_add(
+    data: Tensor, weight: Tensor, bias: Tensor | None, other: Tensor, geometry: Geometry, relu: bool, reuse: bool
+) -> Tensor:
+    """convolution + other, which has the result's shape. With `reuse` the result takes other's memory."""
+    tail: tuple[Any, ...] = (weight, bias, *geometry, "add", None, "relu" if relu else None, [], None)
+    if reuse:
+        result: Tensor = torch.ops.mkldnn._convolution_pointwise_.binary(other, data, *tail)
+    else:
+        result = torch.ops.mkldnn._convolution_pointwise.binary(data, other, *tail)
+    return result
+
+
+@_works
+def has_fused_convolution() -> bool:
+    data = torch.arange(-16.0, 16).reshape(1, 2, 4, 4).contiguous(memory_format=torch.channels_last)
+    weight, geometry = torch.arange(36.0).reshape(2, 2, 3, 3), ([1, 1], [1, 1], [1, 1], 1)
+    packed, plain = pack_convolution_weight(weight, geometry, data.shape), functional.conv2d(data, weight, padding=1)
+    results = [
+        fused_convolution_add(data, packed, None, data.clone(), geometry, True, reuse) for reuse in (False, True)
+    ]
+    return torch.allclose(fused_convolution(data, packed, None, geometry, ("relu", [], "")), plain.relu()) and all(
+        torch.allclose(result, (plain + data).relu()) for result in results
+    )

@@ -1,0 +1,59 @@
+"""Tells caches, such as folded weights, when memory that they were computed from is written.
+
+Torch's version counters cannot do this: regluon writes past them on purpose, so that a weight
+may change between a forward and a backward pass as it may in MXNet.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+_watches: dict[int, set[weakref.ref[Watch]]] = {}  # by storage address, so views are covered
+
+
+class Watch:
+    """Turns `stale` when any of the tensors, or a view of one, is written."""
+
+    def __init__(self, tensors: Iterable[Tensor]) -> None:
+        self.stale = False
+        self._storages = [tensor.untyped_storage() for tensor in tensors]  # keeps the addresses from being reused
+        addresses = [storage.data_ptr() for storage in self._storages]
+
+        def forget(reference: weakref.ref[Watch], watches: dict = _watches) -> None:
+            for address in addresses:
+                if (group := watches.get(address)) is not None:
+                    group.discard(reference)
+
+        reference = weakref.ref(self, forget)
+        for address in addresses:
+            _watches.setdefault(address, set()).add(reference)
+        for address in [address for address, group in list(_watches.items()) if not group]:
+            _watches.pop(address, None)
+
+
+def written(*tensors: Tensor) -> None:
+    """Report that tensors have just been changed in place. Every writer must."""
+    if _watches:
+        for tensor in tensors:
+            for reference in list(_watches.pop(tensor.untyped_storage().data_ptr(), ())):
+                if (watch := reference()) is not None:
+                    watch.stale = True
+
+
+def shares_memory(a: Tensor, b: Tensor) -> bool:
+    return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+
+
+def overwrite(target: Tensor, source: Tensor) -> None:
+    """Copy values into a tensor, unseen by torch's tape and seen by every Watch."""
+    source = source.detach()
+    target.data.copy_(source.clone() if shares_memory(target, source) else source)
+    written(target)
+
+
+def own_copy(tensor: Tensor) -> Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)

@@ -1,0 +1,66 @@
+"""Opening files: clear errors when reading, and all or nothing when writing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from .._core.errors import ArgumentTypeError, FileError
+
+Path = str | os.PathLike[str]
+
+
+def _text(path: Path) -> str:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        raise ArgumentTypeError(f"A file name must be a string or a path, got {type(path).__name__}.")
+    return os.path.expanduser(os.fsdecode(path))
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    try:
+        file = open(_text(path), "rb")  # noqa: SIM115  (errors of the caller's block are not about opening)
+    except OSError as error:
+        raise FileError(f"Cannot read {_text(path)}: {error.strerror}.") from None
+    with file:
+        yield file
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block finishes."""
+    final = os.path.realpath(_text(path))
+    draft = os.path.join(os.path.dirname(final), f".regluon-{secrets.token_hex(6)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.isfile(final):
+            shutil.copymode(final, draft)
+        os.replace(draft, final)
+    except FileError:
+        raise
+    except OSError as error:
+        raise FileError(f"Cannot write {_text(path)}: {error.strerror}. Any earlier file is unchanged.") from None
+    finally:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(draft)
+
+
+def what_it_is(start: bytes) -> str | None:
+    """What a file is, by its first bytes, if it is something that people mistake for a model."""
+    text = start.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if not start:
+        return "it is empty (0 bytes)"
+    if text.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer. Run `git lfs pull` to fetch the real file"
+    if text.startswith((b"<!doctype", b"<html", b"<?xml")):
+        return "it is a web page, probably from a failed download. Download the file again"
+    if start.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+        return "it is a zip or gzip archive. Unpack it first"
+    return None

@@ -1,0 +1,89 @@
+"""Sorts the arguments of a call such as `Convolution(x, w, kernel=(3, 3))` into inputs and attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._core.errors import ArgumentTypeError, UsageError
+from .._ops.registry import Operator
+
+
+def bind(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], kind: type) -> list[Any]:
+    """Return the inputs, with None for each that is absent, and leave the attributes in `kwargs`."""
+    if op.variadic:
+        inputs = [value for value in args if value is not None]
+        inputs += [kwargs.pop(name) for name in [name for name, value in kwargs.items() if isinstance(value, kind)]]
+        if op.count in op.attrs:
+            kwargs.setdefault(op.count, len(inputs))
+        elif op.count:
+            kwargs.pop(op.count, None)
+    else:
+        count = len(op.inputs)
+        inputs = list(args[:count])
+        for name in op.inputs[len(inputs) :]:
+            inputs.append(kwargs.pop(name, None))
+        if len(args) > count:
+            _bind_positional_attributes(op, args[count:], kwargs, kind)
+    for position, value in enumerate(inputs):
+        if value is not None and not isinstance(value, kind):
+            raise wrong_input(op, position, value, kind)
+    return inputs
+
+
+def _bind_positional_attributes(op: Operator, values: Sequence[Any], kwargs: dict[str, Any], kind: type) -> None:
+    names = list(op.attrs)
+    if not op.inputs:  # in MXNet's signatures, ctx comes just before dtype
+        names.insert(names.index("dtype") if "dtype" in names else len(names), "ctx")
+    names += ["out", "name"]
+    if len(values) > len(names) or any(isinstance(value, kind) for value in values[: len(names) - 2]):
+        raise ArgumentTypeError(
+            f"{op.name} was given too many arrays. Its inputs are: {', '.join(op.inputs) or 'none'}."
+        )
+    for name, value in zip(names, values, strict=False):
+        if name in kwargs:
+            raise ArgumentTypeError(f"{op.name}: {name} was given both by position and by name.")
+        kwargs[name] = value
+
+
+def wrong_input(op: Operator, position: int, value: Any, kind: type) -> UsageError:
+    if op.variadic and isinstance(value, (list, tuple)):
+        advice = "Unpack the list with *."
+    elif type(value).__module__ == "numpy":
+        advice = "Convert it with mx.nd.array()."
+    else:
+        advice = "Give attributes by name." if op.attrs else ""
+    name = op.input_name(position)
+    return UsageError(
+        f"{op.name}: {name} must be of type {kind.__name__}, got {type(value).__name__}. {advice}".strip()
+    )
+
+
+def arrange(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> tuple[list[Any], list[str]]:
+    """Put the inputs where the operator's function takes them, and name those that are missing.
+
+    MXNet closes the gaps in a list of inputs, so which optional input the n-th is depends on the attributes.
+    """
+    if op.variadic:
+        return list(inputs), [] if inputs or op.open_attrs else [op.inputs[0]]
+    wanted = op.inputs_in_use(attrs)
+    given = [value for value in inputs if value is not None]
+    if len(given) == len(wanted):
+        by_name = dict(zip(wanted, given, strict=True))
+        return [by_name.get(name) for name in op.inputs], []
+    by_name = {name: value for name, value in zip(op.inputs, inputs, strict=False) if value is not None}
+    if len(given) > len(wanted):
+        raise ArgumentTypeError(
+            f"{op.name} was given {len(given)} inputs, but with these attributes it takes "
+            f"{len(wanted)}: {', '.join(wanted)}."
+        )
+    if not by_name.keys() <= set(wanted):
+        by_name = dict(zip(wanted, given, strict=False))
+    return [by_name.get(name) for name in op.inputs], [name for name in wanted if name not in by_name]
+
+
+class DefaultShape(tuple[int, ...]):
+    """The shape of `random.uniform()` and its kin when none is given: one draw on arrays, open on symbols."""
+
+
+ONE_DRAW = DefaultShape((1,))

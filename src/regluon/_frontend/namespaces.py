@@ -1,0 +1,116 @@
+"""Fills `nd`, `sym` and their submodules with a function for every operator."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._core.errors import UnknownNameError, suggestion
+from .._ops.registry import OPERATORS, REQUIRED, Operator, left_out
+
+Call = Callable[[Operator, tuple[Any, ...], dict[str, Any]], Any]
+SUBMODULES = ("op", "_internal", "contrib", "linalg", "image", "random")
+_PREFIXES = {f"_{name}_": name for name in ("contrib", "linalg", "image", "random")}
+CONVENIENCES: dict[tuple[str, str], Callable[..., Any]] = {}  # by (submodule, name)
+
+
+def convenience(*paths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Offer a function of `(F, ...)` in both `nd` and `sym`, under paths such as "zeros" or "random.normal"."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        for path in paths:
+            submodule, _, name = path.rpartition(".")
+            CONVENIENCES[submodule, name] = function
+        return function
+
+    return register
+
+
+def places(key: str) -> Iterator[tuple[str, str]]:
+    """Where MXNet offers an operator's name or alias, as (submodule, name). The top module is ""."""
+    for prefix, submodule in _PREFIXES.items():
+        if key.startswith(prefix):
+            if submodule == "random":
+                yield "_internal", key
+            if submodule != "random" or key.endswith("_like"):
+                yield submodule, key.removeprefix(prefix)
+            return
+    if key.startswith("_"):
+        yield "_internal", key
+    else:
+        yield "", key
+        yield "op", key
+
+
+def public_signature(op: Operator) -> inspect.Signature:
+    """The signature that users call: inputs, then attributes, then what every operator takes."""
+    Parameter = inspect.Parameter
+    kind = Parameter.KEYWORD_ONLY if op.variadic else Parameter.POSITIONAL_OR_KEYWORD
+    if op.variadic:
+        inputs = [Parameter(op.inputs[-1], Parameter.VAR_POSITIONAL)]
+    else:
+        inputs = [Parameter(name, kind, default=None) for name in op.inputs]
+    attrs = [Parameter(p.name, kind, default=None if p.default is REQUIRED else p.default) for p in op.attrs.values()]
+    if not op.inputs:
+        at = list(op.attrs).index("dtype") if "dtype" in op.attrs else len(attrs)
+        attrs.insert(at, Parameter("ctx", kind, default=None))
+    common = [Parameter(name, kind, default=None) for name in ("out", "name")]
+    return inspect.Signature([*inputs, *attrs, *common, Parameter("kwargs", Parameter.VAR_KEYWORD)])
+
+
+_signature = functools.cache(public_signature)
+
+
+def _function(op: Operator, name: str, module: str, call: Call) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return call(op, args, kwargs)
+
+    function.__signature__ = _signature(op)  # type: ignore[attr-defined]
+    return _named(function, name, module, op.fn.__doc__)
+
+
+def _bound(written: Callable[..., Any], name: str, module: str, top: types.ModuleType) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return written(top, *args, **kwargs)
+
+    function.__signature__ = inspect.signature(functools.partial(written, top))  # type: ignore[attr-defined]
+    return _named(function, name, module, written.__doc__)
+
+
+def _named(function: Callable[..., Any], name: str, module: str, doc: str | None) -> Callable[..., Any]:
+    function.__name__ = function.__qualname__ = name
+    function.__module__, function.__doc__ = module, doc
+    return function
+
+
+def populate(package: str, call: Call) -> None:
+    """Put the functions into the modules' own dictionaries, where libraries look for them."""
+    top = sys.modules[package]
+    modules = {"": top}
+    for name in SUBMODULES:
+        path = f"{package}.{name}"
+        modules[name] = sys.modules.setdefault(path, types.ModuleType(path, f"The `{name}` operators."))
+        setattr(top, name, modules[name])
+    for key, op in OPERATORS.items():
+        for submodule, name in () if op.internal else places(key):
+            setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, call))
+    for (submodule, name), written in CONVENIENCES.items():
+        setattr(modules[submodule], name, _bound(written, name, modules[submodule].__name__, top))
+    for module in modules.values():
+        module.__getattr__ = functools.partial(_missing, module, modules)  # type: ignore[method-assign]
+
+
+def _missing(module: types.ModuleType, modules: dict[str, types.ModuleType], name: str) -> Any:
+    problem = f"{module.__name__} has no {name!r}."
+    if name.startswith("__"):
+        raise AttributeError(problem)
+    short = modules[""].__name__.rpartition(".")[2].replace("ndarray", "nd").replace("symbol", "sym")
+    for submodule, other in modules.items():
+        if name in vars(other):
+            raise UnknownNameError(f"{problem} Use {'.'.join(filter(None, ('mx', short, submodule, name)))}.")
+    reason = left_out(name)
+    raise UnknownNameError(f"{problem} {reason}" if reason else problem + suggestion(name, vars(module)))

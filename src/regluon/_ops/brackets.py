@@ -1,0 +1,135 @@
+"""What `x[key]`, `x[key] = value` and NDArray's own copies run.
+
+A key is a tuple whose entries are an int, None, Ellipsis, a (start, stop, step) tuple for a slice,
+or ARRAY, which stands for the next of the operator's index inputs.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._core.errors import ArgumentError, OutOfRangeError
+from .._core.writes import own_copy, shares_memory, written
+from .attributes import Number
+from .registry import AnyTensor, Env, operator
+from .support import as_indices, scalar_like
+from .unary import cast
+
+ARRAY = "array"
+
+
+def spelled_out(key: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
+    """The key with an entry for every axis, and no Ellipsis."""
+    ellipses = key.count(Ellipsis)
+    used = len(key) - key.count(None) - ellipses
+    if used > rank:
+        raise OutOfRangeError(f"{used} indices were given for an array with {rank} axes.")
+    if ellipses > 1:
+        raise OutOfRangeError("an index may hold only one ellipsis (...).")
+    at = key.index(Ellipsis) if ellipses else len(key)
+    return (*key[:at], *[(None, None, None)] * (rank - used), *key[at + 1 :])
+
+
+def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -> tuple[tuple[Any, ...], list[int]]:
+    """An index for torch, and the axes to flip before it applies, since torch has no negative steps."""
+    index: list[Any] = []
+    flips, pending, axis = [], iter(arrays), 0
+    for entry in spelled_out(key, data.ndim):
+        if entry is None:
+            index.append(None)
+            continue
+        size = data.shape[axis]
+        if type(entry) is tuple:
+            if entry[2] == 0:
+                raise ArgumentError("a slice's step must not be zero.")
+            start, stop, step = slice(*entry).indices(size)
+            if step < 0:
+                start, stop, step = size - 1 - start, size - 1 - stop, -step
+                flips.append(axis)
+            index.append(slice(start, stop, step))
+        elif entry == ARRAY:
+            index.append(as_indices(next(pending), size, "raise").to(data.device))
+        elif not -size <= entry < size:
+            raise OutOfRangeError(f"index {entry} is out of range for axis {axis}, which has size {size}.")
+        else:  # beside an array, NumPy counts an int as one when it places the result's axes
+            index.append(torch.full((1,), entry, device=data.device) if arrays else entry)
+        axis += 1
+    return tuple(index), flips
+
+
+@operator("getitem", view=True, internal=True)
+def getitem(data: Tensor, *arrays: AnyTensor, key: Any) -> Tensor:
+    """data[key], by NumPy's rules. As in MXNet, it is a view just when its elements lie in one run."""
+    index, flips = _translate(data, key, arrays)
+    return (data.flip(flips) if flips else data)[index].contiguous()
+
+
+def _fitted(source: Tensor, shape: torch.Size) -> Tensor:
+    fitted = source
+    while fitted.ndim > len(shape) and fitted.shape[0] == 1:
+        fitted = fitted[0]
+    if fitted.ndim > len(shape) or any(n not in (1, m) for n, m in zip(fitted.shape[::-1], shape[::-1], strict=False)):
+        raise ArgumentError(f"cannot assign a value of shape {tuple(source.shape)} to a part of shape {tuple(shape)}.")
+    return fitted
+
+
+def _store(target: Tensor, source: Tensor, arrays: tuple[Tensor, ...], key: Any, in_place: bool) -> Tensor:
+    """Without `in_place`, a changed copy is returned: that is how a graph writes to an array of its own."""
+    result = target.data if in_place else own_copy(target.detach())
+    index, flips = _translate(result, key, arrays)
+    source = cast(source, dtype=result.dtype).to(result.device)
+    source = source.clone() if shares_memory(source, result) else source
+    work = result.flip(flips) if flips else result
+    work[index] = _fitted(source, work[index].shape) if source.ndim else source
+    if flips:
+        result.copy_(work.flip(flips))
+    written(result)
+    return result
+
+
+@operator("setitem", writes=("target",), internal=True)
+def setitem(target: Tensor, source: AnyTensor, *arrays: AnyTensor, key: Any, in_place: bool = True) -> Tensor:
+    """target[key] = source."""
+    return _store(target, source.detach(), arrays, key, in_place)
+
+
+@operator("setitem_scalar", writes=("target",), internal=True)
+def setitem_scalar(target: Tensor, *arrays: AnyTensor, key: Any, scalar: Number, in_place: bool = True) -> Tensor:
+    """target[key] = scalar."""
+    return _store(target, scalar_like(scalar, target), arrays, key, in_place)
+
+
+@operator("assign", writes=("target",), internal=True)
+def assign(target: Tensor, source: AnyTensor, *, broadcast: bool = False, in_place: bool = True) -> Tensor:
+    """target[:] = source. The result takes source's place on the tape."""
+    if source.shape != target.shape:
+        if not broadcast:
+            raise ArgumentError(
+                f"cannot write a result of shape {tuple(source.shape)} into an array of shape {tuple(target.shape)}."
+            )
+        source = _fitted(source, target.shape)
+    result = target.data if in_place else torch.empty(target.shape, dtype=target.dtype, device=target.device)
+    source = cast(source, dtype=result.dtype)
+    result.copy_(source.clone() if shares_memory(source, result) else source)
+    written(result)
+    return result
+
+
+@operator("detach", view=True, internal=True)
+def detach(data: Tensor) -> Tensor:
+    """NDArray.detach: the same memory, off the tape."""
+    return data.detach()
+
+
+@operator("_copyto", "_CrossDeviceCopy", aliasing=True)
+def copy_to(data: Tensor, *, env: Env) -> Tensor:
+    """A copy, on the context `ctx` if one is given."""
+    return data.to(env.device)
+
+
+@operator("constant", internal=True)
+def constant(*, value: Any, env: Env) -> Tensor:
+    """An array literal inside a block. Each call gets a copy, which it may change or return."""
+    result: Tensor = value.to(env.device, copy=True)
+    return result

@@ -1,0 +1,165 @@
+"""The one definition of each operator, from which `nd`, `sym`, the graph and the stubs are derived.
+
+An operator is a function over torch tensors. Its positional parameters are its inputs and its
+keyword-only parameters its attributes, both in MXNet's order and with MXNet's names and defaults.
+Annotations choose the attribute parsers, so operator files must not postpone them.
+
+A function may assume that its `Tensor` inputs share a dtype. It may not assume that they are
+contiguous or on the CPU, and it changes none of them unless it says so with `writes` or `aux`.
+It raises ArgumentError with the cause; the dispatcher adds the operator's name and its inputs.
+"""
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError, suggestion
+from .attributes import allows_none, parser_for
+
+AnyTensor = Annotated[Tensor, "any dtype"]  # an input, such as indices, whose dtype is its own
+Attrs = SimpleNamespace  # what rules receive: every attribute, defaults included
+REQUIRED = inspect.Parameter.empty
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Env(NamedTuple):
+    """The circumstances of a call, for an operator that declares a keyword-only `env`."""
+
+    training: bool
+    recording: bool
+    device: torch.device
+
+
+@dataclass(eq=False, repr=False)
+class Operator:
+    name: str
+    fn: Callable[..., Any]
+    aliases: tuple[str, ...] = ()
+
+    # How it is wired.
+    outputs: int | Callable[[Attrs], int] = 1
+    output_names: tuple[str, ...] = ()  # suffixes in Symbol.list_outputs(); "output", "output0"... if empty
+    uses: Callable[[Attrs], Sequence[str]] | None = None  # the optional inputs that these attributes call for
+    count: str | None = None  # the attribute that MXNet fills with the number of variadic inputs
+    renamed: Mapping[str, str] = field(default_factory=dict)  # earlier spellings of attributes
+    advice: Mapping[str, str] = field(default_factory=dict)  # what to do when an input is missing
+    # From the first input's shape, those of the others, by name. 0 leaves an axis open. Sizes may be symbolic.
+    shapes: Callable[[Attrs, tuple[int, ...]], Mapping[str, Sequence[int]]] | None = None
+
+    # What the compiler must know.
+    elementwise: bool = False  # each output element depends on the same element of the broadcast inputs alone
+    aliasing: bool = False  # may return an input's memory, which the dispatcher then copies
+    view: bool = False  # may return its first input's memory, and the user sees that
+    random: bool | Callable[[Attrs, bool], bool] = False  # draws numbers; a rule is given the training flag
+    aux: tuple[str, ...] = ()  # auxiliary states, which it may update when training and recording
+    writes: tuple[str, ...] = ()  # inputs that it changes, with _core.writes.overwrite
+    opaque: bool = False  # runs the user's Python, with unknown effects
+    sized_by_data: bool = False  # an output's shape depends on the inputs' values
+    rank_varies: bool = False  # an output's rank depends on the inputs' sizes
+    fixed: tuple[str, ...] = ()  # attributes that set the number or rank of the outputs
+    unsized: bool = False  # a 0 in `shape`, or no shape, is filled in by whatever consumes the result
+    internal: bool = False  # regluon's own: not offered to users, and never written to a file
+
+    def __post_init__(self) -> None:
+        self.signature = inspect.signature(self.fn)
+        inputs, self.attrs, self.variadic, self.open_attrs = [], {}, False, False
+        for parameter in self.signature.parameters.values():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                self.open_attrs = True
+            elif parameter.kind is not parameter.KEYWORD_ONLY:
+                inputs.append(parameter)
+                self.variadic |= parameter.kind is parameter.VAR_POSITIONAL
+            elif parameter.name != "env":
+                self.attrs[parameter.name] = parameter
+        self.inputs = tuple(parameter.name for parameter in inputs)
+        self.required_inputs = sum(p.default is REQUIRED and p.kind is not p.VAR_POSITIONAL for p in inputs)
+        self.takes_env = "env" in self.signature.parameters
+        self.defaults = {name: p.default for name, p in self.attrs.items() if p.default is not REQUIRED}
+        self._required = [name for name in self.attrs if name not in self.defaults]
+        self._parsers = {name: parser_for(p.annotation) for name, p in self.attrs.items()}
+        self._nullable = {name for name, p in self.attrs.items() if allows_none(p.annotation)}
+        self.free_dtype = {p.name for p in inputs if AnyTensor in (p.annotation, *typing.get_args(p.annotation))}
+
+    def __repr__(self) -> str:
+        return f"<operator {self.name}>"
+
+    def input_name(self, position: int) -> str:
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Check and convert attributes. Those that were not given stay out."""
+        attrs = {}
+        for name, value in given.items():
+            parser = self._parsers.get(name) or self._parsers.get(name := self.renamed.get(name, name))
+            if parser is None:
+                if not self.open_attrs:
+                    raise self._unknown(name)
+                attrs[name] = value
+            elif value is not None or name in self._nullable:
+                try:
+                    attrs[name] = parser(value)
+                except MXNetError as error:
+                    raise type(error)(f"{self.name}: {name} {error}") from None
+        for name in self._required:
+            if name not in attrs:
+                raise ArgumentError(f"{self.name}: the attribute {name} is required.")
+        return attrs
+
+    def _unknown(self, name: str) -> MXNetError:
+        known = f"It takes {', '.join(self.attrs)}." if self.attrs else "It takes none."
+        nearest = suggestion(name, [*self.attrs, *self.inputs])
+        return ArgumentTypeError(f"{self.name} has no attribute {name!r}.{nearest}\n  {known}")
+
+    def complete(self, attrs: Mapping[str, Any]) -> Attrs:
+        return Attrs(**{**self.defaults, **attrs})
+
+    def output_count(self, attrs: Mapping[str, Any]) -> int:
+        return self.outputs if isinstance(self.outputs, int) else self.outputs(self.complete(attrs))
+
+    def draws(self, attrs: Mapping[str, Any], training: bool) -> bool:
+        return self.random if isinstance(self.random, bool) else self.random(self.complete(attrs), training)
+
+    def inputs_in_use(self, attrs: Mapping[str, Any]) -> list[str]:
+        """The names of the inputs that a call with these attributes has. Not for variadic operators."""
+        wanted = self.uses(self.complete(attrs)) if self.uses else ()
+        return [name for index, name in enumerate(self.inputs) if index < self.required_inputs or name in wanted]
+
+
+OPERATORS: dict[str, Operator] = {}  # by name and by alias
+_LEFT_OUT = {"quantize": "Quantized", "intgemm": "intgemm", "dgl_": "DGL graph", "_sg_": "Fused oneDNN (_sg_)"}
+
+
+def operator(name: str, *aliases: str, **traits: Any) -> Callable[[_Function], _Function]:
+    """Register a function as the operator `name`. The traits are the fields of Operator."""
+
+    def register(fn: _Function) -> _Function:
+        op = Operator(name, fn, aliases, **traits)
+        for key in (name, *aliases):
+            if OPERATORS.setdefault(key, op) is not op:
+                raise MXNetError(f"The operator {key} is defined twice.")
+        return fn
+
+    return register
+
+
+def left_out(name: str) -> str | None:
+    """Why regluon does not have one of MXNet's operators, if that is on purpose."""
+    for fragment, family in _LEFT_OUT.items():
+        if fragment in name:
+            return f"{family} operators such as {name} are not supported. Use the float32 model that they came from."
+    return None
+
+
+def lookup(name: str) -> Operator:
+    """The operator that a file or a user names."""
+    op = OPERATORS.get(name)
+    if op is not None and not op.internal:
+        return op
+    offered = (key for key, op in OPERATORS.items() if not op.internal)
+    raise UnsupportedError(left_out(name) or f"There is no operator {name!r}.{suggestion(name, offered)}")

@@ -1,0 +1,5 @@
+"""The scope that attaches attributes to symbols."""
+
+from ._core.naming import AttrScope
+
+__all__ = ["AttrScope"]

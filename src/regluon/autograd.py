@@ -1,0 +1,211 @@
+"""Recording computations and differentiating them."""
+
+import copy
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from ._core.context import Context
+from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
+from ._core.modes import not_compilable, state
+from ._core.writes import own_copy
+from ._ops.registry import OPERATORS, AnyTensor, Env, operator
+from .ndarray import NDArray, _dispatch, _tape
+from .ndarray._foreign import run_user_code
+
+__all__ = [
+    "record", "pause", "train_mode", "predict_mode", "is_recording", "is_training", "set_recording", "set_training",
+    "mark_variables", "backward", "grad", "Function",
+]  # fmt: skip
+
+
+def is_recording() -> bool:
+    """Whether this thread's computations are being recorded for `backward`."""
+    return state.recording
+
+
+def is_training() -> bool:
+    """Whether layers such as Dropout and BatchNorm behave as in training."""
+    return state.training
+
+
+def set_recording(is_recording: bool) -> bool:
+    """Switch recording on or off, and return what it was."""
+    before, state.recording = state.recording, bool(is_recording)
+    return before
+
+
+def set_training(train_mode: bool) -> bool:
+    """Switch training behaviour on or off, and return what it was."""
+    before, state.training = state.training, bool(train_mode)
+    return before
+
+
+class _Modes:
+    """Sets the two modes inside a `with` block. None leaves a mode alone."""
+
+    def __init__(self, recording: bool | None, training: bool | None) -> None:
+        self._recording, self._training = recording, training
+        self._outer: list[tuple[bool, bool]] = []
+
+    def __enter__(self) -> None:
+        self._outer.append((state.recording, state.training))
+        if self._recording is not None:
+            state.recording = self._recording
+        if self._training is not None:
+            state.training = bool(self._training)
+
+    def __exit__(self, *exception: object) -> None:
+        state.recording, state.training = self._outer.pop()
+
+
+def record(train_mode: bool = True) -> _Modes:
+    """A `with` block whose computations can be differentiated."""
+    return _Modes(True, train_mode)
+
+
+def pause(train_mode: bool = False) -> _Modes:
+    """A `with` block whose computations are constants to `backward`."""
+    return _Modes(False, train_mode)
+
+
+def train_mode() -> _Modes:
+    """A `with` block in which layers behave as in training, whether or not it is recorded."""
+    return _Modes(None, True)
+
+
+def predict_mode() -> _Modes:
+    """A `with` block in which layers behave as in inference, whether or not it is recorded."""
+    return _Modes(None, False)
+
+
+def _arrays(name: str, value: Any, gaps: bool = False) -> list[Any]:
+    arrays = list(value) if isinstance(value, (list, tuple)) else [value]
+    for array in arrays:
+        if not isinstance(array, NDArray) and not (gaps and array is None):
+            raise ArgumentTypeError(f"{name} must be an NDArray or a list of them, got {type(array).__name__}.")
+    return arrays
+
+
+def _heads(heads: Any, head_grads: Any) -> tuple[list[NDArray], list[NDArray | None]]:
+    arrays = _arrays("heads", heads)
+    grads = [None] * len(arrays) if head_grads is None else _arrays("head_grads", head_grads, gaps=True)
+    if len(grads) != len(arrays):
+        raise UsageError(f"There are {len(arrays)} heads and {len(grads)} head_grads.")
+    return arrays, grads
+
+
+def mark_variables(variables: Any, gradients: Any, grad_reqs: str | Sequence[str] = "write") -> None:
+    """Like `attach_grad`, with gradient buffers of your own."""
+    variables, gradients = _arrays("variables", variables), _arrays("gradients", gradients)
+    reqs = [grad_reqs] * len(variables) if isinstance(grad_reqs, str) else list(grad_reqs)
+    if not len(variables) == len(gradients) == len(reqs):
+        raise UsageError(f"There are {len(variables)} variables, {len(gradients)} gradients and {len(reqs)} grad_reqs.")
+    for variable, gradient, req in zip(variables, gradients, reqs, strict=True):
+        _tape.make_leaf(variable, gradient, req)
+
+
+def backward(heads: Any, head_grads: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+    """Differentiate one or more arrays, into the `grad` of everything that they were computed from."""
+    _tape.differentiate(*_heads(heads, head_grads), None, retain_graph, False, train_mode)
+
+
+def grad(
+    heads: Any,
+    variables: Any,
+    head_grads: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    train_mode: bool = True,
+) -> list[NDArray]:
+    """Return a list of gradients, and leave the `grad` buffers alone.
+
+    With `create_graph` the results are recorded, so that they can be differentiated in turn.
+    """
+    heads, seeds = _heads(heads, head_grads)
+    variables = _arrays("variables", variables)
+    retain = create_graph or bool(retain_graph)
+    tensors = _tape.differentiate(heads, seeds, variables, retain, create_graph, train_mode)
+    step = _tape.Step([step for array in heads + seeds if array is not None and (step := _tape.live_step(array))])
+    results = []
+    for tensor, variable in zip(map(own_copy, tensors), variables, strict=True):
+        results.append(NDArray(tensor.detach(), variable.context))
+        if create_graph:
+            results[-1]._step, results[-1]._tracked = step, tensor
+    return results
+
+
+def get_symbol(x: NDArray) -> None:
+    """Not supported: the tape holds torch's operations, not MXNet's."""
+    raise UnsupportedError("autograd.get_symbol is not supported. Put the code in a HybridBlock and export() it.")
+
+
+class Function:
+    """A computation with a gradient of your own. Subclass it with `forward` and `backward`."""
+
+    saved_tensors: tuple[Any, ...] = ()
+
+    def save_for_backward(self, *args: Any) -> None:
+        """Keep values for `backward`, as `self.saved_tensors`."""
+        self.saved_tensors = args
+
+    def forward(self, *inputs: NDArray) -> Any:
+        """Compute one array, or a tuple of them."""
+        raise UnsupportedError(f"{type(self).__name__} must define forward().")
+
+    def backward(self, *output_grads: NDArray) -> Any:
+        """From a gradient for each output, compute one for each input."""
+        raise UnsupportedError(f"{type(self).__name__} must define backward().")
+
+    def __call__(self, *inputs: Any) -> Any:
+        arrays = [x for x in inputs if isinstance(x, NDArray)]
+        if not arrays:
+            not_compilable("it calls an autograd.Function without arrays")
+            return self.forward(*inputs)
+        call = _Call(self, inputs, arrays[0].context)
+        results = _dispatch.invoke(OPERATORS["function"], arrays, {"call": call})
+        results = results if isinstance(results, list) else [results]
+        return call.container(results) if call.container else results[0]
+
+
+class _Call:
+    """One use of a Function. A graph repeats it on copies, because `forward` leaves state on the object."""
+
+    def __init__(self, function: Function, inputs: Sequence[Any], ctx: Context) -> None:
+        self.unused = [function]
+        self.blank = copy.copy(function) if state.recorder is not None else None
+        self.others = {position: x for position, x in enumerate(inputs) if not isinstance(x, NDArray)}
+        self.ctx = ctx
+        self.container: Callable[[list[NDArray]], Any] | None = None
+
+    def __repr__(self) -> str:
+        return type(self.blank).__name__
+
+    def forward(self, function: Function, arrays: list[NDArray]) -> list[NDArray]:
+        for position, other in self.others.items():
+            arrays.insert(position, other)
+        result = function.forward(*arrays)
+        self.container = type(result) if type(result) in (list, tuple) else None
+        return _arrays(f"What {type(function).__name__}.forward returns", result)
+
+    def backward(self, function: Function, count: int, grads: list[NDArray]) -> list[NDArray | None]:
+        name = type(function).__name__
+        results = _arrays(f"What {name}.backward returns", function.backward(*grads), gaps=True)
+        if self.others and len(results) == count + len(self.others):
+            results = [result for position, result in enumerate(results) if position not in self.others]
+        if len(results) != count:
+            raise ArgumentError(f"{name}.backward must return {count} gradients, one per input; got {len(results)}.")
+        return results
+
+
+@operator("function", opaque=True, sized_by_data=True, internal=True)
+def _function(*inputs: AnyTensor, call: Any, env: Env) -> Sequence[Tensor]:
+    """An autograd.Function."""
+    function = call.unused.pop() if call.unused else copy.copy(call.blank)
+    forward, backward = (
+        functools.partial(call.forward, function),
+        functools.partial(call.backward, function, len(inputs)),
+    )
+    return run_user_code(forward, backward, inputs, call.ctx, training=False)

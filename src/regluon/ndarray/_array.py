@@ -1,0 +1,309 @@
+"""NDArray: a contiguous torch tensor with a context and a place on the tape."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._core.context import Context, as_context, device_of
+from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.modes import not_compilable, state
+from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
+from .._ops.registry import OPERATORS
+from . import _tape
+
+_RESHAPE, _COPY, _CAST, _DETACH = (OPERATORS[name] for name in ("reshape_view", "_copyto", "Cast", "detach"))
+
+
+class NDArray(Methods):
+    """An n-dimensional array on one device. Make one with `nd.array`, `nd.zeros` and the like."""
+
+    # `_data` never needs a gradient and is never rebound. While `_step` is live, `_tracked`
+    # is the same memory as torch's tape knows it.
+    __slots__ = ("_data", "_ctx", "_step", "_tracked", "__dict__", "__weakref__")
+    _tracked: Tensor
+
+    def __init__(self, data: Tensor, ctx: Context) -> None:
+        self._data = data
+        self._ctx = ctx
+        self._step: _tape.Step | None = None
+
+    # What it is.
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The size of each axis. In a hybridized block these follow the input from call to call."""
+        if state.recorder is None:
+            return tuple(self._data.shape)
+        shape: tuple[int, ...] = state.recorder.shape_of(self)
+        return shape
+
+    @property
+    def ndim(self) -> int:
+        return self._data.ndim
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> Any:
+        return NUMPY_TYPE[self._data.dtype]
+
+    @property
+    def context(self) -> Context:
+        return self._ctx
+
+    ctx = context
+    stype = "default"
+    writable = True
+
+    @property
+    def T(self) -> NDArray:
+        """A copy with the axes reversed; a vector itself."""
+        result: NDArray = self if self.ndim < 2 else self.transpose()
+        return result
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise ArgumentTypeError("An array without axes has no len().")
+        return int(self.shape[0])
+
+    def __iter__(self) -> Iterator[NDArray]:
+        return (self[row] for row in range(len(self)))
+
+    # Its values, for Python.
+
+    def asnumpy(self) -> np.ndarray:
+        """A copy as a NumPy array."""
+        not_compilable("it reads an array's values")
+        data = self._data.to("cpu", copy=True)
+        return data.view(torch.uint16).numpy().view(BFLOAT16) if data.dtype is torch.bfloat16 else data.numpy()
+
+    def _readable(self) -> np.ndarray:
+        return (self.astype("float32") if self._data.dtype is torch.bfloat16 else self).asnumpy()
+
+    def asscalar(self) -> Any:
+        """The only element, as a NumPy scalar."""
+        if self._data.numel() != 1:
+            raise ArgumentError(f"Only an array of one element is a scalar, and this has shape {self.shape}.")
+        return self._readable().reshape(-1)[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ArgumentError("An NDArray reaches NumPy only as a copy.")
+        return np.asarray(self._readable(), dtype)
+
+    def __bool__(self) -> bool:
+        if self._data.numel() > 1:
+            raise ArgumentError(f"An array of shape {self.shape} is neither true nor false. Reduce it, as with max().")
+        not_compilable("it branches on an array's values")
+        return bool(self._data.any())
+
+    def __float__(self) -> float:
+        return float(self.asscalar())
+
+    def __int__(self) -> int:
+        return int(self.asscalar())
+
+    def __repr__(self) -> str:
+        return f"\n{self._readable()}\n<NDArray {'x'.join(map(str, self.shape))} @{self._ctx}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.asnumpy(), self._ctx)
+
+    def __copy__(self) -> NDArray:
+        return self.detach().copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> NDArray:
+        return self.detach().copy()
+
+    def wait_to_read(self) -> None:
+        """Return once the array's values have been computed."""
+        if self._data.is_cuda:
+            torch.cuda.synchronize(self._data.device)
+
+    # Copies and views.
+
+    def astype(self, dtype: Any, copy: bool = True) -> NDArray:
+        """A copy with another element type; without `copy`, the array itself if it has that type."""
+        if not copy and as_dtype(dtype) is self._data.dtype:
+            return self
+        return _dispatch.invoke_one(_CAST, [self], {"dtype": dtype})
+
+    def copy(self) -> NDArray:
+        """A copy on the same context."""
+        return self.copyto(self._ctx)
+
+    def copyto(self, other: NDArray | Context) -> NDArray:
+        """Copy into an array of the same shape, or into a new array on a context."""
+        if isinstance(other, Context):
+            return _dispatch.invoke_one(_COPY, [self], {}, other)
+        if not isinstance(other, NDArray):
+            raise ArgumentTypeError(f"copyto takes an NDArray or a Context, got {type(other).__name__}.")
+        return _dispatch.write(other, self)
+
+    def as_in_context(self, context: Context) -> NDArray:
+        """The array itself if it is on `context`, else a copy there."""
+        return self if self._ctx == context else self.copyto(as_context(context))
+
+    as_in_ctx = as_in_context
+
+    def as_nd_ndarray(self) -> NDArray:
+        return self
+
+    def tostype(self, stype: str) -> NDArray:
+        """A copy with the given storage type, which must be "default"."""
+        if stype != "default":
+            raise UnsupportedError(f"Sparse arrays (stype={stype!r}) are not supported.")
+        return self.copy()
+
+    def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False) -> NDArray:
+        """A view with another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from this array."""
+        shape = shape_argument(sizes, shape)
+        if type(self) is NDArray and type(shape) is tuple and not (state.recording or state.recorder or reverse):
+            try:
+                if min(shape) > 0:
+                    return NDArray(self._data.view(*shape), self._ctx)
+            except (RuntimeError, TypeError, ValueError):
+                pass  # the full path explains it
+        return _dispatch.invoke_one(_RESHAPE, [self], {"shape": shape, "reverse": reverse})
+
+    def _as_view(self, copy: NDArray, inplace: bool) -> NDArray:
+        return self.reshape(copy.shape) if inplace else copy
+
+    def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:
+        """Insert an axis of size 1: in a copy or, with `inplace`, in a view."""
+        return self._as_view(self._F.expand_dims(self, axis=axis), inplace)
+
+    def flatten(self, inplace: bool = False) -> NDArray:
+        """Join all axes but the first: in a copy or, with `inplace`, in a view."""
+        return self._as_view(self._F.flatten(self), inplace)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False) -> NDArray:
+        """Drop axes of size 1: in a copy or, with `inplace`, in a view."""
+        return self._as_view(self._F.squeeze(self, axis=axis), inplace)
+
+    def broadcast_to(self, shape: Any) -> NDArray:
+        """A copy repeated along its axes of size 1, and along new leading axes."""
+        source = self[(None,) * (len(shape) - self.ndim)] if len(shape) > self.ndim else self
+        result: NDArray = self._F.broadcast_to(source, shape=shape)
+        return result
+
+    def broadcast_like(self, other: NDArray, **kwargs: Any) -> NDArray:
+        """A copy broadcast to another array's shape."""
+        result: NDArray = self._F.broadcast_like(self, other, **kwargs) if kwargs else self.broadcast_to(other.shape)
+        return result
+
+    def __getitem__(self, key: Any) -> NDArray:
+        return _indexing.get(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _indexing.put(self, key, value)
+
+    def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> NDArray:
+        """Write `rhs` into the part between `begin` and `end`."""
+        self[tuple(map(slice, begin, end, step or [None] * len(begin)))] = rhs
+        return self
+
+    def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> NDArray:
+        """Fill the part between `begin` and `end` with a number."""
+        return self.slice_assign(value, begin, end, step)
+
+    # Arithmetic.
+
+    def _arithmetic(self, forms: Arithmetic, other: Any, reverse: bool = False) -> Any:
+        kind = type(other)
+        if type(self) is NDArray and not state.recording and state.recorder is None:
+            data = self._data
+            try:
+                if kind is NDArray:
+                    if data.dtype is other._data.dtype and not reverse:
+                        return NDArray(forms.broadcast.fn(data, other._data), self._ctx)
+                elif kind is float or kind is int:
+                    return NDArray((forms.reverse if reverse else forms.scalar).fn(data, scalar=other), self._ctx)
+            except RuntimeError:
+                pass  # the full path explains it
+        if isinstance(other, NDArray):
+            return _dispatch.invoke(forms.broadcast, [other, self] if reverse else [self, other], {})
+        if isinstance(other, (int, float, np.number, np.bool_)):
+            return _dispatch.invoke(forms.reverse if reverse else forms.scalar, [self], {"scalar": other})
+        if isinstance(other, (np.ndarray, list, tuple)):
+            raise ArgumentTypeError(f"Cannot combine an NDArray with a {kind.__name__}. Convert it with mx.nd.array().")
+        return NotImplemented
+
+    def _in_place(self, sign: str, other: Any) -> Any:
+        if state.recording and isinstance(other, NDArray) and _tape.live_step(other):
+            raise _dispatch.write_refused()
+        result = self._arithmetic(ARITHMETIC[sign], other)
+        return result if result is NotImplemented else _dispatch.write(self, result)
+
+    def __iadd__(self, other: Any) -> Any:
+        return self._in_place("add", other)
+
+    def __isub__(self, other: Any) -> Any:
+        return self._in_place("sub", other)
+
+    def __imul__(self, other: Any) -> Any:
+        return self._in_place("mul", other)
+
+    def __itruediv__(self, other: Any) -> Any:
+        return self._in_place("truediv", other)
+
+    def __imod__(self, other: Any) -> Any:
+        return self._in_place("mod", other)
+
+    # Gradients.
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Ask for this array's gradient, which `backward` will put into `grad`. Its own history is forgotten."""
+        if stype not in (None, "default"):
+            raise UnsupportedError(f"Sparse gradients (stype={stype!r}) are not supported.")
+        _tape.make_leaf(self, NDArray(torch.zeros_like(self._data), self._ctx), grad_req)
+
+    @property
+    def grad(self) -> NDArray | None:
+        """The gradient buffer, or None before `attach_grad`."""
+        not_compilable("it reads an array's gradient")
+        return self._step.grad if isinstance(self._step, _tape.Leaf) else None
+
+    def detach(self) -> NDArray:
+        """A view through which no gradient flows."""
+        return _dispatch.invoke_one(_DETACH, [self], {})
+
+    def backward(self, out_grad: NDArray | None = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+        """Compute the gradients of this array's sum, or of its product with `out_grad`."""
+        _tape.differentiate([self], [out_grad], None, retain_graph, False, train_mode)
+
+    def _become(self, other: NDArray) -> None:
+        """Take another array's place on the tape."""
+        self._step = other._step
+        if other._step is not None:
+            self._tracked = other._tracked
+
+    def _alias(self) -> NDArray:
+        """Another object for the same memory and the same place on the tape."""
+        alias = NDArray(self._data, self._ctx)
+        alias._become(self)
+        return alias
+
+
+def from_numpy_copy(values: np.ndarray, dtype: torch.dtype) -> Tensor:
+    """A new tensor with a NumPy array's values."""
+    if values.dtype == BFLOAT16:
+        return torch.from_numpy(values.view(np.uint16).copy()).view(torch.bfloat16).to(dtype)
+    through = np.float32 if dtype is torch.bfloat16 else NUMPY_TYPE[dtype]
+    return torch.from_numpy(np.array(values, dtype=through, order="C")).to(dtype)
+
+
+def _restore(values: np.ndarray, ctx: Context) -> NDArray:
+    return NDArray(from_numpy_copy(values, as_dtype(values.dtype)).to(device_of(ctx)), ctx)
+
+
+from . import _dispatch, _indexing  # noqa: E402  (they make NDArrays, so they come last)

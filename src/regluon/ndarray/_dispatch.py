@@ -1,0 +1,170 @@
+"""Runs operators on NDArrays. Everything that computes comes through here, so the recorder sees it all."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+
+from .._core.context import Context, as_context, current_context, device_of
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
+from .._core.modes import state
+from .._core.sizes import hint, pinned
+from .._core.writes import own_copy, shares_memory
+from .._frontend.binding import arrange, bind
+from .._ops.failures import check_dtypes, explained
+from .._ops.registry import OPERATORS, Env, Operator
+from . import _unsized
+from ._array import NDArray
+from ._tape import Step, live_step
+
+_ASSIGN, _DETACH = OPERATORS["assign"], OPERATORS["detach"]
+_ANNOTATIONS = ("attr", "lr_mult", "wd_mult", "__layout__")  # they describe a symbol's node, and mean nothing here
+Inputs = Sequence[NDArray | None]
+
+
+def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """What a function such as `nd.relu` does."""
+    if op.elementwise and not kwargs and len(args) == 1 and not state.recording and state.recorder is None:
+        data = args[0]
+        if type(data) is NDArray and not op.aliasing and not op.takes_env:
+            try:
+                return NDArray(op.fn(data._data), data._ctx)
+            except (RuntimeError, TypeError):
+                pass  # the full path explains it
+    out = kwargs.pop("out", None)
+    inputs = bind(op, args, kwargs, NDArray)
+    out, name, ctx = kwargs.pop("out", out), kwargs.pop("name", None), kwargs.pop("ctx", None)
+    for key in _ANNOTATIONS:
+        kwargs.pop(key, None)
+    ctx = None if ctx is None else as_context(ctx)
+    if out is None:
+        return invoke(op, inputs, kwargs, ctx, name)
+    targets = list(out) if isinstance(out, (list, tuple)) else [out]
+    if not targets or not all(isinstance(target, NDArray) for target in targets):
+        raise ArgumentTypeError(f"{op.name}: out must be an NDArray or a list of them, got {type(out).__name__}.")
+    if not op.inputs:
+        ctx = ctx or targets[0]._ctx
+        if "dtype" in op.attrs and kwargs.get("dtype") is None:
+            kwargs["dtype"] = targets[0].dtype
+        if op.unsized and _unsized.is_open(kwargs.get("shape")):
+            kwargs["shape"] = targets[0].shape
+    _write_results(op, invoke(op, inputs, kwargs, ctx, name), targets)
+    return out
+
+
+def _write_results(op: Operator, result: Any, targets: list[NDArray]) -> None:
+    results = result if isinstance(result, list) else [result]
+    if len(results) != len(targets):
+        raise ArgumentError(f"{op.name} has {len(results)} outputs, but out holds {len(targets)}.")
+    for source, target in zip(results, targets, strict=True):
+        if source._data.dtype is not target._data.dtype and op.name != "_copyto":
+            raise explained(op, ArgumentTypeError("out must have the result's dtype."), [source._data, target._data])
+    for source, target in zip(results, targets, strict=True):
+        write(target, source)
+
+
+def invoke(
+    op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context | None = None, name: str | None = None
+) -> Any:
+    """Run an operator with attributes as the user gave them. Returns an array, or a list of several."""
+    recorder = state.recorder
+    if recorder is None:
+        attrs = op.parse(given)
+    else:
+        given = {key: pinned(value) if key in op.fixed or op.opaque else value for key, value in given.items()}
+        attrs = op.parse({key: hint(value) for key, value in given.items()})
+    if op.uses or len(inputs) != op.required_inputs or not all(type(x) is NDArray for x in inputs):
+        inputs, missing = arrange(op, inputs, attrs)
+        if missing:
+            raise _missing_input(op, missing[0], inputs, attrs)
+        if waiting := _unsized.settle(op, inputs, attrs, lambda ready: invoke(op, ready, given, ctx, name)):
+            return waiting[0]
+    if ctx is None:
+        ctx = inputs[0]._ctx if inputs and inputs[0] is not None else current_context()
+    elif inputs and inputs[0] is not None and ctx != inputs[0]._ctx and op.name != "_copyto":
+        inputs = [None if x is None else x.as_in_context(ctx) for x in inputs]
+    if op.unsized and _unsized.is_open(given.get("shape")):
+        return _unsized.created(given, attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
+    return _execute(op, inputs, attrs, given, ctx, name)
+
+
+def invoke_one(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context | None = None) -> NDArray:
+    result: NDArray = invoke(op, inputs, given, ctx)
+    return result
+
+
+def _run(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context, name: str | None) -> Any:
+    return _execute(op, inputs, op.parse({key: hint(value) for key, value in given.items()}), given, ctx, name)
+
+
+def _execute(
+    op: Operator, inputs: Inputs, attrs: dict[str, Any], given: dict[str, Any], ctx: Context, name: str | None
+) -> Any:
+    recording = state.recording
+    tensors: list[Any] = [None if x is None else x._data for x in inputs]
+    parents = []
+    if recording and op is not _DETACH:
+        for position, x in enumerate(inputs):
+            if x is not None and (step := live_step(x)):
+                if op.writes and op is not _ASSIGN:
+                    raise write_refused()
+                parents.append(step)
+                tensors[position] = x._tracked
+    try:
+        if len(tensors) > 1:
+            check_dtypes(op, tensors)
+        if op.takes_env:
+            result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
+        else:
+            result = op.fn(*tensors, **attrs)
+        raw = [_as_output(op, t, tensors) for t in ((result,) if isinstance(result, Tensor) else result)]
+    except Exception as error:
+        raise explained(op, error, tensors) from None
+    if parents:
+        step, outputs = Step(parents), [NDArray(tensor.detach(), ctx) for tensor in raw]
+        for output, tensor in zip(outputs, raw, strict=True):
+            output._step, output._tracked = step, tensor
+    else:
+        outputs = [NDArray(tensor, ctx) for tensor in raw]
+    if state.recorder is not None:
+        state.recorder.record(op, inputs, attrs, given, outputs, ctx, name)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _as_output(op: Operator, tensor: Tensor, inputs: list[Any]) -> Tensor:
+    """MXNet's results have at least one axis, are contiguous, and have memory of their own."""
+    if not tensor.ndim and not op.elementwise:
+        tensor = tensor.reshape(1)
+    if not tensor.is_contiguous():
+        return tensor.contiguous()
+    if op.aliasing and any(source is not None and shares_memory(tensor, source) for source in inputs):
+        return own_copy(tensor)
+    return tensor
+
+
+def _missing_input(op: Operator, name: str, inputs: Inputs, attrs: dict[str, Any]) -> MXNetError:
+    message = f"{op.name}: the input {name} is missing."
+    first = inputs[0] if inputs else None
+    if op.shapes and first is not None and (shape := op.shapes(op.complete(attrs), hint(first.shape)).get(name)):
+        message += f" For {op.inputs[0]} of shape {hint(first.shape)} it must have shape {tuple(shape)}."
+    return ArgumentTypeError(f"{message}\n  {op.advice[name]}" if name in op.advice else message)
+
+
+def write(target: NDArray, source: NDArray, broadcast: bool = False) -> NDArray:
+    """Overwrite a whole array. While recording, a fresh target takes the source's place on the tape."""
+    if state.recording and live_step(target):
+        raise write_refused()
+    result = invoke(_ASSIGN, [target, source], {"broadcast": True} if broadcast else {})
+    if result._step is not None:
+        target._become(result)
+    return target
+
+
+def write_refused() -> MXNetError:
+    return MXNetError(
+        "Inplace operations (+=, x[i] = y, out=) are not supported on recorded arrays inside autograd.record().\n"
+        "  Make a new array instead, as in x = x + y or with concat, stack or where; "
+        "or, if no gradient is wanted, write inside `with autograd.pause():`."
+    )

@@ -1,0 +1,47 @@
+"""Saving and loading arrays, in MXNet's `.params` format."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from .._core.context import CPU
+from .._core.errors import ArgumentError
+from .._core.modes import not_compilable
+from .._formats import params
+from .._formats.files import Path, reading, writing
+from ._array import NDArray
+
+Arrays = list[NDArray] | dict[str, NDArray]
+
+
+def save(fname: Path, data: Any) -> None:
+    """Write an array, a list of arrays or a dict of them by name. A failed save leaves an older file whole."""
+    not_compilable("it saves arrays")
+    names = list(data) if isinstance(data, Mapping) else []
+    arrays = list(data.values()) if isinstance(data, Mapping) else data if isinstance(data, (list, tuple)) else [data]
+    if not all(isinstance(array, NDArray) for array in arrays) or not all(isinstance(name, str) for name in names):
+        raise ArgumentError("nd.save takes an NDArray, a list of NDArrays, or a dict from strings to NDArrays.")
+    with writing(fname) as file:
+        params.write(file, [array._data for array in arrays], names)
+
+
+def _wrapped(tensors: list[Tensor], names: list[str]) -> Arrays:
+    arrays = [NDArray(tensor, CPU) for tensor in tensors]
+    return dict(zip(names, arrays, strict=True)) if names else arrays
+
+
+def load(fname: Path) -> Arrays:
+    """Read what `save` wrote, onto the CPU: a list, or a dict if the arrays have names."""
+    not_compilable("it loads arrays from a file")
+    with reading(fname) as file:
+        return _wrapped(*params.read(file, str(fname)))
+
+
+def load_frombuffer(buf: bytes) -> Arrays:
+    """Like `load`, from the file's bytes."""
+    not_compilable("it loads arrays from a buffer")
+    return _wrapped(*params.read(io.BytesIO(buf), "The buffer"))

@@ -1,0 +1,160 @@
+"""MXNet's gradient rules, on top of torch's tape.
+
+Torch computes the gradients. Beside its tape runs a much lighter one, of Steps, that answers what torch
+cannot: which arrays a backward pass reaches even where no gradient flows (those get zeros, and count as
+fresh), and which results an earlier backward pass has used up (those are constants from then on).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from .._core import torch_private
+from .._core.dtypes import name_of
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
+from .._core.modes import not_compilable, state
+from .._core.writes import written
+
+if TYPE_CHECKING:
+    from ._array import NDArray
+
+GRAD_REQS = ("write", "add", "null")
+_RETAIN = "Pass retain_graph=True to the first backward(), or detach() what is carried over."
+
+
+class Step:
+    """One recorded computation. Its parents become None once a backward pass has used it up."""
+
+    __slots__ = ("parents",)
+
+    def __init__(self, parents: Sequence[Step]) -> None:
+        self.parents: Sequence[Step] | None = parents
+
+
+class Leaf(Step):
+    """An array that asked for its gradient."""
+
+    __slots__ = ("tensor", "grad", "req", "fresh")
+
+    def __init__(self, tensor: Tensor, grad: NDArray, req: str) -> None:
+        self.parents, self.tensor, self.grad, self.req, self.fresh = (), tensor, grad, req, False
+
+
+def live_step(array: NDArray) -> Step | None:
+    step = array._step
+    return step if step is not None and step.parents is not None else None
+
+
+def for_recording(array: NDArray) -> Tensor:
+    """The tensor that a recorded operator gets."""
+    return array._tracked if live_step(array) else array._data
+
+
+def make_leaf(array: NDArray, grad: NDArray, req: str) -> None:
+    """Cut an array off its history, and send its gradients to `grad`."""
+    not_compilable("it calls attach_grad()")
+    if req not in GRAD_REQS:
+        raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', got {req!r}.")
+    if req != "null" and not array._data.is_floating_point():
+        kind = name_of(array._data.dtype)
+        raise ArgumentTypeError(
+            f"Only floating-point arrays have gradients, and this is {kind}. Use astype('float32')."
+        )
+    if grad._data.shape != array._data.shape:
+        raise ArgumentError(f"An array of shape {array.shape} cannot keep its gradient in one of shape {grad.shape}.")
+    array._tracked = array._data.data.requires_grad_(req != "null")
+    array._step = Leaf(array._tracked, grad, req)
+
+
+def _walk(heads: Sequence[NDArray]) -> list[Step]:
+    found: dict[Step, None] = {}
+    for head in heads:
+        if head._step is None:
+            raise MXNetError(
+                "Cannot differentiate an array that was not recorded. Compute it inside `with autograd.record():`, "
+                "from parameters or from arrays on which attach_grad() was called."
+            )
+        found[head._step] = None
+    steps = list(found)
+    for step in steps:
+        if step.parents is None:
+            raise MXNetError(f"An earlier backward() has used up this computation, or a part of it. {_RETAIN}")
+        for parent in step.parents:
+            if parent not in found:
+                found[parent] = None
+                steps.append(parent)
+    return steps
+
+
+def _seed(head: NDArray, given: NDArray | None, create: bool) -> Tensor:
+    if given is None:
+        return torch.ones_like(head._data)
+    if given._data.shape != head._data.shape:
+        raise ArgumentError(f"The head gradient has shape {given.shape}, but the array has shape {head.shape}.")
+    return (for_recording(given) if create else given._data).to(head._data)
+
+
+def differentiate(
+    heads: Sequence[NDArray],
+    head_grads: Sequence[NDArray | None],
+    variables: Sequence[NDArray] | None,
+    retain: bool,
+    create: bool,
+    train_mode: bool,
+) -> list[Tensor]:
+    """Run a backward pass: into the leaves' buffers, or, given `variables`, into the result."""
+    not_compilable("it runs a backward pass")
+    steps = _walk(heads)
+    leaves = [step for step in steps if isinstance(step, Leaf) and step.req != "null"]
+    wanted = [leaf.tensor for leaf in leaves] if variables is None else _reached(variables, set(steps))
+    if not wanted:
+        raise MXNetError("Nothing in this computation wants a gradient. Call attach_grad(), or check grad_req.")
+    pairs = [(head._tracked, _seed(head, given, create)) for head, given in zip(heads, head_grads, strict=True)]
+    pairs = [pair for pair in pairs if pair[0].requires_grad]
+    found: Sequence[Tensor | None] = [None] * len(wanted)
+    before, state.training = state.training, train_mode
+    try:
+        if pairs:
+            outputs, seeds = zip(*pairs, strict=True)
+            found = torch_private.gradients(outputs, seeds, wanted, retain, create)
+    except MXNetError:
+        raise
+    except RuntimeError as error:
+        cause = str(error).splitlines()[0]
+        if "a second time" in cause:
+            cause = f"an earlier backward() has used up a part of this computation. {_RETAIN}"
+        raise MXNetError(f"backward: {cause}") from error
+    finally:
+        state.training = before
+    grads = [torch.zeros_like(tensor) if grad is None else grad for tensor, grad in zip(wanted, found, strict=True)]
+    if not retain:
+        for step in steps:
+            if type(step) is Step:
+                step.parents = None
+    if variables is None:
+        _store(leaves, grads)
+    return grads
+
+
+def _reached(variables: Sequence[NDArray], steps: set[Step]) -> list[Tensor]:
+    for position, variable in enumerate(variables):
+        if live_step(variable) is None or not variable._tracked.requires_grad:
+            raise MXNetError(f"grad: variable {position} is not recorded. Call attach_grad() on it before using it.")
+        if variable._step not in steps:
+            raise MXNetError(f"grad: the heads were not computed from variable {position}.")
+    return [variable._tracked for variable in variables]
+
+
+def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor]) -> None:
+    buffers = [leaf.grad._data.data for leaf in leaves]
+    for leaf, buffer, grad in zip(leaves, buffers, grads, strict=True):
+        if leaf.req == "add":
+            buffer.add_(grad)
+        else:
+            buffer.copy_(grad)
+        leaf.fresh = True
+    written(*buffers)

@@ -1,0 +1,35 @@
+"""Seeding, and the samplers of `nd.random`."""
+
+import numbers as _numbers
+from typing import Any as _Any
+
+import torch as _torch
+
+from . import ndarray as _nd
+from ._core.context import Context as _Context
+from ._core.context import device_of as _device_of
+from ._core.errors import ArgumentError as _ArgumentError
+from ._core.modes import not_compilable as _not_compilable
+
+
+def seed(seed_state: int, ctx: _Context | str = "all") -> None:
+    """Seed the generators of all devices, or of one. The numbers are PyTorch's, not MXNet's."""
+    _not_compilable("it seeds the random number generator")
+    if not isinstance(seed_state, _numbers.Integral):
+        raise _ArgumentError(f"seed takes an integer, got {seed_state!r}.")
+    number = int(seed_state) % (1 << 64)
+    if ctx == "all":
+        _torch.manual_seed(number)
+    elif (device := _device_of(_Context(ctx))).type == "cpu":
+        _torch.default_generator.manual_seed(number)
+    else:
+        with _torch.cuda.device(device):
+            _torch.cuda.manual_seed(number)
+
+
+def __getattr__(name: str) -> _Any:
+    return getattr(_nd.random, name)
+
+
+def __dir__() -> list[str]:
+    return ["seed", *(name for name in dir(_nd.random) if not name.startswith("_"))]

@@ -1,0 +1,82 @@
+"""Every case of the table, in every way that an operator can be run."""
+
+import dataclasses
+import functools
+import json
+import math
+
+import numpy as np
+import pytest
+import torch
+from ops import table
+
+import regluon as mx
+from regluon._core.writes import shares_memory
+from regluon.ndarray import NDArray
+
+ALL = [(family, *case_id) for family in table.FAMILIES for case_id in table.case_ids(family)]
+
+
+def cases(wanted=lambda case: True):
+    chosen = [case_id for case_id in ALL if wanted(table.draw_case(*case_id))]
+    return pytest.mark.parametrize("case_id", chosen, ids=lambda case_id: "{}-{}/{}".format(*case_id))
+
+
+@functools.cache
+def recordings(family):
+    with np.load(table.HERE / "golden" / f"{family}.npz") as archive:
+        return json.loads(archive["index"].tobytes()), dict(archive)
+
+
+def golden(case_id, case):
+    family, function, number = case_id
+    index, pools = recordings(family)
+    entry = index.get(f"{function}/{number}", {})
+    assert entry.get("checksum") == case.checksum, "the case has changed: record it again with reference.py"
+    return {
+        name: pools[dtype][start : start + math.prod(shape)].reshape(shape)
+        for name, (dtype, start, shape) in entry["results"].items()
+    }
+
+
+def check(case, actual, expected):
+    problem = table.difference(case, actual, expected)
+    assert problem is None, f"{case}: {problem}"
+
+
+@cases()
+def test_agrees_with_mxnet(case_id):
+    case = table.draw_case(*case_id)
+    check(case, table.comparable(case, table.run(mx, case)), golden(case_id, case))
+
+
+@cases(lambda case: case.numeric)
+def test_gradient_agrees_with_finite_differences(case_id):
+    case = table.draw_case(*case_id)
+    precise = [x.astype("float64") if x is not None and x.dtype.kind == "f" else x for x in case.inputs]
+    case = dataclasses.replace(case, inputs=precise)
+    results = table.run(mx, case)
+    for position in case.differentiated:
+        array = case.arrays[position]
+        direction, totals = np.random.RandomState(position).uniform(-1, 1, array.shape), []
+        for step in (1e-6, -1e-6):
+            moved = dataclasses.replace(case, inputs=[x + step * direction if x is array else x for x in precise])
+            outputs = [x for name, x in table.run(mx, moved).items() if name.startswith("output")]
+            totals.append(sum((x * table.head_gradient(x)).sum() for x in outputs))
+        slope = (totals[0] - totals[1]) / 2e-6
+        assert (results[f"gradient {position}"] * direction).sum() == pytest.approx(slope, rel=1e-4, abs=1e-5), case
+
+
+@cases(lambda case: case.inputs and case.symbolic)
+def test_takes_any_layout_and_returns_memory_of_its_own(case_id):
+    """A compiled graph hands operators transposed and channels-last tensors."""
+    case = dataclasses.replace(table.draw_case(*case_id), grad=False)
+    expected = table.run(mx, case)
+    tensors = [torch.from_numpy(x.T.copy()).permute(*range(x.ndim)[::-1]) for x in case.arrays]
+    for arrays in ([NDArray(t, mx.cpu()) for t in tensors], [mx.nd.array(x, dtype=x.dtype) for x in case.arrays]):
+        with mx.autograd.pause(train_mode=case.train):
+            outputs = case.call(mx.nd, *arrays)
+        outputs = list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
+        check(case, {f"output {index}": output.asnumpy() for index, output in enumerate(outputs)}, expected)
+    filled = [array._data for array in arrays + outputs if array.size]
+    assert not any(shares_memory(a, b) for i, a in enumerate(filled) for b in filled[:i]), "declare aliasing=True"
