@@ -1,0 +1,168 @@
+"""The samplers of `nd.random` and `sym.random`, whose parameters are numbers or arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError, UsageError
+from .binding import ONE_DRAW
+from .methods import Methods
+from .namespaces import convenience
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _draw(
+    F: Any, name: str, parameters: dict[str, Any], shape: Any, dtype: Any, ctx: Any, out: Any, kwargs: dict[str, Any]
+) -> Any:
+    arrays = [value for value in parameters.values() if isinstance(value, Methods)]
+    if not arrays:
+        shape = ONE_DRAW if shape is None and out is None else shape
+        options = _given(shape=shape, dtype=dtype, ctx=ctx, out=out)
+        return getattr(F._internal, f"_random_{name}")(**parameters, **options, **kwargs)
+    if len(arrays) != len(parameters):
+        raise UsageError(
+            f"random.{name}: {' and '.join(parameters)} must both be numbers or both be arrays. "
+            "Turn the number into an array, as in number * ones_like(array)."
+        )
+    dtype = getattr(out, "dtype", None) if dtype is None else dtype
+    options = _given(shape=shape, dtype=dtype, ctx=ctx, out=out)
+    return getattr(F._internal, f"_sample_{name}")(*arrays, **options, **kwargs)
+
+
+@convenience("random.uniform")
+def uniform(
+    F: Any,
+    low: Any = 0,
+    high: Any = 1,
+    shape: Any = None,
+    dtype: Any = None,
+    ctx: Any = None,
+    out: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """Uniform draws from [low, high). Given arrays, `shape` of them for each element."""
+    return _draw(F, "uniform", {"low": low, "high": high}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.normal")
+def normal(
+    F: Any,
+    loc: Any = 0,
+    scale: Any = 1,
+    shape: Any = None,
+    dtype: Any = None,
+    ctx: Any = None,
+    out: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """Normal draws with mean loc and standard deviation scale. Given arrays, `shape` of them for each element."""
+    return _draw(F, "normal", {"loc": loc, "scale": scale}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.poisson")
+def poisson(
+    F: Any, lam: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, out: Any = None, **kwargs: Any
+) -> Any:
+    """Poisson counts with mean lam. Given arrays, `shape` of them for each element."""
+    return _draw(F, "poisson", {"lam": lam}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.exponential")
+def exponential(
+    F: Any, scale: Any = 1, shape: Any = None, dtype: Any = None, ctx: Any = None, out: Any = None, **kwargs: Any
+) -> Any:
+    """Exponential draws with mean scale. Given arrays, `shape` of them for each element."""
+    if not isinstance(scale, Methods) and not (isinstance(scale, (int, float, np.number)) and scale > 0):
+        raise ArgumentError(f"random.exponential: scale must be a positive number or an array, got {scale!r}.")
+    return _draw(F, "exponential", {"lam": 1.0 / scale}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.gamma")
+def gamma(
+    F: Any,
+    alpha: Any = 1,
+    beta: Any = 1,
+    shape: Any = None,
+    dtype: Any = None,
+    ctx: Any = None,
+    out: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """Gamma draws with concentration alpha and scale beta. Given arrays, `shape` of them for each element."""
+    return _draw(F, "gamma", {"alpha": alpha, "beta": beta}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.negative_binomial")
+def negative_binomial(
+    F: Any,
+    k: Any = 1,
+    p: Any = 1,
+    shape: Any = None,
+    dtype: Any = None,
+    ctx: Any = None,
+    out: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """Counts of failures before k successes, each of probability p. Given arrays, `shape` of them for each element."""
+    return _draw(F, "negative_binomial", {"k": k, "p": p}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.generalized_negative_binomial")
+def generalized_negative_binomial(
+    F: Any,
+    mu: Any = 1,
+    alpha: Any = 1,
+    shape: Any = None,
+    dtype: Any = None,
+    ctx: Any = None,
+    out: Any = None,
+    **kwargs: Any,
+) -> Any:
+    """Counts with mean mu and variance mu + alpha * mu**2. Given arrays, `shape` of them for each element."""
+    return _draw(F, "generalized_negative_binomial", {"mu": mu, "alpha": alpha}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.randn")
+def randn(F: Any, *shape: Any, **kwargs: Any) -> Any:
+    """Normal draws, with the sizes as separate arguments. The keywords are those of `normal`."""
+    return normal(F, shape=shape or None, **kwargs)
+
+
+@convenience("random.randint")
+def randint(
+    F: Any, low: Any, high: Any, shape: Any = None, dtype: Any = None, ctx: Any = None, out: Any = None, **kwargs: Any
+) -> Any:
+    """Uniform integers from [low, high), int32 unless dtype is int64."""
+    if isinstance(low, Methods) or isinstance(high, Methods):
+        raise UsageError("random.randint: low and high must be integers. For arrays, use floor(random.uniform(...)).")
+    return _draw(F, "randint", {"low": low, "high": high}, shape, dtype, ctx, out, kwargs)
+
+
+@convenience("random.multinomial")
+def multinomial(
+    F: Any,
+    data: Any,
+    shape: Any = None,
+    get_prob: bool | None = None,
+    out: Any = None,
+    dtype: Any = "int32",
+    **kwargs: Any,
+) -> Any:
+    """Indices drawn by the probabilities along data's last axis: `shape` of them for each row.
+
+    `get_prob` adds their log-probabilities. As in MXNet, it is off by default in `nd` and on in `sym`.
+    """
+    get_prob = F.__name__.endswith(".symbol") if get_prob is None else get_prob
+    options = _given(shape=shape, dtype=dtype, out=out)
+    return F._internal._sample_multinomial(data, get_prob=get_prob, **options, **kwargs)
+
+
+@convenience("random.shuffle")
+def shuffle(F: Any, data: Any, **kwargs: Any) -> Any:
+    """data with its first axis in a random order."""
+    return F._internal._shuffle(data, **kwargs)
