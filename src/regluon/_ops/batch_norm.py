@@ -1,0 +1,99 @@
+"""Batch normalization, under its several names."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._core.dtypes import name_of
+from .._core.errors import ArgumentError, ArgumentTypeError
+from .._core.writes import written
+from .registry import AnyTensor, Attrs, Env, operator
+from .support import axis_of, expect_float
+
+Results = Tensor | tuple[Tensor, Tensor, Tensor]
+_PARAMETERS = ("gamma", "beta", "moving_mean", "moving_var")
+
+
+def _shapes(attrs: Attrs, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    return dict.fromkeys(_PARAMETERS, (shape[axis_of(getattr(attrs, "axis", 1), len(shape))],))
+
+
+_TRAITS: dict[str, Any] = {
+    "outputs": lambda attrs: 3 if attrs.output_mean_var else 1,
+    "output_names": ("output", "mean", "var"),
+    "aux": ("moving_mean", "moving_var"),
+    "shapes": _shapes,
+    "fixed": ("output_mean_var",),
+}
+
+
+def _checked(data: Tensor, axis: int, parameters: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """The parameters in the dtype of the statistics, which is at least float32."""
+    shape, narrow = (data.shape[axis],), data.itemsize < 4
+    for name, parameter in zip(_PARAMETERS, parameters, strict=True):
+        if parameter.shape != shape:
+            raise ArgumentError(
+                f"{name} must have shape {shape}, an entry for each channel on axis {axis} of data, "
+                f"got {tuple(parameter.shape)}."
+            )
+        if parameter.dtype is not data.dtype and not (narrow and parameter.dtype is torch.float32):
+            raise ArgumentTypeError(
+                f"{name} must be {name_of(data.dtype)}{' or float32' * narrow} to go with data, got "
+                f"{name_of(parameter.dtype)}. Convert one with astype(), or a block's parameters with cast()."
+            )
+    return tuple(parameter.float() for parameter in parameters) if narrow else parameters
+
+
+def _update(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, scale: Tensor, eps: float, momentum: float) -> None:
+    """Torch's own update would use the unbiased variance. `scale` is 1 / sqrt(variance + eps)."""
+    variance = scale.pow(-2).sub_(eps).relu_()
+    if not eps:
+        variance.masked_fill_(scale == 0, 0.0)  # torch's scale for a constant channel
+    if moving_mean.dtype is not mean.dtype or moving_var.dtype is not mean.dtype:
+        mean, variance = mean.to(moving_mean.dtype), variance.to(moving_var.dtype)
+    moving_mean.data.lerp_(mean, 1 - momentum)
+    moving_var.data.lerp_(variance, 1 - momentum)
+    written(moving_mean, moving_var)
+
+
+@operator("BatchNorm", "CuDNNBatchNorm", **_TRAITS)
+def batch_norm(
+    data: Tensor,
+    gamma: AnyTensor,
+    beta: AnyTensor,
+    moving_mean: AnyTensor,
+    moving_var: AnyTensor,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    cudnn_off: bool = False,
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+    env: Env,
+) -> Results:
+    """Standardize each channel, by the batch when training and by the moving statistics otherwise, then scale by
+    gamma (1 if `fix_gamma`) and add beta. `output_mean_var` adds the mean and 1 / sqrt(variance + eps)."""
+    expect_float("data", data)
+    shape, axis = data.shape, axis_of(axis, data.ndim)
+    gamma, beta, mean, variance = _checked(data, axis, (gamma, beta, moving_mean, moving_var))
+    weight = None if fix_gamma else gamma
+    if axis != 1:
+        data = data.reshape(math.prod(shape[:axis]), *shape[axis:])
+    if env.training and not use_global_stats and data.numel():
+        output, mean, scale = torch.native_batch_norm(data, weight, beta, None, None, True, 0.0, eps)
+        if env.recording:
+            _update(moving_mean, moving_var, mean, scale, eps, momentum)
+    else:
+        if mean.requires_grad or variance.requires_grad:
+            mean, variance = mean.detach(), variance.detach()
+        output = torch.batch_norm(data, weight, beta, mean, variance, False, 0.0, eps, not cudnn_off)
+        scale = (variance + eps).rsqrt() if output_mean_var else variance
+    if axis != 1:
+        output = output.reshape(shape)
+    return (output, mean.clone(), scale.clone()) if output_mean_var else output

@@ -1,0 +1,68 @@
+"""Layers whose weight is one matrix."""
+
+import math
+
+import torch
+import torch.nn.functional as functional
+from torch import Tensor
+
+from .._core.errors import ArgumentError
+from .registry import AnyTensor, Attrs, operator
+from .support import as_indices, expect_float, expect_shape
+
+
+def bias_unless_disabled(attrs: Attrs) -> tuple[str, ...]:
+    return () if attrs.no_bias else ("bias",)
+
+
+BIAS_ADVICE = {"bias": "Pass bias=, or no_bias=True."}
+
+
+def _dense_shapes(attrs: Attrs, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    features = math.prod(shape[1:]) if attrs.flatten else shape[-1]
+    return {"weight": (attrs.num_hidden, features), "bias": (attrs.num_hidden,)}
+
+
+@operator("FullyConnected", uses=bias_unless_disabled, shapes=_dense_shapes, advice=BIAS_ADVICE)
+def fully_connected(
+    data: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    num_hidden: int,
+    no_bias: bool = False,
+    flatten: bool = True,
+) -> Tensor:
+    """data times the transposed weight, plus bias. With `flatten` all axes but the first form the features;
+    without it the last axis does."""
+    if flatten and data.ndim != 2:
+        data = data.flatten(1) if data.ndim > 2 else data.reshape(-1, 1)
+    features = data.shape[-1]
+    if weight.shape != (num_hidden, features):
+        raise ArgumentError(
+            f"weight must have shape {(num_hidden, features)} for num_hidden={num_hidden} and data with "
+            f"{features} features{' after flattening' * flatten}, got {tuple(weight.shape)}."
+        )
+    if bias is not None and bias.shape != (num_hidden,):
+        expect_shape("bias", bias, (num_hidden,))
+    expect_float("data", data)
+    return functional.linear(data, weight, bias)
+
+
+@operator("Embedding", shapes=lambda attrs, shape: {"weight": (attrs.input_dim, attrs.output_dim)})
+def embedding(
+    data: AnyTensor,
+    weight: Tensor,
+    *,
+    input_dim: int,
+    output_dim: int,
+    dtype: torch.dtype = torch.float32,
+    sparse_grad: bool = False,
+) -> Tensor:
+    """The row of weight for each index, clipped into range. `dtype` is that of a weight not yet created.
+    The gradient is dense whatever `sparse_grad` says."""
+    if weight.shape != (input_dim, output_dim):
+        raise ArgumentError(
+            f"weight must have shape (input_dim, output_dim) = {(input_dim, output_dim)}, got {tuple(weight.shape)}."
+        )
+    return torch.embedding(weight, as_indices(data, input_dim, "clip"))
