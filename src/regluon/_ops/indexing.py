@@ -1,14 +1,15 @@
 """Operators that read or write the elements that an array of indices or conditions selects."""
 
+import math
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError, OutOfRangeError
-from .attributes import Number
+from .attributes import Number, Shape
 from .registry import AnyTensor, operator
-from .support import as_indices, axis_of, expect_room, scalar_like
+from .support import as_indices, axis_of, expect_rank, expect_room, expect_shape, scalar_like
 
 
 @operator("where", shapes=lambda attrs, shape: {"x": shape, "y": shape})
@@ -105,3 +106,111 @@ def _coordinates(indices: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, ...]:
 def gather_nd(data: Tensor, indices: AnyTensor) -> Tensor:
     """data[indices[0], indices[1], ...]: each row of indices addresses one of data's leading axes."""
     return data[_coordinates(indices, data.shape)]
+
+
+def _scatter(target: Tensor, values: Tensor, name: str, indices: Tensor) -> Tensor:
+    coordinates = _coordinates(indices, target.shape)
+    expect_shape(name, values, (*indices.shape[1:], *target.shape[len(coordinates) :]))
+    return target.index_put_(coordinates, values)
+
+
+@operator("scatter_nd")
+def scatter_nd(data: Tensor, indices: AnyTensor, *, shape: Shape) -> Tensor:
+    """Zeros of `shape`, with data at the places that gather_nd would read. A repeated place keeps one value."""
+    expect_room(shape, data.dtype)
+    return _scatter(data.new_zeros(shape), data, "data", indices)
+
+
+@operator("_scatter_set_nd")
+def scatter_set_nd(lhs: Tensor, rhs: Tensor, indices: AnyTensor, *, shape: Shape) -> Tensor:
+    """A copy of lhs, with rhs at the places that gather_nd would read."""
+    expect_shape("lhs", lhs, shape)
+    return _scatter(lhs.clone(), rhs, "rhs", indices)
+
+
+@operator("batch_take")
+def batch_take(a: Tensor, indices: AnyTensor) -> Tensor:
+    """a[i, indices[i]] for each row i, in the shape of indices. They are clipped to the row."""
+    rows = math.prod(a.shape[:-1])
+    if a.ndim < 2 or indices.numel() != rows:
+        raise ArgumentError("a must have two axes or more, and indices one element for each of its rows.")
+    return pick(a.reshape(rows, a.shape[-1]), indices.reshape(rows)).reshape(indices.shape)
+
+
+def _marked(matrix: Tensor, matrix_name: str, columns: Tensor, columns_name: str) -> Tensor:
+    """True at one column of each row, or at none where that lies outside."""
+    expect_rank(matrix_name, matrix, 2)
+    expect_shape(columns_name, columns, (matrix.shape[0],))
+    return columns.long().unsqueeze(1) == torch.arange(matrix.shape[1], device=matrix.device)
+
+
+@operator("fill_element_0index")
+def fill_element(lhs: Tensor, mhs: Tensor, rhs: AnyTensor) -> Tensor:
+    """A copy of the matrix lhs with mhs[i] in row i, at column rhs[i]."""
+    marks = _marked(lhs, "lhs", rhs, "rhs")
+    expect_shape("mhs", mhs, (lhs.shape[0],))
+    return torch.where(marks, mhs.unsqueeze(1), lhs)
+
+
+@operator("_onehot_encode")
+def onehot_encode(lhs: AnyTensor, rhs: Tensor) -> Tensor:
+    """The indices lhs as one-hot rows, in the shape and dtype of the matrix rhs."""
+    return _marked(rhs, "rhs", lhs, "lhs").to(rhs.dtype)
+
+
+@operator("_contrib_boolean_mask", sized_by_data=True)
+def boolean_mask(data: Tensor, index: AnyTensor, *, axis: int = 0) -> Tensor:
+    """The slices of data along an axis for which the vector `index` is nonzero."""
+    expect_shape("index", index, (data.shape[axis_of(axis, data.ndim)],))
+    if data.is_meta:
+        return data.clone()  # the largest that the result can be
+    return data.index_select(axis, index.nonzero().squeeze(1))
+
+
+@operator("_contrib_index_copy")
+def index_copy(old_tensor: Tensor, index_vector: AnyTensor, new_tensor: Tensor) -> Tensor:
+    """A copy of old_tensor with the rows of new_tensor at index_vector."""
+    expect_rank("index_vector", index_vector, 1)
+    expect_shape("new_tensor", new_tensor, (*index_vector.shape, *old_tensor.shape[1:]))
+    return old_tensor.index_copy(0, _inside(index_vector, old_tensor.shape[0]), new_tensor)
+
+
+@operator("_contrib_index_array")
+def index_array(data: Tensor, *, axes: Shape | None = None) -> Tensor:
+    """Each element's own position along `axes`, or along all of them, in a new last axis of int64."""
+    chosen = range(data.ndim) if axes is None else [axis_of(axis, data.ndim, "axes") for axis in axes]
+    result = torch.empty((*data.shape, len(chosen)), dtype=torch.int64, device=data.device)
+    for column, axis in enumerate(chosen):
+        result[..., column].movedim(axis, -1).copy_(torch.arange(data.shape[axis], device=data.device))
+    return result
+
+
+def _expect_grid(shape: Shape) -> None:
+    """The first size never enters the arithmetic, so -1 may stand for it."""
+    if not shape or min(shape[1:], default=1) < 1:
+        raise ArgumentError(f"shape must hold positive sizes, of which the first may be -1; got {shape}.")
+
+
+@operator("_ravel_multi_index", "ravel_multi_index")
+def ravel_multi_index(data: Tensor, *, shape: Shape) -> Tensor:
+    """Turn coordinates, with one row for each axis of `shape`, into positions in the flattened array."""
+    _expect_grid(shape)
+    if data.ndim < 2 or data.shape[0] != len(shape):
+        raise ArgumentError(f"data must have one row for each of the {len(shape)} axes of shape={shape}.")
+    first, *others = data.long().unbind()
+    flat = first.clone()
+    for row, size in zip(others, shape[1:], strict=True):
+        flat.mul_(size).add_(row)
+    return flat.to(data.dtype)
+
+
+@operator("_unravel_index", "unravel_index")
+def unravel_index(data: Tensor, *, shape: Shape) -> Tensor:
+    """Turn positions in a flattened array into coordinates, with one row for each axis of `shape`."""
+    _expect_grid(shape)
+    rest, rows = data.long(), []
+    for size in shape[:0:-1]:
+        quotient = rest.div(size, rounding_mode="trunc")
+        rows.append(rest.sub(quotient, alpha=size))
+        rest = quotient
+    return torch.stack([rest, *rows[::-1]]).to(data.dtype)

@@ -1,5 +1,6 @@
 """Operators that join several arrays into one, and split one into several."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .attributes import Shape
 from .registry import Attrs, operator
 from .support import axis_of
 
@@ -73,17 +75,6 @@ def add_n(*args: Tensor) -> Tensor:
     return total
 
 
-def _equal_parts(data: Tensor, name: str, count: int, axis: int, squeeze_axis: bool) -> Sequence[Tensor]:
-    size = data.shape[axis_of(axis, data.ndim)]
-    if count < 1 or size % count:
-        raise ArgumentError(f"axis {axis} has size {size}, which {name}={count} does not divide into equal parts.")
-    if not squeeze_axis:
-        return data.chunk(count, axis)
-    if size != count:
-        raise ArgumentError(f"squeeze_axis needs parts of size 1, but axis {axis} has size {size} and {name}={count}.")
-    return data.unbind(axis)
-
-
 @operator(
     "SliceChannel",
     "split",
@@ -93,4 +84,40 @@ def _equal_parts(data: Tensor, name: str, count: int, axis: int, squeeze_axis: b
 )
 def split(data: Tensor, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False) -> Sequence[Tensor]:
     """Cut an axis into equal parts. If they have size 1, `squeeze_axis` drops that axis."""
-    return _equal_parts(data, "num_outputs", num_outputs, axis, squeeze_axis)
+    size = data.shape[axis_of(axis, data.ndim)]
+    if num_outputs < 1 or size % num_outputs:
+        raise ArgumentError(f"axis {axis} has size {size}, which num_outputs={num_outputs} does not divide equally.")
+    if not squeeze_axis:
+        return data.chunk(num_outputs, axis)
+    if size != num_outputs:
+        raise ArgumentError(f"squeeze_axis needs num_outputs={size}, the size of axis {axis}, got {num_outputs}.")
+    return data.unbind(axis)
+
+
+@operator(
+    "_split_v2",
+    outputs=lambda attrs: attrs.sections if attrs.sections > 0 else len(attrs.indices),
+    aliasing=True,
+    fixed=("sections", "squeeze_axis"),
+)
+def split_at(
+    data: Tensor, *, indices: Shape, axis: int = 1, squeeze_axis: bool = False, sections: int = 0
+) -> Sequence[Tensor]:
+    """Cut an axis into `sections` parts that are as equal as can be, or else into parts that start at `indices`."""
+    size = data.shape[axis_of(axis, data.ndim)]
+    if sections > 0:
+        each, longer = divmod(size, sections)
+        lengths = [each + 1] * longer + [each] * (sections - longer)
+    elif not indices:
+        raise ArgumentError(f"sections must be positive unless indices are given, got {sections}.")
+    else:
+        lengths = [stop - start for start, stop in itertools.pairwise((*indices, size))]
+        if indices[0] or min(lengths) < 0:
+            raise ArgumentError(
+                f"the parts must start in order from 0 to {size}, the size of axis {axis}; got {indices}."
+            )
+    if not squeeze_axis:
+        return data.split_with_sizes(lengths, axis)
+    if set(lengths) != {1}:
+        raise ArgumentError(f"squeeze_axis needs parts of size 1, but axis {axis} is cut into {tuple(lengths)}.")
+    return data.unbind(axis)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .._core.errors import ArgumentError, UnsupportedError
 from .registry import operator
+from .support import expect_rank, expect_room
 
 Storage = Literal["csr", "default", "row_sparse"]
 
@@ -71,3 +72,17 @@ def batch_dot(
                 raise
             raise _unequal(left.shape[-1], right.shape[-2], transpose_a, transpose_b) from None
     raise ArgumentError("lhs and rhs must have three axes or more, and agree in all but the last two.")
+
+
+@operator("khatri_rao", count="num_args", aliasing=True)
+def khatri_rao(*args: Tensor) -> Tensor:
+    """The Kronecker product of matrices, column by column."""
+    for matrix in args:
+        expect_rank("each input", matrix, 2)
+        if matrix.shape[1] != args[0].shape[1]:
+            raise ArgumentError("the matrices must have equally many columns.")
+    product = args[0]
+    expect_room((math.prod(matrix.shape[0] for matrix in args), product.shape[1]), product.dtype)
+    for matrix in args[1:]:
+        product = (product.unsqueeze(1) * matrix).flatten(0, 1)
+    return product

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .._core.errors import ArgumentError
 from .attributes import Shape
+from .axes import distinct_axes
 from .registry import operator
 from .support import axis_of, expect_rank, expect_room
 
@@ -65,3 +66,49 @@ def pad(
     if mode == "constant":
         return functional.pad(data, widths, value=constant_value)
     return functional.pad(data, widths, "replicate" if mode == "edge" else "reflect")
+
+
+def _expect_blocks(data: Tensor, block_size: int) -> None:
+    expect_rank("data", data, 4)
+    if block_size < 1:
+        raise ArgumentError(f"block_size must be positive, got {block_size}.")
+
+
+@operator("depth_to_space", aliasing=True)
+def depth_to_space(data: Tensor, *, block_size: int) -> Tensor:
+    """Spread the channels of NCHW data over squares of pixels. The place in the square varies slowest in C."""
+    _expect_blocks(data, block_size)
+    batch, channels, height, width = data.shape
+    depth, rest = divmod(channels, block_size**2)
+    if rest:
+        raise ArgumentError(f"the {channels} channels must be a multiple of block_size ** 2, which is {block_size**2}.")
+    blocks = data.reshape(batch, block_size, block_size, depth, height, width).permute(0, 3, 4, 1, 5, 2)
+    return blocks.reshape(batch, depth, height * block_size, width * block_size)
+
+
+@operator("space_to_depth", aliasing=True)
+def space_to_depth(data: Tensor, *, block_size: int) -> Tensor:
+    """Gather squares of pixels of NCHW data into channels: the inverse of depth_to_space."""
+    _expect_blocks(data, block_size)
+    batch, channels, height, width = data.shape
+    if height % block_size or width % block_size:
+        raise ArgumentError(
+            f"the height and width must be multiples of block_size={block_size}, got {(height, width)}."
+        )
+    rows, columns = height // block_size, width // block_size
+    blocks = data.reshape(batch, channels, rows, block_size, columns, block_size).permute(0, 3, 5, 1, 2, 4)
+    return blocks.reshape(batch, channels * block_size**2, rows, columns)
+
+
+def diagonal_matrices(diagonals: Tensor, offset: int) -> Tensor:
+    side = diagonals.shape[-1] + abs(offset)
+    expect_room((*diagonals.shape[:-1], side, side), diagonals.dtype)
+    return diagonals.diag_embed(offset)
+
+
+@operator("diag", aliasing=True)
+def diag(data: Tensor, *, k: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The k-th diagonal across two axes, as a new last axis. Given a vector, the matrix that has it there."""
+    if data.ndim == 1:
+        return diagonal_matrices(data, k)
+    return data.diagonal(k, *distinct_axes((axis1, axis2), data.ndim, "(axis1, axis2)"))

@@ -11,7 +11,7 @@ from .._core.errors import ArgumentError
 from .attributes import Shape
 from .axes import distinct_axes
 from .registry import operator
-from .support import axis_of, expect_float, with_gradient
+from .support import axis_of, expect_float, expect_shape, with_gradient
 
 Axes = tuple[int, ...]
 Kernel = Callable[[Tensor, Axes, bool], Tensor]  # (data, at least one axis, keepdims)
@@ -172,3 +172,12 @@ def argmin(data: Tensor, *, axis: int | None = None, keepdims: bool = False) -> 
 def argmax_channel(data: Tensor) -> Tensor:
     """argmax along axis 1."""
     return _position(torch.max, data, 1, False)
+
+
+@operator("_contrib_allclose")
+def allclose(a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True) -> Tensor:
+    """A uint8 1 if |a - b| <= atol + rtol * |b| everywhere, and 0 otherwise."""
+    expect_shape("b", b, tuple(a.shape))
+    if not a.is_floating_point():
+        a, b = a.double(), b.double()
+    return a.isclose(b, rtol, atol, equal_nan).all().to(torch.uint8)

@@ -3,9 +3,10 @@
 from torch import Tensor
 
 from .._core.errors import ArgumentError
-from .attributes import Bounds, Shape
+from .attributes import Bounds, Number, Shape
+from .joining import expect_count
 from .registry import AnyTensor, operator
-from .support import axis_of
+from .support import axis_of, expect_rank, expect_shape, scalar_like
 
 
 def _region(data: Tensor, begin: Bounds, end: Bounds, step: Bounds) -> tuple[tuple[slice, ...], list[int]]:
@@ -60,3 +61,44 @@ def slice_like(data: Tensor, shape_like: AnyTensor, *, axes: Shape = ()) -> Tens
         if size < data.shape[axis]:
             data = data.narrow(axis, 0, size)
     return data
+
+
+@operator("_slice_assign", "_crop_assign")
+def slice_assign(lhs: Tensor, rhs: Tensor, *, begin: Bounds, end: Bounds, step: Bounds = ()) -> Tensor:
+    """A copy of lhs with rhs in place of a slice."""
+    region, backwards = _region(lhs, begin, end, step)
+    expect_shape("rhs", rhs, tuple(lhs[region].shape))
+    result = lhs.clone()
+    result[region] = rhs.flip(backwards) if backwards else rhs
+    return result
+
+
+@operator("_slice_assign_scalar", "_crop_assign_scalar")
+def slice_assign_scalar(data: Tensor, *, scalar: Number = 0.0, begin: Bounds, end: Bounds, step: Bounds = ()) -> Tensor:
+    """A copy of data with a slice set to one number."""
+    result = data.clone()
+    result[_region(data, begin, end, step)[0]].fill_(scalar_like(scalar, data))
+    return result
+
+
+@operator("Crop", count="num_args", aliasing=True, fixed=("num_args",))
+def crop_image(
+    *data: Tensor, num_args: int, offset: Shape = (0, 0), h_w: Shape = (0, 0), center_crop: bool = False
+) -> Tensor:
+    """Crop NCHW images, at `offset` or in the centre, to the height and width of a second input or to h_w."""
+    expect_count("num_args", num_args, data)
+    if num_args > 2:
+        raise ArgumentError(f"it takes the images and at most one array to take the size from, got {num_args} arrays.")
+    for array in data:
+        expect_rank("data", array, 4)
+    image, wanted = data[0], tuple(data[1].shape[2:]) if num_args == 2 else h_w
+    if len(wanted) != 2 or len(offset) != 2 or min(wanted) < 1:
+        raise ArgumentError(f"offset and h_w must be pairs, and the size positive; got {offset} and {wanted}.")
+    for axis, start, length in zip((2, 3), offset, wanted, strict=True):
+        spare = image.shape[axis] - length
+        start = spare // 2 if center_crop else start
+        if not 0 <= start <= spare:
+            place = "in the centre" if center_crop else f"at offset={offset}"
+            raise ArgumentError(f"a crop of size {wanted} {place} does not fit in {tuple(data[0].shape[2:])}.")
+        image = image.narrow(axis, start, length)
+    return image

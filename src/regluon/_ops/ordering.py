@@ -1,0 +1,133 @@
+"""Sorting, selection and counting."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from .._core.dtypes import name_of
+from .._core.errors import ArgumentError
+from .attributes import Floats
+from .registry import operator
+from .support import axis_of, expect_room
+
+_SHORT_LINE = 16  # up to here MXNet keeps ties in their order, so topk must too
+
+
+def _lines(data: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    return (data.reshape(-1), 0) if axis is None else (data, axis_of(axis, data.ndim))
+
+
+def _as_dtype(indices: Tensor, size: int, dtype: torch.dtype) -> Tensor:
+    if dtype.is_floating_point:
+        exact = int(2 / torch.finfo(dtype).eps)
+    else:
+        exact = 1 if dtype is torch.bool else torch.iinfo(dtype).max
+    if size - 1 > exact:
+        raise ArgumentError(f"{name_of(dtype)} cannot hold every index of an axis of size {size}. Use dtype='int64'.")
+    return indices.to(dtype)
+
+
+@operator("sort")
+def sort(data: Tensor, *, axis: int | None = -1, is_ascend: bool = True) -> Tensor:
+    """The values in order along an axis; with axis=None, those of the flattened array. NaN counts as largest."""
+    lines, axis = _lines(data, axis)
+    return lines.sort(dim=axis, descending=not is_ascend, stable=True)[0]
+
+
+@operator("argsort")
+def argsort(
+    data: Tensor, *, axis: int | None = -1, is_ascend: bool = True, dtype: torch.dtype = torch.float32
+) -> Tensor:
+    """The indices that sort an axis, or with axis=None the flattened array. Ties keep their order."""
+    lines, axis = _lines(data.detach(), axis)
+    return _as_dtype(lines.argsort(dim=axis, descending=not is_ascend, stable=True), lines.shape[axis], dtype)
+
+
+@operator("topk", outputs=lambda attrs: 2 if attrs.ret_typ == "both" else 1, fixed=("ret_typ",))
+def topk(
+    data: Tensor,
+    *,
+    axis: int | None = -1,
+    k: int = 1,
+    ret_typ: Literal["both", "indices", "mask", "value"] = "indices",
+    is_ascend: bool = False,
+    dtype: torch.dtype = torch.float32,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """The k largest elements along an axis, or the smallest if `is_ascend`; all of them if k is below 1.
+
+    `ret_typ` asks for their indices, their values, both (values first), or a mask in data's shape.
+    """
+    lines, axis = _lines(data, axis)
+    size = lines.shape[axis]
+    if k > size:
+        raise ArgumentError(f"k={k} is more than the {size} elements that there are to choose from.")
+    if k == 1:
+        values, indices = (torch.min if is_ascend else torch.max)(lines, axis, True)
+    elif 1 < k < size and size > _SHORT_LINE:
+        values, indices = lines.topk(k, axis, not is_ascend)
+    else:
+        values, indices = lines.sort(dim=axis, descending=not is_ascend, stable=True)
+        if 1 < k < size:
+            values, indices = values.narrow(axis, 0, k), indices.narrow(axis, 0, k)
+    if ret_typ == "value":
+        return values
+    if ret_typ == "mask":
+        return torch.zeros_like(lines).scatter_(axis, indices, 1).reshape(data.shape)
+    indices = _as_dtype(indices, size, dtype)
+    return indices if ret_typ == "indices" else (values, indices)
+
+
+def _even_edges(count: int, limits: Floats | None, device: torch.device) -> Tensor:
+    if count < 1:
+        raise ArgumentError(f"the number of bins must be positive, got {count}.")
+    if limits is None or len(limits) != 2 or not -torch.inf < limits[0] <= limits[1] < torch.inf:
+        raise ArgumentError(f"range must be a finite pair (low, high) with low <= high, got {limits}.")
+    low, high = limits if limits[0] < limits[1] else (limits[0] - 0.5, limits[1] + 0.5)
+    expect_room((count + 1,), torch.float64)
+    steps = torch.arange(count + 1, dtype=torch.float64, device=device)
+    edges = (steps * high + (count - steps) * low) / count
+    edges[0], edges[-1] = low, high
+    return edges
+
+
+def _slots(values: Tensor, edges: Tensor) -> Tensor:
+    """Each value's bin, counted from 1. Slot 0 takes what lies outside the edges, and NaN."""
+    return torch.bucketize(values, edges[:-1], right=True).mul_(values <= edges[-1])
+
+
+def _counts(slots: Tensor, edges: Tensor) -> Tensor:
+    return slots.new_empty(len(edges) - 1) if slots.is_meta else slots.bincount(minlength=len(edges))[1:]
+
+
+def _integer_histogram(values: Tensor, exact: Tensor) -> tuple[Tensor, Tensor]:
+    """The edges are truncated to the values' type, and a value that meets its right edge that way moves up a bin."""
+    wide, edges, limits = values.double(), exact.trunc(), torch.iinfo(values.dtype)
+    slots, crossings = _slots(wide, exact), edges.clone()
+    crossings[0] = crossings[-1] = torch.inf
+    return _counts(slots + (wide >= crossings[slots]), edges), edges.clamp(limits.min, limits.max).to(values.dtype)
+
+
+@operator("_histogram", outputs=2, uses=lambda attrs: ("bins",) if attrs.bin_cnt is None else ())
+def histogram(
+    data: Tensor, bins: Tensor | None = None, *, bin_cnt: int | None = None, range: Floats | None = None
+) -> tuple[Tensor, Tensor]:
+    """The int64 count in each bin, and the bins' edges: `bins`, or those of bin_cnt equal bins across `range`.
+
+    A bin holds its left edge, and the last its right edge too.
+    """
+    values = data.detach().contiguous().reshape(-1)
+    if bins is None:
+        edges = _even_edges(bin_cnt or 0, range, data.device)
+        if not data.is_floating_point():
+            return _integer_histogram(values, edges)
+        edges = edges.to(data.dtype)
+    elif range is not None:
+        raise ArgumentError("range goes with a number of bins, and not with their edges.")
+    elif bins.ndim != 1 or len(bins) < 2:
+        raise ArgumentError(f"bins must be a vector of two edges or more, got shape {tuple(bins.shape)}.")
+    else:
+        edges = bins.detach().clone(memory_format=torch.contiguous_format)
+        if not edges.is_meta and not (edges[:-1] <= edges[1:]).all():
+            raise ArgumentError("the edges in bins must be in ascending order.")
+    return _counts(_slots(values, edges), edges), edges

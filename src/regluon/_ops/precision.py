@@ -1,0 +1,53 @@
+"""The operators behind mixed precision, loss scaling and gradient clipping."""
+
+import torch
+from torch import Tensor
+
+from .._core.errors import ArgumentError
+from .joining import expect_count
+from .registry import AnyTensor, operator
+from .unary import cast
+
+
+@operator("amp_cast", elementwise=True, aliasing=True)
+def amp_cast(data: AnyTensor, *, dtype: torch.dtype) -> Tensor:
+    """Convert floating-point data to dtype. Integers pass unchanged."""
+    return cast(data, dtype=dtype) if data.is_floating_point() else data
+
+
+@operator(
+    "amp_multicast", outputs=lambda attrs: attrs.num_outputs, count="num_outputs", aliasing=True, fixed=("num_outputs",)
+)
+def amp_multicast(*data: AnyTensor, num_outputs: int, cast_narrow: bool = False) -> list[Tensor]:
+    """Widen the 16-bit inputs to the widest float type among all, or with cast_narrow narrow the float32 ones."""
+    expect_count("num_outputs", num_outputs, data)
+    floats = [array.dtype for array in data if array.is_floating_point()]
+    common = (min if cast_narrow else max)(floats, key=lambda dtype: dtype.itemsize, default=torch.float32)
+    changing = (torch.float32,) if cast_narrow else (torch.float16, torch.bfloat16)
+    return [array.to(common) if array.dtype in changing else array for array in data]
+
+
+@operator("multi_all_finite", count="num_arrays", fixed=("num_arrays",))
+def multi_all_finite(*data: AnyTensor, num_arrays: int = 1, init_output: bool = True) -> Tensor:
+    """A float32 1 if no input holds an infinity or NaN, and 0 otherwise."""
+    expect_count("num_arrays", num_arrays, data)
+    if not init_output:
+        raise ArgumentError("init_output=False adds to an earlier verdict, so it needs that as out=, through mx.nd.")
+    # The extremes show any infinity or NaN, in one pass and with no temporary.
+    extremes = [x for array in data if array.is_floating_point() and array.numel() for x in array.detach().aminmax()]
+    if not extremes:
+        return data[0].new_ones(1, dtype=torch.float32)
+    return torch.stack(extremes).isfinite().all().float()
+
+
+@operator("all_finite")
+def all_finite(data: Tensor, *, init_output: bool = True) -> Tensor:
+    """A float32 1 if data holds no infinity or NaN, and 0 otherwise."""
+    return multi_all_finite(data, init_output=init_output)
+
+
+@operator("multi_sum_sq", count="num_arrays", fixed=("num_arrays",))
+def multi_sum_sq(*data: Tensor, num_arrays: int) -> Tensor:
+    """Each input's sum of squares, in one float32 vector."""
+    expect_count("num_arrays", num_arrays, data)
+    return torch.stack([(flat := array.reshape(-1).float()).dot(flat) for array in data])
