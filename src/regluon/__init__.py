@@ -1,10 +1,10 @@
 """MXNet 1.x on PyTorch's kernels. `import regluon as mx`, or see `install_as_mxnet`."""
 
-from . import attribute, autograd, base, context, name, ndarray, random
-from . import ndarray as nd
-from . import random as rnd
+from . import attribute, autograd, base, context, gluon, initializer, name, ndarray, operator, random, symbol
 from ._compat import install_as_mxnet
 from ._core.version import VERSION as __version__
 from .attribute import AttrScope
 from .base import MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu
+
+nd, sym, init, rnd = ndarray, symbol, initializer, random

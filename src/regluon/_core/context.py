@@ -19,7 +19,8 @@ class Context:
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
-            device_type, device_id = device_type.device_type, device_type.device_id
+            device_id = device_type.device_id
+            device_type = device_type.device_type
         if device_type not in self.devstr2type:
             raise ArgumentError(f"Unknown device type {device_type!r}.{suggestion(device_type, self.devstr2type)}")
         self.device_typeid: int = self.devstr2type[device_type]
@@ -58,7 +59,8 @@ class Context:
 
 
 CPU = Context("cpu", 0)
-_HOST = torch.device("cpu")
+SHAPES_ONLY = Context("cpu", -1)  # its arrays have a shape and a dtype, and no values
+_HOST, _META = torch.device("cpu"), torch.device("meta")
 
 
 def current_context() -> Context:
@@ -75,7 +77,7 @@ def num_gpus() -> int:
 def device_of(context: Context) -> torch.device:
     """The torch device behind a context, which must exist on this machine."""
     if context.device_typeid != 2:
-        return _HOST
+        return _META if context is SHAPES_ONLY else _HOST
     count = num_gpus()
     if 0 <= context.device_id < count:
         return torch.device("cuda", context.device_id)

@@ -17,6 +17,7 @@ class _State(threading.local):
     outer_contexts: tuple[Any, ...] = ()
     recorder: Any = None  # set while a hybridized block's call is being recorded
     in_block: bool = False  # inside a HybridBlock, a deferred parameter may wait for its first operator
+    inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
 
 
 state = _State()

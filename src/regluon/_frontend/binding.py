@@ -13,7 +13,12 @@ def bind(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], kind: type) 
     """Return the inputs, with None for each that is absent, and leave the attributes in `kwargs`."""
     if op.variadic:
         inputs = [value for value in args if value is not None]
-        inputs += [kwargs.pop(name) for name in [name for name, value in kwargs.items() if isinstance(value, kind)]]
+        named = {name: kwargs.pop(name) for name, value in list(kwargs.items()) if isinstance(value, kind)}
+        if named and op.members:
+            inputs += [named.pop(name, None) for name in op.input_names(op.parse(kwargs), 0)[len(inputs) :]]
+            if named:
+                raise ArgumentTypeError(f"{op.name} has no input {next(iter(named))!r}.")
+        inputs += named.values()
         if op.count in op.attrs:
             kwargs.setdefault(op.count, len(inputs))
         elif op.count:
@@ -64,8 +69,14 @@ def arrange(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> tu
 
     MXNet closes the gaps in a list of inputs, so which optional input the n-th is depends on the attributes.
     """
+    if op.members:
+        names = op.input_names(attrs, len(inputs))
+        if len(inputs) > len(names):
+            raise ArgumentTypeError(f"{op.name} was given {len(inputs)} inputs, but takes {', '.join(names)}.")
+        padded = [*inputs, *[None] * (len(names) - len(inputs))]
+        return padded, [name for name, value in zip(names, padded, strict=True) if value is None]
     if op.variadic:
-        return list(inputs), [] if inputs or op.open_attrs else [op.inputs[0]]
+        return list(inputs), [] if inputs else [op.inputs[0]]
     wanted = op.inputs_in_use(attrs)
     given = [value for value in inputs if value is not None]
     if len(given) == len(wanted):

@@ -12,7 +12,7 @@ from typing import Any
 from .._core.errors import UnknownNameError, suggestion
 from .._ops.registry import OPERATORS, REQUIRED, Operator, left_out
 
-Call = Callable[[Operator, tuple[Any, ...], dict[str, Any]], Any]
+Call = Callable[[Operator, tuple[Any, ...], dict[str, Any], str], Any]  # the last is the name used
 SUBMODULES = ("op", "_internal", "contrib", "linalg", "image", "random")
 _PREFIXES = {f"_{name}_": name for name in ("contrib", "linalg", "image", "random")}
 CONVENIENCES: dict[tuple[str, str], Callable[..., Any]] = {}  # by (submodule, name)
@@ -67,7 +67,7 @@ _signature = functools.cache(public_signature)
 
 def _function(op: Operator, name: str, module: str, call: Call) -> Callable[..., Any]:
     def function(*args: Any, **kwargs: Any) -> Any:
-        return call(op, args, kwargs)
+        return call(op, args, kwargs, name)
 
     function.__signature__ = _signature(op)  # type: ignore[attr-defined]
     return _named(function, name, module, op.fn.__doc__)

@@ -63,7 +63,7 @@ def _define(kernel: Binary, formula: str, broadcasting: str, same_shape: str, sc
     def _numeric(data: Tensor, scalar: float) -> Tensor:
         return data if kernel in _PREDICATES else data.long()
 
-    forms = [
+    forms: list[tuple[Callable[..., Tensor], str, str]] = [
         (broadcast, broadcasting, formula.format("lhs", "rhs") + ", with broadcasting."),
         (elemwise, same_shape, formula.format("lhs", "rhs") + ", for arrays of one shape."),
         (with_scalar, scalar, formula.format("data", "scalar") + "."),
@@ -72,7 +72,7 @@ def _define(kernel: Binary, formula: str, broadcasting: str, same_shape: str, sc
     for function, names, doc in forms:
         if names:
             function.__doc__ = doc
-            operator(*names.split(), elementwise=True)(function)  # type: ignore[arg-type]
+            operator(*names.split(), elementwise=True)(function)
     KERNELS[broadcasting.split()[0]] = kernel
     for names, on_left in ((scalar, False), (reverse, True)):
         if names:

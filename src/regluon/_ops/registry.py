@@ -44,9 +44,10 @@ class Operator:
 
     # How it is wired.
     outputs: int | Callable[[Attrs], int] = 1
-    output_names: tuple[str, ...] = ()  # suffixes in Symbol.list_outputs(); "output", "output0"... if empty
+    output_names: Any = ()  # suffixes in Symbol.list_outputs(), or a rule for them; by default "output", or numbered
     uses: Callable[[Attrs], Sequence[str]] | None = None  # the optional inputs that these attributes call for
     count: str | None = None  # the attribute that MXNet fills with the number of variadic inputs
+    members: Callable[[Attrs], tuple[Sequence[str], Sequence[str]]] | None = None  # variadic inputs' names: plain, aux
     renamed: Mapping[str, str] = field(default_factory=dict)  # earlier spellings of attributes
     advice: Mapping[str, str] = field(default_factory=dict)  # what to do when an input is missing
     # From the first input's shape, those of the others, by name. 0 leaves an axis open. Sizes may be symbolic.
@@ -124,6 +125,19 @@ class Operator:
 
     def draws(self, attrs: Mapping[str, Any], training: bool) -> bool:
         return self.random if isinstance(self.random, bool) else self.random(self.complete(attrs), training)
+
+    def input_names(self, attrs: Mapping[str, Any], count: int) -> Sequence[str]:
+        """A name for each position among a call's inputs, and for any more that the attributes call for."""
+        if self.members:
+            plain, aux = self.members(self.complete(attrs))
+            return [*plain, *aux]
+        return [self.input_name(position) for position in range(count)] if self.variadic else self.inputs
+
+    def aux_positions(self, attrs: Mapping[str, Any]) -> Sequence[int]:
+        if self.members:
+            plain, aux = self.members(self.complete(attrs))
+            return range(len(plain), len(plain) + len(aux))
+        return [self.inputs.index(name) for name in self.aux]
 
     def inputs_in_use(self, attrs: Mapping[str, Any]) -> list[str]:
         """The names of the inputs that a call with these attributes has. Not for variadic operators."""

@@ -24,7 +24,7 @@ _ANNOTATIONS = ("attr", "lr_mult", "wd_mult", "__layout__")  # they describe a s
 Inputs = Sequence[NDArray | None]
 
 
-def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: str = "") -> Any:
     """What a function such as `nd.relu` does."""
     if op.elementwise and not kwargs and len(args) == 1 and not state.recording and state.recorder is None:
         data = args[0]
@@ -75,7 +75,7 @@ def invoke(
     else:
         given = {key: pinned(value) if key in op.fixed or op.opaque else value for key, value in given.items()}
         attrs = op.parse({key: hint(value) for key, value in given.items()})
-    if op.uses or len(inputs) != op.required_inputs or not all(type(x) is NDArray for x in inputs):
+    if op.uses or op.variadic or len(inputs) != op.required_inputs or not all(type(x) is NDArray for x in inputs):
         inputs, missing = arrange(op, inputs, attrs)
         if missing:
             raise _missing_input(op, missing[0], inputs, attrs)

@@ -128,4 +128,4 @@ def _wanted(
             f"{op.name}: {op.inputs[0]} of shape {shape} does not suit the attributes {attrs}, "
             f"so the shape of {op.input_name(position)} cannot be worked out."
         ) from None
-    return shapes.get(op.input_name(position), ())
+    return shapes.get(op.input_names(attrs, len(inputs))[position], ())

@@ -1,0 +1,56 @@
+"""Takes nested lists, tuples and dicts apart, and puts them together again."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from ..ndarray import NDArray
+
+Layout = Any  # None for a leaf; else (type, keys or None, the items' layouts). Hashable.
+_SEQUENCES, _MAPPINGS = (list, tuple), (dict, OrderedDict)
+
+
+def flatten(value: Any) -> tuple[list[Any], Layout]:
+    leaves: list[Any] = []
+    return leaves, _flatten(value, leaves)
+
+
+def _flatten(value: Any, leaves: list[Any]) -> Layout:
+    kind = type(value)
+    if kind in _SEQUENCES or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+        return kind, None, tuple([_flatten(item, leaves) for item in value])
+    if kind in _MAPPINGS:
+        return kind, tuple(value), tuple([_flatten(item, leaves) for item in value.values()])
+    leaves.append(value)
+    return None
+
+
+def rebuild(layout: Layout, leaves: Iterable[Any]) -> Any:
+    return _rebuild(layout, iter(leaves))
+
+
+def _rebuild(layout: Layout, leaves: Iterator[Any]) -> Any:
+    if layout is None:
+        return next(leaves)
+    kind, keys, parts = layout
+    items = [_rebuild(part, leaves) for part in parts]
+    if keys is not None:
+        return kind(zip(keys, items, strict=True))
+    return kind(items) if kind in _SEQUENCES else kind._make(items)
+
+
+def map_arrays(function: Callable[[NDArray], Any], value: Any) -> Any:
+    leaves, layout = flatten(value)
+    return rebuild(layout, [function(leaf) if isinstance(leaf, NDArray) else leaf for leaf in leaves])
+
+
+def mutable_parts(value: Any) -> Iterator[Any]:
+    """Every list and dict in a structure, in the order in which `flatten` meets them."""
+    kind = type(value)
+    if kind is list or kind in _MAPPINGS:
+        yield value
+    if kind in _MAPPINGS or kind in _SEQUENCES or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+        for item in value.values() if kind in _MAPPINGS else value:
+            yield from mutable_parts(item)

@@ -1,0 +1,118 @@
+"""HybridBlock: a block that can be compiled and exported."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import ndarray, symbol
+from .._core.errors import ArgumentTypeError, UnsupportedError, suggestion
+from .._core.modes import state, using
+from .._core.sizes import pinned
+from .._formats.files import Path
+from .._hybrid import Cache, explain, export, structure
+from ..ndarray import NDArray
+from ..symbol import Symbol
+from ._block import Block
+from .parameter import ParameterDict
+
+# Ways to tune MXNet's executor. They never changed an answer, and regluon has no use for them.
+_HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size", "backend_opts")
+_BACKEND_HINTS = (None, "MKLDNN", "ONEDNN", "default")
+
+
+class HybridBlock(Block):
+    """A block that gives the same answers imperatively and, after `hybridize()`, as a compiled graph.
+
+    Define `hybrid_forward(self, F, x, ...)`, which also gets the block's own parameters by name, or `forward`.
+    """
+
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+        super().__init__(prefix, params)
+        self._active = False
+        self._cache = Cache()
+
+    def hybridize(
+        self, active: bool = True, backend: str | None = None, clear: bool = True, *, strict: bool = False, **hints: Any
+    ) -> None:
+        """Compile the block from its next call on; or, without `active`, stop doing so.
+
+        With `strict`, a block that cannot be compiled raises instead of running imperatively with a warning.
+        """
+        for name in hints.keys() - set(_HINTS):
+            raise ArgumentTypeError(f"hybridize has no option {name!r}.{suggestion(name, (*_HINTS, 'strict'))}")
+        if backend not in _BACKEND_HINTS:
+            raise UnsupportedError(f"hybridize has no backend {backend!r}. Leave it out to use regluon's compiler.")
+        self._active = bool(active)
+        if clear or strict != self._cache.strict:
+            self._cache = Cache(strict)
+        super().hybridize(active, **({"strict": True} if strict else {}), **hints)
+
+    def _clear_cached_op(self) -> None:
+        self._cache = Cache(self._cache.strict)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        first = args[0] if args and type(args[0]) is NDArray else _first_operand(args, kwargs)
+        if isinstance(first, Symbol):
+            with using(in_block=False):
+                return self.forward(*args, **kwargs)
+        outer = state.context, state.in_block
+        state.context, state.in_block = state.context if first is None else first._ctx, True
+        try:
+            if self._active and state.recorder is None and not state.inferring:
+                return self._cache.call(self, args, kwargs)
+            return self.forward(*args, **kwargs)
+        finally:
+            state.context, state.in_block = outer
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Call `hybrid_forward` with the module that suits the inputs, and with the block's parameters."""
+        first = args[0] if args and type(args[0]) is NDArray else _first_operand(args, kwargs)
+        if isinstance(first, Symbol):
+            variables = {name: param.var() for name, param in self._reg_params.items()}
+            with self.name_scope():
+                return self.hybrid_forward(symbol, *args, **kwargs, **variables)
+        if first is None and args and hasattr(args[0], "__array__") and getattr(args[0], "ndim", 0):
+            kind = f"{type(args[0]).__module__}.{type(args[0]).__name__}"
+            raise ArgumentTypeError(f"A block takes NDArrays, got a {kind}. Convert it with mx.nd.array().")
+        params = self._reg_params
+        if type(self).infer_shape is not HybridBlock.infer_shape and any(p._deferred_init for p in params.values()):
+            self._own_inference(args)
+        ctx = None if first is None else first._ctx
+        return self.hybrid_forward(ndarray, *args, **kwargs, **{name: p.data(ctx) for name, p in params.items()})
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """The computation. `F` is `mx.nd`, hybridized or not; it is `mx.sym` only if the inputs are Symbols."""
+        raise UnsupportedError(f"{type(self).__name__} must define hybrid_forward() or forward().")
+
+    def _own_inference(self, args: tuple[Any, ...]) -> None:
+        if id(self) not in state.inferring:
+            with using(recorder=None):
+                self.infer_shape(*args)
+
+    def infer_shape(self, *args: Any) -> Any:
+        """Complete the parameters' shapes from these inputs, and return the output's shape.
+
+        It runs the block once, in predict mode. Called from the block's own forward pass, it gives that
+        run the inputs' shapes, as the output's is not known yet.
+        """
+        if id(self) in state.inferring:
+            return structure.map_arrays(lambda x: x.shape, args[0] if len(args) == 1 else args)
+        structure.map_arrays(lambda x: pinned(x.shape), args)  # a graph being recorded cannot follow the answer
+        with using(inferring=(*state.inferring, id(self)), recording=False, training=False, recorder=None):
+            return structure.map_arrays(lambda x: x.shape, self._call(args, {}))
+
+    def explain(self) -> str:
+        """A report of what was compiled: graphs, guards, generated code, and why it retraced or fell back."""
+        return explain.report(self)
+
+    def export(self, path: Path, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[str, str]:
+        """Write `path-symbol.json` and `path-0000.params`, which MXNet can load too, and return their names.
+
+        Hybridize the block and call it once first. The files compute what the block does in predict mode.
+        """
+        return export.write(self, path, epoch, remove_amp_cast)
+
+
+def _first_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    leaves = structure.flatten((args, kwargs))[0]
+    return next((leaf for leaf in leaves if isinstance(leaf, (NDArray, Symbol))), None)

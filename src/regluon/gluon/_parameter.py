@@ -1,0 +1,347 @@
+"""Parameter: a weight, its copies on each context and their gradients."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from .. import initializer, symbol
+from .._core.context import Context, as_context, current_context, device_of
+from .._core.dtypes import NUMPY_TYPE, as_dtype, name_of
+from .._core.errors import ArgumentError, DeferredInitializationError, MXNetError, UnsupportedError, UsageError, warn
+from .._core.modes import not_compilable, state, using
+from .._core.sizes import hint
+from .._ops.attributes import parse_shape
+from ..ndarray import NDArray, _tape, array
+from ..ndarray._unsized import Unsized
+
+_F = NDArray._F
+_initializing = threading.RLock()  # several threads may make a block's first call together
+
+
+def context_list(ctx: Any) -> list[Context]:
+    """The contexts that a `ctx` argument names, all of which exist."""
+    contexts = list(dict.fromkeys(map(as_context, ctx if isinstance(ctx, (list, tuple)) else [ctx])))
+    if not contexts:
+        raise ArgumentError("ctx must name at least one context, such as mx.cpu().")
+    for context in contexts:
+        device_of(context)
+    return contexts
+
+
+def _off_the_record() -> AbstractContextManager[None]:
+    return using(recording=False, training=False, recorder=None)
+
+
+class Parameter:
+    """An array that a block learns or keeps. A size of 0 in `shape` is taken from the first input."""
+
+    def __init__(
+        self,
+        name: str,
+        grad_req: str = "write",
+        shape: Any = None,
+        dtype: Any = np.float32,
+        lr_mult: float = 1.0,
+        wd_mult: float = 1.0,
+        init: Any = None,
+        allow_deferred_init: bool = False,
+        differentiable: bool = True,
+        stype: str = "default",
+        grad_stype: str = "default",
+    ) -> None:
+        if stype != "default" or grad_stype not in ("default", "row_sparse"):
+            raise UnsupportedError(f"Parameter {name!r}: sparse storage is not supported. Use stype='default'.")
+        as_dtype(dtype)
+        self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
+        self._shape = None if shape is None else parse_shape(shape)
+        self._dtype, self._differentiable, self._allow_deferred_init = dtype, differentiable, allow_deferred_init
+        self._stype, self._grad_stype = stype, grad_stype
+        self._arrays: dict[Context, NDArray] = {}  # changed in place, since compiled graphs watch it
+        self._deferred_init: tuple[Any, ...] = ()  # (init, contexts, default_init) while the shape is unknown
+        self._var: symbol.Symbol | None = None
+        self._grad_req = "null"
+        self.grad_req = grad_req
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_var": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        self._attach_grads()
+
+    # Its description.
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        return self._shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        self._shape = self._merged(parse_shape(hint(shape)))
+
+    def _merged(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        own = self._shape
+        if own is None:
+            return shape
+        if len(own) != len(shape) or any(n > 0 and m > 0 and n != m for n, m in zip(own, shape, strict=True)):
+            raise UsageError(f"Parameter {self.name!r} has shape {own}, which does not fit {shape}.")
+        return tuple(map(max, own, shape))
+
+    @property
+    def _shape_is_known(self) -> bool:
+        return bool(self._shape) and min(self._shape or ()) > 0
+
+    @property
+    def dtype(self) -> Any:
+        return self._dtype
+
+    @dtype.setter
+    def dtype(self, dtype: Any) -> None:
+        self.cast(dtype)
+
+    @property
+    def grad_req(self) -> str:
+        """What `backward` does with the gradient: "write" it, "add" it to the last, or "null" for none."""
+        return self._grad_req
+
+    @grad_req.setter
+    def grad_req(self, req: str) -> None:
+        if req not in _tape.GRAD_REQS:
+            raise UsageError(f"Parameter {self.name!r}: grad_req must be 'write', 'add' or 'null', got {req!r}.")
+        req = req if self._differentiable else "null"
+        if req != self._grad_req:
+            not_compilable("it changes a parameter's grad_req")
+            self._grad_req = req
+            self._attach_grads()
+
+    @property
+    def _learns(self) -> bool:
+        return self._grad_req != "null" and as_dtype(self._dtype).is_floating_point
+
+    def _attach_grads(self) -> None:
+        with _off_the_record():
+            for data in self._arrays.values():
+                data._step = None
+                if self._learns:
+                    data.attach_grad(self._grad_req)
+
+    # Giving it values.
+
+    def initialize(
+        self, init: Any = None, ctx: Any = None, default_init: Any = None, force_reinit: bool = False
+    ) -> None:
+        """Fill it by `init`, else by its own initializer, else by `default_init`; at first use if need be."""
+        if self._arrays and not force_reinit:
+            warn(f"Parameter {self.name!r} is already initialized, and stays as it is. Pass force_reinit=True.")
+            return
+        default_init = initializer.Uniform() if default_init is None else default_init
+        chosen = next(choice for choice in (init, self.init, default_init) if choice is not None)
+        plan = initializer.create(chosen) if isinstance(chosen, str) else chosen, context_list(ctx), default_init
+        if not (self._shape_is_known or self._allow_deferred_init):
+            raise ArgumentError(
+                f"Parameter {self.name!r} cannot be initialized, because its shape {self._shape} is incomplete. "
+                "Give every size, or pass allow_deferred_init=True."
+            )
+        if self._shape_is_known:
+            self._fill(*plan)
+        else:
+            self._deferred_init = plan
+
+    def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:
+        with _off_the_record():
+            values = _F.zeros(self._shape, contexts[0], self._dtype)
+            if isinstance(init, initializer.Initializer):
+                driver = default_init if isinstance(default_init, initializer.Initializer) else init
+                driver(initializer.InitDesc(self.name, {"__init__": init}), values)
+            else:  # such as Mixed and Load, which choose by name
+                init(initializer.InitDesc(self.name), values)
+        self._place(values, contexts)
+
+    def _finish_deferred_init(self) -> None:
+        with _initializing:
+            if self._deferred_init:
+                if not self._shape_is_known:
+                    raise self._not_ready()
+                self._fill(*self._deferred_init)
+
+    def _place(self, values: NDArray, contexts: Sequence[Context]) -> None:
+        """Start afresh with copies of `values`."""
+        with _off_the_record():
+            arrays = {context: values.astype(self._dtype, copy=False).copyto(context) for context in contexts}
+            for data in arrays.values() if self._learns else ():
+                data.attach_grad(self._grad_req)
+        self._shape = tuple(values._data.shape)
+        self._arrays.clear()
+        self._arrays.update(arrays)
+        self._deferred_init = ()
+
+    def set_data(self, data: Any) -> None:
+        """Overwrite its values on every context."""
+        values = data if isinstance(data, NDArray) else array(data, dtype=self._dtype)
+        shape = self._merged(tuple(values._data.shape))
+        if self._arrays:
+            with using(recording=False):
+                for own in self._arrays.values():
+                    values.copyto(own)
+        elif self._deferred_init:
+            not_compilable("it gives a parameter its first values")
+            self._shape = shape
+            self._place(values, self._deferred_init[1])
+        else:
+            raise UsageError(f"Parameter {self.name!r} must be initialized before set_data(). Call initialize().")
+
+    def _check_load(self, data: NDArray, ctx: Any, cast_dtype: bool, dtype_source: str) -> None:
+        """Raise now whatever `_load_init` would, so that a failed load changes nothing."""
+        if dtype_source not in ("current", "saved"):
+            raise UsageError(f"dtype_source must be 'current' or 'saved', got {dtype_source!r}.")
+        try:
+            self._merged(data.shape)
+        except UsageError:
+            raise UsageError(f"{self.name!r} has shape {self._shape}, and the saved array {data.shape}.") from None
+        own, saved = as_dtype(self._dtype), data._data.dtype
+        if own is not saved and not cast_dtype:
+            raise UsageError(
+                f"{self.name!r} is {name_of(own)}, and the saved array {name_of(saved)}. Pass cast_dtype=True."
+            )
+        if ctx is not None and (self._arrays or self._deferred_init) and set(context_list(ctx)) != set(self.list_ctx()):
+            raise UsageError(f"{self.name!r} is on {self.list_ctx()}, not on {ctx}. Leave ctx out, or use reset_ctx().")
+
+    def _load_init(self, data: NDArray, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current") -> None:
+        self._check_load(data, ctx, cast_dtype, dtype_source)
+        if cast_dtype and dtype_source == "saved":
+            self.cast(data.dtype)
+        if self._arrays or self._deferred_init:
+            self.set_data(data)
+        else:
+            self._place(data, context_list(ctx))
+
+    def reset_ctx(self, ctx: Any) -> None:
+        """Move it to other contexts."""
+        not_compilable("it moves a parameter")
+        contexts = context_list(ctx)
+        if self._arrays:
+            self._place(self._reduce(), contexts)
+        elif self._deferred_init:
+            self._deferred_init = (self._deferred_init[0], contexts, self._deferred_init[2])
+        else:
+            raise ArgumentError(f"Parameter {self.name!r} must be initialized before reset_ctx(). Call initialize().")
+
+    def cast(self, dtype: Any) -> None:
+        """Change its element type, and that of its gradients."""
+        changed = as_dtype(dtype) is not as_dtype(self._dtype)
+        self._dtype = dtype
+        if changed:
+            not_compilable("it casts a parameter")
+            self._var = None
+            with _off_the_record():
+                for context, old in self._arrays.items():
+                    new = self._arrays[context] = old.astype(dtype)
+                    if self._learns:
+                        new.attach_grad(self._grad_req)
+                        if old.grad is not None:
+                            old.grad.copyto(new.grad)
+
+    # Reading it.
+
+    def _not_ready(self) -> MXNetError:
+        if self._deferred_init:
+            return DeferredInitializationError(
+                f"Parameter {self.name!r} is waiting for its shape, of which {self._shape} is known. Run a batch "
+                "through the block first, or give the sizes (in_units, in_channels or shape)."
+            )
+        return MXNetError(f"Parameter {self.name!r} has not been initialized. Call the block's initialize() first.")
+
+    def data(self, ctx: Context | None = None) -> NDArray:
+        """Its array on a context: by default the only one, or else the current one."""
+        arrays = self._arrays
+        if not arrays:
+            return self._first_use(ctx)
+        if ctx is None and len(arrays) == 1:
+            return next(iter(arrays.values()))
+        found = arrays.get(ctx or current_context())
+        if found is None:
+            raise MXNetError(
+                f"Parameter {self.name!r} is on {self.list_ctx()}, and is needed on {ctx or current_context()}. "
+                "Move the input with as_in_context(), or the parameters with reset_ctx()."
+            )
+        return found
+
+    def _first_use(self, ctx: Context | None) -> NDArray:
+        if self._shape_is_known and self._deferred_init:
+            self._finish_deferred_init()
+        if self._arrays:
+            return self.data(ctx)
+        if not (state.inferring or (state.in_block and self._deferred_init)):
+            raise self._not_ready()
+
+        def make(shape: tuple[int, ...]) -> NDArray:
+            if shape:
+                self.shape = shape
+            if not self._shape_is_known:
+                raise self._not_ready()
+            self._finish_deferred_init()
+            return self.data(ctx) if self._arrays else _F.zeros(self._shape, ctx, self._dtype)
+
+        pattern = tuple(max(size, 0) for size in self._shape or ())
+        return Unsized(pattern, ctx or current_context(), NUMPY_TYPE[as_dtype(self._dtype)], make)
+
+    def list_ctx(self) -> list[Context]:
+        if self._arrays or self._deferred_init:
+            return list(self._arrays or self._deferred_init[1])
+        raise self._not_ready()
+
+    def list_data(self) -> list[NDArray]:
+        """Its array on each context."""
+        return [self.data(context) for context in self.list_ctx()]
+
+    def _leaf(self, data: NDArray) -> _tape.Leaf:
+        if not isinstance(data._step, _tape.Leaf):
+            raise MXNetError(f"Parameter {self.name!r} has no gradient: its grad_req is 'null', or it is not a float.")
+        return data._step
+
+    def grad(self, ctx: Context | None = None) -> NDArray:
+        """Its gradient on a context."""
+        return self._leaf(self.data(ctx)).grad
+
+    def list_grad(self) -> list[NDArray]:
+        """Its gradient on each context."""
+        return [self._leaf(data).grad for data in self.list_data()]
+
+    def zero_grad(self) -> None:
+        """Set its gradients to zero, as grad_req="add" needs between steps."""
+        for grad in self.list_grad() if self._arrays and self._learns else ():
+            grad[:] = 0
+
+    def _reduce(self) -> NDArray:
+        """The mean of its copies, on the CPU. They differ where each context keeps its own statistics."""
+        with _off_the_record():
+            copies = [data.as_in_context(Context("cpu")) for data in self.list_data()]
+            alike = not copies[0]._data.is_floating_point() or all(copies[0]._data.equal(x._data) for x in copies[1:])
+            return copies[0] if alike else _F.add_n(*copies) / len(copies)
+
+    def var(self) -> symbol.Symbol:
+        """The variable that stands for it in a Symbol."""
+        if self._var is None:
+            init = self.init if isinstance(self.init, (str, initializer.Initializer)) else None
+            options = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "stype": self._stype}
+            self._var = symbol.var(self.name, shape=self._shape, dtype=self._dtype, init=init, **options)
+        return self._var
+
+
+class Constant(Parameter):
+    """A parameter with a given value, which training leaves alone."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.value = value if isinstance(value, NDArray) else array(value)
+        super().__init__(name, shape=self.value.shape, dtype=self.value.dtype, differentiable=False)
+
+    def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:
+        self._place(self.value, contexts)

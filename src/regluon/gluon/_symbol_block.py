@@ -1,0 +1,105 @@
+"""SymbolBlock: a block made from a Symbol, such as an exported model."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from .. import symbol
+from .._core.dtypes import FROM_FLAG, NUMPY_TYPE
+from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
+from .._formats.files import Path
+from .._graph import VARIABLE, Node
+from .._hybrid import structure
+from .._ops.attributes import parse_shape
+from ..ndarray import NDArray
+from ..symbol import Symbol, _run
+from ._hybrid_block import HybridBlock
+from .parameter import Parameter, ParameterDict
+
+_DTYPES = {str(flag): NUMPY_TYPE[dtype] for flag, dtype in FROM_FLAG.items()}
+
+
+class SymbolBlock(HybridBlock):
+    """Runs `outputs` on arrays given for `inputs`. Every other variable is a parameter, taken from `params` if there."""
+
+    def __init__(self, outputs: Any, inputs: Any, params: ParameterDict | None = None) -> None:
+        super().__init__()
+        self._prefix, self._params = "", ParameterDict("", params)
+        self._input_names = [str(variable.name) for variable in _variables(inputs)]
+        while isinstance(outputs, (list, tuple)) and len(outputs) == 1:
+            outputs = outputs[0]
+        members, self._layout = structure.flatten(_split_groups(outputs))
+        self._symbol = symbol.Group(members)
+        arguments, states = self._symbol._variables()
+        known = [str(node.name) for node in arguments + states]
+        for name in self._input_names:
+            if name not in known and len(self._input_names) == 1:
+                raise ArgumentError(
+                    f"The graph has no input {name!r}.{suggestion(name, known)} Its first is {known[:1]}."
+                )
+        for nodes, learned in ((arguments, True), (states, False)):
+            for node in nodes:
+                if node.name not in self._input_names:
+                    self._declare(node, learned)
+        shared = os.path.commonprefix(list(self._params.keys()))
+        self._reg_params = {name.removeprefix(shared): param for name, param in self._params.items()}
+        self._active = True
+
+    def _declare(self, node: Node, learned: bool) -> Parameter:
+        return self._params._find(str(node.name)) or self._params.get(
+            str(node.name),
+            shape=parse_shape(node.notes.get("__shape__", ())) or None,
+            dtype=_DTYPES.get(node.notes.get("__dtype__", ""), "float32"),
+            allow_deferred_init=True,
+            differentiable=learned,
+        )
+
+    @staticmethod
+    def imports(
+        symbol_file: Path,
+        input_names: str | list[str],
+        param_file: Path | None = None,
+        ctx: Any = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+    ) -> SymbolBlock:
+        """Load what `export` wrote. `input_names` are usually "data", or "data0", "data1"... if there are several."""
+        names = [input_names] if isinstance(input_names, str) else input_names
+        block = SymbolBlock(symbol.load(symbol_file), [symbol.var(name) for name in names])
+        if param_file is not None:
+            block.params.load(param_file, ctx, allow_missing, ignore_extra, cast_dtype=True, dtype_source="saved")
+        return block
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(\n{self._symbol} : {len(self._input_names)} -> {len(self._symbol)}\n)"
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        given = [leaf for leaf in structure.flatten(args)[0] if leaf is not None]
+        if kwargs or len(given) != len(self._input_names):
+            raise ArgumentTypeError(f"The block takes {self._input_names} by position, and got {len(given)} inputs.")
+        inputs = dict(zip(self._input_names, given, strict=True))
+        if given and all(isinstance(x, Symbol) for x in given):
+            variables = {name: param.var() for name, param in self._params.items()}
+            used = set(self._symbol.list_inputs())
+            results = list(self._symbol(**{name: x for name, x in (inputs | variables).items() if name in used}))
+        elif all(isinstance(x, NDArray) for x in given):
+            ctx = given[0].context if given else None
+            weights = {name: param.data(ctx) for name, param in self._params.items()}
+            results = _run.evaluate(self._symbol._values, inputs | weights)  # type: ignore[assignment]
+        else:
+            raise ArgumentTypeError("A block takes NDArrays. Convert other arrays with mx.nd.array().")
+        return structure.rebuild(self._layout, results)
+
+
+def _variables(inputs: Any) -> list[Symbol]:
+    found = structure.flatten(_split_groups(inputs))[0]
+    if not all(isinstance(leaf, Symbol) and leaf._values[0].node.op == VARIABLE for leaf in found):
+        raise ArgumentTypeError("SymbolBlock's inputs must be variables, such as mx.sym.var('data').")
+    return found
+
+
+def _split_groups(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return [_split_groups(item) for item in value]
+    return list(value) if isinstance(value, Symbol) and len(value) > 1 else value

@@ -1,0 +1,89 @@
+"""Making symbols: variables, groups and the nodes that operators add."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from .._core.dtypes import FLAG, as_dtype
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.modes import state
+from .._core.naming import next_name, scopes
+from .._formats.files import Path, reading
+from .._frontend.binding import ONE_DRAW, arrange, bind
+from .._graph import VARIABLE, Node
+from .._ops.attributes import parse_shape
+from .._ops.registry import Operator
+from ..ndarray import NDArray, _dispatch
+from . import _json
+from ._symbol import Symbol
+
+
+def var(
+    name: str,
+    attr: dict[str, str] | None = None,
+    shape: Any = None,
+    lr_mult: float | None = None,
+    wd_mult: float | None = None,
+    dtype: Any = None,
+    init: Any = None,
+    stype: str | None = None,
+    **kwargs: Any,
+) -> Symbol:
+    """A named input of a graph. Further keywords, spelt like `__this__`, are kept as attributes."""
+    if not isinstance(name, str):
+        raise ArgumentTypeError(f"A variable's name must be a string, got {type(name).__name__}.")
+    if stype not in (None, "default"):
+        raise UnsupportedError(f"Sparse variables (stype={stype!r}) are not supported.")
+    for key in kwargs:
+        if not (key.startswith("__") and key.endswith("__")):
+            raise ArgumentError(f"var has no argument {key!r}. An attribute of your own is spelt __{key}__.")
+    known = {
+        "__shape__": None if shape is None else parse_shape(shape),
+        "__lr_mult__": lr_mult,
+        "__wd_mult__": wd_mult,
+        "__dtype__": None if dtype is None else FLAG[as_dtype(dtype)],
+        "__init__": init.dumps() if hasattr(init, "dumps") else init,
+        "__storage_type__": None if stype is None else 0,
+    }
+    notes = {**scopes.attributes[-1].get(attr), **known, **kwargs}
+    node = Node(VARIABLE, name=name, notes={_json.note_name(k): str(v) for k, v in notes.items() if v is not None})
+    return Symbol([node.add_output()])
+
+
+def Group(symbols: Iterable[Symbol], create_fn: Any = Symbol) -> Symbol:
+    """One symbol with the outputs of several."""
+    members = list(symbols)
+    if not members or not all(isinstance(symbol, Symbol) for symbol in members):
+        raise ArgumentTypeError("Group takes a list of one or more Symbols.")
+    group: Symbol = create_fn([value for symbol in members for value in symbol._values])
+    return group
+
+
+def load(fname: Path) -> Symbol:
+    """Read a `-symbol.json` file."""
+    with reading(fname) as file:
+        return Symbol(_json.parse(file.read(), str(fname)))
+
+
+def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: str) -> Any:
+    """What a function such as `sym.relu` does."""
+    operands = [value for value in (*args, *kwargs.values()) if isinstance(value, (Symbol, NDArray))]
+    if isinstance(operands[0], NDArray) if operands else state.in_block:
+        return _dispatch.call(op, args, kwargs)  # code written for MXNet's hybridize(), on a block's values
+    inputs = bind(op, args, kwargs, Symbol)
+    if kwargs.pop("out", None) is not None:
+        raise ArgumentError(f"{op.name}: a symbol cannot be written into out.")
+    name = next_name(kwargs.pop("name", None), spelling.lower())
+    kwargs.pop("ctx", None)  # a graph runs where its inputs are
+    if kwargs.get("shape") is ONE_DRAW:
+        del kwargs["shape"]
+    annotations = scopes.attributes[-1].get(kwargs.pop("attr", None))
+    given, notes = _json.split_notes(op, kwargs)
+    notes = {_json.note_name(key): str(value) for key, value in annotations.items()} | notes
+    for position, symbol in enumerate(inputs):
+        if symbol is not None and len(symbol) != 1:
+            raise ArgumentError(f"{op.name}: {op.input_name(position)} has {len(symbol)} outputs. Choose one with [].")
+    attrs = op.parse(given)
+    values, missing = arrange(op, [None if symbol is None else symbol._values[0] for symbol in inputs], attrs)
+    return Symbol(_json.completed(op, Node(op.name, values, attrs, name, notes), missing).outputs)

@@ -1,0 +1,111 @@
+"""Between a Symbol's nodes and the entries of a `-symbol.json` file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._core.errors import FormatError, MXNetError
+from .._formats import symbol_json
+from .._frontend.binding import arrange
+from .._graph import VARIABLE, Node, Value, upstream
+from .._ops.attributes import to_text
+from .._ops.registry import OPERATORS, Operator, lookup
+
+# Annotations that users and old files may spell without underscores.
+_BARE_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
+_STATE_DEFAULTS = {"moving_mean": '["zero", {}]', "moving_var": '["one", {}]'}
+_MOST_OUTPUTS = 1 << 16
+
+
+def note_name(key: str) -> str:
+    return f"__{key}__" if key in _BARE_NOTES else key
+
+
+def split_notes(op: Operator, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The operator's own attributes, and the annotations."""
+    attrs, notes = {}, {}
+    for key, value in given.items():
+        if key not in op.attrs and (key.startswith("__") or key.endswith(_BARE_NOTES)):
+            notes[key if key.startswith("__") else f"__{key}__"] = str(value)
+        else:
+            attrs[key] = value
+    return attrs, notes
+
+
+def completed(op: Operator, node: Node, missing: Sequence[str]) -> Node:
+    """Give a node its outputs, and a new variable for each missing input."""
+    if not node.inputs and missing:
+        raise MXNetError(f"{op.name} needs at least one input.")
+    for position, name in enumerate(op.input_names(node.attrs, len(node.inputs))):
+        if name in missing:
+            init = {"__init__": _STATE_DEFAULTS[name]} if name in _STATE_DEFAULTS else {}
+            node.inputs[position] = Node(VARIABLE, name=f"{node.name}_{name}", notes=node.notes | init).add_output()
+    count = op.output_count(node.attrs)
+    if not 0 < count <= _MOST_OUTPUTS:
+        raise MXNetError(f"{op.name} cannot have {count} outputs.")
+    for _ in range(count):
+        node.add_output()
+    return node
+
+
+def attributes_of(node: Node) -> dict[str, str]:
+    attrs = {name: to_text(value) for name, value in node.attrs.items() if value is not None}
+    if node.op != VARIABLE:
+        op = OPERATORS[node.op]
+        attrs.update((name, "None") for name, value in node.attrs.items() if value is None and _says_none(op, name))
+        if op.count:
+            attrs.setdefault(op.count, str(len(node.inputs)))
+    return attrs | node.notes
+
+
+def _says_none(op: Operator, name: str) -> bool:
+    return op.defaults.get(name, ...) is not None
+
+
+def dump(heads: Sequence[Value], remove_amp_cast: bool) -> str:
+    entries: list[symbol_json.Entry] = []
+    places: dict[Value, symbol_json.Reference] = {}
+    for node in upstream(heads):
+        inputs = [places[value] for value in node.operands()]
+        if remove_amp_cast and node.op in ("amp_cast", "amp_multicast"):
+            places.update(zip(node.outputs, inputs, strict=True))
+            continue
+        places.update((value, (len(entries), value.index)) for value in node.outputs)
+        entries.append(symbol_json.Entry(node.op, str(node.name), attributes_of(node), inputs, len(node.outputs)))
+    return symbol_json.write(entries, [places[value] for value in heads])
+
+
+def parse(content: bytes | str, name: str) -> list[Value]:
+    entries, heads = symbol_json.read(content, name)
+    nodes: list[Node] = []
+
+    def value_at(position: int, index: int) -> Value:
+        if index >= len(nodes[position].outputs):
+            raise FormatError(f"{name} is not a valid symbol file: {nodes[position].name!r} has no output {index}.")
+        return nodes[position].outputs[index]
+
+    for entry in entries:
+        inputs = [value_at(*reference) for reference in entry.inputs]
+        try:
+            nodes.append(_node(entry, inputs))
+        except MXNetError as error:
+            raise type(error)(f"{name}, node {entry.name!r}: {error}") from None
+    return [value_at(*reference) for reference in heads]
+
+
+def _node(entry: symbol_json.Entry, inputs: list[Value]) -> Node:
+    if entry.op == VARIABLE:
+        node = Node(VARIABLE, name=entry.name, notes={note_name(key): text for key, text in entry.attrs.items()})
+        return node.add_output().node
+    op = lookup(entry.op)
+    given, notes = split_notes(op, entry.attrs)
+    if "ctx" not in op.attrs:
+        given.pop("ctx", None)  # a graph runs where its inputs are
+    if op.count in op.attrs:
+        given.setdefault(op.count, len(inputs))
+    elif op.count:
+        given.pop(op.count, None)
+    attrs = op.parse(given)
+    values, missing = arrange(op, inputs, attrs)  # the oldest files leave out auxiliary states
+    return completed(op, Node(op.name, values, attrs, entry.name, notes), missing)

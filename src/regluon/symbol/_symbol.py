@@ -1,0 +1,211 @@
+"""Symbol: some outputs of a graph that has not run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UnsupportedError, suggestion
+from .._formats.files import Path, writing
+from .._frontend.methods import Arithmetic, Methods, shape_argument
+from .._graph import VARIABLE, Node, Value, upstream
+from .._ops.registry import OPERATORS
+from . import _infer, _json, _run
+
+# Signs reach some operators by an alias, and automatic names come from it.
+_SIGN_SPELLINGS = {"elemwise_add": "_plus", "elemwise_sub": "_minus", "elemwise_mul": "_mul", "elemwise_div": "_div"}
+_SCALAR_SIGNS = ("plus", "minus", "rminus", "mul", "div", "rdiv", "mod", "rmod", "power", "maximum", "minimum")
+_SIGN_SPELLINGS |= {f"_{sign}_scalar": f"_{sign}scalar" for sign in _SCALAR_SIGNS}
+
+
+class Symbol(Methods):
+    """A symbolic expression, built from `sym.var` and the operators of `sym`."""
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        self._values = list(values)
+
+    def _node(self) -> Node | None:
+        first = self._values[0].node
+        return first if all(value.node is first for value in self._values) else None
+
+    @property
+    def name(self) -> str | None:
+        """The name of the node that computes it; None for a group."""
+        node = self._node()
+        return node and node.name
+
+    def __repr__(self) -> str:
+        return f"<Symbol {self.name or 'group [' + ', '.join(str(v.node.name) for v in self._values) + ']'}>"
+
+    # Its outputs.
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __iter__(self) -> Iterator[Symbol]:
+        return (Symbol([value]) for value in self._values)
+
+    def __getitem__(self, index: int | str | slice) -> Symbol:
+        """An output, by position or by name. To index its elements, use slice or take."""
+        if isinstance(index, slice):
+            return Symbol(self._values[index])
+        if isinstance(index, str):
+            names = self.list_outputs()
+            if names.count(index) != 1:
+                problem = "several outputs" if index in names else "no output"
+                raise ArgumentError(
+                    f"The symbol has {problem} named {index!r}.{suggestion(index, set(names) - {index})}"
+                )
+            index = names.index(index)
+        if not isinstance(index, (int, np.integer)):
+            raise ArgumentTypeError("Brackets on a Symbol choose an output. To index elements, use slice or take.")
+        if not -len(self) <= index < len(self):
+            raise OutOfRangeError(f"The symbol has {len(self)} outputs, so there is no output {index}.")
+        return Symbol([self._values[index]])
+
+    def list_outputs(self) -> list[str]:
+        return [_output_name(value) for value in self._values]
+
+    def get_internals(self) -> Symbol:
+        """A group of every value in the graph."""
+        return Symbol([value for node in upstream(self._values) for value in node.outputs])
+
+    def get_children(self) -> Symbol | None:
+        """A group of the inputs of the nodes that compute it; None for a variable."""
+        inputs = [value for node in dict.fromkeys(value.node for value in self._values) for value in node.operands()]
+        return Symbol(inputs) if inputs else None
+
+    # Its inputs.
+
+    def _variables(self) -> tuple[list[Node], list[Node]]:
+        """The arguments, and the auxiliary states."""
+        nodes = upstream(self._values)
+        states = {
+            node.inputs[position].node
+            for node in nodes
+            if node.op != VARIABLE
+            for position in OPERATORS[node.op].aux_positions(node.attrs)
+        }
+        variables = [node for node in nodes if node.op == VARIABLE]
+        return [node for node in variables if node not in states], [node for node in variables if node in states]
+
+    def list_inputs(self) -> list[str]:
+        return [str(node.name) for node in upstream(self._values) if node.op == VARIABLE]
+
+    def list_arguments(self) -> list[str]:
+        return [str(node.name) for node in self._variables()[0]]
+
+    def list_auxiliary_states(self) -> list[str]:
+        return [str(node.name) for node in self._variables()[1]]
+
+    def __call__(self, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> Symbol:
+        """A copy with other symbols in place of its arguments, given in order or by name."""
+        given = _infer.by_name(self.list_arguments(), args, kwargs, self.list_inputs())
+        if not all(isinstance(symbol, Symbol) and len(symbol) == 1 for symbol in given.values()):
+            raise ArgumentTypeError("A symbol is composed with Symbols of one output each. To run it, use eval().")
+        twins: dict[Value, Value] = {}
+        for node in upstream(self._values):
+            if node.op == VARIABLE:
+                twins[node.outputs[0]] = given[node.name]._values[0] if node.name in given else node.outputs[0]
+            else:
+                twin = Node(node.op, [twins.get(value) for value in node.inputs], node.attrs, node.name, node.notes)
+                twins.update((value, twin.add_output()) for value in node.outputs)
+        result = Symbol([twins[value] for value in self._values])
+        if name and (head := result._node()) and head.op != VARIABLE:
+            head.name = name
+        return result
+
+    # Attributes.
+
+    def list_attr(self) -> dict[str, str]:
+        """The attributes of the node that computes it, as text."""
+        node = self._node()
+        return _json.attributes_of(node) if node else {}
+
+    def attr(self, key: str) -> str | None:
+        attrs = self.list_attr()
+        return attrs.get(key, attrs.get(f"__{key}__"))
+
+    def attr_dict(self) -> dict[str, dict[str, str]]:
+        """The attributes of every node that has some, by the node's name."""
+        return {str(node.name): attrs for node in upstream(self._values) if (attrs := _json.attributes_of(node))}
+
+    # Inference and evaluation.
+
+    def infer_shape(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+        """From some arguments' shapes, those of all arguments, outputs and auxiliary states; or three Nones."""
+        return _infer.shapes(self._values, *self._variables(), args, kwargs, partial=False)
+
+    def infer_shape_partial(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+        """Like `infer_shape`, with () for each shape that cannot be worked out."""
+        return _infer.shapes(self._values, *self._variables(), args, kwargs, partial=True)
+
+    def eval(self, ctx: Any = None, **kwargs: Any) -> list[Any]:
+        """Compute the outputs from an NDArray for each input."""
+        return _run.evaluate_on(self._values, _infer.by_name([], (), kwargs, self.list_inputs()), ctx)
+
+    # Files.
+
+    def tojson(self, remove_amp_cast: bool = True) -> str:
+        """The graph in MXNet's JSON format."""
+        return _json.dump(self._values, remove_amp_cast)
+
+    def save(self, fname: Path, remove_amp_cast: bool = True) -> None:
+        """Write the graph as a `-symbol.json` file."""
+        with writing(fname) as file:
+            file.write(self.tojson(remove_amp_cast).encode())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_json, (self.tojson(remove_amp_cast=False),)
+
+    # Operators.
+
+    def _arithmetic(self, forms: Arithmetic, other: Any, reverse: bool = False) -> Any:
+        if isinstance(other, Symbol):
+            op, operands, attrs = forms.same_shape, (other, self) if reverse else (self, other), {}
+        elif isinstance(other, (int, float, np.number)):
+            op, attrs = forms.reverse if reverse else forms.scalar, {"scalar": other}
+            operands = (self,)  # type: ignore[assignment]
+        elif isinstance(other, (Methods, np.ndarray)):
+            raise ArgumentTypeError("Cannot combine a Symbol with an array. Make the array a variable or a parameter.")
+        else:
+            return NotImplemented
+        return _build.call(op, operands, attrs, _SIGN_SPELLINGS.get(op.name, op.name))
+
+    def reshape(self, *sizes: Any, shape: Any = None, **kwargs: Any) -> Any:
+        """Another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from the input."""
+        return self._F.reshape(self, shape=shape_argument(sizes, shape), **kwargs)
+
+    def astype(self, dtype: Any, **kwargs: Any) -> Any:
+        return self._F.cast(self, dtype=dtype, **kwargs)
+
+    def _needs_values(self, *args: Any, **kwargs: Any) -> Any:
+        raise UnsupportedError(
+            "A Symbol has no values to read, copy or branch on. "
+            "Call the block with NDArrays: after hybridize() it is compiled all the same."
+        )
+
+    __bool__ = asnumpy = asscalar = wait_to_read = copy = as_in_context = detach = backward = _needs_values
+
+
+def _output_name(value: Value) -> str:
+    node = value.node
+    if node.op == VARIABLE:
+        return str(node.name)
+    op = OPERATORS[node.op]
+    names = op.output_names(op.complete(node.attrs)) if callable(op.output_names) else op.output_names
+    if value.index < len(names):
+        return f"{node.name}_{names[value.index]}"
+    return f"{node.name}_output{value.index if len(node.outputs) > 1 else ''}"
+
+
+def load_json(json_str: str) -> Symbol:
+    """A symbol from the text of a `-symbol.json` file."""
+    if not isinstance(json_str, (str, bytes)):
+        raise ArgumentTypeError(f"load_json takes JSON text, got {type(json_str).__name__}. For a file, use load.")
+    return Symbol(_json.parse(json_str, "The text"))
+
+
+from . import _build  # noqa: E402  (it makes Symbols, so it comes last)
