@@ -30,11 +30,21 @@ def sign_ste(data: Tensor) -> Tensor:
     return _straight_through(data, kernel=torch.sign)
 
 
+def _line(x: Tensor, slope: float, intercept: float) -> Tensor:
+    return x.new_full((), intercept).add(x, alpha=slope)
+
+
+# Written out, the gradient takes two passes over the data where torch's would take five.
+_quadratic = with_gradient(
+    lambda x, a, b, c: x.new_full((), c).addcmul(x, _line(x, a, b)),
+    lambda grad, out, x, a, b, c: grad * _line(x, 2 * a, b),
+)
+
+
 @operator("_contrib_quadratic", elementwise=True)
 def quadratic(data: Tensor, *, a: float = 0.0, b: float = 0.0, c: float = 0.0) -> Tensor:
     """a * data ** 2 + b * data + c."""
-    x = data if data.is_floating_point() else data.double()
-    return (x * (x * a + b) + c).to(data.dtype)
+    return _quadratic(data if data.is_floating_point() else data.double(), a=a, b=b, c=c).to(data.dtype)
 
 
 @operator("_identity_with_attr_like_rhs", aliasing=True, shapes=lambda attrs, shape: {"rhs": shape})

@@ -25,11 +25,13 @@ def where(condition: AnyTensor, x: Tensor, y: Tensor) -> Tensor:
     return torch.where(condition.bool(), x, y)
 
 
-def _inside(indices: Tensor, size: int) -> Tensor:
-    """Indices as int64, where a negative one is as wrong as one that is too large."""
-    whole = indices.detach().long()
-    if not whole.is_meta and (outside := (whole < 0) | (whole >= size)).any():
-        raise OutOfRangeError(f"index {int(whole[outside][0])} is out of range for an axis of size {size}.")
+def checked_indices(indices: Tensor, size: int, lowest: int = 0) -> Tensor:
+    """Indices as int64, which must lie in [lowest, size)."""
+    whole = indices.long()
+    if whole.numel() and not whole.is_meta:
+        for extreme in map(int, whole.aminmax()):
+            if not lowest <= extreme < size:
+                raise OutOfRangeError(f"index {extreme} is out of range for an axis of size {size}.")
     return whole
 
 
@@ -37,9 +39,8 @@ def _inside(indices: Tensor, size: int) -> Tensor:
 def take(a: Tensor, indices: AnyTensor, *, axis: int = 0, mode: Literal["clip", "raise", "wrap"] = "clip") -> Tensor:
     """The slices of `a` at `indices` along an axis. `mode` says what becomes of an index outside it."""
     axis, shape = axis_of(axis, a.ndim), a.shape
-    chosen = (
-        _inside(indices, shape[axis]) if mode == "raise" or not shape[axis] else as_indices(indices, shape[axis], mode)
-    )
+    size = shape[axis]
+    chosen = checked_indices(indices, size) if mode == "raise" or not size else as_indices(indices, size, mode)
     if chosen.ndim == 1:
         return a.index_select(axis, chosen)
     return a.index_select(axis, chosen.reshape(-1)).reshape(*shape[:axis], *chosen.shape, *shape[axis + 1 :])
@@ -99,7 +100,7 @@ def _coordinates(indices: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, ...]:
             f"indices must have shape (M, ...), with two axes or more and M from 1 to {len(shape)}, "
             f"got {tuple(indices.shape)}."
         )
-    return tuple(as_indices(row, size, "raise") for row, size in zip(indices.unbind(), shape, strict=False))
+    return tuple(checked_indices(row, size, -size) for row, size in zip(indices.unbind(), shape, strict=False))
 
 
 @operator("gather_nd", rank_varies=True)
@@ -172,7 +173,7 @@ def index_copy(old_tensor: Tensor, index_vector: AnyTensor, new_tensor: Tensor) 
     """A copy of old_tensor with the rows of new_tensor at index_vector."""
     expect_rank("index_vector", index_vector, 1)
     expect_shape("new_tensor", new_tensor, (*index_vector.shape, *old_tensor.shape[1:]))
-    return old_tensor.index_copy(0, _inside(index_vector, old_tensor.shape[0]), new_tensor)
+    return old_tensor.index_copy(0, checked_indices(index_vector, old_tensor.shape[0]), new_tensor)
 
 
 @operator("_contrib_index_array")
@@ -208,7 +209,9 @@ def ravel_multi_index(data: Tensor, *, shape: Shape) -> Tensor:
 def unravel_index(data: Tensor, *, shape: Shape) -> Tensor:
     """Turn positions in a flattened array into coordinates, with one row for each axis of `shape`."""
     _expect_grid(shape)
-    rest, rows = data.long(), []
+    # Doubles divide several times faster than integers, and hold every value of the other types exactly.
+    rest = data if data.dtype is torch.int64 else data.detach().double().trunc()
+    rows = []
     for size in shape[:0:-1]:
         quotient = rest.div(size, rounding_mode="trunc")
         rows.append(rest.sub(quotient, alpha=size))

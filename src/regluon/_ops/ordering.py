@@ -78,34 +78,33 @@ def topk(
     return indices if ret_typ == "indices" else (values, indices)
 
 
-def _even_edges(count: int, limits: Floats | None, device: torch.device) -> Tensor:
+def _counts(slots: Tensor, bins: int) -> Tensor:
+    """Slots number the bins from 1. Slot 0 takes what lies outside the edges, and NaN."""
+    return slots.new_empty(bins, dtype=torch.int64) if slots.is_meta else slots.bincount(minlength=bins + 1)[1:]
+
+
+def _even_histogram(values: Tensor, count: int, limits: Floats | None) -> tuple[Tensor, Tensor]:
     if count < 1:
         raise ArgumentError(f"the number of bins must be positive, got {count}.")
     if limits is None or len(limits) != 2 or not -torch.inf < limits[0] <= limits[1] < torch.inf:
         raise ArgumentError(f"range must be a finite pair (low, high) with low <= high, got {limits}.")
     low, high = limits if limits[0] < limits[1] else (limits[0] - 0.5, limits[1] + 0.5)
     expect_room((count + 1,), torch.float64)
-    steps = torch.arange(count + 1, dtype=torch.float64, device=device)
-    edges = (steps * high + (count - steps) * low) / count
-    edges[0], edges[-1] = low, high
-    return edges
-
-
-def _slots(values: Tensor, edges: Tensor) -> Tensor:
-    """Each value's bin, counted from 1. Slot 0 takes what lies outside the edges, and NaN."""
-    return torch.bucketize(values, edges[:-1], right=True).mul_(values <= edges[-1])
-
-
-def _counts(slots: Tensor, edges: Tensor) -> Tensor:
-    return slots.new_empty(len(edges) - 1) if slots.is_meta else slots.bincount(minlength=len(edges))[1:]
-
-
-def _integer_histogram(values: Tensor, exact: Tensor) -> tuple[Tensor, Tensor]:
-    """The edges are truncated to the values' type, and a value that meets its right edge that way moves up a bin."""
-    wide, edges, limits = values.double(), exact.trunc(), torch.iinfo(values.dtype)
-    slots, crossings = _slots(wide, exact), edges.clone()
-    crossings[0] = crossings[-1] = torch.inf
-    return _counts(slots + (wide >= crossings[slots]), edges), edges.clamp(limits.min, limits.max).to(values.dtype)
+    steps = torch.arange(count + 1, dtype=torch.float64, device=values.device)
+    exact = (steps * high + (count - steps) * low) / count
+    exact[0], exact[-1] = low, high
+    if values.is_floating_point():
+        edges = exact.to(values.dtype)
+        wide = values.to(torch.promote_types(values.dtype, torch.float32))
+        bounds, inside = edges.to(wide.dtype, copy=True), values.clamp(edges[0], edges[-1]).eq_(values)
+    else:
+        wide, bounds, held = values.double(), exact.trunc(), torch.iinfo(values.dtype)
+        edges, inside = bounds.clamp(held.min, held.max).to(values.dtype), wide.clamp(low, high).eq_(wide)
+    # Arithmetic is far quicker than a search. It can miss by one bin, since the edges are rounded to data's type.
+    guess = (wide - low).mul_(count).div_(high - low).nan_to_num_().clamp_(0, count - 1).int()
+    bounds[0], bounds[-1] = -torch.inf, torch.inf
+    passed = bounds.index_select(0, guess).le_(wide).add_(bounds[1:].index_select(0, guess).le_(wide))
+    return _counts(guess.add_(passed.int()).mul_(inside.int()), count), edges
 
 
 @operator("_histogram", outputs=2, uses=lambda attrs: ("bins",) if attrs.bin_cnt is None else ())
@@ -118,16 +117,12 @@ def histogram(
     """
     values = data.detach().contiguous().reshape(-1)
     if bins is None:
-        edges = _even_edges(bin_cnt or 0, range, data.device)
-        if not data.is_floating_point():
-            return _integer_histogram(values, edges)
-        edges = edges.to(data.dtype)
-    elif range is not None:
+        return _even_histogram(values, bin_cnt or 0, range)
+    if range is not None:
         raise ArgumentError("range goes with a number of bins, and not with their edges.")
-    elif bins.ndim != 1 or len(bins) < 2:
+    if bins.ndim != 1 or len(bins) < 2:
         raise ArgumentError(f"bins must be a vector of two edges or more, got shape {tuple(bins.shape)}.")
-    else:
-        edges = bins.detach().clone(memory_format=torch.contiguous_format)
-        if not edges.is_meta and not (edges[:-1] <= edges[1:]).all():
-            raise ArgumentError("the edges in bins must be in ascending order.")
-    return _counts(_slots(values, edges), edges), edges
+    edges = bins.detach().clone(memory_format=torch.contiguous_format)
+    if not edges.is_meta and not (edges[:-1] <= edges[1:]).all():
+        raise ArgumentError("the edges in bins must be in ascending order.")
+    return _counts(torch.bucketize(values, edges[:-1], right=True).mul_(values <= edges[-1]), len(edges) - 1), edges

@@ -178,6 +178,10 @@ def argmax_channel(data: Tensor) -> Tensor:
 def allclose(a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True) -> Tensor:
     """A uint8 1 if |a - b| <= atol + rtol * |b| everywhere, and 0 otherwise."""
     expect_shape("b", b, tuple(a.shape))
-    if not a.is_floating_point():
-        a, b = a.double(), b.double()
+    dtype = torch.promote_types(a.dtype, torch.float32) if a.is_floating_point() else torch.float64
+    a, b = a.detach().to(dtype), b.detach().to(dtype)
+    if a.numel() and not a.is_meta:  # without infinities and NaN, arithmetic does it several times faster
+        worst = (a - b).abs_().sub_(b.abs(), alpha=rtol).amax()
+        if worst.isfinite():
+            return (worst <= atol).to(torch.uint8)
     return a.isclose(b, rtol, atol, equal_nan).all().to(torch.uint8)

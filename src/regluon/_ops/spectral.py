@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .indexing import checked_indices
 from .registry import AnyTensor, operator
-from .support import as_indices, expect_float, expect_room
+from .support import expect_float, expect_room
 
 
 def _transformable(data: Tensor) -> Tensor:
@@ -38,5 +39,5 @@ def count_sketch(data: Tensor, h: AnyTensor, s: Tensor, *, out_dim: int, process
         raise ArgumentError(f"h and s must have shape {(1, width)}, one element for each along data's last axis.")
     shape = (*data.shape[:-1], out_dim)
     expect_room(shape, data.dtype)
-    buckets = as_indices(h.reshape(width), out_dim, "raise").expand(data.shape)
+    buckets = checked_indices(h.reshape(width), out_dim).expand(data.shape)
     return data.new_zeros(shape).scatter_add_(-1, buckets, data * s.detach().reshape(width))
