@@ -253,6 +253,16 @@ def test_concatenate_and_onehot_encode():
     assert out.asnumpy().tolist() == [[0, 0, 1], [1, 0, 0]]
 
 
+def test_a_split_symbol_numbers_even_a_single_output():
+    assert mx.sym.split(mx.sym.var("x"), num_outputs=1, name="part").list_outputs() == ["part_output0"]
+
+
+def test_histogram_of_a_symbol_needs_a_range():
+    assert len(mx.sym.histogram(mx.sym.var("x"), 3, (0, 1)).list_outputs()) == 2
+    with pytest.raises(ArgumentError, match="Give range"):
+        mx.sym.histogram(mx.sym.var("x"), 3)
+
+
 def test_unsized_inputs_take_their_shape_from_a_sibling():
     x = ramp(2, 3)
     assert nd.concat(nd.zeros((0, 1)), x, dim=-1).shape == (2, 4)

@@ -79,6 +79,7 @@ def add_n(*args: Tensor) -> Tensor:
     "SliceChannel",
     "split",
     outputs=lambda attrs: attrs.num_outputs,
+    output_names=lambda attrs: [f"output{index}" for index in range(attrs.num_outputs)],  # numbered even if alone
     aliasing=True,
     fixed=("num_outputs", "squeeze_axis"),
 )
