@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
+from .._core.context import current_context
 from .._core.errors import ArgumentError, UsageError
 from .binding import ONE_DRAW
 from .methods import Methods
 from .namespaces import convenience
+
+
+def _builds_symbols(F: Any) -> bool:
+    return not hasattr(F, "NDArray")
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -157,7 +163,7 @@ def multinomial(
 
     `get_prob` adds their log-probabilities. As in MXNet, it is off by default in `nd` and on in `sym`.
     """
-    get_prob = F.__name__.endswith(".symbol") if get_prob is None else get_prob
+    get_prob = _builds_symbols(F) if get_prob is None else get_prob
     options = _given(shape=shape, dtype=dtype, out=out)
     return F._internal._sample_multinomial(data, get_prob=get_prob, **options, **kwargs)
 
@@ -166,3 +172,24 @@ def multinomial(
 def shuffle(F: Any, data: Any, **kwargs: Any) -> Any:
     """data with its first axis in a random order."""
     return F._internal._shuffle(data, **kwargs)
+
+
+@convenience("contrib.rand_zipfian")
+def rand_zipfian(F: Any, true_classes: Any, num_sampled: int, range_max: int, ctx: Any = None) -> tuple[Any, Any, Any]:
+    """Classes below range_max, drawn with replacement: class c in proportion to log((c + 2) / (c + 1)).
+
+    Returns them, how often each of true_classes is expected among them, and how often each of them is.
+    """
+    if range_max < 1:
+        raise ArgumentError(f"rand_zipfian: range_max must be at least 1, got {range_max}.")
+    span = math.log(range_max + 1)
+    if not _builds_symbols(F):
+        ctx = ctx or current_context()
+        true_classes = true_classes.as_in_context(ctx)
+
+    def expected_count(classes: Any) -> Any:
+        return F.log1p(1 / (F.cast(classes, dtype="float64") + 1)) * (num_sampled / span)
+
+    points = F.expm1(uniform(F, 0, span, (num_sampled,), "float64", ctx))
+    sampled = F.cast(F.minimum(points, range_max - 1), dtype="int64")
+    return sampled, expected_count(true_classes), expected_count(sampled)

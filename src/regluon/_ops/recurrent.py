@@ -95,11 +95,12 @@ def _fused(
         if lengths is None:
             results: tuple[Tensor, ...] = kernel(data, states if is_lstm else states[0], *options, False)
             return results
+        empty = (lengths < 1).unsqueeze(1)  # packing cannot hold these, so they run for a step on zeros
+        data = data.masked_fill(empty, 0)
         packed = packing.pack_padded_sequence(data, lengths.clamp(1, len(data)).cpu(), enforce_sorted=False)
         first = [state[:, packed.sorted_indices] for state in states]
         output, *last = kernel(packed.data, packed.batch_sizes, first if is_lstm else first[0], *options)
     output, _ = packing.pad_packed_sequence(packed._replace(data=output), total_length=len(data))
-    empty = (lengths < 1).unsqueeze(1)  # packing cannot hold these, so they ran for a step
     last = [torch.where(empty, old, new[:, packed.unsorted_indices]) for old, new in zip(states, last, strict=True)]
     return output.masked_fill(empty, 0), *last
 

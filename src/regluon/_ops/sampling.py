@@ -217,9 +217,10 @@ def sample_multinomial(
         raise ArgumentTypeError(f"{name_of(dtype)} cannot number {classes} classes. Pass dtype='int32'.")
     expect_room(whole, torch.int64)
     rows = data.reshape(-1, classes)
-    # A float32 running total would stall among the small probabilities of a large vocabulary.
-    totals = rows.detach().cumsum(1, dtype=torch.float64).contiguous()
-    points = torch.rand(len(rows), math.prod(shape), dtype=torch.float64, device=data.device).mul_(totals[:, -1:])
+    # The running total must not drift over a large vocabulary. The CPU kernel keeps it in float64 by itself.
+    precise = distributions.working_dtype(data.dtype) if data.is_cpu else torch.float64
+    totals = rows.detach().cumsum(1, dtype=precise).contiguous()
+    points = torch.rand(len(rows), math.prod(shape), dtype=precise, device=data.device).mul_(totals[:, -1:])
     chosen = torch.searchsorted(totals, points, right=True).clamp_max_(classes - 1)
     indices = chosen.to(dtype).reshape(whole)
     return (indices, rows.gather(1, chosen).log().reshape(whole)) if get_prob else indices
@@ -229,6 +230,37 @@ def _largest_index(dtype: torch.dtype) -> float:
     if dtype.is_floating_point:
         return 2 / torch.finfo(dtype).eps
     return 1 if dtype is torch.bool else torch.iinfo(dtype).max
+
+
+def _first_occurrences(draws: Tensor) -> Tensor:
+    ordered, order = draws.sort(dim=1, stable=True)
+    new = ordered.diff(prepend=ordered[:, :1] - 1) != 0
+    return torch.empty_like(new).scatter_(1, order, new)
+
+
+@operator("_sample_unique_zipfian", random=True, outputs=2)
+def sample_unique_zipfian(*, range_max: int, shape: Shape = (), env: Env) -> tuple[Tensor, Tensor]:
+    """Rows of distinct classes below range_max, and the number of draws that each row took.
+
+    A draw is round(range_max ** u) - 1 for a uniform u, which is close to Zipf's law.
+    """
+    if len(shape) != 2:
+        raise ArgumentError(f"shape must be (rows, classes in each), got {shape}.")
+    expect_room(shape, torch.int64)
+    rows, wanted = shape
+    if wanted > range_max or range_max < 1:
+        raise ArgumentError(f"cannot draw {wanted} distinct classes out of range_max={range_max}.")
+    draws = torch.empty(rows, 0, dtype=torch.int64, device=env.device)
+    if draws.is_meta or not rows * wanted:
+        return draws.new_empty(shape), draws.new_zeros(rows)
+    while True:
+        more = torch.rand(rows, max(draws.shape[1], 2 * wanted + 8), dtype=torch.float64, device=env.device)
+        draws = torch.cat([draws, more.mul_(math.log(range_max)).exp_().round_().long()], 1)
+        found = _first_occurrences(draws).cumsum(1)
+        if found[:, -1].min() >= wanted:
+            break
+    positions = torch.searchsorted(found, torch.arange(1, wanted + 1, device=env.device).repeat(rows, 1))
+    return draws.gather(1, positions) - 1, positions[:, -1] + 1
 
 
 def _refuse_gradient(grad: Tensor, output: Tensor, data: Tensor) -> Tensor:
