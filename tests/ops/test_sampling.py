@@ -224,3 +224,11 @@ def test_rand_zipfian_expects_what_it_draws():
 def test_mistakes_are_explained(call, message):
     with pytest.raises(MXNetError, match=message):
         call()
+
+
+def test_symbols_have_the_same_samplers():
+    x = mx.sym.var("x")
+    assert len(mx.sym.random.multinomial(x).list_outputs()) == 2  # MXNet's default differs from that of nd
+    assert (x + mx.sym.random.uniform()).infer_shape(x=(2, 3))[1] == [(2, 3)]
+    assert mx.sym.random.exponential(x, shape=4).infer_shape(x=(2,))[1] == [(2, 4)]
+    assert mx.sym.Group(mx.sym.contrib.rand_zipfian(x, 7, 5)).infer_shape(x=(2,))[1] == [(7,), (2,), (7,)]

@@ -1,3 +1,4 @@
+import numpy as np
 from ops.table import FLOATS, NUMBERS, Case, draws, integer, one_of, some_shape, values
 
 
@@ -45,8 +46,9 @@ def rnn(rng, function):
 def ctc(rng, function):
     batch, classes, longest, last = integer(rng, 1, 3), integer(rng, 2, 5), integer(rng, 1, 3), integer(rng, 0, 1)
     time = 2 * longest + integer(rng, 0, 2)
-    counts, steps = rng.randint(0, longest + 1, batch), rng.randint(1, time + 1, batch)
-    counts[0], steps[0] = longest, time  # if no sequence has labels that fit, MXNet's results are uninitialised
+    counts = rng.randint(0, longest + 1, batch)
+    counts[0] = longest  # if every label is empty, MXNet's results are uninitialised
+    steps = rng.randint(np.maximum(2 * counts - 1, 1), time + 1)  # and so is the gradient of one that does not fit
     label = rng.randint(1, classes, (batch, longest)) - last
     flags = {"use_data_lengths": one_of(rng, False, True), "use_label_lengths": one_of(rng, False, True)}
     for row, count in zip(label, () if flags["use_label_lengths"] else counts, strict=False):
