@@ -10,14 +10,21 @@ from torch import Tensor
 from .._core.errors import ArgumentError
 from .attributes import Shape
 from .registry import Env, operator
-from .support import axis_of, expect_float
+from .support import axis_of, expect_float, with_gradient
+
+
+def _softsign(data: Tensor) -> Tensor:
+    """Torch composes its own from three operators, each with a result and a gradient to allocate."""
+    scale = data.abs().add_(1)
+    return torch.div(data, scale, out=scale)
+
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
     "softrelu": functional.softplus,
-    "softsign": functional.softsign,
+    "softsign": with_gradient(_softsign, lambda grad, output, data: grad / (data.abs() + 1).square()),
 }
 
 
@@ -97,5 +104,5 @@ def dropout(
     if p == 0 or not (env.training or mode == "always"):
         return data
     expect_float("data", data)
-    kept = data.new_empty(shape).bernoulli_(1 - p)
+    kept = torch.rand(shape, device=data.device).ge_(p).to(data.dtype)  # on a CPU, bernoulli_ can take twice as long
     return data * (kept.mul_(1 / (1 - p)) if p < 1 else kept)

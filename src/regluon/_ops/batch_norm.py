@@ -1,5 +1,6 @@
 """Batch normalization, under its several names."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,10 +8,10 @@ import torch
 from torch import Tensor
 
 from .._core.dtypes import name_of
-from .._core.errors import ArgumentError, ArgumentTypeError
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._core.writes import written
 from .registry import AnyTensor, Attrs, Env, operator
-from .support import axis_of, expect_float
+from .support import axis_of, expect_float, scalar_like
 
 Results = Tensor | tuple[Tensor, Tensor, Tensor]
 _PARAMETERS = ("gamma", "beta", "moving_mean", "moving_var")
@@ -46,11 +47,14 @@ def _checked(data: Tensor, axis: int, parameters: tuple[Tensor, ...]) -> tuple[T
     return tuple(parameter.float() for parameter in parameters) if narrow else parameters
 
 
-def _update(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, scale: Tensor, eps: float, momentum: float) -> None:
-    """Torch's own update would use the unbiased variance. `scale` is 1 / sqrt(variance + eps)."""
-    variance = scale.pow(-2).sub_(eps).relu_()
-    if not eps:
-        variance.masked_fill_(scale == 0, 0.0)  # torch's scale for a constant channel
+def _variance(scale: Tensor, eps: float) -> Tensor:
+    """Undo scale = 1 / sqrt(variance + eps), which saves a pass over the data. Torch takes 1 / 0 as 0 there."""
+    variance = scale.pow(-2)
+    return variance.sub_(scalar_like(eps, scale)).relu_() if eps else variance.masked_fill_(scale == 0, 0.0)
+
+
+def _update(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, variance: Tensor, momentum: float) -> None:
+    """Torch's own update would use the unbiased variance."""
     if moving_mean.dtype is not mean.dtype or moving_var.dtype is not mean.dtype:
         mean, variance = mean.to(moving_mean.dtype), variance.to(moving_var.dtype)
     moving_mean.data.lerp_(mean, 1 - momentum)
@@ -88,7 +92,7 @@ def batch_norm(
     if env.training and not use_global_stats and data.numel():
         output, mean, scale = torch.native_batch_norm(data, weight, beta, None, None, True, 0.0, eps)
         if env.recording:
-            _update(moving_mean, moving_var, mean, scale, eps, momentum)
+            _update(moving_mean, moving_var, mean, _variance(scale, eps), momentum)
     else:
         if mean.requires_grad or variance.requires_grad:
             mean, variance = mean.detach(), variance.detach()
@@ -97,3 +101,63 @@ def batch_norm(
     if axis != 1:
         output = output.reshape(shape)
     return (output, mean.clone(), scale.clone()) if output_mean_var else output
+
+
+@operator("_contrib_BatchNormWithReLU", **_TRAITS)
+@functools.wraps(batch_norm, assigned=())
+def batch_norm_with_relu(*inputs: Tensor, **attrs: Any) -> Results:
+    """BatchNorm, then relu."""
+    results = batch_norm(*inputs, **attrs)
+    return results.relu() if isinstance(results, Tensor) else (results[0].relu(), *results[1:])
+
+
+@operator("BatchNorm_v1", **_TRAITS)
+def batch_norm_v1(
+    data: Tensor,
+    gamma: AnyTensor,
+    beta: AnyTensor,
+    moving_mean: AnyTensor,
+    moving_var: AnyTensor,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    env: Env,
+) -> Results:
+    """BatchNorm over axis 1. Here `output_mean_var` adds the mean and the variance itself."""
+    flags: dict[str, Any] = {"fix_gamma": fix_gamma, "use_global_stats": use_global_stats, "env": env}
+    results = batch_norm(
+        data, gamma, beta, moving_mean, moving_var, eps=eps, momentum=momentum, output_mean_var=output_mean_var, **flags
+    )
+    return results if isinstance(results, Tensor) else (results[0], results[1], _variance(results[2], eps))
+
+
+@operator("_contrib_SyncBatchNorm", **_TRAITS)
+def sync_batch_norm(
+    data: Tensor,
+    gamma: AnyTensor,
+    beta: AnyTensor,
+    moving_mean: AnyTensor,
+    moving_var: AnyTensor,
+    *,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    ndev: int = 1,
+    key: str,
+    env: Env,
+) -> Results:
+    """BatchNorm_v1, for a batch that lies on one device. A model trained on several can predict."""
+    if ndev > 1 and env.training and not use_global_stats:
+        raise UnsupportedError(
+            f"sharing batch statistics between devices (ndev={ndev}) is not supported. "
+            "Train with ndev=1 (num_devices=1 in Gluon), which normalizes each device's part by itself."
+        )
+    flags: dict[str, Any] = {"fix_gamma": fix_gamma, "use_global_stats": use_global_stats, "env": env}
+    return batch_norm_v1(
+        data, gamma, beta, moving_mean, moving_var, eps=eps, momentum=momentum, output_mean_var=output_mean_var, **flags
+    )

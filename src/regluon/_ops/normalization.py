@@ -1,13 +1,22 @@
 """Normalizations that keep no statistics between calls."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .attributes import Shape
+from .axes import distinct_axes
 from .registry import Attrs, operator
-from .support import axis_of, expect_float
+from .support import axis_of, expect_float, expect_rank
 
 Results = Tensor | tuple[Tensor, Tensor, Tensor]
+
+
+def widened(data: Tensor) -> Tensor:
+    """16-bit floats as float32, in which their squares and sums do not overflow."""
+    return data.float() if data.itemsize < 4 else data
 
 
 def _check_affine(data: Tensor, gamma: Tensor, beta: Tensor, size: int, each: str) -> None:
@@ -43,3 +52,94 @@ def layer_norm(
         return output
     mean, std = (x.movedim(-1, axis).to(data.dtype, copy=True) for x in (mean, scale.reciprocal()))
     return output, mean, std
+
+
+def _expect_maps(data: Tensor, why: str = "") -> None:
+    if data.ndim < 3:
+        raise ArgumentError(f"data must have batch and channel axes and at least one more{why}.")
+
+
+def _channel_shapes(attrs: Attrs, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    return dict.fromkeys(("gamma", "beta"), shape[1:2])
+
+
+@operator("InstanceNorm", shapes=_channel_shapes)
+def instance_norm(data: Tensor, gamma: Tensor, beta: Tensor, *, eps: float = 1e-3) -> Tensor:
+    """Standardize each channel of each sample, then scale by gamma and add beta."""
+    _expect_maps(data)
+    _check_affine(data, gamma, beta, data.shape[1], "channel")
+    return torch.group_norm(data, data.shape[1], gamma, beta, eps)
+
+
+@operator(
+    "GroupNorm",
+    outputs=_with_statistics,
+    output_names=("output", "mean", "std"),
+    shapes=lambda attrs, shape: dict.fromkeys(("gamma", "beta"), (attrs.num_groups,)),
+    fixed=("output_mean_var",),
+)
+def group_norm(
+    data: Tensor, gamma: Tensor, beta: Tensor, *, num_groups: int = 1, eps: float = 1e-5, output_mean_var: bool = False
+) -> Results:
+    """Standardize each group of channels of each sample, then scale and shift by that group's gamma and beta.
+    `output_mean_var` adds the mean and sqrt(variance + eps), which pass no gradient."""
+    _expect_maps(data)
+    batch, channels = data.shape[:2]
+    if num_groups < 1 or channels % num_groups:
+        raise ArgumentError(f"num_groups={num_groups} must be positive and divide the {channels} channels of data.")
+    _check_affine(data, gamma, beta, num_groups, "group")
+    gamma, beta = (x.unsqueeze(1).expand(-1, channels // num_groups).reshape(channels) for x in (gamma, beta))
+    output = torch.group_norm(data, num_groups, gamma, beta, eps)
+    if not output_mean_var:
+        return output
+    mean, variance = moments(data.detach().reshape(batch, num_groups, -1), axes=(2,))
+    return output, mean, (variance + eps).sqrt()
+
+
+@operator("L2Normalization")
+def l2_normalization(
+    data: Tensor, *, eps: float = 1e-10, mode: Literal["instance", "channel", "spatial"] = "instance"
+) -> Tensor:
+    """Divide by sqrt(sum of squares + eps), taken over each sample, across the channels, or over each channel."""
+    expect_float("data", data)
+    if mode != "instance":
+        _expect_maps(data, f" for mode={mode!r}")
+    axes = (1,) if mode == "channel" else tuple(range(1 if mode == "instance" else 2, data.ndim))
+    wide = widened(data)
+    squares = (wide * wide).sum(axes, keepdim=True) if axes else wide * wide
+    return (wide * (squares + eps).rsqrt()).to(data.dtype)
+
+
+@operator("LRN")
+def local_response_norm(
+    data: Tensor, *, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2.0, nsize: int
+) -> Tensor:
+    """Divide by (knorm + alpha / nsize * S) ** beta, where S sums the squares of the channels
+    at most (nsize - 1) // 2 away."""
+    expect_float("data", data)
+    expect_rank("data", data, 4)
+    if nsize < 1:
+        raise ArgumentError(f"nsize must be positive, got {nsize}.")
+    wide, share = widened(data), alpha / nsize
+    base = torch.addcmul(wide.new_full((), knorm), wide, wide, value=share)
+    for shift in range(1, min((nsize + 1) // 2, data.shape[1])):
+        below, above = wide[:, :-shift], wide[:, shift:]
+        base[:, shift:].addcmul_(below, below, value=share)
+        base[:, :-shift].addcmul_(above, above, value=share)
+    if data.requires_grad:
+        return (wide * base.log().mul(-beta).exp()).to(data.dtype)  # several times faster than pow
+    return base.log_().mul_(-beta).exp_().mul_(wide).to(data.dtype)
+
+
+@operator("moments", outputs=2, fixed=("axes", "keepdims"))
+def moments(data: Tensor, *, axes: Shape | None = None, keepdims: bool = False) -> tuple[Tensor, Tensor]:
+    """The mean and the biased variance over some axes; by default, all. Integers are truncated at each step."""
+    axes = distinct_axes(axes or range(data.ndim), data.ndim, "axes")
+    if data.is_floating_point():
+        wide = widened(data)
+        mean = wide.mean(axes, keepdim=True)
+        variance = (wide - mean).square().mean(axes, keepdim=keepdims)
+    else:
+        mean = data.double().mean(axes, keepdim=True).trunc()
+        variance = (data - mean).square().mean(axes, keepdim=keepdims).long()
+    return mean.reshape(variance.shape).to(data.dtype), variance.to(data.dtype)

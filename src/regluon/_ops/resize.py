@@ -1,14 +1,16 @@
 """Changing the height and width of feature maps."""
 
+import functools
 from typing import Literal
 
 import numpy as np
+import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError
-from .registry import AnyTensor, operator
-from .support import expect_float, expect_rank, expect_room
+from .registry import AnyTensor, Attrs, operator
+from .support import expect_float, expect_rank, expect_room, expect_shape
 
 Mode = Literal["size", "odd_scale", "like", "to_even_down", "to_even_up", "to_odd_down", "to_odd_up"]
 # For each mode, the remainder of the sizes that it changes, and by how much.
@@ -62,3 +64,71 @@ def bilinear_resize(
     if not align_corners and (height == 1 or width == 1):  # a lone row or column is the first, not the middle one
         data = data[:, :, : 1 if height == 1 else rows, : 1 if width == 1 else columns]
     return functional.interpolate(data, (height, width), mode="bilinear", align_corners=align_corners)
+
+
+def _bilinear_shapes(attrs: Attrs, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    width = 2 * attrs.scale - attrs.scale % 2
+    return {"weight": (*shape[1:2], 1, width, width)} if attrs.sample_type == "bilinear" else {}
+
+
+def _upsample_bilinear(inputs: tuple[Tensor, ...], scale: int, num_filter: int) -> Tensor:
+    channels, width = inputs[0].shape[1], 2 * scale - scale % 2
+    if len(inputs) != 2:
+        raise ArgumentError(
+            f"sample_type='bilinear' takes data and a weight of shape {(channels, 1, width, width)}, which "
+            "init.Bilinear() fills. contrib.BilinearResize2D needs no weight."
+        )
+    if num_filter not in (0, channels):
+        raise ArgumentError(f"num_filter={num_filter} must be the number of channels, {channels}.")
+    expect_shape("weight", inputs[1], (channels, 1, width, width))
+    return functional.conv_transpose2d(*inputs, stride=scale, padding=scale // 2, groups=channels)
+
+
+def _upsample_nearest(data: Tensor, height: int, width: int) -> Tensor:
+    expect_rank("data", data, 4)
+    rows, columns = data.shape[2:]
+    if height % rows or width != height // rows * columns:
+        raise ArgumentError(f"no whole scale takes an input of size {(rows, columns)} to {(height, width)}.")
+    if height == 2 * rows and data.is_cpu and data.is_contiguous():  # twice as fast as torch's kernel there
+        wide = torch.stack((data, data), 4).flatten(3)
+        return torch.stack((wide, wide), 3).flatten(2, 3)
+    # Plain "nearest" looks up the edge of each pixel, where rounding can pick its neighbour.
+    return functional.interpolate(data, (height, width), mode="nearest-exact")
+
+
+@operator(
+    "UpSampling",
+    count="num_args",
+    uses=lambda attrs: ("weight",) if attrs.sample_type == "bilinear" else (),
+    shapes=_bilinear_shapes,
+)
+def upsampling(
+    *data: Tensor,
+    scale: int,
+    num_filter: int = 0,
+    sample_type: Literal["nearest", "bilinear"],
+    multi_input_mode: Literal["concat", "sum"] = "concat",
+    num_args: int,
+    workspace: int = 512,
+) -> Tensor:
+    """Enlarge NCHW data by a whole `scale`. "nearest" brings any further inputs to the same size and joins
+    or sums them; "bilinear" is a Deconvolution of each channel with the second input."""
+    first = data[0]
+    expect_float("data", first)
+    expect_rank("data", first, 4)
+    if scale < 1:
+        raise ArgumentError(f"scale must be positive, got {scale}.")
+    batch, channels, rows, columns = first.shape
+    expect_room((batch, channels, rows * scale, columns * scale), first.dtype)
+    if sample_type == "bilinear":
+        return _upsample_bilinear(data, scale, num_filter)  # MXNet wrote num_args=1 as well as 2 for these
+    if num_args != len(data):
+        raise ArgumentError(f"num_args={num_args}, but {len(data)} inputs were given.")
+    enlarged = [_upsample_nearest(each, rows * scale, columns * scale) for each in data]
+    if len(enlarged) == 1:
+        return enlarged[0]
+    if multi_input_mode == "concat":
+        return torch.cat(enlarged, 1)
+    if any(each.shape != enlarged[0].shape for each in enlarged):
+        raise ArgumentError("multi_input_mode='sum' needs inputs with the same batch size and channels.")
+    return functools.reduce(torch.add, enlarged)

@@ -1,5 +1,6 @@
 """Softmax and its relatives."""
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -7,9 +8,9 @@ import torch
 from torch import Tensor
 
 from .._core.dtypes import name_of
-from .._core.errors import ArgumentError
+from .._core.errors import ArgumentError, OutOfRangeError
 from .registry import AnyTensor, Attrs, operator
-from .support import as_indices, axis_of, expect_float, expect_rank, expect_shape
+from .support import axis_of, expect_float, expect_rank, expect_shape, with_gradient
 
 Kernel = Callable[[Tensor, int], Tensor]
 
@@ -109,11 +110,25 @@ def softmax_activation(data: Tensor, *, mode: Literal["instance", "channel"] = "
     return data.softmax(1)
 
 
+def _cross_entropy(data: Tensor, classes: Tensor) -> Tensor:
+    return data.log_softmax(1).gather(1, classes).clamp_(min=math.log(1e-8)).sum().neg_().reshape(1)
+
+
+def _cross_entropy_backward(grad: Tensor, output: Tensor, data: Tensor, classes: Tensor) -> tuple[Tensor, None]:
+    return data.softmax(1).scatter_add(1, classes, data.new_full(classes.shape, -1.0)) * grad, None
+
+
+_capped_cross_entropy = with_gradient(_cross_entropy, _cross_entropy_backward)
+
+
 @operator("softmax_cross_entropy", shapes=lambda attrs, shape: {"label": shape[:1]})
 def softmax_cross_entropy(data: Tensor, label: AnyTensor) -> Tensor:
-    """The cross entropy between the softmax of each row and its class index, summed over the rows."""
+    """The cross entropy between the softmax of each row and its class, summed over the rows.
+    A probability counts as at least 1e-8 in the value, but not in the gradient."""
     expect_float("data", data)
     expect_rank("data", data, 2)
     expect_shape("label", label, data.shape[:1])
-    classes = as_indices(label, data.shape[1], "raise")
-    return torch.nn.functional.cross_entropy(data, classes, reduction="sum").reshape(1)
+    classes, count = label.detach().long(), data.shape[1]
+    if not classes.is_meta and (outside := (classes < 0) | (classes >= count)).any():
+        raise OutOfRangeError(f"label must lie in [0, {count - 1}], got {int(classes[outside][0])}.")
+    return _capped_cross_entropy(data, classes.unsqueeze(1))
