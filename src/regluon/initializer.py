@@ -1,22 +1,342 @@
-"""Ways to give parameters their first values."""
+"""Ways to give parameters their first values. Also known as `mx.init`."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from . import ndarray
+from ._core import checks
+from ._core.catalogue import Catalogue, Class
+from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
+from .ndarray import NDArray
+
+_catalogue: Catalogue[Initializer] = Catalogue("initializer")
+
+# Which `_init_*` method fills an array, by the end of its name.
+_ROLE_BY_SUFFIX = {
+    "weight": "weight",
+    "bias": "bias",
+    "gamma": "gamma",
+    "beta": "beta",
+    "weight_quantize": "quantized_weight",
+    "bias_quantize": "quantized_bias",
+    **dict.fromkeys(("min", "moving_mean", "moving_inv_var", "moving_avg", "running_mean"), "zero"),
+    **dict.fromkeys(("max", "moving_var", "running_var"), "one"),
+}
+# Names that are plain strings come from code older than InitDesc, which also went by how they begin.
+_ROLE_BY_OLD_NAME = {"upsampling": "bilinear", "stn_loc.*weight$": "zero", "stn_loc.*bias$": "loc_bias"}
+
+
+def register(klass: Class) -> Class:
+    """A class decorator that lets an initializer be asked for by its name, in any case."""
+    if not (isinstance(klass, type) and issubclass(klass, Initializer)):
+        raise UsageError(f"register takes a subclass of Initializer, got {klass!r}.")
+    return _catalogue.register(klass)
+
+
+def alias(*aliases: str) -> Callable[[Class], Class]:
+    """Like `register`, under further names."""
+    return lambda klass: _catalogue.register(register(klass), *aliases)
+
+
+def create(initializer: Any, *args: Any, **kwargs: Any) -> Initializer:
+    """An initializer from its name and arguments, from what `dumps` wrote, or from an instance."""
+    return _catalogue.create(initializer, *args, **kwargs)
 
 
 class InitDesc(str):
-    def __new__(cls, name, attrs=None, global_init=None):
+    """A parameter's name, with its variable's attributes and the initializer chosen for the whole model."""
+
+    attrs: Mapping[str, Any]
+    global_init: Any
+
+    def __new__(cls, name: str, attrs: Mapping[str, Any] | None = None, global_init: Any = None) -> Self:
         self = super().__new__(cls, name)
         self.attrs, self.global_init = attrs or {}, global_init
         return self
 
 
 class Initializer:
-    def __call__(self, desc, arr):
-        desc.attrs["__init__"]._init_weight(desc, arr)
+    """The base of all initializers. Define `_init_weight(name, arr)`, and pass your arguments on by keyword."""
+
+    # Defaults, for subclasses that do not call this constructor.
+    _kwargs: dict[str, Any] = {}
+    _verbose = False
+    _print_func: Callable[[NDArray], str] | None = None
+
+    def __init__(self, **kwargs: Any) -> None:
+        self._kwargs = kwargs
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in self._kwargs.items())})"
+
+    def set_verbosity(self, verbose: bool = False, print_func: Callable[[NDArray], str] | None = None) -> Self:
+        """Log each array that is filled, with `print_func(array)`: by default its root mean square."""
+        self._verbose, self._print_func = verbose, print_func
+        return self
+
+    def dumps(self) -> str:
+        """The name and arguments as JSON, which `create` reads."""
+        return json.dumps([type(self).__name__.lower(), self._kwargs], default=_as_json)
+
+    def __call__(self, desc: str, arr: NDArray) -> None:
+        """Fill `arr`: by the initializer in the attribute `__init__` if there is one, else as its name suggests."""
+        if not isinstance(desc, str) or not isinstance(arr, NDArray):
+            raise ArgumentTypeError(
+                f"An initializer takes a name and an NDArray, got {type(desc).__name__} and {type(arr).__name__}."
+            )
+        own = None
+        if isinstance(desc, InitDesc):
+            own, desc.global_init = desc.attrs.get("__init__"), desc.global_init or self
+        role = own or _role(desc)
+        fill = create(own)._init_weight if own else getattr(self, f"_init_{role}")
+        fill(desc, arr)
+        if self._verbose:
+            logging.info("Initialized %s as %s: %s", desc, role, (self._print_func or _root_mean_square)(arr))
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        raise UnsupportedError(f"{type(self).__name__} must define _init_weight(name, arr).")
+
+    def _init_zero(self, name: str, arr: NDArray) -> None:
+        arr[:] = 0
+
+    def _init_one(self, name: str, arr: NDArray) -> None:
+        arr[:] = 1
+
+    _init_bias = _init_beta = _init_quantized_bias = _init_zero
+    _init_gamma = _init_one
+
+    def _init_quantized_weight(self, name: str, arr: NDArray) -> None:
+        arr[:] = ndarray.random.randint(-127, 127, arr.shape).astype(arr.dtype)
+
+    def _init_bilinear(self, name: str, arr: NDArray) -> None:
+        if arr.ndim != 4:
+            raise ArgumentError(f"A bilinear kernel has four axes, but {name!r} has shape {arr.shape}.")
+        arr[:] = np.broadcast_to(np.outer(_tent(arr.shape[2]), _tent(arr.shape[3])), arr.shape).copy()
+
+    def _init_loc_bias(self, name: str, arr: NDArray) -> None:
+        if arr.shape != (6,):
+            raise UsageError(f"{name!r} is an affine transform, so it must have shape (6,), got {arr.shape}.")
+        arr[:] = np.eye(2, 3).ravel()
+
+    def _init_default(self, name: str, arr: NDArray) -> None:
+        raise ArgumentError(
+            f"{type(self).__name__} cannot tell how to fill {name!r}, as the name does not end in weight, bias, gamma "
+            "or beta. Give the variable an initializer of its own: mx.sym.var(name, init=...)."
+        )
 
 
+def _role(name: str) -> str:
+    for pattern, role in () if isinstance(name, InitDesc) else _ROLE_BY_OLD_NAME.items():
+        if re.match(pattern, name):
+            return role
+    return next((role for suffix, role in _ROLE_BY_SUFFIX.items() if name.endswith(suffix)), "default")
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Initializer):
+        return value.dumps()
+    if isinstance(value, (NDArray, np.ndarray, np.generic)):
+        return (value.asnumpy() if isinstance(value, NDArray) else value).tolist()
+    raise ArgumentTypeError(f"An initializer's argument of type {type(value).__name__} cannot be written as JSON.")
+
+
+def _root_mean_square(arr: NDArray) -> str:
+    return f"{math.sqrt(arr.astype('float64').square().mean().asscalar()):.6g}"
+
+
+def _tent(size: int) -> np.ndarray:
+    """The weights of linear interpolation, for upsampling by half of `size`, rounded up."""
+    factor = (size + 1) // 2
+    peak = factor - (1 + factor % 2) / 2
+    return 1 - np.abs(np.arange(size) - peak) / factor
+
+
+def _draw(name: str, arr: NDArray, distribution: str, spread: float) -> None:
+    """Fill with numbers around zero: uniform ones up to `spread`, or normal ones with that deviation."""
+    if np.dtype(arr.dtype).kind in "iub":
+        raise ArgumentError(f"{name!r} is {np.dtype(arr.dtype)}, and random weights are floats. Use init='zeros'.")
+    if distribution == "uniform":
+        ndarray.random.uniform(-spread, spread, arr.shape, out=arr)
+    else:
+        ndarray.random.normal(0, spread, arr.shape, out=arr)
+
+
+@alias("zeros")
+class Zero(Initializer):
+    """All zeros."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    _init_weight = Initializer._init_zero
+
+
+@alias("ones")
+class One(Initializer):
+    """All ones."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    _init_weight = Initializer._init_one
+
+
+@register
+class Constant(Initializer):
+    """A given number, or an array that broadcasts to the parameter's shape."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value=value)
+        self.value = value
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        try:
+            arr[:] = self.value
+        except ArgumentError as error:
+            raise ArgumentError(f"Constant cannot fill {name!r} of shape {arr.shape}: {error}") from None
+
+
+@register
 class Uniform(Initializer):
-    def _init_weight(self, name, arr):
-        arr._F.random.uniform(-0.07, 0.07, out=arr)
+    """Draws from the interval [-scale, scale)."""
+
+    def __init__(self, scale: float = 0.07) -> None:
+        super().__init__(scale=scale)
+        self.scale = checks.number(self, "scale", scale)
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        _draw(name, arr, "uniform", abs(self.scale))
 
 
-def create(name):
-    raise NotImplementedError
+@register
+class Normal(Initializer):
+    """Draws from a normal distribution with mean 0 and standard deviation `sigma`."""
+
+    def __init__(self, sigma: float = 0.01) -> None:
+        super().__init__(sigma=sigma)
+        self.sigma = checks.number(self, "sigma", sigma, least=0)
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        _draw(name, arr, "normal", self.sigma)
+
+
+@register
+class Orthogonal(Initializer):
+    """A random matrix with orthonormal rows or columns, times `scale`. All axes after the first count as one."""
+
+    def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
+        super().__init__(scale=scale, rand_type=rand_type)
+        self.scale = checks.number(self, "scale", scale)
+        self.rand_type = checks.choice(self, "rand_type", rand_type, ("uniform", "normal"))
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        noise = ndarray.zeros((arr.shape[0], arr.size // arr.shape[0]), arr.context, "float64")
+        _draw(name, noise, self.rand_type, 1)
+        left, _, right = np.linalg.svd(noise.asnumpy(), full_matrices=False)
+        arr[:] = (self.scale * left @ right).reshape(arr.shape)
+
+
+@register
+class Xavier(Initializer):
+    """Glorot's scaling: draws up to (uniform) or with deviation (gaussian) `sqrt(magnitude / fan)`.
+
+    The fan counts a unit's inputs, its outputs or the mean of both, as `factor_type` is "in", "out" or "avg".
+    """
+
+    def __init__(self, rnd_type: str = "uniform", factor_type: str = "avg", magnitude: float = 3) -> None:
+        super().__init__(rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
+        self.rnd_type = checks.choice(self, "rnd_type", rnd_type, ("uniform", "gaussian"))
+        self.factor_type = checks.choice(self, "factor_type", factor_type, ("avg", "in", "out"))
+        self.magnitude = float(checks.number(self, "magnitude", magnitude, least=0))
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        if arr.ndim < 2:
+            raise ArgumentError(
+                f"{type(self).__name__} needs two or more axes, but {name!r} has shape {arr.shape}. "
+                "Give that parameter an initializer of its own, such as init='zeros'."
+            )
+        outputs, inputs, *kernel = arr.shape
+        fan = {"in": inputs, "out": outputs, "avg": (inputs + outputs) / 2}[self.factor_type] * math.prod(kernel)
+        _draw(name, arr, self.rnd_type, math.sqrt(self.magnitude / fan))
+
+
+@register
+class MSRAPrelu(Xavier):
+    """He's scaling, for weights that feed a rectifier whose negative side has this `slope`."""
+
+    def __init__(self, factor_type: str = "avg", slope: float = 0.25) -> None:
+        super().__init__("gaussian", factor_type, 2 / (1 + checks.number(self, "slope", slope) ** 2))
+        self._kwargs = {"factor_type": factor_type, "slope": slope}
+
+
+@register
+class Bilinear(Initializer):
+    """The kernel with which a transposed convolution upsamples bilinearly."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    _init_weight = Initializer._init_bilinear
+
+
+@register
+class LSTMBias(Initializer):
+    """Zeros, except for an LSTM's forget gate, the second of its four."""
+
+    def __init__(self, forget_bias: float = 1.0) -> None:
+        super().__init__(forget_bias=forget_bias)
+        self.forget_bias = checks.number(self, "forget_bias", forget_bias)
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        hidden = arr.shape[0] // 4
+        arr[:] = 0
+        arr[hidden : 2 * hidden] = self.forget_bias
+
+
+class Mixed:
+    """Hands each parameter to the initializer of the first regular expression that matches the start of its name."""
+
+    def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
+        if len(patterns) != len(initializers):
+            raise UsageError(f"Mixed needs an initializer for each of {len(patterns)} patterns, got {len(initializers)}.")
+        self.map = [(re.compile(pattern), create(init)) for pattern, init in zip(patterns, initializers, strict=True)]
+
+    def __call__(self, name: str, arr: NDArray) -> None:
+        chosen = next((init for pattern, init in self.map if pattern.match(name)), None)
+        if chosen is None:
+            raise ArgumentError(f"Mixed: no pattern matches {name!r}. End the list with '.*' to catch the rest.")
+        chosen(name, arr)
+
+
+class Load:
+    """Copies arrays by name from a dictionary or a `.params` file. `default_init` fills those that it lacks."""
+
+    def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:
+        arrays = ndarray.load(param) if isinstance(param, (str, os.PathLike)) else param
+        if not isinstance(arrays, Mapping):
+            raise UsageError(f"Load takes arrays by name, in a dictionary or a file, got a {type(arrays).__name__}.")
+        self.param = {re.sub("^(arg|aux):", "", name): values for name, values in arrays.items()}
+        self.default_init = None if default_init is None else create(default_init)
+        self.verbose = verbose
+
+    def __call__(self, name: str, arr: NDArray) -> None:
+        saved = self.param.get(name)
+        if saved is not None:
+            if saved.shape != arr.shape:
+                raise UsageError(f"Load: {name!r} has shape {arr.shape}, and the saved array {saved.shape}.")
+            arr[:] = saved
+        elif self.default_init is not None:
+            self.default_init(name, arr)
+        else:
+            raise UsageError(f"Load: there is no saved array for {name!r}. Pass default_init to fill it.")
+        if self.verbose:
+            logging.info("Initialized %s by %s", name, "default" if saved is None else "loading")

@@ -1,5 +1,5 @@
 """Gluon: layers, losses, parameters and training."""
 
-from . import block, parameter
+from . import block, loss, nn, parameter
 from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict

@@ -1,0 +1,164 @@
+"""Convolutions and their transposes, over one to three axes.
+
+A size, stride or padding is one number for all axes, or a tuple. `in_channels=0` is taken from the first input.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ..._core import checks
+from ..._core.errors import UsageError
+from ..block import HybridBlock
+from ._activations import built_in_activation
+
+Sizes = int | tuple[int, ...] | list[int]
+
+
+class _Conv(HybridBlock):
+    """The common part. With `output_padding`, the convolution is transposed."""
+
+    _layouts: tuple[str, ...] = ("NCW", "NCHW", "NHWC", "NCDHW", "NDHWC")
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Sizes,
+        strides: Sizes,
+        padding: Sizes,
+        dilation: Sizes,
+        groups: int,
+        layout: str,
+        in_channels: int = 0,
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        output_padding: Sizes | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        rank = len(checks.choice(self, "layout", layout, self._layouts)) - 2
+        self._channels = checks.count(self, "channels", channels)
+        self._in_channels = checks.count(self, "in_channels", in_channels, least=0)
+        self._op_name = "Convolution" if output_padding is None else "Deconvolution"
+        self._kwargs: dict[str, Any] = {
+            "kernel": checks.counts(self, "kernel_size", kernel_size, rank),
+            "stride": checks.counts(self, "strides", strides, rank),
+            "dilate": checks.counts(self, "dilation", dilation, rank),
+            "pad": checks.counts(self, "padding", padding, rank, least=0),
+            "num_filter": self._channels,
+            "num_group": checks.count(self, "groups", groups),
+            "no_bias": not use_bias,
+            "layout": layout,
+        }
+        if output_padding is not None:
+            self.outpad = self._kwargs["adj"] = checks.counts(self, "output_padding", output_padding, rank, least=0)
+        get = functools.partial(self.params.get, allow_deferred_init=True)
+        self.weight = get("weight", shape=self._weight_shape(), init=weight_initializer)
+        self.bias = get("bias", shape=(self._channels,), init=bias_initializer) if use_bias else None
+        self.act = built_in_activation(self, activation)
+
+    def _weight_shape(self) -> tuple[int, ...]:
+        kernel, groups = self._kwargs["kernel"], self._kwargs["num_group"]
+        for name, size in (("channels", self._channels), ("in_channels", self._in_channels)):
+            if size % groups:
+                raise UsageError(f"{type(self).__name__}: {name}={size} must be a multiple of groups={groups}.")
+        whole, grouped = self._channels, self._in_channels
+        if self._op_name == "Deconvolution":
+            whole, grouped = grouped, whole
+        if self._kwargs["layout"].endswith("C"):
+            return (whole, *kernel, grouped // groups)
+        return (whole, grouped // groups, *kernel)
+
+    def _alias(self) -> str:
+        return "conv"
+
+    def __repr__(self) -> str:
+        given, shape = self._kwargs, self.weight.shape or (0, 0)
+        parts = {
+            f"{shape[1] or None} -> {shape[0]}, kernel_size={given['kernel']}, stride={given['stride']}": True,
+            f"padding={given['pad']}": any(given["pad"]),
+            f"dilation={given['dilate']}": max(given["dilate"]) > 1,
+            f"groups={given['num_group']}": given["num_group"] > 1,
+            "bias=False": self.bias is None,
+            repr(self.act): self.act is not None,
+        }
+        return f"{type(self).__name__}({', '.join(part for part, shown in parts.items() if shown)})"
+
+    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+        y = getattr(F, self._op_name)(x, weight, bias, **self._kwargs, name="fwd")
+        return y if self.act is None else self.act(y)
+
+
+class Conv1D(_Conv):
+    """A convolution over sequences, (N, C, W)."""
+
+    _layouts = ('NCW',)
+
+    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = 1, padding: Sizes = 0, 
+        dilation: Sizes = 1, groups: int = 1, layout: str = "NCW", activation: str | None = None, use_bias: bool = True,
+        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+        geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer,  **kwargs)
+
+
+class Conv2D(_Conv):
+    """A convolution over images, (N, C, H, W) or (N, H, W, C)."""
+
+    _layouts = ('NCHW', 'NHWC')
+
+    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1), padding: Sizes = (0, 0), 
+        dilation: Sizes = (1, 1), groups: int = 1, layout: str = "NCHW", activation: str | None = None, use_bias: bool = True,
+        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+        geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer,  **kwargs)
+
+
+class Conv3D(_Conv):
+    """A convolution over volumes, (N, C, D, H, W) or (N, D, H, W, C)."""
+
+    _layouts = ('NCDHW', 'NDHWC')
+
+    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1, 1), padding: Sizes = (0, 0, 0), 
+        dilation: Sizes = (1, 1, 1), groups: int = 1, layout: str = "NCDHW", activation: str | None = None, use_bias: bool = True,
+        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+        geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer,  **kwargs)
+
+
+class Conv1DTranspose(_Conv):
+    """The transpose of Conv1D, which upsamples by `strides`. `output_padding` extends the result at the far end."""
+
+    _layouts = ('NCW',)
+
+    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = 1, padding: Sizes = 0, output_padding: Sizes = 0,
+        dilation: Sizes = 1, groups: int = 1, layout: str = "NCW", activation: str | None = None, use_bias: bool = True,
+        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+        geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs)
+
+
+class Conv2DTranspose(_Conv):
+    """The transpose of Conv2D, which upsamples by `strides`. `output_padding` extends the result at the far end."""
+
+    _layouts = ('NCHW', 'NHWC')
+
+    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1), padding: Sizes = (0, 0), output_padding: Sizes = (0, 0),
+        dilation: Sizes = (1, 1), groups: int = 1, layout: str = "NCHW", activation: str | None = None, use_bias: bool = True,
+        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+        geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs)
+
+
+class Conv3DTranspose(_Conv):
+    """The transpose of Conv3D, which upsamples by `strides`. `output_padding` extends the result at the far end."""
+
+    _layouts = ('NCDHW', 'NDHWC')
+
+    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1, 1), padding: Sizes = (0, 0, 0), output_padding: Sizes = (0, 0, 0),
+        dilation: Sizes = (1, 1, 1), groups: int = 1, layout: str = "NCDHW", activation: str | None = None, use_bias: bool = True,
+        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+        geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs)
