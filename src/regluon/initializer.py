@@ -18,6 +18,7 @@ from ._core.catalogue import Catalogue, Class
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
 from .ndarray import NDArray
 
+_F = NDArray._F
 _catalogue: Catalogue[Initializer] = Catalogue("initializer")
 
 # Which `_init_*` method fills an array, by the end of its name.
@@ -115,7 +116,7 @@ class Initializer:
     _init_gamma = _init_one
 
     def _init_quantized_weight(self, name: str, arr: NDArray) -> None:
-        arr[:] = ndarray.random.randint(-127, 127, arr.shape).astype(arr.dtype)
+        arr[:] = _F.random.randint(-127, 127, arr.shape).astype(arr.dtype)
 
     def _init_bilinear(self, name: str, arr: NDArray) -> None:
         if arr.ndim != 4:
@@ -165,9 +166,9 @@ def _draw(name: str, arr: NDArray, distribution: str, spread: float) -> None:
     if np.dtype(arr.dtype).kind in "iub":
         raise ArgumentError(f"{name!r} is {np.dtype(arr.dtype)}, and random weights are floats. Use init='zeros'.")
     if distribution == "uniform":
-        ndarray.random.uniform(-spread, spread, arr.shape, out=arr)
+        _F.random.uniform(-spread, spread, arr.shape, out=arr)
     else:
-        ndarray.random.normal(0, spread, arr.shape, out=arr)
+        _F.random.normal(0, spread, arr.shape, out=arr)
 
 
 @alias("zeros")
@@ -239,7 +240,7 @@ class Orthogonal(Initializer):
         self.rand_type = checks.choice(self, "rand_type", rand_type, ("uniform", "normal"))
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        noise = ndarray.zeros((arr.shape[0], arr.size // arr.shape[0]), arr.context, "float64")
+        noise = _F.zeros((arr.shape[0], arr.size // arr.shape[0]), arr.context, "float64")
         _draw(name, noise, self.rand_type, 1)
         left, _, right = np.linalg.svd(noise.asnumpy(), full_matrices=False)
         arr[:] = (self.scale * left @ right).reshape(arr.shape)
@@ -307,7 +308,9 @@ class Mixed:
 
     def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
         if len(patterns) != len(initializers):
-            raise UsageError(f"Mixed needs an initializer for each of {len(patterns)} patterns, got {len(initializers)}.")
+            raise UsageError(
+                f"Mixed needs an initializer for each of {len(patterns)} patterns, got {len(initializers)}."
+            )
         self.map = [(re.compile(pattern), create(init)) for pattern, init in zip(patterns, initializers, strict=True)]
 
     def __call__(self, name: str, arr: NDArray) -> None:

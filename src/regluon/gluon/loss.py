@@ -180,13 +180,21 @@ class CTCLoss(Loss):
     Labels are padded with -1, unless `label_lengths` says where they end.
     """
 
-    def __init__(self, layout: str = "NTC", label_layout: str = "NT", weight: float | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, layout: str = "NTC", label_layout: str = "NT", weight: float | None = None, **kwargs: Any
+    ) -> None:
         self._layout = checks.choice(self, "layout", layout, ("NTC", "TNC"))
         self._label_layout = checks.choice(self, "label_layout", label_layout, ("NT", "TN"))
         super().__init__(weight, label_layout.index("N"), **kwargs)
 
     def hybrid_forward(
-        self, F: Any, pred: Any, label: Any, pred_lengths: Any = None, label_lengths: Any = None, sample_weight: Any = None
+        self,
+        F: Any,
+        pred: Any,
+        label: Any,
+        pred_lengths: Any = None,
+        label_lengths: Any = None,
+        sample_weight: Any = None,
     ) -> Any:
         loss = F.CTCLoss(
             pred if self._layout == "TNC" else F.swapaxes(pred, 0, 1),

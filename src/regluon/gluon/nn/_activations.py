@@ -56,7 +56,9 @@ class PReLU(HybridBlock):
     With `in_channels=0` it takes the number of channels from its first input.
     """
 
-    def __init__(self, alpha_initializer: Any = initializer.Constant(0.25), in_channels: int = 1, **kwargs: Any) -> None:
+    def __init__(
+        self, alpha_initializer: Any = initializer.Constant(0.25), in_channels: int = 1, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         shape = (checks.count(self, "in_channels", in_channels, least=0),)
         self.alpha = self.params.get("alpha", shape=shape, init=alpha_initializer, allow_deferred_init=True)

@@ -34,7 +34,9 @@ class Dense(HybridBlock):
         self._flatten = flatten
         options = {"dtype": dtype, "allow_deferred_init": True}
         self.weight = self.params.get("weight", shape=(self._units, self._in_units), init=weight_initializer, **options)
-        self.bias = self.params.get("bias", shape=(self._units,), init=bias_initializer, **options) if use_bias else None
+        self.bias = (
+            self.params.get("bias", shape=(self._units,), init=bias_initializer, **options) if use_bias else None
+        )
         self.act = built_in_activation(self, activation)
 
     def __repr__(self) -> str:

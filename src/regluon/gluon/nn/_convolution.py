@@ -95,70 +95,157 @@ class _Conv(HybridBlock):
 class Conv1D(_Conv):
     """A convolution over sequences, (N, C, W)."""
 
-    _layouts = ('NCW',)
+    _layouts = ("NCW",)
 
-    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = 1, padding: Sizes = 0, 
-        dilation: Sizes = 1, groups: int = 1, layout: str = "NCW", activation: str | None = None, use_bias: bool = True,
-        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Sizes,
+        strides: Sizes = 1,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        layout: str = "NCW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
-        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer,  **kwargs)
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, **kwargs)
 
 
 class Conv2D(_Conv):
     """A convolution over images, (N, C, H, W) or (N, H, W, C)."""
 
-    _layouts = ('NCHW', 'NHWC')
+    _layouts = ("NCHW", "NHWC")
 
-    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1), padding: Sizes = (0, 0), 
-        dilation: Sizes = (1, 1), groups: int = 1, layout: str = "NCHW", activation: str | None = None, use_bias: bool = True,
-        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Sizes,
+        strides: Sizes = (1, 1),
+        padding: Sizes = (0, 0),
+        dilation: Sizes = (1, 1),
+        groups: int = 1,
+        layout: str = "NCHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
-        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer,  **kwargs)
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, **kwargs)
 
 
 class Conv3D(_Conv):
     """A convolution over volumes, (N, C, D, H, W) or (N, D, H, W, C)."""
 
-    _layouts = ('NCDHW', 'NDHWC')
+    _layouts = ("NCDHW", "NDHWC")
 
-    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1, 1), padding: Sizes = (0, 0, 0), 
-        dilation: Sizes = (1, 1, 1), groups: int = 1, layout: str = "NCDHW", activation: str | None = None, use_bias: bool = True,
-        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Sizes,
+        strides: Sizes = (1, 1, 1),
+        padding: Sizes = (0, 0, 0),
+        dilation: Sizes = (1, 1, 1),
+        groups: int = 1,
+        layout: str = "NCDHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
-        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer,  **kwargs)
+        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, **kwargs)
 
 
 class Conv1DTranspose(_Conv):
     """The transpose of Conv1D, which upsamples by `strides`. `output_padding` extends the result at the far end."""
 
-    _layouts = ('NCW',)
+    _layouts = ("NCW",)
 
-    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = 1, padding: Sizes = 0, output_padding: Sizes = 0,
-        dilation: Sizes = 1, groups: int = 1, layout: str = "NCW", activation: str | None = None, use_bias: bool = True,
-        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Sizes,
+        strides: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        layout: str = "NCW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
-        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs)
+        super().__init__(
+            *geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs
+        )
 
 
 class Conv2DTranspose(_Conv):
     """The transpose of Conv2D, which upsamples by `strides`. `output_padding` extends the result at the far end."""
 
-    _layouts = ('NCHW', 'NHWC')
+    _layouts = ("NCHW", "NHWC")
 
-    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1), padding: Sizes = (0, 0), output_padding: Sizes = (0, 0),
-        dilation: Sizes = (1, 1), groups: int = 1, layout: str = "NCHW", activation: str | None = None, use_bias: bool = True,
-        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Sizes,
+        strides: Sizes = (1, 1),
+        padding: Sizes = (0, 0),
+        output_padding: Sizes = (0, 0),
+        dilation: Sizes = (1, 1),
+        groups: int = 1,
+        layout: str = "NCHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
-        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs)
+        super().__init__(
+            *geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs
+        )
 
 
 class Conv3DTranspose(_Conv):
     """The transpose of Conv3D, which upsamples by `strides`. `output_padding` extends the result at the far end."""
 
-    _layouts = ('NCDHW', 'NDHWC')
+    _layouts = ("NCDHW", "NDHWC")
 
-    def __init__(self, channels: int, kernel_size: Sizes, strides: Sizes = (1, 1, 1), padding: Sizes = (0, 0, 0), output_padding: Sizes = (0, 0, 0),
-        dilation: Sizes = (1, 1, 1), groups: int = 1, layout: str = "NCDHW", activation: str | None = None, use_bias: bool = True,
-        weight_initializer: Any = None, bias_initializer: Any = "zeros", in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: Sizes,
+        strides: Sizes = (1, 1, 1),
+        padding: Sizes = (0, 0, 0),
+        output_padding: Sizes = (0, 0, 0),
+        dilation: Sizes = (1, 1, 1),
+        groups: int = 1,
+        layout: str = "NCDHW",
+        activation: str | None = None,
+        use_bias: bool = True,
+        weight_initializer: Any = None,
+        bias_initializer: Any = "zeros",
+        in_channels: int = 0,
+        **kwargs: Any,
+    ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
-        super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs)
+        super().__init__(
+            *geometry, activation, use_bias, weight_initializer, bias_initializer, output_padding, **kwargs
+        )

@@ -18,8 +18,18 @@ _SEQUENCES, _IMAGES, _VOLUMES = ("NCW", "NWC"), ("NCHW", "NHWC"), ("NCDHW", "NDH
 class _Pooling(HybridBlock):
     _layouts: tuple[str, ...] = _SEQUENCES + _IMAGES + _VOLUMES
 
-    def __init__(self, pool_size: Sizes, strides: Sizes | None, padding: Sizes, ceil_mode: bool, global_pool: bool,
-        pool_type: str, layout: str, count_include_pad: bool | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        pool_size: Sizes,
+        strides: Sizes | None,
+        padding: Sizes,
+        ceil_mode: bool,
+        global_pool: bool,
+        pool_type: str,
+        layout: str,
+        count_include_pad: bool | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         rank = len(checks.choice(self, "layout", layout, self._layouts)) - 2
         self._kwargs: dict[str, Any] = {
@@ -51,8 +61,16 @@ class MaxPool1D(_Pooling):
 
     _layouts = _SEQUENCES
 
-    def __init__(self, pool_size: Sizes = 2, strides: Sizes | None = None, padding: Sizes = 0, layout: str = "NCW", ceil_mode: bool = False, **kwargs: Any) -> None:
-        super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout,  **kwargs)
+    def __init__(
+        self,
+        pool_size: Sizes = 2,
+        strides: Sizes | None = None,
+        padding: Sizes = 0,
+        layout: str = "NCW",
+        ceil_mode: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
 
 
 class MaxPool2D(_Pooling):
@@ -60,8 +78,16 @@ class MaxPool2D(_Pooling):
 
     _layouts = _IMAGES
 
-    def __init__(self, pool_size: Sizes = (2, 2), strides: Sizes | None = None, padding: Sizes = (0, 0), layout: str = "NCHW", ceil_mode: bool = False, **kwargs: Any) -> None:
-        super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout,  **kwargs)
+    def __init__(
+        self,
+        pool_size: Sizes = (2, 2),
+        strides: Sizes | None = None,
+        padding: Sizes = (0, 0),
+        layout: str = "NCHW",
+        ceil_mode: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
 
 
 class MaxPool3D(_Pooling):
@@ -69,8 +95,16 @@ class MaxPool3D(_Pooling):
 
     _layouts = _VOLUMES
 
-    def __init__(self, pool_size: Sizes = (2, 2, 2), strides: Sizes | None = None, padding: Sizes = (0, 0, 0), ceil_mode: bool = False, layout: str = "NCDHW", **kwargs: Any) -> None:
-        super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout,  **kwargs)
+    def __init__(
+        self,
+        pool_size: Sizes = (2, 2, 2),
+        strides: Sizes | None = None,
+        padding: Sizes = (0, 0, 0),
+        ceil_mode: bool = False,
+        layout: str = "NCDHW",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
 
 
 class AvgPool1D(_Pooling):
@@ -78,7 +112,16 @@ class AvgPool1D(_Pooling):
 
     _layouts = _SEQUENCES
 
-    def __init__(self, pool_size: Sizes = 2, strides: Sizes | None = None, padding: Sizes = 0, layout: str = "NCW", ceil_mode: bool = False, count_include_pad: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        pool_size: Sizes = 2,
+        strides: Sizes | None = None,
+        padding: Sizes = 0,
+        layout: str = "NCW",
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "avg", layout, count_include_pad, **kwargs)
 
 
@@ -87,7 +130,16 @@ class AvgPool2D(_Pooling):
 
     _layouts = _IMAGES
 
-    def __init__(self, pool_size: Sizes = (2, 2), strides: Sizes | None = None, padding: Sizes = (0, 0), ceil_mode: bool = False, layout: str = "NCHW", count_include_pad: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        pool_size: Sizes = (2, 2),
+        strides: Sizes | None = None,
+        padding: Sizes = (0, 0),
+        ceil_mode: bool = False,
+        layout: str = "NCHW",
+        count_include_pad: bool = True,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "avg", layout, count_include_pad, **kwargs)
 
 
@@ -96,7 +148,16 @@ class AvgPool3D(_Pooling):
 
     _layouts = _VOLUMES
 
-    def __init__(self, pool_size: Sizes = (2, 2, 2), strides: Sizes | None = None, padding: Sizes = (0, 0, 0), ceil_mode: bool = False, layout: str = "NCDHW", count_include_pad: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        pool_size: Sizes = (2, 2, 2),
+        strides: Sizes | None = None,
+        padding: Sizes = (0, 0, 0),
+        ceil_mode: bool = False,
+        layout: str = "NCDHW",
+        count_include_pad: bool = True,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "avg", layout, count_include_pad, **kwargs)
 
 

@@ -1,0 +1,134 @@
+"""The layers and losses that are compared with MXNet's. `record_blocks.py` writes what MXNet answered."""
+
+import numpy as np
+from gluon.observe import Case, normal
+
+
+def _cases(module, rows):
+    """Each row is a class, its arguments, its inputs and perhaps options of the Case."""
+    cases = {}
+    for name, kwargs, inputs, *options in rows:
+        label = "-".join([name, *(f"{key}={value}" for key, value in kwargs.items()), str(len(inputs))])
+
+        def build(mx, name=name, kwargs=kwargs):
+            return getattr(getattr(mx.gluon, module), name)(**kwargs)
+
+        cases[label.replace(" ", "")] = Case(build, inputs, **(options[0] if options else {}))
+    if len(cases) != len(rows):
+        raise ValueError("Two rows have the same label.")
+    return cases
+
+
+def floats(*values):
+    return np.array(values, "float32")
+
+
+def chances(name, shape):
+    return 1 / (1 + np.exp(-normal(name, shape)))
+
+
+ROWS, LINE, IMAGE, VOLUME = [(3, 4)], [(2, 4, 5)], [(2, 4, 5, 4)], [(1, 2, 3, 4, 3)]
+NO_GRAPH, PREDICTING = {"graph": False}, {"training": False}
+
+
+def _stack(mx, kind):
+    nn = mx.gluon.nn
+    net = getattr(nn, kind)()
+    with net.name_scope():
+        net.add(
+            nn.Conv2D(2, 3, activation="tanh"), nn.BatchNorm(), nn.MaxPool2D(2), nn.Dense(3), nn.Dense(2, "sigmoid")
+        )
+    return net
+
+
+LAYERS = _cases(
+    "nn",
+    [
+        ("Dense", {"units": 3}, LINE),
+        ("Dense", {"units": 3, "activation": "relu", "use_bias": False, "flatten": False, "in_units": 5}, LINE),
+        ("Dense", {"units": 2, "dtype": "float64"}, [normal("x", (3, 4)).astype("float64")]),
+        ("Embedding", {"input_dim": 4, "output_dim": 3}, [floats([0, 3], [3, 1])]),
+        ("Dropout", {"rate": 0}, ROWS),
+        ("Dropout", {"rate": 0.3, "axes": (1,)}, ROWS, PREDICTING),
+        ("Flatten", {}, LINE),
+        ("ReflectionPad2D", {"padding": 2}, [(1, 1, 3, 4)]),
+        ("ReflectionPad2D", {"padding": (0, 0, 0, 0, 1, 0, 2, 1)}, [(1, 1, 3, 4)]),
+        ("HybridLambda", {"function": "tanh"}, ROWS),
+        ("HybridLambda", {"function": "broadcast_mul"}, [(3, 4), (1, 4)]),
+        ("Lambda", {"function": "exp"}, ROWS, NO_GRAPH),
+        *[("Activation", {"activation": name}, ROWS) for name in ("relu", "sigmoid", "tanh", "softrelu", "softsign")],
+        ("LeakyReLU", {"alpha": 0.1}, ROWS),
+        ("PReLU", {}, LINE),
+        ("PReLU", {"in_channels": 4}, LINE),
+        ("ELU", {"alpha": 0.5}, ROWS),
+        ("SELU", {}, [chances("x", (3, 4))]),  # below zero, MXNet had the wrong gradient
+        ("GELU", {}, ROWS),
+        ("Swish", {"beta": 2.0}, ROWS),
+        ("BatchNorm", {}, LINE),
+        ("BatchNorm", {"axis": -1, "momentum": 0.5, "epsilon": 0.1, "in_channels": 5}, LINE),
+        ("BatchNorm", {"center": False, "use_global_stats": True}, LINE),
+        ("BatchNormReLU", {}, IMAGE),
+        ("InstanceNorm", {}, LINE),
+        ("InstanceNorm", {"axis": 2, "scale": True, "center": False, "epsilon": 0.1}, LINE),
+        ("LayerNorm", {}, LINE),
+        ("LayerNorm", {"axis": 1, "scale": False, "in_channels": 4, "epsilon": 0.1}, LINE),
+        ("GroupNorm", {"num_groups": 2, "epsilon": 0.1}, LINE),
+        ("Conv1D", {"channels": 2, "kernel_size": 3, "strides": 2, "padding": 1}, LINE),
+        ("Conv2D", {"channels": 2, "kernel_size": (3, 2), "activation": "relu"}, IMAGE),
+        ("Conv2D", {"channels": 6, "kernel_size": 2, "dilation": 2, "groups": 2, "use_bias": False}, IMAGE),
+        ("Conv2D", {"channels": 2, "kernel_size": 1, "groups": 2, "in_channels": 4, "strides": (2, 1)}, IMAGE),
+        ("Conv3D", {"channels": 2, "kernel_size": 2, "padding": (1, 0, 0)}, VOLUME),
+        ("Conv1DTranspose", {"channels": 2, "kernel_size": 3, "strides": 2, "output_padding": 1}, LINE),
+        ("Conv2DTranspose", {"channels": 2, "kernel_size": 3, "padding": 1, "groups": 2, "in_channels": 4}, IMAGE),
+        ("Conv2DTranspose", {"channels": 1, "kernel_size": 2, "strides": 2, "use_bias": False}, IMAGE),
+        ("MaxPool1D", {}, LINE),
+        ("MaxPool2D", {"pool_size": 3, "strides": 2, "ceil_mode": True}, IMAGE),
+        ("MaxPool3D", {"padding": 1}, VOLUME),
+        ("AvgPool1D", {"pool_size": 3, "padding": 1, "layout": "NWC"}, LINE),
+        ("AvgPool2D", {"pool_size": (3, 2), "padding": 1, "count_include_pad": False}, IMAGE),
+        ("AvgPool3D", {"strides": 1}, VOLUME),
+        ("GlobalAvgPool2D", {"layout": "NHWC"}, IMAGE),
+        *[(f"Global{kind}Pool{n}D", {}, x) for kind in ("Max", "Avg") for n, x in ((1, LINE), (2, IMAGE), (3, VOLUME))],
+    ],
+) | {kind: Case(lambda mx, kind=kind: _stack(mx, kind), IMAGE) for kind in ("Sequential", "HybridSequential")}
+
+PAIR, WEIGHTS, CLASSES = [(3, 4), (3, 4)], floats([1], [0], [2.5]), floats(0, 3, 1)
+BINARY, SIGNS = (normal("label", (3, 4)) > 0).astype("float32"), np.sign(normal("label", (3, 4)))
+COUNTS = floats([1, 2, 5, 1], [3, 1, 1, 2], [7, 1, 2, 4])
+WORDS = floats([0, 1, -1], [2, 2, 1])
+
+LOSSES = _cases(
+    "loss",
+    [
+        ("L2Loss", {}, [(3, 1), (3,)]),
+        ("L2Loss", {"weight": 3, "batch_axis": 1}, [*PAIR, WEIGHTS]),
+        ("L1Loss", {}, [(3,), (3,)]),
+        ("L1Loss", {"weight": 3}, [*PAIR, WEIGHTS]),
+        ("HuberLoss", {"rho": 0.7}, [*PAIR, WEIGHTS]),
+        ("SigmoidBCELoss", {}, [floats([0, 90, -90, 1.5]), floats([1, 0, 1, 0])]),
+        ("SigmoidBCELoss", {"weight": 2}, [(3, 4), BINARY, WEIGHTS, chances("w", (1, 4))]),
+        ("SigmoidBCELoss", {"from_sigmoid": True}, [chances("p", (3, 4)), BINARY]),
+        ("SigmoidBCELoss", {"from_sigmoid": True}, [chances("p", (3, 4)), BINARY, WEIGHTS, chances("w", (1, 4))]),
+        ("LogisticLoss", {}, [(3, 4), SIGNS]),
+        ("LogisticLoss", {"label_format": "binary"}, [(3, 4), BINARY, WEIGHTS]),
+        ("SoftmaxCELoss", {}, [(3, 4), CLASSES]),
+        ("SoftmaxCELoss", {"weight": 2}, [(3, 4), CLASSES.astype("int32"), WEIGHTS]),
+        ("SoftmaxCELoss", {"axis": 1}, [(3, 2, 4), BINARY]),
+        ("SoftmaxCELoss", {"sparse_label": False, "from_logits": True}, [(3, 4), chances("l", (3, 4))]),
+        ("KLDivLoss", {}, [(3, 4), chances("l", (3, 4)), WEIGHTS]),
+        ("KLDivLoss", {"from_logits": False, "axis": 0}, [(3, 4), chances("l", (3, 4))]),
+        ("CTCLoss", {}, [(2, 5, 4), WORDS]),
+        ("CTCLoss", {"layout": "TNC", "label_layout": "TN"}, [(5, 2, 4), WORDS.T]),
+        ("CTCLoss", {"weight": 2}, [(2, 5, 4), abs(WORDS), floats(4, 5), floats(2, 2), floats(1, 3)]),
+        ("HingeLoss", {"margin": 0.5}, [(3, 4), SIGNS, WEIGHTS]),
+        ("SquaredHingeLoss", {}, [(3, 4), SIGNS]),
+        ("TripletLoss", {"margin": 3, "weight": 2}, [(3, 4), *PAIR]),
+        ("PoissonNLLLoss", {}, [(3, 4), COUNTS, WEIGHTS]),
+        ("PoissonNLLLoss", {"from_logits": False}, [chances("p", (3, 4)), COUNTS]),
+        ("CosineEmbeddingLoss", {"margin": -0.9, "weight": 2}, [*PAIR, floats(1, 1, -1), WEIGHTS], NO_GRAPH),
+        ("CosineEmbeddingLoss", {}, [*PAIR, floats(-1, 1, -1)], NO_GRAPH),
+        ("SDMLLoss", {"smoothing_parameter": 0.2}, PAIR, NO_GRAPH),
+    ],
+)
+
+FAMILIES = {"layers": LAYERS, "losses": LOSSES}

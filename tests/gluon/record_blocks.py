@@ -1,0 +1,16 @@
+"""Records what MXNet 1.9.1 answers for the cases in `block_cases.py`. Run it with a Python that has MXNet:
+
+python tests/gluon/record_blocks.py [FAMILY ...]
+"""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    import mxnet
+    from gluon import observe
+    from gluon.block_cases import FAMILIES
+
+    for family in sys.argv[1:] or FAMILIES:
+        observe.save(family, {name: observe.observe(mxnet, case) for name, case in FAMILIES[family].items()})
