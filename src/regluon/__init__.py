@@ -1,6 +1,6 @@
 """MXNet 1.x on PyTorch's kernels. `import regluon as mx`, or see `install_as_mxnet`."""
 
-from . import attribute, autograd, base, context, gluon, initializer, name, ndarray, operator, random, symbol
+from . import attribute, autograd, base, context, gluon, initializer, name, ndarray, operator, optimizer, random, symbol
 from ._compat import install_as_mxnet
 from ._core.version import VERSION as __version__
 from .attribute import AttrScope

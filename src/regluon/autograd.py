@@ -176,6 +176,8 @@ class _Call:
     def __init__(self, function: Function, inputs: Sequence[Any], ctx: Context) -> None:
         self.unused = [function]
         self.blank = copy.copy(function) if state.recorder is not None else None
+        # One that was there before the block's call would be used by every call, and may keep a state.
+        self.lasting = function if state.recorder is not None and state.recorder.knows(function) else None
         self.others = {position: x for position, x in enumerate(inputs) if not isinstance(x, NDArray)}
         self.ctx = ctx
         self.container: Callable[[list[NDArray]], Any] | None = None
@@ -203,7 +205,7 @@ class _Call:
 @operator("function", opaque=True, sized_by_data=True, internal=True)
 def _function(*inputs: AnyTensor, call: Any, env: Env) -> Sequence[Tensor]:
     """An autograd.Function."""
-    function = call.unused.pop() if call.unused else copy.copy(call.blank)
+    function = call.unused.pop() if call.unused else call.lasting or copy.copy(call.blank)
     forward, backward = (
         functools.partial(call.forward, function),
         functools.partial(call.backward, function, len(inputs)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,10 +17,18 @@ class MXNetError(RuntimeError):
     """The base of every error that regluon raises."""
 
     blocks: tuple[str, ...] = ()  # the blocks that were running, outermost first
+    location: Location | None = None  # the user's line in the innermost of them
 
     def __str__(self) -> str:
         text = RuntimeError.__str__(self)
-        return f"{text}\n  in block {' > '.join(self.blocks)}" if self.blocks else text
+        return f"{text}\n  in block {' > '.join(self.blocks)}, at {self.location}" if self.blocks else text
+
+    def leaving(self, block: str) -> None:
+        """Note a block that the error passes through."""
+        self.blocks = (block, *self.blocks)
+        if self.location is None:
+            lines = [Location(f.f_code.co_filename, line) for f, line in traceback.walk_tb(self.__traceback__)]
+            self.location = next((at for at in reversed(lines) if _is_users(at.file)), None) or user_location()
 
 
 class ArgumentError(MXNetError, ValueError):
@@ -76,10 +85,14 @@ class Location(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+def _is_users(file: str) -> bool:
+    return not file.startswith((PACKAGE_FOLDER, "<regluon"))
+
+
 def user_location() -> Location:
     """The innermost line on the stack that is not regluon's own."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+    while frame.f_back is not None and not _is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno)
 

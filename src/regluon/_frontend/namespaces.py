@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._core.errors import UnknownNameError, suggestion
-from .._ops.registry import OPERATORS, REQUIRED, Operator, left_out
+from .._ops.registry import LISTENERS, OPERATORS, REQUIRED, Operator, left_out
 
 Call = Callable[[Operator, tuple[Any, ...], dict[str, Any], str], Any]  # the last is the name used
 SUBMODULES = ("op", "_internal", "contrib", "linalg", "image", "random")
@@ -95,9 +95,15 @@ def populate(package: str, call: Call) -> None:
         path = f"{package}.{name}"
         modules[name] = sys.modules.setdefault(path, types.ModuleType(path, f"The `{name}` operators."))
         setattr(top, name, modules[name])
-    for key, op in OPERATORS.items():
-        for submodule, name in () if op.internal else places(key):
-            setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, call))
+
+    def offer(op: Operator) -> None:
+        for key in () if op.internal else (op.name, *op.aliases):
+            for submodule, name in places(key):
+                setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, call))
+
+    for op in dict.fromkeys(OPERATORS.values()):
+        offer(op)
+    LISTENERS.append(offer)
     for (submodule, name), written in CONVENIENCES.items():
         setattr(modules[submodule], name, _bound(written, name, modules[submodule].__name__, top))
     for module in modules.values():

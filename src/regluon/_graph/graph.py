@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from .._core.errors import Location, MXNetError
@@ -51,6 +51,7 @@ class Node:
     recording: bool = False
     ctx: Any = None
     origin: Origin | None = None
+    reaches: int = 0  # a bit for each of the graph's outputs whose gradient passes through the node
 
     def __repr__(self) -> str:
         return f"<node {self.op} {self.name or ''}>"
@@ -58,6 +59,12 @@ class Node:
     def add_output(self, **seen: Any) -> Value:
         self.outputs.append(Value(self, len(self.outputs), **seen))
         return self.outputs[-1]
+
+    def sibling(self, op: str, inputs: list[Any], like: Value, **attrs: Any) -> Node:
+        """A new node that runs in this one's circumstances, with one output that resembles `like`."""
+        node = replace(self, op=op, inputs=inputs, attrs=attrs, name=None, outputs=[])
+        node.add_output(shape=like.shape, dtype=like.dtype, ctx=like.ctx)
+        return node
 
     def operands(self) -> list[Value]:
         """Every value that the node reads."""
@@ -116,8 +123,7 @@ class Graph:
         twins: dict[Value, Value] = {}
         nodes = []
         for node in self.nodes:
-            twin = Node(node.op, list(node.inputs), dict(node.attrs), node.name, node.notes, [])
-            twin.training, twin.recording, twin.ctx, twin.origin = node.training, node.recording, node.ctx, node.origin
+            twin = replace(node, inputs=list(node.inputs), attrs=dict(node.attrs), outputs=[])
             for value in node.outputs:
                 twins[value] = twin.add_output(shape=value.shape, dtype=value.dtype, ctx=value.ctx, number=value.number)
             nodes.append(twin)

@@ -1,12 +1,6 @@
 """What `hybridize()` does: records a block's call, decides when the record still holds, and exports it."""
 
+from . import explain, export, structure
+from .cache import Cache
 
-class Cache:
-    def __init__(self, strict=False):
-        self.strict = strict
-
-    def call(self, block, args, kwargs):
-        return block.forward(*args, **kwargs)
-
-
-explain = export = None
+__all__ = ["Cache", "explain", "export", "structure"]

@@ -20,6 +20,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError, suggestion
+from .._core.writes import own_copy, shares_memory
 from .attributes import allows_none, parser_for
 
 AnyTensor = Annotated[Tensor, "any dtype"]  # an input, such as indices, whose dtype is its own
@@ -63,6 +64,7 @@ class Operator:
     opaque: bool = False  # runs the user's Python, with unknown effects
     sized_by_data: bool = False  # an output's shape depends on the inputs' values
     rank_varies: bool = False  # an output's rank depends on the inputs' sizes
+    scalar: bool = False  # its result has no axes, where others get one of size 1
     fixed: tuple[str, ...] = ()  # attributes that set the number or rank of the outputs
     unsized: bool = False  # a 0 in `shape`, or no shape, is filled in by whatever consumes the result
     internal: bool = False  # regluon's own: not offered to users, and never written to a file
@@ -112,6 +114,9 @@ class Operator:
                 raise ArgumentError(f"{self.name}: the attribute {name} is required.")
         return attrs
 
+    def parser(self, name: str) -> Callable[[Any], Any]:
+        return self._parsers[name]
+
     def _unknown(self, name: str) -> MXNetError:
         known = f"It takes {', '.join(self.attrs)}." if self.attrs else "It takes none."
         nearest = suggestion(name, [*self.attrs, *self.inputs])
@@ -145,7 +150,19 @@ class Operator:
         return [name for index, name in enumerate(self.inputs) if index < self.required_inputs or name in wanted]
 
 
+def as_output(op: Operator, tensor: Tensor, inputs: Sequence[Any]) -> Tensor:
+    """MXNet's results have at least one axis, are contiguous, and have memory of their own."""
+    if not tensor.ndim and not op.elementwise and not op.scalar:
+        tensor = tensor.reshape(1)
+    if not tensor.is_contiguous():
+        return tensor.contiguous()
+    if op.aliasing and any(source is not None and shares_memory(tensor, source) for source in inputs):
+        return own_copy(tensor)
+    return tensor
+
+
 OPERATORS: dict[str, Operator] = {}  # by name and by alias
+LISTENERS: list[Callable[[Operator], None]] = []  # told of operators that higher layers add, such as Custom
 _LEFT_OUT = {"quantize": "Quantized", "intgemm": "intgemm", "dgl_": "DGL graph", "_sg_": "Fused oneDNN (_sg_)"}
 
 
@@ -157,6 +174,8 @@ def operator(name: str, *aliases: str, **traits: Any) -> Callable[[_Function], _
         for key in (name, *aliases):
             if OPERATORS.setdefault(key, op) is not op:
                 raise MXNetError(f"The operator {key} is defined twice.")
+        for listener in LISTENERS:
+            listener(op)
         return fn
 
     return register

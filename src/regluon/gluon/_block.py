@@ -221,7 +221,7 @@ class Block:
                     hook(self, args, result)
             return result
         except MXNetError as error:
-            error.blocks = (self._label, *error.blocks)
+            error.leaving(self._label)
             raise
         finally:
             if recorder is not None:

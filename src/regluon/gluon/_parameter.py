@@ -264,6 +264,8 @@ class Parameter:
         arrays = self._arrays
         if not arrays:
             return self._first_use(ctx)
+        if state.recorder is not None:
+            state.recorder.parameters[self] = None
         if ctx is None and len(arrays) == 1:
             return next(iter(arrays.values()))
         found = arrays.get(ctx or current_context())

@@ -28,6 +28,7 @@ class NDArray(Methods):
     # is the same memory as torch's tape knows it.
     __slots__ = ("_data", "_ctx", "_step", "_tracked", "__dict__", "__weakref__")
     _tracked: Tensor
+    _traced: Any = None  # (a recorder's token, the array's value in its graph)
 
     def __init__(self, data: Tensor, ctx: Context) -> None:
         self._data = data

@@ -11,10 +11,9 @@ from .._core.context import Context, as_context, current_context, device_of
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
 from .._core.modes import state
 from .._core.sizes import hint, pinned
-from .._core.writes import own_copy, shares_memory
 from .._frontend.binding import arrange, bind
 from .._ops.failures import check_dtypes, explained
-from .._ops.registry import OPERATORS, Env, Operator
+from .._ops.registry import OPERATORS, Env, Operator, as_output
 from . import _unsized
 from ._array import NDArray
 from ._tape import Step, live_step
@@ -119,8 +118,10 @@ def _execute(
             result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
         else:
             result = op.fn(*tensors, **attrs)
-        raw = [_as_output(op, t, tensors) for t in ((result,) if isinstance(result, Tensor) else result)]
+        raw = [as_output(op, t, tensors) for t in ((result,) if isinstance(result, Tensor) else result)]
     except Exception as error:
+        if state.recorder is not None:
+            state.recorder.failed()
         raise explained(op, error, tensors) from None
     if parents:
         step, outputs = Step(parents), [NDArray(tensor.detach(), ctx) for tensor in raw]
@@ -131,17 +132,6 @@ def _execute(
     if state.recorder is not None:
         state.recorder.record(op, inputs, attrs, given, outputs, ctx, name)
     return outputs[0] if len(outputs) == 1 else outputs
-
-
-def _as_output(op: Operator, tensor: Tensor, inputs: list[Any]) -> Tensor:
-    """MXNet's results have at least one axis, are contiguous, and have memory of their own."""
-    if not tensor.ndim and not op.elementwise:
-        tensor = tensor.reshape(1)
-    if not tensor.is_contiguous():
-        return tensor.contiguous()
-    if op.aliasing and any(source is not None and shares_memory(tensor, source) for source in inputs):
-        return own_copy(tensor)
-    return tensor
 
 
 def _missing_input(op: Operator, name: str, inputs: Inputs, attrs: dict[str, Any]) -> MXNetError:

@@ -12,8 +12,10 @@ from .._ops.attributes import Bounds, parser_for
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _dispatch
 
-# On a variable of an export that is right for certain sizes only: those sizes, and None for each free axis.
-FIXED_SIZES = "__regluon_sizes__"
+
+def sizes_note(value: Value) -> str:
+    """The attribute by which an export says that it is right only while a value has certain sizes."""
+    return f"__regluon_sizes{value.index or ''}__"
 
 
 def run_node(node: Node, inputs: Sequence[NDArray | None]) -> list[NDArray]:
@@ -25,13 +27,13 @@ def run_node(node: Node, inputs: Sequence[NDArray | None]) -> list[NDArray]:
     return result if isinstance(result, list) else [result]
 
 
-def check_sizes(node: Node, array: NDArray) -> None:
-    if FIXED_SIZES in node.notes:
-        sizes = parser_for(Bounds)(node.notes[FIXED_SIZES])
+def _check_sizes(value: Value, array: NDArray) -> None:
+    if note := value.node.notes.get(sizes_note(value)):
+        sizes = parser_for(Bounds)(note)
         if len(sizes) != array.ndim or any(n is not None and n != m for n, m in zip(sizes, array.shape, strict=True)):
             raise ArgumentError(
-                f"This model was exported for {node.name} of shape {str(sizes).replace('None', 'any')}, and would be "
-                f"wrong for {array.shape}. Export the block again after a call with that shape."
+                f"This model was exported for {value.node.name} of shape {str(sizes).replace('None', 'any')}, and "
+                f"would be wrong for {array.shape}. Export the block again after a call with the size that you need."
             )
 
 
@@ -45,9 +47,10 @@ def evaluate(heads: Sequence[Value], arrays: Mapping[str, NDArray]) -> list[NDAr
             known.update(zip(node.outputs, run_node(node, [known[value] for value in node.inputs]), strict=True))
         elif node.name in arrays:
             known[node.outputs[0]] = arrays[node.name]
-            check_sizes(node, arrays[node.name])
         else:
             raise ArgumentError(f"No array was given for the input {node.name!r}.")
+        for value in node.outputs if node.notes else ():
+            _check_sizes(value, known[value])
         for value in node.operands():
             if last_reader[value] is node:
                 known.pop(value, None)

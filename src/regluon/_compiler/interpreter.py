@@ -1,0 +1,30 @@
+"""Runs a recorded graph node by node, exactly as the dispatcher would. It is the yardstick for the passes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+
+from .._core.context import device_of
+from .._graph import Graph, Node, Value, substituted, values_in
+from .._ops.registry import OPERATORS, Env, as_output
+
+
+def env_of(node: Node) -> Env:
+    return Env(node.training, node.recording, device_of(node.ctx))
+
+
+def interpret(graph: Graph, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any]:
+    known: dict[Value, Any] = dict(zip(graph.inputs + graph.captured, [*inputs, *captured], strict=True))
+    for node in graph.nodes:
+        op = OPERATORS[node.op]
+        tensors = [value and (known[value] if node.recording else known[value].detach()) for value in node.inputs]
+        attrs = dict(node.attrs)
+        for name, attribute in node.attrs.items():
+            if any(values_in(attribute)):
+                attrs[name] = op.parser(name)(substituted(attribute, known.__getitem__))
+        result = op.fn(*tensors, **attrs, **({"env": env_of(node)} if op.takes_env else {}))
+        results = result if isinstance(result, (tuple, list)) else [result]
+        for value, output in zip(node.outputs, results, strict=True):
+            known[value] = as_output(op, output, tensors) if isinstance(output, Tensor) else output
+    return [known[value] for value in graph.outputs]

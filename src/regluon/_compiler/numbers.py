@@ -1,0 +1,35 @@
+"""The nodes of a recorded graph that work on Python numbers: sizes, arithmetic on them, and guards."""
+
+from typing import Any
+
+from torch import Tensor
+
+from .._ops.registry import operator
+
+NUMBER_OPS = ("size", "rank", "arithmetic", "guard")
+
+
+class GuardFailure(Exception):
+    """The call differs from the recorded one in a number that the block's Python acted on."""
+
+
+@operator("size", internal=True)
+def size(data: Tensor, *, axis: int) -> int:
+    return data.shape[axis]
+
+
+@operator("rank", internal=True)
+def rank(data: Tensor) -> int:
+    return data.ndim
+
+
+@operator("arithmetic", internal=True)
+def arithmetic(*, function: Any, operands: Any) -> Any:
+    return function(*operands)
+
+
+@operator("guard", outputs=0, internal=True)
+def guard(*, number: Any, equals: Any) -> tuple[()]:
+    if number != equals:
+        raise GuardFailure(number)
+    return ()

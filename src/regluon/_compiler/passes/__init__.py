@@ -1,0 +1,31 @@
+"""Rewrites of a recorded graph. Each keeps the answers, within float rounding, and the random draws."""
+
+from collections.abc import Callable
+
+from ..._graph import Graph
+from .buffers import reuse_buffers
+from .cleanup import check_inputs_first, drop_dead_nodes, merge_repeats
+from .convolution import fold_batch_norm, fuse_convolutions, use_channels_last
+from .exits import isolate_outputs, skip_needless_copies
+
+# These assume that no value is changed after it is made.
+PASSES: list[Callable[[Graph], None]] = [
+    merge_repeats,
+    fold_batch_norm,
+    fuse_convolutions,
+    use_channels_last,
+    reuse_buffers,
+]
+
+
+def optimize(graph: Graph, functional: bool) -> Graph:
+    check_inputs_first(graph)
+    drop_dead_nodes(graph)
+    if functional:
+        isolate_outputs(graph)
+        for rewrite in PASSES:
+            rewrite(graph)
+            drop_dead_nodes(graph)
+        skip_needless_copies(graph)
+    graph.verify()
+    return graph

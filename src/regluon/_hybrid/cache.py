@@ -1,0 +1,174 @@
+"""Decides, for each call of a hybridized block, whether to replay a graph, record one, or run imperatively."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import Any
+
+from .._compiler import GuardFailure
+from .._core.errors import HybridizeError, HybridizeWarning, warn
+from ..ndarray import NDArray
+from .call import Call, Example, is_number
+from .describe import formula
+from .recorder import Remark
+from .surroundings import Snapshot
+from .trace import Miss, Trace
+from .tracing import Recording, definition_of
+
+MOST_ENTRIES = 32
+MOST_RETRACES = 16  # in a burst. Calls earn them back, so a setting that changes once an epoch never runs out.
+_EARNED_BY_REPLAY, _EARNED_BY_WAITING = 1 / 8, 1 / 256
+_MOST_PROOFS = 256
+
+
+@dataclass(eq=False)
+class Entry:
+    """What one recording found: a trace, or the obstacle to one; and the calls for which that holds."""
+
+    key: Any
+    details: Any  # of the call that was recorded
+    constants: dict[int, Any]  # the details of the arguments that are neither arrays nor graph inputs
+    snapshot: Snapshot
+    weights: Snapshot
+    trace: Trace | None
+    obstacle: Remark | None
+    replays: int = 0
+
+
+class Cache:
+    def __init__(self, strict: bool = False) -> None:
+        self.strict = strict
+        self.entries: list[Entry] = []  # newest first; replaced, never changed, so that threads may read it
+        self.retraces: deque[Remark] = deque(maxlen=MOST_RETRACES)
+        self.told: set[Remark] = set()
+        self.example: Example | None = None  # the latest call
+        self._proven: dict[Any, Entry] = {}
+        self._changing: set[tuple[Any, int]] = set()  # (key, position) of number arguments that have changed
+        self._unsettled: set[Any] = set()  # keys whose latest recording left a mark on the block
+        self._allowance = float(MOST_RETRACES)
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and pickles of a block start afresh: the graphs refer to the original's arrays."""
+        return Cache, (self.strict,)
+
+    def call(self, block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        call = Call(args, kwargs)
+        if call.unsized:  # its first consumer has yet to size it
+            return block.forward(*args, **kwargs)
+        self.example = Example(call)
+        signature = call.key, call.details
+        proven = self._proven.get(signature)
+        entries, misses = self.entries, []
+        for entry in entries if proven is None else (proven, *entries):
+            if entry is not proven and (entry.key != call.key or _differing(entry, call)):
+                continue
+            if not entry.weights.holds() or not entry.snapshot.holds() or (misses and entry is misses[0][0]):
+                continue
+            if entry.trace is None:
+                return self._imperatively(block, call, entry.obstacle)
+            try:
+                result = entry.trace.replay(call.leaves, proven=entry is proven)
+            except Miss as miss:
+                misses.append((entry, miss.with_traceback(None)))
+                continue
+            entry.replays += 1
+            if entry is not proven:
+                self._remember(signature, entry)
+            if self._allowance < MOST_RETRACES:
+                self._allowance += _EARNED_BY_REPLAY
+            return result
+        return self._record(block, call, entries, _why_not(block, call, entries, misses))
+
+    def _remember(self, signature: Any, entry: Entry) -> None:
+        if len(self._proven) >= _MOST_PROOFS:
+            self._proven = {}
+        self._proven[signature] = entry
+
+    def _record(self, block: Any, call: Call, tried: list[Entry], why: Remark | None) -> Any:
+        if why is not None and self._allowance < 1:
+            self._allowance += _EARNED_BY_WAITING
+            text = Counter(remark.text for remark in self.retraces).most_common(1)[0][0]
+            return self._imperatively(block, call, Remark(f"{text} keeps changing", why.location), in_part=True)
+        for entry in tried:
+            if entry.key == call.key:
+                self._changing.update((call.key, at) for at in _differing(entry, call) if is_number(call.leaves[at]))
+        changing = [position for position in range(len(call.leaves)) if (call.key, position) in self._changing]
+        recording = Recording(block, call, changing, self.strict)
+        for remark in recording.remarks:
+            self._tell(block, remark, remark.text)
+        if recording.may_settle and call.key not in self._unsettled:
+            self._unsettled.add(call.key)
+            return recording.result
+        self._store(call, recording, changing, why if self.entries is tried else None)
+        if recording.obstacle:
+            self._report(block, recording.obstacle)
+        return recording.result
+
+    def _store(self, call: Call, recording: Recording, changing: list[int], why: Remark | None) -> None:
+        fixed = [at for at, leaf in enumerate(call.leaves) if not isinstance(leaf, NDArray) and at not in changing]
+        constants = {
+            at: call.details[at] for at in fixed if recording.trace or isinstance(call.leaves[at], (bool, str))
+        }
+        # A block that changes its own state would never match a snapshot again.
+        snapshot = Snapshot() if recording.may_settle else recording.snapshot
+        entry = Entry(
+            call.key, call.details, constants, snapshot, recording.weights, recording.trace, recording.obstacle
+        )
+        with self._lock:
+            self._unsettled.discard(call.key)
+            current = [old for old in self.entries if old.weights.holds()]  # the others hold replaced weights
+            graphs_first = sorted([entry, *current], key=lambda each: each.trace is None)
+            self.entries, self._proven = graphs_first[:MOST_ENTRIES], {}
+            self._changing = {pair for pair in self._changing if any(pair[0] == kept.key for kept in self.entries)}
+            if why is not None:
+                self._allowance -= 1
+                self.retraces.append(why)
+
+    def _imperatively(self, block: Any, call: Call, obstacle: Remark | None, in_part: bool = False) -> Any:
+        if obstacle is not None and (self.strict or obstacle not in self.told):
+            self._report(block, obstacle, in_part)
+        return block.forward(*call.args, **call.kwargs)
+
+    def _report(self, block: Any, obstacle: Remark, in_part: bool = False) -> None:
+        because = f"because {obstacle.text} ({obstacle.location})"
+        if self.strict:
+            raise HybridizeError(f"The block cannot be compiled, {because}.")
+        runs = "runs imperatively on calls that it has no graph for" if in_part else "runs imperatively"
+        self._tell(
+            block, obstacle, f"{block._label} {runs}, {because}. Its answers are right, and explain() says more."
+        )
+
+    def _tell(self, block: Any, remark: Remark, message: str) -> None:
+        """Warn once, and spare the user the same words from the blocks below."""
+        if remark not in self.told:
+            for _, member in block._tree():
+                getattr(member, "_cache", self).told.add(remark)
+            self.told.add(remark)
+            warn(message, HybridizeWarning, remark.location)
+
+
+def _differing(entry: Entry, call: Call) -> list[int]:
+    return [position for position, detail in entry.constants.items() if call.details[position] != detail]
+
+
+def _why_not(block: Any, call: Call, entries: list[Entry], misses: list[tuple[Entry, Miss]]) -> Remark | None:
+    """What keeps the nearest entry from serving a call. None for the first call in a mode, which is no retrace."""
+    here = definition_of(block)
+    for entry, miss in misses:
+        location = miss.node.origin.location if miss.node and miss.node.origin else here
+        if entry.trace and miss.node and isinstance(miss.cause, GuardFailure):
+            return Remark(formula(miss.node.attrs["number"]), location)
+        if miss.cause is None:
+            return Remark("which of its arrays are being recorded", here)
+        return Remark(f"whether its graph can run ({str(miss.cause).splitlines()[0][:120]})", location)
+    for entry in entries:
+        if entry.key == call.key:
+            changes = [f"argument {position}" for position in _differing(entry, call)]
+            name = next(iter([*entry.weights.changes(), *entry.snapshot.changes(), *changes]), "its state")
+            return Remark(name, entry.snapshot.lines.get(name, here))
+    if any(entry.key[0] == call.key[0] for entry in entries):
+        return Remark("the structure, rank or type of its arguments", here)
+    return None

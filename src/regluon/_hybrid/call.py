@@ -1,0 +1,93 @@
+"""One call of a block: its arguments taken apart, and described for the cache."""
+
+from __future__ import annotations
+
+import types
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._core.context import device_of
+from .._core.modes import state
+from .._core.sizes import hint
+from ..ndarray import NDArray
+from . import structure
+from .surroundings import ATOMS
+
+
+class _Identity:
+    """Compares an object by identity, and keeps its id from being reused."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def __hash__(self) -> int:
+        return id(self.thing)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.thing is self.thing
+
+
+def _describe(argument: Any) -> Any:
+    """Something hashable that is equal just for arguments that a block cannot tell apart."""
+    if isinstance(argument, (float, complex, np.inexact, slice)):
+        return repr(argument)
+    if isinstance(argument, (*ATOMS, types.MethodType)):
+        return argument
+    if isinstance(argument, np.ndarray):
+        return argument.shape, argument.dtype, argument.tobytes()
+    return _Identity(argument)
+
+
+def is_number(argument: Any) -> bool:
+    return type(argument) in (int, float) or isinstance(argument, (np.integer, np.floating))
+
+
+class Call:
+    """`key` holds what a graph is always specific to. `details` hold the rest: sizes, and the other arguments."""
+
+    __slots__ = ("args", "kwargs", "leaves", "layout", "key", "details", "unsized")
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.args, self.kwargs, self.unsized = args, kwargs, False
+        if len(args) == 1 and not kwargs and type(args[0]) is NDArray:
+            self.leaves, self.layout = [args[0]], _ONE_ARRAY
+        else:
+            leaves, self.layout = structure.flatten((args, kwargs))
+            self.leaves = list(map(hint, leaves))
+        kinds: list[Any] = []
+        details = []
+        first_use: dict[int, int] = {}
+        for position, leaf in enumerate(self.leaves):
+            if type(leaf) is NDArray:
+                shape = leaf._data.shape
+                kinds.append((leaf._data.dtype, leaf._ctx, len(shape), first_use.setdefault(id(leaf), position)))
+                details.append(shape)
+            else:
+                self.unsized |= isinstance(leaf, NDArray)
+                kinds.append(type(leaf))
+                details.append(_describe(leaf))
+        self.key = (state.recording, state.training, state.context), self.layout, tuple(kinds)
+        self.details = tuple(details)
+
+
+class Example:
+    """A call without its arrays' values, so that the block can be run like that again."""
+
+    def __init__(self, call: Call) -> None:
+        self.key, self.details = call.key, call.details
+        self._others = [None if isinstance(leaf, NDArray) else leaf for leaf in call.leaves]
+
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        leaves = list(self._others)
+        for position, kind in enumerate(self.key[2]):
+            if isinstance(kind, tuple):
+                dtype, ctx, _, first_use = kind
+                blank = NDArray(torch.zeros(self.details[position], dtype=dtype, device=device_of(ctx)), ctx)
+                leaves[position] = blank if first_use == position else leaves[first_use]
+        args, kwargs = structure.rebuild(self.key[1], leaves)
+        return args, kwargs
+
+
+_ONE_ARRAY = structure.flatten(((0,), {}))[1]

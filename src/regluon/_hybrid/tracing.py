@@ -1,0 +1,192 @@
+"""Runs a block once under a recorder, and judges whether the graph can stand in for its later calls."""
+
+from __future__ import annotations
+
+import gc
+import weakref
+from collections.abc import Collection
+from typing import Any
+
+from .._core.errors import Location, user_location
+from .._core.modes import state
+from .._core.sizes import Symbolic
+from .._graph import Value
+from ..ndarray import NDArray
+from ..ndarray._tape import live_step
+from ..ndarray._unsized import Unsized
+from . import structure
+from .call import Call
+from .recorder import Recorder, Remark
+from .surroundings import ATOMS, Snapshot, Surroundings
+from .trace import Result, Trace
+
+
+class Recording:
+    """One imperative call: its `result`, and either a `trace` or the `obstacle` to having one."""
+
+    def __init__(self, block: Any, call: Call, changing: Collection[int], strict: bool) -> None:
+        """`changing` holds the positions of the number arguments that the graph takes as inputs."""
+        self._block, self._call = block, call
+        self._surroundings = Surroundings(block, call.leaves)
+        self._recorder = Recorder(block, self._surroundings, strict)
+        self.snapshot, self.remarks = self._surroundings.snapshot, self._recorder.remarks
+        self.weights = Snapshot()  # the arrays of the parameters that were used
+        self.obstacle: Remark | None = None
+        self.may_settle = False  # the obstacle may be a first call's doing, such as filling a cache
+        self.trace: Trace | None = None
+        self._positions: list[int] = []
+        self._results: list[Result] = []
+        on_tape = [live_step(leaf) is not None for leaf in call.leaves if isinstance(leaf, NDArray)]
+        self._run(changing)
+        self._surroundings.snapshot.accept_sizes(Surroundings.NEW_ATTRIBUTE)
+        self.obstacle = self._recorder.obstacle or self.obstacle or self._lasting_effect()
+        if self.obstacle is None:
+            self._watch_parameters()
+            recorder = self._recorder
+            self.trace = Trace(recorder.graph, recorder.captured, self._positions, self._results, self._layout)
+            if recorder.writes and self.trace.taped:
+                self.trace.require_tape(on_tape)
+
+    def _run(self, changing: Collection[int]) -> None:
+        """The block gets stand-ins, so that an argument is told from the same array reached some other way."""
+        call, recorder = self._call, self._recorder
+        stand_ins: dict[int, Any] = {}
+        given = list(call.leaves)
+        for position, leaf in enumerate(call.leaves):
+            if position in changing or (isinstance(leaf, NDArray) and id(leaf) not in stand_ins):
+                given[position] = stand_ins[id(leaf)] = recorder.add_input(leaf, f"arg{position}")
+                self._positions.append(position)
+            elif isinstance(leaf, NDArray):
+                given[position] = stand_ins[id(leaf)]
+        args, kwargs = arguments = structure.rebuild(call.layout, given)
+        containers = list(structure.mutable_parts(arguments))
+        before = [_contents(container) for container in containers]
+        originals = {id(stand_in): leaf for stand_in, leaf in zip(given, call.leaves, strict=True)}
+        state.recorder = recorder
+        try:
+            result = self._block.forward(*args, **kwargs)
+        finally:
+            state.recorder = None
+            for stand_in, leaf in zip(given, call.leaves, strict=True):
+                if isinstance(leaf, NDArray):
+                    leaf._become(stand_in)
+        theirs = list(structure.mutable_parts((call.args, call.kwargs)))
+        for container, contents, original in zip(containers, before, theirs, strict=True):
+            if _contents(container) != contents:
+                self.obstacle = self._remark("it changes a list or dict that it was given")
+                _refill(original, structure.rebuild(*_swapped(container, originals)))
+        self._take(result, originals)
+
+    def _take(self, result: Any, originals: dict[int, Any]) -> None:
+        """Note how the result is put together, and make the caller's copy, which holds none of the recording."""
+        recorder, graph = self._recorder, self._recorder.graph
+        leaves, self._layout = structure.flatten(result)
+        mine: dict[int, Any] = dict(originals)
+        for leaf in leaves:
+            value: Value | None = None
+            if isinstance(leaf, Unsized):
+                self.obstacle = self._remark("it returns an array whose shape is still open")
+            elif isinstance(leaf, NDArray):
+                value = recorder.value_of(leaf)
+                if recorder.is_traced(leaf) and id(leaf) not in mine:
+                    captured = value in graph.captured
+                    mine[id(leaf)] = recorder.captured[graph.captured.index(value)] if captured else leaf._alias()
+            elif type(leaf) is Symbolic:
+                value, mine[id(leaf)] = leaf.value if leaf.owner is recorder.token else None, leaf.hint
+            elif not isinstance(leaf, (*ATOMS, type)) and not recorder.knows(leaf):
+                self.obstacle = self._remark(f"it returns a {type(leaf).__name__}, which a graph cannot rebuild")
+            if value is None or value in graph.captured:
+                self._results.append(Result(constant=mine.get(id(leaf), leaf)))
+            elif value in graph.inputs:
+                self._results.append(Result(argument=self._positions[graph.inputs.index(value)]))
+            else:
+                graph.outputs += [] if value in graph.outputs else [value]
+                self._results.append(Result(output=graph.outputs.index(value)))
+        self.result = structure.rebuild(self._layout, [mine.get(id(leaf), leaf) for leaf in leaves])
+
+    def _lasting_effect(self) -> Remark | None:
+        """Whatever the call did, or took, that a graph would not."""
+        surroundings = self._surroundings
+        if name := next(surroundings.generators.changes(), None):
+            return self._remark("it draws random numbers from Python or NumPy", name)
+        if surroundings.iterator:
+            return self._remark(f"it advances the iterator {surroundings.iterator}", "next")
+        if remark := self._unrecorded_array() or self._survivor():
+            return remark
+        if name := next(surroundings.snapshot.changes(), None):
+            self.may_settle = True
+            return self._remark(f"it reads and changes {name} on every call", name)
+        return None
+
+    def _survivor(self) -> Remark | None:
+        recorder = self._recorder
+        if any(reference() is not None for reference in recorder.made):
+            gc.collect()  # a reference cycle is no sign that the block has kept anything
+        kept = [thing for reference in recorder.made if (thing := reference()) is not None]
+        if not kept:
+            return None
+        values = [thing.value if type(thing) is Symbolic else thing._traced[1] for thing in kept]
+        for thing in kept:  # or they would keep the graph alive
+            setattr(thing, *(("value", None) if type(thing) is Symbolic else ("_traced", None)))
+        self.may_settle = True
+        name = next(
+            (name for _, block in self._block._tree() for name, held in vars(block).items() if _has(held, kept)), ""
+        )
+        origin = values[0].node.origin
+        text = f"it keeps {'a size' if values[0].shape is None else 'an array'} beyond the call"
+        return self._remark(text + (name and f", in {name}"), name, origin and origin.location)
+
+    def _unrecorded_array(self) -> Remark | None:
+        """A captured array that nothing else holds was made during the call, out of the recorder's sight."""
+        recorder = self._recorder
+        references = list(map(weakref.ref, recorder.captured))
+        recorder.captured.clear()
+        arrays = [reference() for reference in references]
+        for array, value in zip(arrays, recorder.graph.captured, strict=True):
+            if array is None:
+                location = value.node.origin and value.node.origin.location
+                return self._remark("it uses an array made where the recorder cannot see, as in a thread", "", location)
+            recorder.captured.append(array)
+        return None
+
+    def _watch_parameters(self) -> None:
+        settings = [name for name in ("grad_req", "lr_mult", "wd_mult") if self._surroundings.reads(name)]
+        for parameter in self._recorder.parameters:
+            for context in parameter._arrays:
+                self.weights.entry(parameter._arrays, context, parameter.name)
+            for name in settings:
+                self.snapshot.probe(lambda p=parameter, name=name: getattr(p, name), name)  # type: ignore[misc]
+
+    def _remark(self, text: str, name: str = "", otherwise: Location | None = None) -> Remark:
+        return Remark(text, self._surroundings.lines.get(name) or otherwise or definition_of(self._block))
+
+
+def definition_of(block: Any) -> Location:
+    """Where a block's forward pass is written or, for one of regluon's, where it is called."""
+    for name in ("forward", "hybrid_forward"):
+        function = getattr(type(block), name)
+        if not function.__module__.startswith(__name__.partition(".")[0] + ".") and hasattr(function, "__code__"):
+            return Location(function.__code__.co_filename, function.__code__.co_firstlineno)
+    return user_location()
+
+
+def _contents(container: Any) -> list[Any]:
+    return (
+        [(key, id(item)) for key, item in container.items()]
+        if isinstance(container, dict)
+        else list(map(id, container))
+    )
+
+
+def _swapped(container: Any, originals: dict[int, Any]) -> tuple[Any, list[Any]]:
+    leaves, layout = structure.flatten(container)
+    return layout, [originals.get(id(leaf), leaf) for leaf in leaves]
+
+
+def _refill(container: Any, contents: Any) -> None:
+    container.clear()
+    (container.update if isinstance(container, dict) else container.extend)(contents)
+
+
+def _has(held: Any, things: list[Any]) -> bool:
+    return not set(map(id, things)).isdisjoint(map(id, structure.flatten(held)[0]))

@@ -1,0 +1,65 @@
+"""Optimizer steps over all of a model's weights at once, in place. A small model's step is mostly per-call cost."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from .._core import torch_private
+from .._core.torch_private import for_each
+from .._core.writes import written
+from .registry import AnyTensor, operator
+
+
+def _groups(arrays: Sequence[Tensor], lrs: Sequence[float], wds: Sequence[float]) -> Iterator[Any]:
+    """(lr, wd, weights, grads, *states) for each set of weights that one kernel call can serve."""
+    count, members = len(lrs), dict[Any, list[int]]()
+    for index in range(count):
+        members.setdefault((lrs[index], wds[index], arrays[index].dtype), []).append(index)
+    for (lr, wd, _), indices in members.items():
+        yield lr, wd, *([arrays[start + index].data for index in indices] for start in range(0, len(arrays), count))
+
+
+def _clip(grads: Sequence[Tensor], limit: float) -> None:
+    for_each("clamp_min_", grads, -limit)
+    for_each("clamp_max_", grads, limit)
+
+
+@operator("sgd_step", writes=("arrays",), outputs=0, internal=True)
+def sgd_step(
+    *arrays: AnyTensor, lrs: Any, wds: Any, momentum: float, rescale_grad: float, clip_gradient: float
+) -> tuple[()]:
+    """`arrays` are the weights, then their gradients, then their velocities if there is momentum."""
+    for lr, wd, weights, grads, *state in _groups(arrays, lrs, wds):
+        scale = rescale_grad
+        if clip_gradient >= 0:
+            grads, scale = for_each("mul", grads, scale), 1.0
+            _clip(grads, clip_gradient)
+        if state:
+            for_each("mul_", state[0], momentum)
+            if wd:
+                for_each("add_", state[0], weights, alpha=-lr * wd)
+            for_each("add_", state[0], grads, alpha=-lr * scale)
+            for_each("add_", weights, state[0])
+        else:
+            if wd:
+                for_each("mul_", weights, 1 - lr * wd)
+            for_each("add_", weights, grads, alpha=-lr * scale)
+    written(*arrays)
+    return ()
+
+
+@operator("adam_step", writes=("arrays",), outputs=0, internal=True)
+def adam_step(
+    *arrays: AnyTensor, lrs: Any, wds: Any, betas: Any, epsilon: float, rescale_grad: float, clip_gradient: float
+) -> tuple[()]:
+    """`arrays` are the weights, then their gradients, means and variances. `lrs` hold the bias correction."""
+    for lr, wd, weights, grads, means, variances in _groups(arrays, lrs, wds):
+        grads = for_each("mul", grads, rescale_grad)
+        if wd:
+            for_each("add_", grads, weights, alpha=wd)
+        if clip_gradient >= 0:
+            _clip(grads, clip_gradient)
+        torch_private.adam_step(weights, grads, means, variances, lr, betas, epsilon)
+    written(*arrays)
+    return ()
