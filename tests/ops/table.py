@@ -157,7 +157,7 @@ def difference(case, actual, expected):
         if want.dtype.kind == "f" and want.size:
             tolerance = case.slack * max(TOLERANCES.get(x.dtype.name, 0) for x in (want, *case.arrays))
             got, want = got.astype("float64"), want.astype("float64")
-            scale = max(1.0, np.abs(np.where(np.isfinite(want), want, 0)).mean())
+            scale = max(1.0, np.where(np.abs(want) < 1e30, np.abs(want), 0).mean())  # not swayed by fill values
             close = np.isclose(got, want, rtol=tolerance, atol=tolerance * scale / 4, equal_nan=True)
         if not close.all():
             at = tuple(np.argwhere(~close)[0].tolist())

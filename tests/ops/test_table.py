@@ -8,6 +8,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from helpers import hybridized, replayed
 from ops import table
 
 import regluon as mx
@@ -80,3 +81,42 @@ def test_takes_any_layout_and_returns_memory_of_its_own(case_id):
         check(case, {f"output {index}": output.asnumpy() for index, output in enumerate(outputs)}, expected)
     filled = [array._data for array in arrays + outputs if array.size]
     assert not any(shares_memory(a, b) for i, a in enumerate(filled) for b in filled[:i]), "declare aliasing=True"
+
+
+def other_data(case):
+    """The same call on other values: floats in reverse order, which keeps them in their domain."""
+    flip = [x if x is None or x.dtype.kind != "f" else x.ravel()[::-1].reshape(x.shape) for x in case.inputs]
+    return dataclasses.replace(case, inputs=flip)
+
+
+@cases(lambda case: case.symbolic or case.function != "histogram")  # without a range it reads the data
+def test_is_the_same_hybridized(case_id):
+    case = table.draw_case(*case_id)
+    block = hybridized(case.call)
+    try:
+        table.run(mx, other_data(case), block)
+    except mx.MXNetError:  # such as a matrix that is no longer positive definite
+        table.run(mx, case, block)
+    check(case, table.run(mx, case, functools.partial(replayed, block)), table.run(mx, case))
+
+
+def as_symbol(case):
+    variables = [mx.sym.var(f"x{position}") for position in range(len(case.arrays))]
+    result = case.call(mx.sym, *variables)
+    return mx.sym.Group(result) if isinstance(result, (list, tuple)) else result, variables
+
+
+@cases(lambda case: case.symbolic)
+def test_survives_json(case_id):
+    case = table.draw_case(*case_id)
+    symbol, variables = as_symbol(case)
+    block = mx.gluon.SymbolBlock(mx.sym.load_json(symbol.tojson(remove_amp_cast=False)), variables)
+    check(case, table.run(mx, case, block), table.run(mx, case))
+
+
+@cases(lambda case: case.symbolic and "boolean_mask" not in case.function)
+def test_infers_its_shapes(case_id):
+    case = dataclasses.replace(table.draw_case(*case_id), grad=False)
+    shapes = {f"x{position}": x.shape for position, x in enumerate(case.arrays)}
+    expected = [x.shape for name, x in table.run(mx, case).items() if name.startswith("output")]
+    assert as_symbol(case)[0].infer_shape_partial(**shapes)[1] == expected, case

@@ -1,0 +1,134 @@
+#!/usr/bin/env python3
+"""Time the workloads on several engines in turn, so that a noisy machine slows them all alike.
+
+    python compare.py                          # regluon beside MXNet 1.9.1 and eager PyTorch
+    python compare.py --engines regluon regluon:imperative --only mobilenetv2_infer_b1
+
+Each engine lives in a process of its own. A cell shows the best step time of all rounds and, for
+every engine but the first, its time over the first engine's (median of the rounds' ratios).
+The engines are regluon, regluon:imperative, mxnet, torch, inductor and onnxruntime. MXNet runs under
+the interpreter that $MXNET_PYTHON names, and is left out without one; the others run under this one.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gluon_workloads
+
+MXNET_PYTHON = os.environ.get("MXNET_PYTHON")
+
+
+def build(engine, name):
+    family, _, backend = engine.partition(":")
+    if family not in ("mxnet", "regluon"):
+        import torch_workloads
+
+        return torch_workloads.WORKLOADS[name](engine)
+    if family == "regluon":
+        import regluon
+
+        regluon.install_as_mxnet()
+    import mxnet
+
+    gluon_workloads.HYBRIDIZE = (
+        {"active": False} if backend == "imperative" else {"backend": backend} if backend else {}
+    )
+    return gluon_workloads.WORKLOADS[name](mxnet)
+
+
+def times_for(step, seconds):
+    times, deadline = [], time.perf_counter() + seconds
+    while not times or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def serve(engine):
+    """Answer each workload name on stdin with one round's timings."""
+    replies, current = os.fdopen(os.dup(1), "w"), None
+    os.dup2(2, 1)
+    for name in map(str.strip, sys.stdin):
+        if name != current:
+            current, step = name, build(engine, name)
+            if step:
+                first = times_for(step, 0)[0]
+                times_for(step, 0)
+                times_for(step, 0.3)
+        reply = {"first": first, "step": statistics.median(times_for(step, 0.5))} if step else None
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+class Worker:
+    def __init__(self, engine):
+        self.engine, self.process = engine, None
+        self.python = MXNET_PYTHON if engine == "mxnet" else sys.executable
+
+    def ask(self, name):
+        """One round's timings; None where the engine has no such mode; raises if it crashed."""
+        if self.process is None:
+            command = [self.python, __file__, "--serve", self.engine]
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        print(name, file=self.process.stdin, flush=True)
+        line = self.process.stdout.readline()
+        if not line:
+            self.process = None
+            raise ChildProcessError(f"{self.engine} failed")
+        return json.loads(line)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--engines", nargs="+", default=["regluon", *["mxnet"] * bool(MXNET_PYTHON), "torch"])
+    parser.add_argument("--only", nargs="+", choices=list(gluon_workloads.WORKLOADS), metavar="WORKLOAD")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--json", type=Path, help="also write the ratios to this file")
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.serve:
+        return serve(args.serve)
+    if "mxnet" in args.engines and not MXNET_PYTHON:
+        parser.error("set MXNET_PYTHON to a Python that has MXNet 1.9.1")
+
+    workers, ratios, failed = [Worker(e) for e in args.engines], {e: {} for e in args.engines[1:]}, False
+    print(f"{'':22}" + "".join(f"{engine:>24}" for engine in args.engines) + "   first call")
+    for name in args.only or gluon_workloads.WORKLOADS:
+        try:
+            ours, *others = zip(*[[worker.ask(name) for worker in workers] for _ in range(args.rounds)], strict=True)
+        except ChildProcessError as error:
+            failed = True
+            print(f"{name:22}{error}", flush=True)
+            continue
+        if not ours[0]:
+            continue
+        cells = [f"{min(r['step'] for r in ours) * 1e3:.2f} ms"]
+        for engine, rounds in zip(args.engines[1:], others, strict=True):
+            if not rounds[0]:
+                cells.append("-")
+                continue
+            ratio = ratios[engine][name] = statistics.median(
+                b["step"] / a["step"] for a, b in zip(ours, rounds, strict=True)
+            )
+            cells.append(f"{min(r['step'] for r in rounds) * 1e3:.2f} ms {ratio:5.2f}x")
+        print(f"{name:22}" + "".join(f"{cell:>24}" for cell in cells) + f"{ours[0]['first']:11.2f} s", flush=True)
+    if args.json:
+        args.json.write_text(json.dumps(ratios, indent=1))
+    print(
+        "; ".join(
+            f"{statistics.geometric_mean(by_name.values()):.2f}x {engine} (worst {min(by_name.values()):.2f}x)"
+            for engine, by_name in ratios.items()
+            if by_name
+        )
+    )
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

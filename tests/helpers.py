@@ -1,0 +1,54 @@
+"""What the tests of hybridized blocks share."""
+
+import numpy as np
+
+import regluon as mx
+
+
+def sample(*shape, seed=0, dtype="float32"):
+    return mx.nd.array(np.random.RandomState(seed).uniform(-1, 1, shape), dtype=dtype)
+
+
+def close(actual, expected, tolerance=1e-5):
+    actual, expected = (np.asarray(x) for x in (actual, expected))
+    assert actual.shape == expected.shape
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+class Lambda(mx.gluon.HybridBlock):
+    """Runs `body(F, ...)`, and counts how often its Python runs."""
+
+    def __init__(self, body, **children):
+        super().__init__()
+        self.body, self.runs = body, 0
+        for name, child in children.items():
+            setattr(self, name, child)
+
+    def hybrid_forward(self, F, *args, **kwargs):
+        self.runs += 1
+        return self.body(F, *args, **kwargs)
+
+
+def hybridized(body, **children):
+    block = Lambda(body, **children)
+    block.initialize()
+    block.hybridize()
+    return block
+
+
+def replays(block):
+    """How many of the block's calls a compiled graph has served."""
+    return sum(entry.replays for entry in block._cache.entries)
+
+
+def replayed(block, *args, **kwargs):
+    """The answer of a call that a compiled graph must serve."""
+    before = replays(block)
+    result = block(*args, **kwargs)
+    assert replays(block) == before + 1, block.explain()
+    return result
+
+
+def reimported(block, folder, inputs=("data",)):
+    symbol_file, params_file = block.export(folder / "model")
+    return mx.gluon.SymbolBlock.imports(symbol_file, list(inputs), params_file)
