@@ -12,7 +12,7 @@ from typing import Any
 from .._core.errors import UnknownNameError, suggestion
 from .._ops.registry import LISTENERS, OPERATORS, REQUIRED, Operator, left_out
 
-Call = Callable[[Operator, tuple[Any, ...], dict[str, Any], str], Any]  # the last is the name used
+Maker = Callable[[Operator, str], Callable[..., Any]]  # makes the function that offers an operator under a name
 SUBMODULES = ("op", "_internal", "contrib", "linalg", "image", "random")
 _PREFIXES = {f"_{name}_": name for name in ("contrib", "linalg", "image", "random")}
 CONVENIENCES: dict[tuple[str, str], Callable[..., Any]] = {}  # by (submodule, name)
@@ -65,10 +65,8 @@ def public_signature(op: Operator) -> inspect.Signature:
 _signature = functools.cache(public_signature)
 
 
-def _function(op: Operator, name: str, module: str, call: Call) -> Callable[..., Any]:
-    def function(*args: Any, **kwargs: Any) -> Any:
-        return call(op, args, kwargs, name)
-
+def _function(op: Operator, name: str, module: str, make: Maker) -> Callable[..., Any]:
+    function = make(op, name)
     function.__signature__ = _signature(op)  # type: ignore[attr-defined]
     return _named(function, name, module, op.fn.__doc__)
 
@@ -87,7 +85,7 @@ def _named(function: Callable[..., Any], name: str, module: str, doc: str | None
     return function
 
 
-def populate(package: str, call: Call) -> None:
+def populate(package: str, make: Maker) -> None:
     """Put the functions into the modules' own dictionaries, where libraries look for them."""
     top = sys.modules[package]
     modules = {"": top}
@@ -99,7 +97,7 @@ def populate(package: str, call: Call) -> None:
     def offer(op: Operator) -> None:
         for key in () if op.internal else (op.name, *op.aliases):
             for submodule, name in places(key):
-                setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, call))
+                setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, make))
 
     for op in dict.fromkeys(OPERATORS.values()):
         offer(op)

@@ -7,10 +7,10 @@ import torch as _torch
 from .._frontend.namespaces import populate as _populate
 from ._array import NDArray as NDArray
 from ._creation import array as array
-from ._dispatch import call as _call
 from ._files import load as load
 from ._files import load_frombuffer as load_frombuffer
 from ._files import save as save
+from ._shortcuts import function_for as _function_for
 
 
 def waitall() -> None:
@@ -21,4 +21,4 @@ def waitall() -> None:
 
 
 NDArray._F = _sys.modules[__name__]
-_populate(__name__, _call)
+_populate(__name__, _function_for)

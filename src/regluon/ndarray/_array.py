@@ -203,6 +203,12 @@ class NDArray(Methods):
         return result
 
     def __getitem__(self, key: Any) -> NDArray:
+        if type(key) is int and type(self) is NDArray and not (state.recording or state.recorder):
+            try:
+                row = self._data[key]
+                return NDArray(row if row.ndim else row.view(1), self._ctx)
+            except (IndexError, ValueError):
+                pass  # the full path explains it
         return _indexing.get(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:

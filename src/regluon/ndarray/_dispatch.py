@@ -23,15 +23,8 @@ _ANNOTATIONS = ("attr", "lr_mult", "wd_mult", "__layout__")  # they describe a s
 Inputs = Sequence[NDArray | None]
 
 
-def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: str = "") -> Any:
+def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """What a function such as `nd.relu` does."""
-    if op.elementwise and not kwargs and len(args) == 1 and not state.recording and state.recorder is None:
-        data = args[0]
-        if type(data) is NDArray and not op.aliasing and not op.takes_env:
-            try:
-                return NDArray(op.fn(data._data), data._ctx)
-            except (RuntimeError, TypeError):
-                pass  # the full path explains it
     out = kwargs.pop("out", None)
     inputs = bind(op, args, kwargs, NDArray)
     out, name, ctx = kwargs.pop("out", out), kwargs.pop("name", None), kwargs.pop("ctx", None)
@@ -86,7 +79,7 @@ def invoke(
         inputs = [None if x is None else x.as_in_context(ctx) for x in inputs]
     if op.unsized and _unsized.is_open(given.get("shape")):
         return _unsized.created(given, attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
-    return _execute(op, inputs, attrs, given, ctx, name)
+    return execute(op, inputs, attrs, given, ctx, name)
 
 
 def invoke_one(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context | None = None) -> NDArray:
@@ -95,10 +88,10 @@ def invoke_one(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context
 
 
 def _run(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context, name: str | None) -> Any:
-    return _execute(op, inputs, op.parse({key: hint(value) for key, value in given.items()}), given, ctx, name)
+    return execute(op, inputs, op.parse({key: hint(value) for key, value in given.items()}), given, ctx, name)
 
 
-def _execute(
+def execute(
     op: Operator, inputs: Inputs, attrs: dict[str, Any], given: dict[str, Any], ctx: Context, name: str | None
 ) -> Any:
     recording = state.recording

@@ -8,11 +8,11 @@ from ._symbol import load_json as load_json
 
 # isort: split
 from ._build import Group as Group
-from ._build import call as _call
+from ._build import function_for as _function_for
 from ._build import load as load
 from ._build import var as var
 
 Variable = var
 
 Symbol._F = _sys.modules[__name__]
-_populate(__name__, _call)
+_populate(__name__, _function_for)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._core.dtypes import FLAG, as_dtype
@@ -64,6 +64,10 @@ def load(fname: Path) -> Symbol:
     """Read a `-symbol.json` file."""
     with reading(fname) as file:
         return Symbol(_json.parse(file.read(), str(fname)))
+
+
+def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
+    return lambda *args, **kwargs: call(op, args, kwargs, spelling)
 
 
 def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: str) -> Any:
