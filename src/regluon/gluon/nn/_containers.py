@@ -30,10 +30,13 @@ class Chain(Block):
             raise ArgumentTypeError(f"{type(self).__name__} takes an integer or a slice in [], got {key!r}.") from None
         if isinstance(found, Block):
             return found
-        part = type(self)(prefix=self._prefix)
+        part = self._empty()
         for block in found:
             part.register_child(block)
         return part
+
+    def _empty(self) -> Chain:
+        return type(self)(prefix=self._prefix)
 
 
 class Sequential(Chain):
@@ -112,3 +115,24 @@ class HybridLambda(HybridBlock):
 
     def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
         return self._func(F, x, *args)
+
+
+class HybridConcurrent(HybridSequential):
+    """Calls each of its blocks on the same input, and joins the results along `axis`."""
+
+    def __init__(self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self.axis = axis
+
+    def _empty(self) -> Chain:
+        return type(self)(self.axis, prefix=self._prefix)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return F.concat(*[block(x) for block in self._children.values()], dim=self.axis)
+
+
+class Identity(HybridBlock):
+    """Returns its input, as a branch of a HybridConcurrent may need to."""
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return x
