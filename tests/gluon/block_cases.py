@@ -131,4 +131,76 @@ LOSSES = _cases(
     ],
 )
 
-FAMILIES = {"layers": LAYERS, "losses": LOSSES}
+STEPS, LENGTHS = (3, 2, 4), floats(1, 3)  # time, batch, channels
+
+FUSED = _cases(
+    "rnn",
+    [
+        ("RNN", {"hidden_size": 2}, [STEPS]),
+        ("RNN", {"hidden_size": 2, "activation": "tanh", "input_size": 4, "layout": "NTC"}, [STEPS, [(1, 3, 2)]]),
+        ("GRU", {"hidden_size": 3}, [STEPS, (1, 2, 3)]),
+        ("GRU", {"hidden_size": 2, "num_layers": 2, "bidirectional": True}, [STEPS, [(4, 2, 2)]]),
+        ("LSTM", {"hidden_size": 2, "layout": "NTC"}, [STEPS]),
+        ("LSTM", {"hidden_size": 2, "num_layers": 2, "bidirectional": True}, [STEPS, [(4, 2, 2), (4, 2, 2)]]),
+    ],
+)
+
+
+def _stacked(rnn, kind, *cells):
+    stack = getattr(rnn, kind)()
+    with stack.name_scope():
+        for cell in cells:
+            stack.add(cell())
+    return stack
+
+
+_CELLS = {
+    "rnn": lambda rnn: rnn.RNNCell(4),
+    "lstm": lambda rnn: rnn.LSTMCell(2),
+    "gru": lambda rnn: rnn.GRUCell(2, input_size=4),
+    "dropout": lambda rnn: rnn.DropoutCell(0.5),
+    "residual": lambda rnn: rnn.ResidualCell(rnn.GRUCell(4)),
+    "zoneout": lambda rnn: rnn.ZoneoutCell(rnn.RNNCell(2), 0.3, 0.2),
+    "both ways": lambda rnn: rnn.BidirectionalCell(rnn.RNNCell(2), rnn.GRUCell(1)),
+    "stack": lambda rnn: _stacked(rnn, "SequentialRNNCell", lambda: rnn.RNNCell(2), lambda: rnn.LSTMCell(1)),
+    "hybrid stack": lambda rnn: _stacked(
+        rnn,
+        "HybridSequentialRNNCell",
+        lambda: rnn.RNNCell(2),
+        lambda: rnn.DropoutCell(0.5),
+        lambda: rnn.ResidualCell(rnn.RNNCell(2)),
+    ),
+}
+_UNROLLS = {
+    "as it comes": ([(2, 3, 4)], {}),
+    "merged from steps": ([[(2, 4)] * 3], {"merge_outputs": True, "layout": "TNC"}),
+    "padded, merged": ([STEPS, LENGTHS], {"merge_outputs": True, "layout": "TNC"}),
+    "padded, as steps": ([(2, 3, 4), LENGTHS], {"merge_outputs": False}),
+}
+
+
+def _unrolled(make, inputs, options):
+    def call(cell, sequence, lengths=None):
+        return cell.unroll(3, sequence, valid_length=lengths, **options)
+
+    return Case(lambda mx: make(mx.gluon.rnn), inputs, call, training=False)
+
+
+CELLS = _cases(
+    "rnn",
+    [
+        ("RNNCell", {"hidden_size": 2, "activation": "softrelu"}, [(3, 4), [(3, 2)]]),
+        (
+            "LSTMCell",
+            {"hidden_size": 2, "activation": "softsign", "recurrent_activation": "relu"},
+            [(3, 4), [(3, 2)] * 2],
+        ),
+        ("GRUCell", {"hidden_size": 2}, [(3, 4), [(3, 2)]]),
+    ],
+) | {f"{cell}, {way}": _unrolled(make, *unroll) for cell, make in _CELLS.items() for way, unroll in _UNROLLS.items()}
+
+
+for _name in ("residual, padded, as steps", "hybrid stack, padded, as steps"):  # MXNet failed on symbols
+    CELLS[_name] = CELLS[_name]._replace(graph=False)
+
+FAMILIES = {"layers": LAYERS, "losses": LOSSES, "fused": FUSED, "cells": CELLS}

@@ -86,8 +86,9 @@ def differentiate(mx, case, block, inputs):
         x.attach_grad()
     with mx.autograd.record(train_mode=case.training):
         outputs = leaves(run(case, block, inputs))
-    heads = [mx.nd.array(normal(f"head{n}", y.shape), dtype=y.dtype) for n, y in enumerate(outputs)]
-    mx.autograd.backward(outputs, heads, train_mode=case.training)
+        heads = [mx.nd.array(normal(f"head{n}", y.shape), dtype=y.dtype) for n, y in enumerate(outputs)]
+        total = sum((y * head).sum() for y, head in zip(outputs, heads, strict=True))
+    total.backward(train_mode=case.training)
     found = {f"output {n}": y for n, y in enumerate(outputs)}
     found.update({f"gradient of {name}": x.grad for name, x in sources.items()})
     for name, param in block.collect_params().items():

@@ -1,4 +1,6 @@
-"""Records what MXNet 1.9.1 answers for the cases in `block_cases.py`. Run it with a Python that has MXNet:
+"""Records what MXNet 1.9.1 answers for the cases in `block_cases.py` and `zoo_cases.py`.
+
+Run it with a Python that has MXNet:
 
 python tests/gluon/record_blocks.py [FAMILY ...]
 """
@@ -9,8 +11,11 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1]))
     import mxnet
-    from gluon import observe
+    from gluon import observe, zoo_cases
     from gluon.block_cases import FAMILIES
 
-    for family in sys.argv[1:] or FAMILIES:
-        observe.save(family, {name: observe.observe(mxnet, case) for name, case in FAMILIES[family].items()})
+    for family in sys.argv[1:] or [*FAMILIES, "zoo"]:
+        if family == "zoo":
+            observe.save(family, zoo_cases.observations(mxnet))
+        else:
+            observe.save(family, {name: observe.observe(mxnet, case) for name, case in FAMILIES[family].items()})

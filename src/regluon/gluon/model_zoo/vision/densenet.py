@@ -34,7 +34,16 @@ class DenseNet(Classifier):
     Between stages, channels and image are halved. It takes images of 224 by 224.
     """
 
-    def __init__(self, num_init_features: int, growth_rate: int, block_config: Sequence[int], bn_size: int = 4, dropout: float = 0, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        num_init_features: int,
+        growth_rate: int,
+        block_config: Sequence[int],
+        bn_size: int = 4,
+        dropout: float = 0,
+        classes: int = 1000,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         channels = num_init_features
         with self.name_scope():
@@ -52,7 +61,9 @@ class DenseNet(Classifier):
             self.output = nn.Dense(classes)
 
 
-def get_densenet(num_layers: int, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> DenseNet:
+def get_densenet(
+    num_layers: int, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+) -> DenseNet:
     """DenseNet with 121, 161, 169 or 201 layers."""
     net = DenseNet(*of_depth("DenseNet", _SIZES, num_layers), **kwargs)
     return with_weights(net, f"densenet{num_layers}", pretrained, ctx, root)

@@ -22,7 +22,9 @@ class RELU6(nn.HybridBlock):
         return F.clip(x, 0, 6, name="relu6")
 
 
-def _unit(act: Callable[[], nn.Block] | None, channels: int, size: int = 1, stride: int = 1, groups: int = 1) -> list[nn.Block]:
+def _unit(
+    act: Callable[[], nn.Block] | None, channels: int, size: int = 1, stride: int = 1, groups: int = 1
+) -> list[nn.Block]:
     conv = nn.Conv2D(channels, size, stride, size // 2, groups=groups, use_bias=False)
     return [conv, nn.BatchNorm(), *([act()] if act else [])]
 
@@ -81,12 +83,16 @@ class MobileNetV2(Classifier):
             head.add(nn.Conv2D(classes, 1, use_bias=False, prefix="pred_"), nn.Flatten())
 
 
-def get_mobilenet(multiplier: float, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> MobileNet:
+def get_mobilenet(
+    multiplier: float, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+) -> MobileNet:
     """MobileNet of any width. Weights were published for 0.25, 0.5, 0.75 and 1.0."""
     return with_weights(MobileNet(multiplier, **kwargs), f"mobilenet{float(multiplier)}", pretrained, ctx, root)
 
 
-def get_mobilenet_v2(multiplier: float, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> MobileNetV2:
+def get_mobilenet_v2(
+    multiplier: float, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+) -> MobileNetV2:
     """MobileNetV2 of any width. Weights were published for 0.25, 0.5, 0.75 and 1.0."""
     return with_weights(MobileNetV2(multiplier, **kwargs), f"mobilenetv2_{float(multiplier)}", pretrained, ctx, root)
 

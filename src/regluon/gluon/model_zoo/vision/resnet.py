@@ -20,7 +20,9 @@ def _conv(channels: int, size: int, stride: int = 1, in_channels: int = 0) -> nn
 class BasicBlockV1(nn.HybridBlock):
     """Two 3x3 convolutions, added to the input. With `downsample`, a 1x1 convolution fits the input to them."""
 
-    def __init__(self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.body = chain(_conv(channels, 3, stride, in_channels), nn.BatchNorm(), relu())
         self.body.add(_conv(channels, 3, 1, channels), nn.BatchNorm())
@@ -34,7 +36,9 @@ class BasicBlockV1(nn.HybridBlock):
 class BottleneckV1(nn.HybridBlock):
     """Like BasicBlockV1, with one 3x3 convolution on a quarter of the channels between two 1x1 convolutions."""
 
-    def __init__(self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         narrow = channels // 4
         # The published weights have a bias on both 1x1 convolutions.
@@ -61,7 +65,9 @@ class _PreActivated(nn.HybridBlock):
 class BasicBlockV2(_PreActivated):
     """BasicBlockV1 with BatchNorm and relu before each convolution, and nothing after the sum."""
 
-    def __init__(self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.bn1, self.conv1 = nn.BatchNorm(), _conv(channels, 3, stride, in_channels)
         self.bn2, self.conv2 = nn.BatchNorm(), _conv(channels, 3, 1, channels)
@@ -74,7 +80,9 @@ class BasicBlockV2(_PreActivated):
 class BottleneckV2(_PreActivated):
     """BottleneckV1 with BatchNorm and relu before each convolution, and the stride on the 3x3 one."""
 
-    def __init__(self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         narrow = channels // 4
         self.bn1, self.conv1 = nn.BatchNorm(), _conv(narrow, 1)
@@ -104,7 +112,15 @@ def _trunk(block: Unit, layers: Sequence[int], channels: Sequence[int], thumbnai
 class ResNetV1(Classifier):
     """Stages of `layers[i]` blocks with `channels[i + 1]` channels. `thumbnail` suits small images such as CIFAR's."""
 
-    def __init__(self, block: Unit, layers: Sequence[int], channels: Sequence[int], classes: int = 1000, thumbnail: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        block: Unit,
+        layers: Sequence[int],
+        channels: Sequence[int],
+        classes: int = 1000,
+        thumbnail: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = chain(*_trunk(block, layers, channels, thumbnail), nn.GlobalAvgPool2D())
@@ -114,7 +130,15 @@ class ResNetV1(Classifier):
 class ResNetV2(Classifier):
     """Like ResNetV1, for the blocks of version 2. It standardizes its input itself."""
 
-    def __init__(self, block: Unit, layers: Sequence[int], channels: Sequence[int], classes: int = 1000, thumbnail: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        block: Unit,
+        layers: Sequence[int],
+        channels: Sequence[int],
+        classes: int = 1000,
+        thumbnail: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = chain(nn.BatchNorm(scale=False, center=False), *_trunk(block, layers, channels, thumbnail))
@@ -129,7 +153,9 @@ _VERSIONS: dict[int, tuple[Callable[..., Classifier], Unit, Unit]] = {
 }
 
 
-def get_resnet(version: int, num_layers: int, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> Classifier:
+def get_resnet(
+    version: int, num_layers: int, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+) -> Classifier:
     """ResNet of version 1 or 2, with 18, 34, 50, 101 or 152 layers."""
     if version not in _VERSIONS:
         raise UsageError(f"ResNet has versions 1 and 2, got {version!r}.")

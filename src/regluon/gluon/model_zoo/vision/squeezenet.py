@@ -37,7 +37,9 @@ class SqueezeNet(Classifier):
             self.output = chain(nn.Conv2D(classes, 1), relu(), nn.AvgPool2D(13), nn.Flatten())
 
 
-def get_squeezenet(version: str, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> SqueezeNet:
+def get_squeezenet(
+    version: str, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+) -> SqueezeNet:
     """SqueezeNet of version "1.0" or "1.1"."""
     return with_weights(SqueezeNet(version, **kwargs), f"squeezenet{version}", pretrained, ctx, root)
 

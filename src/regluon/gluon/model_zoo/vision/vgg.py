@@ -17,7 +17,14 @@ _STAGES = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2
 class VGG(Classifier):
     """Stages of `layers[i]` 3x3 convolutions with `filters[i]` channels, each followed by pooling."""
 
-    def __init__(self, layers: Sequence[int], filters: Sequence[int], classes: int = 1000, batch_norm: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        layers: Sequence[int],
+        filters: Sequence[int],
+        classes: int = 1000,
+        batch_norm: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         if len(layers) != len(filters):
             raise UsageError(f"VGG: filters must have a width for each of the {len(layers)} stages, got {filters}.")

@@ -1,0 +1,3 @@
+"""Datasets, and the means to load them."""
+
+from . import vision

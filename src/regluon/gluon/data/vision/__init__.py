@@ -1,0 +1,3 @@
+"""Image data."""
+
+from . import transforms

@@ -1,0 +1,115 @@
+"""The base classes of cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ... import ndarray
+from ..._core.errors import UnsupportedError
+from ...symbol import Symbol
+from ..block import Block, HybridBlock
+from ..nn import LeakyReLU
+from ..parameter import ParameterDict
+from ._sequences import Timeline, as_list, settle_states
+
+StateInfo = list[dict[str, Any]]
+Unrolled = tuple[Any, list[Any]]
+ZEROS: Callable[..., Any] = ndarray.NDArray._F.zeros
+
+
+class RecurrentCell(Block):
+    """One step of a recurrent network: `output, new_states = cell(input, states)`.
+
+    A subclass defines `state_info` and `forward`.
+    """
+
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+        super().__init__(prefix=prefix, params=params)
+        self._modified = False
+        # They number the steps and first states in a Symbol's names. Arrays leave them alone,
+        # since a block that changes what it reads cannot be compiled.
+        self._counter = self._init_counter = -1
+
+    def _cells(self) -> Iterator[RecurrentCell]:
+        return (child for child in self._children.values() if isinstance(child, RecurrentCell))
+
+    def reset(self) -> None:
+        """Forget the last sequence. `unroll` does this itself."""
+        if (self._counter, self._init_counter) != (-1, -1):
+            self._counter = self._init_counter = -1
+        for cell in self._cells():
+            cell.reset()
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        """The `shape` and `__layout__` of each state."""
+        raise UnsupportedError(f"{type(self).__name__} must define state_info().")
+
+    def begin_state(self, batch_size: int = 0, func: Callable[..., Any] = ZEROS, **kwargs: Any) -> list[Any]:
+        """The states before the first step, each made by `func(shape=..., name=..., **kwargs)`.
+
+        A `batch_size` of 0 is taken from the first input.
+        """
+        infos = enumerate(self.state_info(batch_size), self._init_counter + 1)
+        states = [func(name=f"{self._prefix}begin_state_{n}", **{**(info or {}), **kwargs}) for n, info in infos]
+        if states and isinstance(states[0], Symbol):
+            self._init_counter += len(states)
+        return states
+
+    def unroll(
+        self,
+        length: int,
+        inputs: Any,
+        begin_state: Any = None,
+        layout: str = "NTC",
+        merge_outputs: bool | None = None,
+        valid_length: Any = None,
+    ) -> Unrolled:
+        """Run `length` steps over an array in `layout`, or a list of steps. Returns the outputs and the last states.
+
+        The outputs are one array or a list, as `merge_outputs` says; for None, whichever takes less work.
+        With `valid_length`, a sample's outputs are zero beyond its length, and its states are those at its end.
+        """
+        self.reset()
+        time = Timeline(length, inputs, layout, valid_length)
+        steps = time.steps(inputs)
+        states = time.zero_states(self) if begin_state is None else begin_state
+        outputs, history = [], []
+        for step in steps:
+            output, states = self(step, states)
+            outputs.append(output)
+            if valid_length is not None:
+                history.append(as_list(states))
+        if valid_length is not None:
+            states = [time.last(values) for values in zip(*history, strict=True)]
+        return time.masked(outputs, merge_outputs), states
+
+    @property
+    def _step(self) -> str:
+        """What the names of this step's nodes begin with."""
+        return f"t{self._counter}_" if self._counter >= 0 else ""
+
+    def _get_activation(self, F: Any, inputs: Any, activation: Any, **kwargs: Any) -> Any:
+        """Apply an activation that is given as a name, a block or a function."""
+        if isinstance(activation, LeakyReLU):
+            return F.LeakyReLU(inputs, act_type="leaky", slope=activation._alpha, **kwargs)
+        if isinstance(activation, Block):
+            return activation(inputs)
+        if activation in ("tanh", "relu", "sigmoid", "softsign"):
+            return getattr(F, activation)(inputs, **kwargs)
+        if isinstance(activation, str):
+            return F.Activation(inputs, act_type=activation, **kwargs)
+        return activation(inputs, **kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        settle_states(args, 0)
+        return super()._call(args, kwargs)
+
+    def forward(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(inputs, Symbol):
+            self._counter += 1
+        return super().forward(inputs, *args, **kwargs)
+
+
+class HybridRecurrentCell(RecurrentCell, HybridBlock):
+    """A cell that can be compiled. A subclass defines `state_info` and `hybrid_forward(F, inputs, states, ...)`."""

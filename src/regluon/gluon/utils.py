@@ -1,0 +1,104 @@
+"""Helpers for training: splitting a batch over contexts, and clipping gradients."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .. import ndarray
+from .._core import checks
+from .._core.context import Context
+from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, warn
+from .._core.modes import using
+from .._formats.files import Path, reading
+from .._ops.support import axis_of
+from ..ndarray import NDArray
+from ._block import HookHandle
+
+__all__ = ["HookHandle", "check_sha1", "clip_global_norm", "shape_is_known", "split_and_load", "split_data"]
+
+_F = NDArray._F
+
+
+def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
+    """Cut a batch into `num_slice` parts. Without `even_split`, the first ones may be longer by one."""
+    if not isinstance(data, NDArray):
+        raise ArgumentTypeError(f"split_data takes an NDArray, got {type(data).__name__}. Use mx.nd.array().")
+    axis = axis_of(batch_axis, data.ndim, "batch_axis")
+    each, longer = divmod(data.shape[axis], checks.count("split_data", "num_slice", num_slice))
+    if even_split and longer:
+        raise ArgumentError(
+            f"A batch of shape {data.shape} cannot be evenly split into {num_slice} slices along axis {batch_axis}. "
+            f"Make its size a multiple of {num_slice}, or pass even_split=False."
+        )
+    edges = [part * each + min(part, longer) for part in range(num_slice + 1)]
+    return [data[(*[slice(None)] * axis, slice(start, stop))] for start, stop in itertools.pairwise(edges)]
+
+
+def split_and_load(
+    data: Any, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
+) -> list[NDArray]:
+    """Cut a batch into a part for each context, and move the parts there."""
+    if not isinstance(ctx_list, Sequence) or not ctx_list:
+        raise ArgumentTypeError(
+            f"split_and_load: ctx_list must be a list of contexts like [mx.cpu()], got {ctx_list!r}."
+        )
+    batch = data if isinstance(data, NDArray) else ndarray.array(data, ctx=ctx_list[0])
+    parts = [batch] if len(ctx_list) == 1 else split_data(batch, len(ctx_list), batch_axis, even_split)
+    return [part.as_in_context(ctx) for part, ctx in zip(parts, ctx_list, strict=True)]
+
+
+def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite: bool = True) -> Any:
+    """Scale the arrays in place so that, taken as one vector, they are at most `max_norm` long.
+
+    Returns the length before: as a number, with a warning if it is not finite; or, without `check_isfinite`,
+    as an NDArray, so that nothing waits for the device.
+    """
+    groups: dict[tuple[Context, Any], list[NDArray]] = {}
+    for array in arrays:
+        if not isinstance(array, NDArray):
+            raise ArgumentTypeError(
+                f"clip_global_norm takes NDArrays such as param.grad(), got {type(array).__name__}."
+            )
+        groups.setdefault((array.context, array.dtype), []).append(array)
+    if not groups:
+        raise UsageError("clip_global_norm needs at least one array.")
+    checks.number("clip_global_norm", "max_norm", max_norm, least=0)
+    home = next(iter(groups))[0]
+    with using(recording=False):
+        squares = [_F.multi_sum_sq(*group, num_arrays=len(group)).as_in_context(home) for group in groups.values()]
+        norm = _F.concat(*squares, dim=0).sum().sqrt()
+        scale = _F.minimum(max_norm / (norm + 1e-8), 1)
+        if check_isfinite:
+            norm = norm.asscalar()
+            if not math.isfinite(norm):
+                warn(f"clip_global_norm: nan or inf is detected, so the norm is {norm} and clipping cannot work.")
+            elif scale.asscalar() == 1:
+                return norm
+        for (ctx, dtype), group in groups.items():
+            factor = scale.as_in_context(ctx)
+            for array in group:
+                if dtype == factor.dtype:
+                    array *= factor
+                else:  # a small factor would vanish in half precision
+                    array[:] = (array.astype("float64") * factor.astype("float64")).astype(dtype)
+    return norm
+
+
+def check_sha1(filename: Path, sha1_hash: str) -> bool:
+    """Whether a file's SHA-1 digest, in hexadecimal, is or begins with `sha1_hash`."""
+    digest = hashlib.sha1(usedforsecurity=False)
+    with reading(filename) as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return bool(sha1_hash) and digest.hexdigest().startswith(sha1_hash.lower())
+
+
+def shape_is_known(shape: Sequence[int] | None) -> bool:
+    """Whether a parameter's shape has axes, and no size that is still 0."""
+    if shape and min(shape) < 0:
+        raise UsageError(f"A shape marks an unknown size with 0, got {shape}.")
+    return bool(shape) and 0 not in (shape or ())
