@@ -1,6 +1,6 @@
 """What `hybridize()` does: records a block's call, decides when the record still holds, and exports it."""
 
-from . import explain, export, structure
+from . import structure
 from .cache import Cache
 
-__all__ = ["Cache", "explain", "export", "structure"]
+__all__ = ["Cache", "structure"]

@@ -83,6 +83,8 @@ def setitem(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) 
     if node.op == "setitem_scalar":
         if isinstance(attrs["scalar"], Value):
             raise Inexpressible
-        return F._internal._slice_assign_scalar(inputs[0], scalar=attrs["scalar"], **bounds)
-    values = _spread(inputs[1], node.inputs[1], _basic(sizes, inputs[0], target, key), target.dtype)
-    return F._internal._slice_assign(inputs[0], F.reshape_like(values, F.slice(inputs[0], **bounds)), **bounds)
+        result = F._internal._slice_assign_scalar(inputs[0], scalar=attrs["scalar"], **bounds)
+    else:
+        values = _spread(inputs[1], node.inputs[1], _basic(sizes, inputs[0], target, key), target.dtype)
+        result = F._internal._slice_assign(inputs[0], F.reshape_like(values, F.slice(inputs[0], **bounds)), **bounds)
+    return F.stop_gradient(result)  # MXNet has no gradient for these, and otherwise refuses the whole graph

@@ -9,7 +9,7 @@ from .._core.errors import ArgumentTypeError, UnsupportedError, suggestion
 from .._core.modes import state, using
 from .._core.sizes import pinned
 from .._formats.files import Path
-from .._hybrid import Cache, explain, export, structure
+from .._hybrid import Cache, structure
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ._block import Block
@@ -103,6 +103,8 @@ class HybridBlock(Block):
 
     def explain(self) -> str:
         """A report of what was compiled: graphs, guards, generated code, and why it retraced or fell back."""
+        from .._hybrid import explain
+
         return explain.report(self)
 
     def export(self, path: Path, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[str, str]:
@@ -110,6 +112,8 @@ class HybridBlock(Block):
 
         Hybridize the block and call it once first. The files compute what the block does in predict mode.
         """
+        from .._hybrid import export
+
         return export.write(self, path, epoch, remove_amp_cast)
 
 

@@ -1,0 +1,90 @@
+import pytest
+
+import regluon as mx
+from helpers import Lambda, close, hybridized, reimported, sample
+from hybrid.export_cases import CASES, SHAPES, listed
+from regluon import autograd, nd
+from regluon.base import HybridizeError, HybridizeWarning
+from regluon.gluon import nn
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_export_follows_the_size_of_its_input(name, tmp_path):
+    block = hybridized(CASES[name])
+    block(sample(*SHAPES[0]))
+    loaded = reimported(block, tmp_path)
+    for shape in SHAPES:
+        for got, expected in zip(listed(loaded(sample(*shape))), listed(CASES[name](nd, sample(*shape))), strict=True):
+            close(got, expected)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda F, x: F.Pooling(y := F.relu(x), kernel=(y.shape[2] // 2, 1)),
+        lambda F, x: x * 2 if x.shape[2] > 5 else x * 3,
+    ],
+)
+def test_a_size_that_the_format_cannot_follow_is_warned_of_and_then_refused(body, tmp_path):
+    block = hybridized(body)
+    block(sample(1, 1, 4, 4))
+    block(sample(1, 1, 8, 4))
+    with pytest.warns(HybridizeWarning, match=r"test_export.py:\d+.*right only for"):
+        loaded = reimported(block, tmp_path)
+    close(loaded(x := sample(3, 2, 8, 5)), body(nd, x))
+    with pytest.raises(mx.MXNetError, match=r"\(any, any, 8, any\)"):
+        loaded(sample(1, 1, 4, 4))
+
+
+def test_an_export_after_training_computes_predictions_and_draws_nothing(tmp_path):
+    norm = nn.BatchNorm()
+    block = hybridized(
+        lambda F, x: norm(x * 5 if autograd.is_training() else x + F.random.uniform(0, 1, 1) * 0), norm=norm
+    )
+    with autograd.record():
+        block(sample(4, 3))
+    mx.random.seed(1)
+    expected = nd.random.uniform()
+    mx.random.seed(1)
+    loaded = reimported(block, tmp_path)
+    close(nd.random.uniform(), expected)
+    close(loaded(x := sample(2, 3)), block(x))
+
+
+def test_scalar_arguments_become_constants_and_captured_arrays_weights(tmp_path):
+    offset = sample(3)
+    block = hybridized(lambda F, a, scale, b, mask: a * scale + b + offset)
+    for scale in (1.0, 2.0, 3.0):
+        block(x := sample(2, 3), scale, x + 1, None)
+    close(reimported(block, tmp_path, ["data0", "data1"])(x, x), x * 4 + offset)
+
+
+def test_users_text_stays_text(tmp_path):
+    prefix = 'it\'s "é"\nraise SystemExit # \\ {0} %s_'
+    layer = nn.Dense(2, prefix=prefix)
+    layer.initialize()
+    layer.hybridize()
+    layer(x := sample(1, 3))
+    loaded = reimported(layer, tmp_path)
+    close(loaded(x), layer(x))
+    assert prefix + "weight" in loaded.collect_params()
+
+
+def test_what_cannot_be_exported_says_why_and_writes_nothing(tmp_path):
+    total = nd.zeros(2)
+
+    def accumulate(F, x):
+        total[:] = total + x
+        return x * 2
+
+    with pytest.raises(HybridizeError, match=r"hybridize\(\) and then run"):
+        Lambda(accumulate).export(tmp_path / "model")
+    (block := hybridized(accumulate))(nd.ones(2))
+    with pytest.raises(HybridizeError, match=r"writes in place \(.*test_export.py"):
+        block.export(tmp_path / "model")
+    with pytest.warns(HybridizeWarning):
+        (block := hybridized(lambda F, x: x * x.asscalar()))(nd.ones(1))
+    with pytest.raises(HybridizeError, match="reads an array's values"):
+        block.export(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+    close(total, [1, 1])
