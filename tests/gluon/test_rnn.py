@@ -70,7 +70,6 @@ def test_a_hybridized_layer_serves_other_lengths_and_batches():
         close(twin(x), layer(x))
 
 
-@pytest.mark.xfail(strict=True, reason="Block does not ask its children for their parameters' places")
 def test_a_nested_layer_is_saved_under_mxnets_names():
     net = nn.Sequential()
     net.add(rnn.GRU(2))

@@ -144,7 +144,7 @@ class Cache:
     def _tell(self, block: Any, remark: Remark, message: str) -> None:
         """Warn once, and spare the user the same words from the blocks below."""
         if remark not in self.told:
-            for _, member in block._tree():
+            for member in block._tree():
                 getattr(member, "_cache", self).told.add(remark)
             self.told.add(remark)
             warn(message, HybridizeWarning, remark.location)

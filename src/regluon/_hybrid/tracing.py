@@ -130,7 +130,7 @@ class Recording:
             setattr(thing, *(("value", None) if type(thing) is Symbolic else ("_traced", None)))
         self.may_settle = True
         name = next(
-            (name for _, block in self._block._tree() for name, held in vars(block).items() if _has(held, kept)), ""
+            (name for block in self._block._tree() for name, held in vars(block).items() if _has(held, kept)), ""
         )
         origin = values[0].node.origin
         text = f"it keeps {'a size' if values[0].shape is None else 'an array'} beyond the call"

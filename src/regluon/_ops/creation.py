@@ -37,14 +37,14 @@ def full(*, shape: Shape = (), dtype: torch.dtype = torch.float32, value: Number
 
 
 @operator("zeros_like", elementwise=True)
-def zeros_like(data: Tensor) -> Tensor:
-    """Zeros with data's shape and dtype."""
+def zeros_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
+    """Zeros with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.zeros_like(data)
 
 
 @operator("ones_like", elementwise=True)
-def ones_like(data: Tensor) -> Tensor:
-    """Ones with data's shape and dtype."""
+def ones_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
+    """Ones with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.ones_like(data)
 
 

@@ -106,15 +106,15 @@ class Block:
             raise ArgumentTypeError(f"A block's child must be a Block, got {type(block).__name__}.{advice}")
         self._children[str(len(self._children)) if name is None else name] = block
 
-    def _tree(self, path: str = "") -> Iterator[tuple[str, Block]]:
-        """The block and its descendants, parents first, each with its dotted path."""
-        yield path, self
-        for name, child in self._children.items():
-            yield from child._tree(f"{path}{name}.")
+    def _tree(self) -> Iterator[Block]:
+        """The block and its descendants, parents first."""
+        yield self
+        for child in self._children.values():
+            yield from child._tree()
 
     def collect_params(self, select: str | None = None) -> ParameterDict:
         """The parameters of the block and its descendants; those whose names begin with a match of `select`."""
-        collected, blocks = ParameterDict(self._params.prefix), [block for _, block in self._tree()]
+        collected, blocks = ParameterDict(self._params.prefix), list(self._tree())
         for block in blocks:
             own = dict(block.params.items())
             # A parameter that was made directly and assigned would otherwise never be initialized or trained.
@@ -125,8 +125,11 @@ class Block:
 
     def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
         """The parameters by their place in the tree, such as "features.0.weight"."""
-        tree = self._tree(prefix and prefix + ".")
-        return {path + name: param for path, block in tree for name, param in block._reg_params.items()}
+        path = prefix and prefix + "."
+        places = {path + name: param for name, param in self._reg_params.items()}
+        for name, child in self._children.items():
+            places.update(child._collect_params_with_prefix(path + name))
+        return places
 
     def apply(self, fn: Callable[[Block], Any]) -> Self:
         """Call `fn` on every descendant, children first, and then on the block."""
