@@ -1,6 +1,5 @@
 """What `hybridize()` does: records a block's call, decides when the record still holds, and exports it."""
 
-from . import structure
 from .cache import Cache
 
-__all__ = ["Cache", "structure"]
+__all__ = ["Cache"]

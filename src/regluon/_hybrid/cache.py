@@ -160,7 +160,8 @@ def _why_not(block: Any, call: Call, entries: list[Entry], misses: list[tuple[En
     for entry, miss in misses:
         location = miss.node.origin.location if miss.node and miss.node.origin else here
         if entry.trace and miss.node and isinstance(miss.cause, GuardFailure):
-            return Remark(formula(miss.node.attrs["number"]), location)
+            number = miss.node.attrs.get("number")
+            return Remark(formula(number) if number else f"the path through its {miss.node.attrs['kind']}", location)
         if miss.cause is None:
             return Remark("which of its arrays are being recorded", here)
         return Remark(f"whether its graph can run ({str(miss.cause).splitlines()[0][:120]})", location)

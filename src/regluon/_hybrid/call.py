@@ -11,8 +11,7 @@ import torch
 from .._core.context import device_of
 from .._core.modes import state
 from .._core.sizes import hint
-from ..ndarray import NDArray
-from . import structure
+from ..ndarray import NDArray, _structure
 from .surroundings import ATOMS
 
 
@@ -54,7 +53,7 @@ class Call:
         if len(args) == 1 and not kwargs and type(args[0]) is NDArray:
             self.leaves, self.layout = [args[0]], _ONE_ARRAY
         else:
-            leaves, self.layout = structure.flatten((args, kwargs))
+            leaves, self.layout = _structure.flatten((args, kwargs))
             self.leaves = list(map(hint, leaves))
         kinds: list[Any] = []
         details = []
@@ -86,8 +85,8 @@ class Example:
                 dtype, ctx, _, first_use = kind
                 blank = NDArray(torch.zeros(self.details[position], dtype=dtype, device=device_of(ctx)), ctx)
                 leaves[position] = blank if first_use == position else leaves[first_use]
-        args, kwargs = structure.rebuild(self.key[1], leaves)
+        args, kwargs = _structure.rebuild(self.key[1], leaves)
         return args, kwargs
 
 
-_ONE_ARRAY = structure.flatten(((0,), {}))[1]
+_ONE_ARRAY = _structure.flatten(((0,), {}))[1]

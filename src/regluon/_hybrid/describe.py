@@ -6,8 +6,10 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
+from .._compiler.numbers import NUMBER_OPS
 from .._core.dtypes import name_of
 from .._graph import VARIABLE, Graph, Node, Value, substituted
+from .control import CONTROL
 
 _SIGNS = dict(
     zip(
@@ -47,21 +49,30 @@ def _array(name: str, value: Value) -> str:
 
 def listing(graph: Graph, captured_names: list[str]) -> tuple[list[str], list[str]]:
     """The graph's lines and its guards' lines, each with the user's line."""
-    names = {value: str(value.node.name) for value in graph.inputs} | dict(
-        zip(graph.captured, captured_names, strict=True)
-    )
-    lines = ["takes " + ", ".join(_array(names[value], value) for value in graph.inputs)]
-    guards = []
+    names = {value: str(value.node.name) for value in graph.inputs}
+    names.update(zip(graph.captured, captured_names, strict=True))
+    guards: list[str] = []
+    return _lines(graph, graph.outputs, names, guards), guards
+
+
+def _lines(graph: Graph, results: list[Any], names: dict[Value, str], guards: list[str]) -> list[str]:
+    def declared(values: list[Value]) -> str:
+        return ", ".join(_array(names.setdefault(value, f"v{len(names)}"), value) for value in values)
+
+    lines = [f"takes {declared(graph.inputs)}"] if graph.inputs else []
     for node in graph.nodes:
         where = f"  # {node.origin.location}" if node.origin else ""
         if node.op == "guard":
             guards.append(f"{formula(node.attrs['number'], names)} is {node.attrs['equals']}{where}")
-        elif node.outputs[0].shape is not None:
-            arguments = _arguments(node, names)
-            results = ", ".join(_array(names.setdefault(v, f"v{len(names)}"), v) for v in node.outputs)
-            lines.append(f"{results} = {node.op}({arguments}){where}")
-    lines.append("returns " + ", ".join(names.get(value) or formula(value, names) for value in graph.outputs))
-    return lines, guards
+        elif node.op == CONTROL:
+            given = ", ".join(names[value] for value in node.inputs[: sum(node.attrs["counts"])])
+            lines.append(f"{declared(node.outputs)} = {node.attrs['kind']}({given}){where}")
+            for body in node.attrs["bodies"]:
+                inner = _lines(body.graph, body.results, names, guards) if body else ["(not recorded)"]
+                lines += [f"  {'  ' if position else '- '}{line}" for position, line in enumerate(inner)]
+        elif node.op not in NUMBER_OPS:
+            lines.append(f"{declared(node.outputs)} = {node.op}({_arguments(node, names)}){where}")
+    return [*lines, "returns " + ", ".join(names.get(value) or formula(value, names) for value in results)]
 
 
 def _arguments(node: Node, names: Mapping[Value, str]) -> str:

@@ -34,6 +34,10 @@ def _entry(entry: Entry, names: dict[int, str]) -> str:
     captured = [names.get(id(array), f"array{number}") for number, array in enumerate(entry.trace.captured)]
     graph, guards = listing(entry.trace.graph, captured)
     guards += [f"arg{position} is {detail!r:.60}" for position, detail in entry.constants.items()]
-    parts = {"Graph": graph, "Guards": guards or ["none"], "Generated code": entry.trace.program.source.splitlines()}
+    parts = {
+        "Graph": graph,
+        "Guards": guards or ["none"],
+        "Generated code": "\n".join(entry.trace.routine.sources()).splitlines(),
+    }
     body = "".join(f"\n  {title}:" + "".join(f"\n    {line}" for line in lines) for title, lines in parts.items())
     return f"{mode}: compiled, and replayed {entry.replays} times{body}"

@@ -21,6 +21,7 @@ from ..ndarray import NDArray
 from ..symbol import Symbol, _build
 from ..symbol._run import sizes_note
 from . import lower_brackets
+from .control import CONTROL
 from .lower_sizes import Inexpressible, Sizes, sizes_behind
 from .trace import Trace
 
@@ -84,6 +85,11 @@ class Lowering:
             self._freeze(node, [node.attrs["number"]], "the block's Python code")
         if node.op in NUMBER_OPS:
             return
+        if node.op == CONTROL:
+            where = node.origin and node.origin.location
+            raise HybridizeError(
+                f"Exporting {node.attrs['kind']} ({where}) is not supported. Use a Python loop, or where."
+            )
         if node.op == "function" or (node.op != "Custom" and OPERATORS[node.op].writes and written_by(node)):
             raise cannot_export(node, "uses an autograd.Function" if node.op == "function" else "writes in place")
         inputs = [self._symbols[value] for value in node.inputs]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from .._compiler.effects import memory_root
 from .._core.context import Context
 from .._core.errors import HybridizeError, Location, user_location
 from .._core.modes import state
-from .._core.sizes import Symbolic, is_symbolic
+from .._core.sizes import Symbolic, is_symbolic, pinned
 from .._frontend.binding import ONE_DRAW
 from .._graph import VARIABLE, Graph, Node, Origin, Value
 from .._ops.registry import Operator
 from ..ndarray import NDArray
 from ..ndarray._tape import live_step
+from ..ndarray._unsized import Unsized
+from .control import ControlFlow
 from .surroundings import Surroundings
 
 
@@ -31,7 +34,8 @@ class Remark(NamedTuple):
 class Recorder:
     def __init__(self, block: Any, surroundings: Surroundings, strict: bool) -> None:
         self.token = object()  # marks this recording's arrays and numbers, without keeping it alive
-        self.graph = Graph()
+        self.graph = self._current = Graph()  # the second changes inside loops and branches
+        self.control = ControlFlow(self)
         self.captured: list[NDArray] = []  # the arrays behind graph.captured
         self.parameters: dict[Any, None] = {}
         self.obstacle: Remark | None = None  # why the call cannot be compiled
@@ -47,6 +51,8 @@ class Recorder:
         self._shared: set[Value] = set()  # values whose memory something else can see
         self._after_opaque: set[Value] = set()  # numbers that cannot be checked before the user's operators have run
         self._opaque = False
+        self._local: set[Value] = set()  # the values of the current graph
+        self._closed: set[Value] = set()  # those of finished bodies
         self._single_draws: dict[Value, Location] = {}
 
     # Blocks.
@@ -62,6 +68,7 @@ class Recorder:
 
     def abandon(self, reason: str, location: Location | None = None) -> None:
         """Give up on the graph. The call goes on, imperatively."""
+        self.control.irreversible()
         self.obstacle = self.obstacle or Remark(reason, location or user_location())
         state.recorder = None
         if self._strict:
@@ -69,6 +76,7 @@ class Recorder:
 
     def failed(self) -> None:
         """An operator has raised. If the block catches that, it has branched on something that no guard sees."""
+        self.control.irreversible()
         self.obstacle = Remark("it carries on after an operator has failed", user_location())
         state.recorder = None
 
@@ -85,19 +93,23 @@ class Recorder:
     def add_input(self, argument: Any, name: str) -> Any:
         """The stand-in that the block gets for an array or a changing number."""
         node = Node(VARIABLE, name=name)
+        if isinstance(argument, Unsized):
+            self.abandon("the shape of its loop's first state is open. Take the sizes from an input's shape")
+            return argument
         if isinstance(argument, NDArray):
             stand_in: Any = argument._alias()
             value = self._bind(stand_in, node)
             self._shared.add(value)
         else:
             stand_in = self._symbolic(argument, value := node.add_output(number=argument))
-        self.graph.inputs.append(value)
+        self._current.inputs.append(value)
         self._varying.add(value)
         return stand_in
 
     def _bind(self, array: NDArray, node: Node) -> Value:
         value = node.add_output(shape=tuple(array._data.shape), dtype=array._data.dtype, ctx=array._ctx)
         array._traced = self.token, value
+        self._local.add(value)
         self.made.append(weakref.ref(array))
         return value
 
@@ -131,7 +143,8 @@ class Recorder:
         node = Node(
             op, inputs, attrs, training=state.training, recording=state.recording, origin=self._origin(), **more
         )
-        self.graph.nodes.append(node)
+        self._current.nodes.append(node)
+        self.check_open(node.operands())
         return node
 
     def record(
@@ -165,16 +178,53 @@ class Recorder:
     def _note_write(self, node: Node, target: NDArray, result: NDArray) -> None:
         """Where nobody else can see the target, the graph makes a new array instead, and stays free of writes."""
         before, after = node.inputs[0], node.outputs[0]
-        if before not in self._shared and live_step(target) is None:
+        if before in self._local and before not in self._shared and live_step(target) is None:
             node.attrs["in_place"] = False
         elif result._step is None:
             return
-        elif memory_root(before).node.op == VARIABLE:
+        elif before not in self._local or memory_root(before).node.op == VARIABLE:
             self.abandon("it puts a recorded value into an array that outlives the call")
             return
         else:
             self._shared.add(after)
         target._traced = self.token, after
+
+    # Loops and branches.
+
+    @contextmanager
+    def inner_graph(self) -> Iterator[Graph]:
+        outer = self._current, self._local, self._sizes, self._guarded
+        graph = Graph()
+        self._current, self._local, self._sizes, self._guarded = graph, set(), dict(self._sizes), set(self._guarded)
+        try:
+            yield graph
+        finally:
+            self._closed.update(graph.inputs, *(node.outputs for node in graph.nodes))
+            self._current, self._local, self._sizes, self._guarded = outer
+
+    def check_open(self, values: list[Value]) -> None:
+        if self._closed and not self._closed.isdisjoint(values):
+            self.abandon("a value leaves the body of a loop or cond other than by being returned")
+
+    def result_of(self, result: Any) -> Any:
+        """The Value behind an array or a size that code returns; anything else as it is."""
+        if isinstance(result, Unsized):
+            self.abandon("it returns an array whose shape is still open")
+        elif isinstance(result, NDArray):
+            self.check_open([value := self.value_of(result)])
+            return value
+        return pinned(result)
+
+    def record_control(
+        self, op: str, inputs: list[Value], attrs: dict[str, Any], results: list[NDArray]
+    ) -> list[NDArray]:
+        """The results may be arrays that the graph already knows, so the node's outputs are new objects."""
+        node = self._add(op, inputs, {name: self._linked(attribute) for name, attribute in attrs.items()})
+        outputs = [result._alias() for result in results]
+        values = [self._bind(output, node) for output in outputs]
+        self._varying.update(values)
+        self._shared.update(inputs, values)
+        return outputs
 
     # What meant something else in MXNet's hybridize().
 

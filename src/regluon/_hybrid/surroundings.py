@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 import functools
 import operator
+import pickle
 import random
 import sys
 import types
@@ -116,6 +117,17 @@ class Snapshot:
             if len(holder) != size:
                 yield label
 
+    def restore(self) -> None:
+        """Put back what has changed, as far as the containers allow."""
+        for holder, size in zip(self._sized, self._sizes, strict=True):
+            while len(holder) > size and not isinstance(holder, set):
+                holder.popitem() if isinstance(holder, dict) else holder.pop()
+            if isinstance(holder, (list, deque)):
+                holder.extend([None] * (size - len(holder)))
+        for holder, key, value in zip(self._holders, self._keys, self._values, strict=True):
+            if hasattr(holder, "__setitem__") and value is not _MISSING:
+                holder[key] = value
+
     def accept_sizes(self, label: str) -> None:
         """Take the present sizes of the containers with this label as the expected ones."""
         for position, holder in enumerate(self._sized):
@@ -141,8 +153,8 @@ class Surroundings:
         self._iterators: list[str] = []
         self._root = block
         self._queue = deque([(block, "the block"), *((argument, "an argument") for argument in arguments)])
-        self.generators.probe(random.getstate, "random")
-        self.generators.probe(lambda: _generator_state(np.random.mtrand._rand), "random")
+        for generator in (random, np.random):
+            self.generators.entry(_Generator(generator), None, "random")
         while self._queue:
             self._visit(*self._queue.popleft())
         if self._iterators and ("next" in self.lines or "__next__" in self.lines):
@@ -150,6 +162,13 @@ class Surroundings:
 
     def knows(self, thing: Any) -> bool:
         return id(thing) in self._seen
+
+    def restore(self) -> bool:
+        """Take back what code has changed since the snapshot, and say whether there was anything."""
+        changed = [snapshot for snapshot in (self.snapshot, self.generators) if not snapshot.holds()]
+        for snapshot in changed:
+            snapshot.restore()
+        return bool(changed)
 
     def reads(self, attribute: str) -> bool:
         return self._wanted.get(attribute, False)
@@ -172,7 +191,7 @@ class Surroundings:
         elif isinstance(thing, np.ndarray):
             self.numpy_array(thing, label, _LARGEST_ARRAY)
         elif isinstance(thing, (random.Random, np.random.RandomState, np.random.Generator)):
-            self.generators.probe(lambda: _generator_state(thing), label)
+            self.generators.entry(_Generator(thing), None, label)
         elif isinstance(thing, Iterator) and not hasattr(thing, "read"):
             self._iterators.append(label)
         else:
@@ -287,6 +306,9 @@ class _Cell:
         except ValueError:
             return _MISSING
 
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._cell.cell_contents = value
+
 
 class _Plain:
     def __init__(self, mapping: dict[Any, Any]) -> None:
@@ -319,9 +341,32 @@ def _is_setting(name: str, value: Any) -> bool:
     return not name.startswith("__") and isinstance(value, (*ATOMS, NDArray, np.ndarray, tuple, list, dict))
 
 
-def _generator_state(generator: Any) -> Any:
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    if isinstance(generator, np.random.RandomState):
-        return tuple(part.tobytes() if isinstance(part, np.ndarray) else part for part in generator.get_state())
-    return repr(generator.bit_generator.state)
+class _Generator:
+    """The state of a random number generator, of Python's or NumPy's, as an entry that `same` can compare."""
+
+    def __init__(self, generator: Any) -> None:
+        self._generator = generator.bit_generator if isinstance(generator, np.random.Generator) else generator
+
+    def __getitem__(self, key: None) -> Any:
+        source = self._generator
+        if hasattr(source, "getstate"):
+            return source.getstate()
+        return _Frozen(source.get_state(legacy=False) if hasattr(source, "get_state") else source.state)
+
+    def __setitem__(self, key: None, value: Any) -> None:
+        source = self._generator
+        if hasattr(source, "setstate"):
+            source.setstate(value)
+        elif hasattr(source, "set_state"):
+            source.set_state(value.state)
+        else:
+            source.state = value.state
+
+
+class _Frozen(bytes):
+    state: Any
+
+    def __new__(cls, state: Any) -> _Frozen:
+        frozen = super().__new__(cls, pickle.dumps(state))
+        frozen.state = state
+        return frozen

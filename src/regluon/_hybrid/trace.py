@@ -1,4 +1,4 @@
-"""A finished recording, and how to replay it on NDArrays."""
+"""A finished recording: how to replay it for a call, and how to take back a replay that turns out not to fit."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
-from .._compiler import GuardFailure, Program
+from .._compiler import GuardFailure
 from .._compiler.effects import draws, memory_root, written_by
 from .._core.errors import MXNetError
 from .._core.writes import overwrite
-from .._graph import Graph, Node, Value
+from .._graph import Graph, Node
 from .._ops.failures import explained
 from .._ops.registry import OPERATORS
-from ..ndarray import NDArray
-from ..ndarray._tape import Step, live_step
-from . import structure
+from ..ndarray import NDArray, _structure
+from ..ndarray._tape import live_step
+from .control import CONTROL, all_nodes
+from .replay import Routine, Stopped
 
 
 class Result(NamedTuple):
@@ -36,67 +36,35 @@ class Miss(Exception):
         self.node, self.cause = node, cause
 
 
-class _Part(NamedTuple):
-    """The nodes through which just the same outputs' gradients pass. To the tape they are one Step."""
-
-    reaches: int
-    sources: list[int]  # positions among the inputs and the captured arrays
-    parts: list[int]  # the `reaches` of the parts that feed it
-
-
 class Trace:
     def __init__(
         self, graph: Graph, captured: list[NDArray], positions: list[int], results: list[Result], layout: Any
     ) -> None:
         """`positions` says which of a call's leaves are the graph's inputs."""
-        self.graph, self.captured, self.positions, self.results, self.layout = (
-            graph,
-            captured,
-            positions,
-            results,
-            layout,
-        )
-        self.taped = any(node.recording for node in graph.nodes)
-        self._externals = {value: position for position, value in enumerate(graph.inputs + graph.captured)}
-        self._tensors = [array._data for array in captured]
-        self._parts = self._plan_tape() if self.taped else []
+        self.graph, self.captured, self.positions = graph, captured, positions
+        self.results, self.layout = results, layout
+        nodes = all_nodes(graph)
+        ops = [OPERATORS[node.op] for node in nodes]
+        self.taped = any(node.recording for node in nodes)
         self._tape_needed: list[bool] | None = None
-        self._opaque = any(OPERATORS[node.op].opaque for node in graph.nodes)
-        self._draws_on = {node.ctx for node in graph.nodes if draws(node)}
-        roots = {memory_root(value) for node in graph.nodes for value in written_by(node)}
-        self._written = [position for value, position in self._externals.items() if value in roots]
-        self._guards_data = {"guard"} <= {node.op for node in graph.nodes} and any(
-            OPERATORS[node.op].sized_by_data for node in graph.nodes
-        )
+        self._opaque = any(op.opaque for op in ops)
+        self._draws_on = {node.ctx for node in nodes if draws(node)}
+        externals = graph.inputs + graph.captured
+        roots = {memory_root(value) for node in nodes for value in written_by(node)}
+        if any(root not in externals and root.node.op in (CONTROL, "null") for root in roots):
+            roots.update(externals)  # what comes out of a branch or into a loop's body may be any of them
+        self._written = [at for at, value in enumerate(externals) if value in roots and value.shape is not None]
+        names = {op.name for op in ops}
+        self._guards_data = CONTROL in names or ("guard" in names and any(op.sized_by_data for op in ops))
 
     @functools.cached_property
-    def program(self) -> Program:
-        return Program(self.graph)
+    def routine(self) -> Routine:
+        """Compiled when first needed, so that the recording call returns at once."""
+        return Routine(self.graph, self.graph.outputs, dict(zip(self.graph.captured, self.captured, strict=True)))
 
     def require_tape(self, arguments_on_tape: list[bool]) -> None:
         """What a write does while recording, and whether it is allowed, depends on which arrays are on the tape."""
         self._tape_needed = arguments_on_tape + [live_step(array) is not None for array in self.captured]
-
-    def _plan_tape(self) -> list[_Part]:
-        """Makes the tape know as much as it does imperatively: which outputs reach which arrays."""
-        for bit, value in enumerate(self.graph.outputs):
-            value.node.reaches |= (value.shape is not None) << bit
-        parts: dict[int, _Part] = {}
-        for node in reversed(self.graph.nodes):
-            if not node.recording or node.op == "detach":
-                node.reaches = 0
-            for value in node.inputs if node.reaches else ():
-                part = parts.setdefault(node.reaches, _Part(node.reaches, [], []))
-                if value in self._externals:
-                    part.sources.append(self._externals[value])
-                elif value is not None:
-                    value.node.reaches |= node.reaches
-        for node in self.graph.nodes:
-            for value in node.inputs if node.reaches else ():
-                if value is not None and value.node.reaches not in (0, node.reaches):
-                    parts[node.reaches].parts.append(value.node.reaches)
-        ordered = sorted(parts.values(), key=lambda part: -part.reaches.bit_count())
-        return [_Part(part.reaches, sorted(set(part.sources)), sorted(set(part.parts))) for part in ordered]
 
     def replay(self, leaves: Sequence[Any], proven: bool) -> Any:
         """Run the graph. Until it is `proven` for a call's sizes, it may stop halfway, and is then rolled back."""
@@ -105,32 +73,23 @@ class Trace:
             arrays = [leaf for leaf in leaves if isinstance(leaf, NDArray)] + self.captured
             if [live_step(array) is not None for array in arrays] != self._tape_needed:
                 raise Miss(None, None)
-        steps: list[Step | None] = []
-        if self.taped:
-            externals = inputs + self.captured
-            steps = [live_step(x) if type(x) is NDArray else None for x in externals]
-            given = [
-                x._tracked if s else x._data if type(x) is NDArray else x for x, s in zip(externals, steps, strict=True)
-            ]
-            tensors, captured = given[: len(inputs)], given[len(inputs) :]
-        else:
-            tensors, captured = [x._data if type(x) is NDArray else x for x in inputs], self._tensors
         has_effects = self._draws_on or self._written
-        undo = self.checkpoint(inputs) if has_effects and (self._guards_data or not proven) else None
+        undo = self._checkpoint(inputs) if has_effects and (self._guards_data or not proven) else None
         try:
-            outputs = self.program(tensors, captured)
-        except Exception as error:
-            node, operands = self.program.culprit(error) or (None, [])
-            if isinstance(error, GuardFailure) or (not self._opaque and (undo or not has_effects)):
-                if undo:
-                    undo()
-                raise Miss(node, error) from None
-            if node is None:
-                raise
-            raise _as_imperative(node, operands, error) from None
-        return self._assemble(outputs, leaves, steps)
+            outputs = self.routine(inputs, {})
+        except Stopped as stop:
+            if not isinstance(stop.cause, GuardFailure) and (self._opaque or (has_effects and not undo)):
+                raise _as_imperative(stop) from None
+            if undo:
+                undo()
+            raise Miss(stop.node, stop.cause) from None
+        results = [
+            outputs[output] if output is not None else constant if argument is None else leaves[argument]
+            for output, argument, constant in self.results
+        ]
+        return results[0] if self.layout is None else _structure.rebuild(self.layout, results)
 
-    def checkpoint(self, inputs: Sequence[Any]) -> Callable[[], None]:
+    def _checkpoint(self, inputs: Sequence[Any]) -> Callable[[], None]:
         """A function that takes back the random draws and the writes of a replay."""
         externals = [*inputs, *self.captured]
         arrays = [(externals[position]._data, externals[position]._data.clone()) for position in self._written]
@@ -145,38 +104,16 @@ class Trace:
 
         return undo
 
-    def _assemble(self, outputs: list[Any], leaves: Sequence[Any], steps: list[Step | None]) -> Any:
-        made: dict[int, Step] = {}
-        for part in self._parts:
-            parents = [step for source in part.sources if (step := steps[source])]
-            parents += [made[reaches] for reaches in part.parts if reaches in made]
-            if parents:
-                made[part.reaches] = Step(parents)
-        outputs = [_wrapped(x, v, made.get(v.node.reaches)) for x, v in zip(outputs, self.graph.outputs, strict=True)]
-        results = [
-            outputs[output] if output is not None else constant if argument is None else leaves[argument]
-            for output, argument, constant in self.results
-        ]
-        return results[0] if self.layout is None else structure.rebuild(self.layout, results)
-
-
-def _wrapped(output: Tensor, value: Value, step: Step | None) -> Any:
-    if value.shape is None:
-        return output
-    if step is None:
-        return NDArray(output, value.ctx)
-    array = NDArray(output.detach(), value.ctx)
-    array._step, array._tracked = step, output
-    return array
-
 
 def _generator_of(ctx: Any) -> torch.Generator:
     return torch.cuda.default_generators[ctx.device_id] if ctx.device_type == "gpu" else torch.default_generator
 
 
-def _as_imperative(node: Node, operands: list[Any], error: Exception) -> Exception:
+def _as_imperative(stop: Stopped) -> Exception:
     """The error that the imperative call would have raised, with its block and line."""
-    failure = explained(OPERATORS[node.op], error, operands)
-    if isinstance(failure, MXNetError) and node.origin and not failure.blocks:
-        failure.blocks, failure.location = node.origin.blocks[1:], node.origin.location
+    if stop.node is None:
+        return stop.cause
+    failure = explained(OPERATORS[stop.node.op], stop.cause, stop.operands)
+    if isinstance(failure, MXNetError) and stop.node.origin and not failure.blocks:
+        failure.blocks, failure.location = stop.node.origin.blocks[1:], stop.node.origin.location
     return failure

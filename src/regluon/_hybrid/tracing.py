@@ -11,10 +11,9 @@ from .._core.errors import Location, user_location
 from .._core.modes import state
 from .._core.sizes import Symbolic
 from .._graph import Value
-from ..ndarray import NDArray
+from ..ndarray import NDArray, _structure
 from ..ndarray._tape import live_step
 from ..ndarray._unsized import Unsized
-from . import structure
 from .call import Call
 from .recorder import Recorder, Remark
 from .surroundings import ATOMS, Snapshot, Surroundings
@@ -58,8 +57,8 @@ class Recording:
                 self._positions.append(position)
             elif isinstance(leaf, NDArray):
                 given[position] = stand_ins[id(leaf)]
-        args, kwargs = arguments = structure.rebuild(call.layout, given)
-        containers = list(structure.mutable_parts(arguments))
+        args, kwargs = arguments = _structure.rebuild(call.layout, given)
+        containers = list(_structure.mutable_parts(arguments))
         before = [_contents(container) for container in containers]
         originals = {id(stand_in): leaf for stand_in, leaf in zip(given, call.leaves, strict=True)}
         state.recorder = recorder
@@ -70,17 +69,18 @@ class Recording:
             for stand_in, leaf in zip(given, call.leaves, strict=True):
                 if isinstance(leaf, NDArray):
                     leaf._become(stand_in)
-        theirs = list(structure.mutable_parts((call.args, call.kwargs)))
+        theirs = list(_structure.mutable_parts((call.args, call.kwargs)))
         for container, contents, original in zip(containers, before, theirs, strict=True):
             if _contents(container) != contents:
                 self.obstacle = self._remark("it changes a list or dict that it was given")
-                _refill(original, structure.rebuild(*_swapped(container, originals)))
+                _refill(original, _structure.rebuild(*_swapped(container, originals)))
         self._take(result, originals)
+        recorder.check_open(recorder.graph.outputs)
 
     def _take(self, result: Any, originals: dict[int, Any]) -> None:
         """Note how the result is put together, and make the caller's copy, which holds none of the recording."""
         recorder, graph = self._recorder, self._recorder.graph
-        leaves, self._layout = structure.flatten(result)
+        leaves, self._layout = _structure.flatten(result)
         mine: dict[int, Any] = dict(originals)
         for leaf in leaves:
             value: Value | None = None
@@ -102,7 +102,7 @@ class Recording:
             else:
                 graph.outputs += [] if value in graph.outputs else [value]
                 self._results.append(Result(output=graph.outputs.index(value)))
-        self.result = structure.rebuild(self._layout, [mine.get(id(leaf), leaf) for leaf in leaves])
+        self.result = _structure.rebuild(self._layout, [mine.get(id(leaf), leaf) for leaf in leaves])
 
     def _lasting_effect(self) -> Remark | None:
         """Whatever the call did, or took, that a graph would not."""
@@ -179,7 +179,7 @@ def _contents(container: Any) -> list[Any]:
 
 
 def _swapped(container: Any, originals: dict[int, Any]) -> tuple[Any, list[Any]]:
-    leaves, layout = structure.flatten(container)
+    leaves, layout = _structure.flatten(container)
     return layout, [originals.get(id(leaf), leaf) for leaf in leaves]
 
 
@@ -189,4 +189,4 @@ def _refill(container: Any, contents: Any) -> None:
 
 
 def _has(held: Any, things: list[Any]) -> bool:
-    return not set(map(id, things)).isdisjoint(map(id, structure.flatten(held)[0]))
+    return not set(map(id, things)).isdisjoint(map(id, _structure.flatten(held)[0]))

@@ -9,8 +9,8 @@ from .._core.errors import ArgumentTypeError, UnsupportedError, suggestion
 from .._core.modes import state, using
 from .._core.sizes import pinned
 from .._formats.files import Path
-from .._hybrid import Cache, structure
-from ..ndarray import NDArray
+from .._hybrid import Cache
+from ..ndarray import NDArray, _structure
 from ..symbol import Symbol
 from ._block import Block
 from .parameter import ParameterDict
@@ -96,10 +96,10 @@ class HybridBlock(Block):
         run the inputs' shapes, as the output's is not known yet.
         """
         if id(self) in state.inferring:
-            return structure.map_arrays(lambda x: x.shape, args[0] if len(args) == 1 else args)
-        structure.map_arrays(lambda x: pinned(x.shape), args)  # a graph being recorded cannot follow the answer
+            return _structure.map_arrays(lambda x: x.shape, args[0] if len(args) == 1 else args)
+        _structure.map_arrays(lambda x: pinned(x.shape), args)  # a graph being recorded cannot follow the answer
         with using(inferring=(*state.inferring, id(self)), recording=False, training=False, recorder=None):
-            return structure.map_arrays(lambda x: x.shape, self._call(args, {}))
+            return _structure.map_arrays(lambda x: x.shape, self._call(args, {}))
 
     def explain(self) -> str:
         """A report of what was compiled: graphs, guards, generated code, and why it retraced or fell back."""
@@ -118,5 +118,5 @@ class HybridBlock(Block):
 
 
 def _first_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    leaves = structure.flatten((args, kwargs))[0]
+    leaves = _structure.flatten((args, kwargs))[0]
     return next((leaf for leaf in leaves if isinstance(leaf, (NDArray, Symbol))), None)

@@ -277,6 +277,8 @@ class Parameter:
         return found
 
     def _first_use(self, ctx: Context | None) -> NDArray:
+        if state.recorder is not None:
+            state.recorder.control.irreversible()
         if self._shape_is_known and self._deferred_init:
             self._finish_deferred_init()
         if self._arrays:

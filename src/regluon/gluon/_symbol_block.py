@@ -10,9 +10,9 @@ from .._core.dtypes import FROM_FLAG, NUMPY_TYPE
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._formats.files import Path
 from .._graph import VARIABLE, Node
-from .._hybrid import structure
+
 from .._ops.attributes import parse_shape
-from ..ndarray import NDArray
+from ..ndarray import NDArray, _structure
 from ..symbol import Symbol, _run
 from ._hybrid_block import HybridBlock
 from .parameter import Parameter, ParameterDict
@@ -29,7 +29,7 @@ class SymbolBlock(HybridBlock):
         self._input_names = [str(variable.name) for variable in _variables(inputs)]
         while isinstance(outputs, (list, tuple)) and len(outputs) == 1:
             outputs = outputs[0]
-        members, self._layout = structure.flatten(_split_groups(outputs))
+        members, self._layout = _structure.flatten(_split_groups(outputs))
         self._symbol = symbol.Group(members)
         arguments, states = self._symbol._variables()
         known = [str(node.name) for node in arguments + states]
@@ -75,7 +75,7 @@ class SymbolBlock(HybridBlock):
         return f"{type(self).__name__}(\n{self._symbol} : {len(self._input_names)} -> {len(self._symbol)}\n)"
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        given = [leaf for leaf in structure.flatten(args)[0] if leaf is not None]
+        given = [leaf for leaf in _structure.flatten(args)[0] if leaf is not None]
         if kwargs or len(given) != len(self._input_names):
             raise ArgumentTypeError(f"The block takes {self._input_names} by position, and got {len(given)} inputs.")
         inputs = dict(zip(self._input_names, given, strict=True))
@@ -89,11 +89,11 @@ class SymbolBlock(HybridBlock):
             results = _run.evaluate(self._symbol._values, inputs | weights)  # type: ignore[assignment]
         else:
             raise ArgumentTypeError("A block takes NDArrays. Convert other arrays with mx.nd.array().")
-        return structure.rebuild(self._layout, results)
+        return _structure.rebuild(self._layout, results)
 
 
 def _variables(inputs: Any) -> list[Symbol]:
-    found = structure.flatten(_split_groups(inputs))[0]
+    found = _structure.flatten(_split_groups(inputs))[0]
     if not all(isinstance(leaf, Symbol) and leaf._values[0].node.op == VARIABLE for leaf in found):
         raise ArgumentTypeError("SymbolBlock's inputs must be variables, such as mx.sym.var('data').")
     return found

@@ -6,6 +6,7 @@ import torch as _torch
 
 from .._frontend.namespaces import populate as _populate
 from ._array import NDArray as NDArray
+from ._control import cond as _cond  # registers the three with `contrib`
 from ._creation import array as array
 from ._files import load as load
 from ._files import load_frombuffer as load_frombuffer

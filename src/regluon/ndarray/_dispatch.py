@@ -97,6 +97,8 @@ def execute(
     recording = state.recording
     tensors: list[Any] = [None if x is None else x._data for x in inputs]
     parents = []
+    if (op.writes or op.aux or op.opaque) and state.recorder is not None:
+        state.recorder.control.before(op, inputs)
     if recording and op is not _DETACH:
         for position, x in enumerate(inputs):
             if x is not None and (step := live_step(x)):

@@ -49,6 +49,8 @@ class Unsized(NDArray):
 
     def _sized(self, wanted: Sequence[Any] = ()) -> NDArray:
         """Take the open sizes from `wanted`. Those that it does not give are really 0."""
+        if state.recorder is not None:
+            state.recorder.control.irreversible()
         made = self._make(_filled(self._pattern, wanted))
         self._data = made._data
         self._become(made)

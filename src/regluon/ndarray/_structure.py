@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..ndarray import NDArray
+from ._array import NDArray
 
 Layout = Any  # None for a leaf; else (type, keys or None, the items' layouts). Hashable.
 _SEQUENCES, _MAPPINGS = (list, tuple), (dict, OrderedDict)

@@ -1,0 +1,170 @@
+"""`contrib.foreach`, `while_loop` and `cond`: loops and branches on arrays' values that a graph can hold.
+
+The functions here take and return flat lists. A compiled graph runs the same ones, with compiled bodies.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from .._core.errors import ArgumentError, UnsupportedError, UsageError
+from .._core.modes import state
+from .._core.sizes import hint
+from .._frontend.methods import Methods
+from .._frontend.namespaces import convenience
+from .._ops.attributes import parse_int
+from .._ops.registry import OPERATORS, operator
+from . import _dispatch, _structure
+from ._array import NDArray
+
+Step = Callable[[list[Any]], list[Any]]  # from the rows and the states, the outputs and then the new states
+
+
+@operator("rows", view=True, outputs=lambda attrs: attrs.count, internal=True)
+def _rows(data: Tensor, *, count: int) -> Sequence[Tensor]:
+    """Every row at once. Taken one by one, each row's gradient would be as large as the whole array."""
+    return data.unbind()
+
+
+def is_true(value: Any) -> bool:
+    if not isinstance(value, NDArray):
+        return bool(value)
+    if value._data.numel() != 1:
+        raise ArgumentError(f"A condition must have one element, and this has shape {hint(value.shape)}.")
+    return bool(value._data)
+
+
+def _stacked(steps: list[list[NDArray]], length: int) -> list[NDArray]:
+    F, results = NDArray._F, []
+    for column in zip(*steps, strict=True):
+        stack = F.stack(*column)
+        if len(column) < length:
+            stack = F.concat(stack, F.zeros((length - len(column), *stack.shape[1:]), stack.ctx, stack.dtype), dim=0)
+        results.append(stack)
+    return results
+
+
+def run_foreach(step: Step, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
+    """The stacked outputs, then the last states."""
+    lengths = [len(array) for array in data]
+    if not lengths[0] or min(lengths) < lengths[0]:
+        raise ArgumentError(f"foreach: the arrays in data must have the same positive length, got {lengths}.")
+    columns = [_dispatch.invoke(OPERATORS["rows"], [x], {"count": n}) for x, n in zip(data, lengths, strict=True)]
+    steps = []
+    for rows in zip(*(column if isinstance(column, list) else [column] for column in columns), strict=False):
+        results = step([*rows, *states])
+        count = len(results) - len(states)
+        steps.append(results[:count])
+        states = results[count:]
+    return _stacked(steps, lengths[0]) + states
+
+
+def run_while(test: Step, step: Step, states: list[NDArray], limit: int) -> list[NDArray]:
+    """The stacked outputs, padded with zeros to `limit` rows, then the last states. No step, no outputs."""
+    steps: list[list[NDArray]] = []
+    while len(steps) < limit and is_true(test(states)[0]):
+        results = step(states)
+        count = len(results) - len(states)
+        steps.append(results[:count])
+        states = results[count:]
+    return _stacked(steps, limit) + states
+
+
+def _arrays(what: str, value: Any) -> tuple[list[Any], Any]:
+    leaves, layout = _structure.flatten(value)
+    for leaf in leaves:
+        if not isinstance(leaf, NDArray):
+            _refuse_symbol(leaf)
+            raise UsageError(f"{what} must be an NDArray or nested lists of them, got {type(leaf).__name__}.")
+    return leaves, layout
+
+
+def _refuse_symbol(value: Any) -> None:
+    if isinstance(value, Methods) and not isinstance(value, NDArray):
+        raise UnsupportedError("foreach, while_loop and cond do not take Symbols. Call the block with NDArrays.")
+
+
+def _as_lists(layout: Any) -> Any:
+    return layout and (list if layout[0] is tuple else layout[0], layout[1], tuple(map(_as_lists, layout[2])))
+
+
+class _Body:
+    """Adapts the user's loop body to flat lists, and remembers how its results were nested."""
+
+    def __init__(self, name: str, call: Callable[[list[Any], Any], Any], states: Any) -> None:
+        self._name, self._call = name, call
+        self.states, self._states_layout = _arrays(f"{name}: the states", states)
+        self._outputs_layout: Any = (list, None, ())
+
+    def __call__(self, arrays: list[Any]) -> list[Any]:
+        rows = len(arrays) - len(self.states)
+        result = self._call(arrays[:rows], _structure.rebuild(self._states_layout, arrays[rows:]))
+        if not isinstance(result, (tuple, list)) or len(result) != 2:
+            raise UsageError(f"{self._name}: the body must return a pair, (outputs, new states).")
+        outputs, self._outputs_layout = _arrays(f"{self._name}: the outputs", [] if result[0] is None else result[0])
+        states, layout = _arrays(f"{self._name}: the new states", [] if result[1] is None else result[1])
+        if len(states) != len(self.states):
+            raise ArgumentError(f"{self._name}: the body got {len(self.states)} states and returned {len(states)}.")
+        if self._name == "foreach":
+            self._states_layout = layout
+        return outputs + states
+
+    def nested(self, results: list[Any]) -> tuple[Any, Any]:
+        count = len(results) - len(self.states)
+        layout = self._states_layout if self._name == "foreach" else _as_lists(self._states_layout)
+        return _structure.rebuild(_as_lists(self._outputs_layout), results), _structure.rebuild(layout, results[count:])
+
+
+@convenience("contrib.foreach")
+def foreach(F: Any, body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach") -> tuple[Any, Any]:
+    """Run `outputs, states = body(row, states)` for each row of data. Returns the stacked outputs and the last states."""
+    arrays, layout = _arrays("foreach: data", data)
+    if not arrays:
+        raise ArgumentError("foreach: data must hold at least one array.")
+    step = _Body("foreach", lambda rows, states: body(_structure.rebuild(layout, rows), states), init_states)
+    if state.recorder is not None:
+        return step.nested(state.recorder.control.foreach(step, arrays, step.states, [body]))
+    return step.nested(run_foreach(step, arrays, step.states))
+
+
+@convenience("contrib.while_loop")
+def while_loop(
+    F: Any,
+    cond: Callable[..., Any],
+    func: Callable[..., Any],
+    loop_vars: Any,
+    max_iterations: Any = None,
+    name: str = "while_loop",
+) -> tuple[Any, Any]:
+    """Run `outputs, loop_vars = func(*loop_vars)` while `cond(*loop_vars)` holds, at most `max_iterations` times.
+
+    Returns the outputs, stacked and padded with zeros to `max_iterations` rows, and the last loop_vars.
+    """
+    if max_iterations is None:
+        raise ArgumentError("while_loop: max_iterations is required. It is the number of rows in each output.")
+    limit = max_iterations.asscalar() if isinstance(max_iterations, NDArray) else max_iterations
+
+    def spread(states: Any) -> Any:
+        return states if isinstance(states, (list, tuple)) else [states]
+
+    step = _Body("while_loop", lambda _, states: func(*spread(states)), loop_vars)
+    layout = _structure.flatten(loop_vars)[1]
+    if not step.states:
+        raise ArgumentError("while_loop: loop_vars must hold at least one array.")
+
+    def test(states: list[Any]) -> list[Any]:
+        return [cond(*spread(_structure.rebuild(layout, states)))]
+
+    if state.recorder is not None:
+        return step.nested(state.recorder.control.while_loop(test, step, step.states, limit, [cond, func]))
+    return step.nested(run_while(test, step, step.states, parse_int(limit)))
+
+
+@convenience("contrib.cond")
+def cond(F: Any, pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond") -> Any:
+    """What `then_func()` returns if the one element of `pred` is nonzero, and otherwise what `else_func()` does."""
+    _refuse_symbol(pred)
+    if state.recorder is not None and isinstance(pred, NDArray):
+        return state.recorder.control.cond(pred, then_func, else_func)
+    return then_func() if is_true(pred) else else_func()
