@@ -118,3 +118,12 @@ def test_a_mistake_is_explained(function, shapes, attrs, message):
 def test_integers_are_refused():
     with pytest.raises(TypeError, match="must be floating point, got int32"):
         nd.Activation(nd.ones(2, dtype="int32"), act_type="sigmoid")
+
+
+def test_log_softmax_passes_no_subnormal_gradients():
+    scores = mx.nd.array([[0, -40, -95]])
+    scores.attach_grad()
+    with mx.autograd.record():
+        loss = -scores.log_softmax()[0, 0]
+    loss.backward()
+    assert scores.grad.asnumpy()[0, 1:].tolist() == [pytest.approx(np.exp(-40), rel=1e-5, abs=0), 0]

@@ -71,6 +71,19 @@ def _refuse_length(use_length: bool | None) -> None:
         raise ArgumentError("use_length=True is only for softmax, which has a length input.")
 
 
+def _drop_vanishing(grads: tuple[Tensor | None, ...], _: object) -> tuple[Tensor | None, ...]:
+    return tuple(None if grad is None else grad.hardshrink(1e-24) for grad in grads)
+
+
+def _log_softmax(data: Tensor, axis: int) -> Tensor:
+    """A confidently classified example has a gradient near float32's smallest numbers. Every layer below would then
+    multiply subnormals, which takes a CPU twenty times as long; so what can change no weight becomes zero."""
+    output = data.log_softmax(axis)
+    if output.grad_fn is not None and data.dtype is torch.float32:
+        output.grad_fn.register_hook(_drop_vanishing)
+    return output
+
+
 @operator("log_softmax")
 def log_softmax(
     data: Tensor,
@@ -82,7 +95,7 @@ def log_softmax(
 ) -> Tensor:
     """The logarithm of softmax, without its overflow."""
     _refuse_length(use_length)
-    return _normalize(torch.log_softmax, data, axis, temperature, dtype)
+    return _normalize(_log_softmax, data, axis, temperature, dtype)
 
 
 @operator("softmin")
