@@ -33,6 +33,8 @@ def hybridized(body, **children):
     block = Lambda(body, **children)
     block.initialize()
     block.hybridize()
+    for child in children.values():  # so that calling the body directly is wholly imperative
+        child.hybridize(False)
     return block
 
 

@@ -1,6 +1,7 @@
 """The layers and losses that are compared with MXNet's. `record_blocks.py` writes what MXNet answered."""
 
 import numpy as np
+
 from gluon.observe import Case, normal
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1]))
     import mxnet
+
     from gluon import observe, zoo_cases
     from gluon.block_cases import FAMILIES
 

@@ -2,9 +2,9 @@ import os
 
 import numpy as np
 import pytest
-from gluon import observe, zoo_cases
 
 import regluon as mx
+from gluon import observe, zoo_cases
 from regluon.gluon.model_zoo import vision
 
 RECORDED = observe.load("zoo")

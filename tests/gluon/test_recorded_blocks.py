@@ -4,10 +4,10 @@ import functools
 import pickle
 
 import pytest
-from gluon import observe
-from gluon.block_cases import FAMILIES
 
 import regluon as mx
+from gluon import observe
+from gluon.block_cases import FAMILIES
 
 recorded = functools.cache(observe.load)
 each_case = pytest.mark.parametrize(

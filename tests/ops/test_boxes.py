@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from ops import table
-from ops.cases.boxes import corners
 
 import regluon as mx
+from ops import table
+from ops.cases.boxes import corners
 from regluon import autograd, nd
 from regluon._ops import box_selection
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from ops import table
 
 import regluon as mx
+from ops import table
 from regluon import nd
 from regluon._ops import deformable, regions
 from regluon._ops.registry import OPERATORS

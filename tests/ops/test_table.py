@@ -8,10 +8,10 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import hybridized, replayed
-from ops import table
 
 import regluon as mx
+from helpers import hybridized, replayed
+from ops import table
 from regluon._core.writes import shares_memory
 from regluon.ndarray import NDArray
 
@@ -98,6 +98,23 @@ def test_is_the_same_hybridized(case_id):
     except mx.MXNetError:  # such as a matrix that is no longer positive definite
         table.run(mx, case, block)
     check(case, table.run(mx, case, functools.partial(replayed, block)), table.run(mx, case))
+
+
+@cases(lambda case: case.symbolic)
+def test_result_may_be_overwritten_by_the_next_operator(case_id):
+    case = dataclasses.replace(table.draw_case(*case_id), grad=False)
+
+    def negated(F, *arrays):
+        outputs = case.call(F, *arrays)
+        return [
+            x * -1 if x.dtype == np.float32 else x
+            for x in (outputs if isinstance(outputs, list | tuple) else [outputs])
+        ]
+
+    block, expected = hybridized(negated), table.run(mx, case, functools.partial(negated, mx.nd))
+    table.run(mx, case, block)
+    for _ in range(2):
+        check(case, table.run(mx, case, functools.partial(replayed, block)), expected)
 
 
 def as_symbol(case):

@@ -7,9 +7,9 @@ import pytest
 import torch
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
-from ops import table
 
 import regluon as mx
+from ops import table
 from regluon import nd
 from regluon._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UnsupportedError
 

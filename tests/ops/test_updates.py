@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from ops import table
 
+from ops import table
 from regluon import autograd, nd
 from regluon._core.writes import Watch
 from regluon._ops.registry import OPERATORS

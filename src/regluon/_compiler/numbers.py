@@ -30,6 +30,6 @@ def arithmetic(*, function: Any, operands: Any) -> Any:
 
 @operator("guard", outputs=0, internal=True)
 def guard(*, number: Any, equals: Any) -> tuple[()]:
-    if number != equals:
+    if number != equals or (isinstance(equals, float) and repr(number) != repr(equals)):  # 0.0 is not -0.0
         raise GuardFailure(number)
     return ()

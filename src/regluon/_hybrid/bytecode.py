@@ -32,6 +32,12 @@ def uses(code: CodeType) -> tuple[Use, ...]:
     return tuple(found)
 
 
+@functools.lru_cache(maxsize=4096)
+def imports(code: CodeType) -> tuple[str, ...]:
+    """The modules that the code imports as it runs."""
+    return tuple(step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
+
+
 def _own_uses(code: CodeType) -> Iterator[Use]:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     bookkeeping = set()
@@ -46,6 +52,8 @@ def _own_uses(code: CodeType) -> Iterator[Use]:
             yield Use(step.argval, line, step.opname in _ATTRIBUTE_LOADS, index not in bookkeeping)
         elif step.opname in _NAMED_STORES:
             yield Use(step.argval, line, step.opname == "STORE_ATTR", False)
+        elif step.opname == "LOAD_CONST" and type(step.argval) is str and {"getattr", "hasattr"} & set(code.co_names):
+            yield Use(step.argval, line, True, True)
 
 
 def _feeding_only_itself(steps: list[dis.Instruction], at: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections import Counter, deque
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from ..ndarray import NDArray
 from .call import Call, Example, is_number
 from .describe import formula
 from .recorder import Remark
-from .surroundings import Snapshot
+from .snapshot import Snapshot
 from .trace import Miss, Trace
 from .tracing import Recording, definition_of
 
@@ -61,7 +62,8 @@ class Cache:
         self.example = Example(call)
         signature = call.key, call.details
         proven = self._proven.get(signature)
-        entries, misses = self.entries, []
+        entries = self.entries
+        misses: list[tuple[Entry, Miss]] = []
         for entry in entries if proven is None else (proven, *entries):
             if entry is not proven and (entry.key != call.key or _differing(entry, call)):
                 continue
@@ -96,7 +98,7 @@ class Cache:
             if entry.key == call.key:
                 self._changing.update((call.key, at) for at in _differing(entry, call) if is_number(call.leaves[at]))
         changing = [position for position in range(len(call.leaves)) if (call.key, position) in self._changing]
-        recording = Recording(block, call, changing, self.strict)
+        recording = Recording(block, call, changing, functools.partial(self._report, block))
         for remark in recording.remarks:
             self._tell(block, remark, remark.text)
         if recording.may_settle and call.key not in self._unsettled:

@@ -12,7 +12,7 @@ from .._core.context import device_of
 from .._core.modes import state
 from .._core.sizes import hint
 from ..ndarray import NDArray, _structure
-from .surroundings import ATOMS
+from .snapshot import ATOMS
 
 
 class _Identity:
@@ -79,7 +79,7 @@ class Example:
         self._others = [None if isinstance(leaf, NDArray) else leaf for leaf in call.leaves]
 
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        leaves = list(self._others)
+        leaves: list[Any] = list(self._others)
         for position, kind in enumerate(self.key[2]):
             if isinstance(kind, tuple):
                 dtype, ctx, _, first_use = kind

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from .._compiler.numbers import NUMBER_OPS
 from .._core.modes import state
 from .._core.sizes import Symbolic, hint
 from .._core.writes import overwrite
@@ -14,12 +15,14 @@ from .._ops.attributes import parse_int
 from .._ops.registry import AnyTensor, Operator, operator
 from ..ndarray import NDArray, _structure
 from ..ndarray._control import Step, is_true, run_foreach, run_while
-from .surroundings import ATOMS, Surroundings
+from .snapshot import ATOMS
+from .surroundings import Surroundings
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 CONTROL = "control"
+_DEEPEST_EXPLORATION = 4  # a function that calls itself in a branch would be explored without end
 
 
 @operator(CONTROL, internal=True, sized_by_data=True)
@@ -41,7 +44,7 @@ class Body:
 
     def outline(self) -> Any:
         """What two runs of the same code must agree in, for one to stand for the other."""
-        steps = [(node.op, node.attrs.get("equals")) for node in self.graph.nodes]
+        steps = [node.op for node in self.graph.nodes if node.op not in NUMBER_OPS]
         return steps, list(map(kind_of, self.graph.inputs + self.results))
 
 
@@ -69,6 +72,7 @@ class ControlFlow:
     def __init__(self, recorder: "Recorder") -> None:
         self._recorder = recorder
         self._undo: list[tuple[torch.Tensor, torch.Tensor]] | None = None  # set while exploring a branch not taken
+        self._depth = 0
 
     @property
     def exploring(self) -> bool:
@@ -134,7 +138,7 @@ class ControlFlow:
 
     def while_loop(self, test: Step, step: Step, states: list[NDArray], limit: Any, code: list[Any]) -> list[NDArray]:
         inputs, most = [self._recorder.value_of(array) for array in states], parse_int(hint(limit))
-        results, bodies = self._loop(lambda *both: run_while(*both, states, most), [test, step], code)
+        results, bodies = self._loop(lambda test, step: run_while(test, step, states, most), [test, step], code)
         return self._add("while_loop", inputs, bodies, results, counts=(0, len(states)), limit=limit)
 
     def cond(self, pred: NDArray, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
@@ -167,8 +171,10 @@ class ControlFlow:
 
     def _explore(self, branch: Step, *code: Any) -> Body | None:
         """Record the branch that is not taken, and take back all that it did. None if that cannot be done."""
+        if self._depth >= _DEEPEST_EXPLORATION:
+            return None
         recorder, surroundings = self._recorder, Surroundings(None, code)
-        outer, self._undo = self._undo, []
+        outer, self._undo, self._depth = self._undo, [], self._depth + 1
         remarks = len(recorder.remarks)
         try:
             with torch.random.fork_rng(
@@ -181,7 +187,7 @@ class ControlFlow:
             for target, values in reversed(self._undo):
                 if not target.equal(values):
                     overwrite(target, values)
-            self._undo = outer
+            self._undo, self._depth = outer, self._depth - 1
         if surroundings.restore():
             body = None
         del recorder.remarks[remarks if body is None else len(recorder.remarks) :]

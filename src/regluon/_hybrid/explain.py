@@ -13,7 +13,9 @@ def report(root: Any) -> str:
     sections = [_about(block) for block in root._tree() if getattr(block, "_active", False) and block._cache.example]
     if sections:
         return "\n\n".join(dict.fromkeys(sections))
-    return f"{root._label} has not been {'called since hybridize()' if root._active else 'hybridized'}."
+    return (
+        f"{root._label} has not been {'called since hybridize()' if getattr(root, '_active', False) else 'hybridized'}."
+    )
 
 
 def _about(block: Any) -> str:

@@ -58,7 +58,7 @@ def _trace_in_predict_mode(block: Any) -> tuple[Trace, list[int]]:
     modes = {"recording": False, "training": False, "recorder": None, "in_block": True, "context": example.key[0][2]}
     with using(**modes), torch.random.fork_rng(_gpus_of(example.key[0][2])):
         for _ in range(2):  # the first run in a mode may fill a cache
-            recording = Recording(block, Call(*example.arguments()), changing=(), strict=False)
+            recording = Recording(block, Call(*example.arguments()), changing=(), report=lambda obstacle: None)
             if not recording.may_settle:
                 break
     for data, before in weights:

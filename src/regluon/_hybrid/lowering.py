@@ -81,7 +81,7 @@ class Lowering:
         return heads
 
     def _lower(self, node: Node) -> None:
-        if node.op == "guard" and not _only_excludes_zero(node):
+        if node.op == "guard" and not _is_our_own(node):
             self._freeze(node, [node.attrs["number"]], "the block's Python code")
         if node.op in NUMBER_OPS:
             return
@@ -155,8 +155,10 @@ def _if_constant(number: Value) -> Any:
     return number if sizes_behind([number]) else number.number
 
 
-def _only_excludes_zero(guard: Node) -> bool:
-    """The dispatcher asks whether a new array's size is 0. MXNet has no empty arrays, so that needs no warning."""
+def _is_our_own(guard: Node) -> bool:
+    """The recorder guards ranks, and that a new array's size is not 0. The exported operators need neither."""
+    if guard.attrs["number"].node.op == "rank":
+        return True
     test = guard.attrs["number"].node.attrs
     return guard.attrs["equals"] is False and test.get("operands", ())[1:] == (0,) and test["function"].__name__ == "eq"
 

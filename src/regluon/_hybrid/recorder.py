@@ -11,7 +11,7 @@ import numpy as np
 
 from .._compiler.effects import memory_root
 from .._core.context import Context
-from .._core.errors import HybridizeError, Location, user_location
+from .._core.errors import Location, user_location
 from .._core.modes import state
 from .._core.sizes import Symbolic, is_symbolic, pinned
 from .._frontend.binding import ONE_DRAW
@@ -32,7 +32,7 @@ class Remark(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, block: Any, surroundings: Surroundings, strict: bool) -> None:
+    def __init__(self, block: Any, surroundings: Surroundings, report: Callable[[Remark], None]) -> None:
         self.token = object()  # marks this recording's arrays and numbers, without keeping it alive
         self.graph = self._current = Graph()  # the second changes inside loops and branches
         self.control = ControlFlow(self)
@@ -42,15 +42,16 @@ class Recorder:
         self.remarks: list[Remark] = []  # where MXNet's hybridize() meant something else
         self.made: list[weakref.ref[Any]] = []  # arrays and numbers that must not outlive the call
         self.writes = False
-        self._surroundings, self._strict = surroundings, strict
-        self._blocks = [((block._label,), block.prefix)]
+        self.saw_open_parameter = False  # it read a shape that will be another on the next call
+        self._surroundings, self._report = surroundings, report
+        self._blocks: list[tuple[tuple[str, ...], str]] = [((block._label,), block.prefix)]
         self._captured: dict[int, Value] = {}
         self._sizes: dict[tuple[Value, int], Value] = {}
         self._guarded: set[Value] = set()
         self._varying: set[Value] = set()  # values that depend on the call's arguments, or are sized by data
         self._shared: set[Value] = set()  # values whose memory something else can see
         self._after_opaque: set[Value] = set()  # numbers that cannot be checked before the user's operators have run
-        self._opaque = False
+        self._opaque = self._branched = self._taped = False
         self._local: set[Value] = set()  # the values of the current graph
         self._closed: set[Value] = set()  # those of finished bodies
         self._single_draws: dict[Value, Location] = {}
@@ -58,10 +59,10 @@ class Recorder:
     # Blocks.
 
     def enter(self, block: Any) -> None:
-        self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))
         for hook in (*block._forward_pre_hooks.values(), *block._forward_hooks.values()):
             code = getattr(hook, "__code__", None)
             self.abandon(f"{block._label} has a hook", code and Location(code.co_filename, code.co_firstlineno))
+        self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))
 
     def leave(self) -> None:
         self._blocks.pop()
@@ -71,8 +72,7 @@ class Recorder:
         self.control.irreversible()
         self.obstacle = self.obstacle or Remark(reason, location or user_location())
         state.recorder = None
-        if self._strict:
-            raise HybridizeError(f"The block cannot be compiled, because {reason} ({self.obstacle.location}).")
+        self._report(self.obstacle)
 
     def failed(self) -> None:
         """An operator has raised. If the block catches that, it has branched on something that no guard sees."""
@@ -163,22 +163,26 @@ class Recorder:
         if op.sized_by_data or not self._varying.isdisjoint(node.operands()):
             self._varying.update(values)
         self._opaque |= op.opaque
+        self._taped |= state.recording
         if op.writes:
             self.writes = True
+            if state.recording and self._branched:  # whether that is allowed may depend on the path taken
+                self.abandon("it writes in place while recording, in or after a loop or cond")
             if "in_place" in op.attrs and inputs[0] is not None:
                 self._note_write(node, inputs[0], outputs[0])
         if op.view or op.opaque or state.recording:  # the tape keeps a recorded operator's inputs
             self._shared.update(node.inputs[1:] if node.attrs.get("in_place") is False else node.inputs)
         if op.view or op.opaque:
             self._shared.update(values)
-        if op.rank_varies and values[0] in self._varying:
+        if op.rank_varies and attrs.get("axis") is None and values[0] in self._varying:
             self.guard(self._number("rank", values[:1], {}, outputs[0].ndim), outputs[0].ndim)
         self._follow_single_draws(op, node, given)
 
     def _note_write(self, node: Node, target: NDArray, result: NDArray) -> None:
         """Where nobody else can see the target, the graph makes a new array instead, and stays free of writes."""
         before, after = node.inputs[0], node.outputs[0]
-        if before in self._local and before not in self._shared and live_step(target) is None:
+        off_the_tape = live_step(target) is None and not (self._branched and self._taped)
+        if before in self._local and before not in self._shared and off_the_tape:
             node.attrs["in_place"] = False
         elif result._step is None:
             return
@@ -194,7 +198,7 @@ class Recorder:
     @contextmanager
     def inner_graph(self) -> Iterator[Graph]:
         outer = self._current, self._local, self._sizes, self._guarded
-        graph = Graph()
+        graph, self._branched = Graph(), True
         self._current, self._local, self._sizes, self._guarded = graph, set(), dict(self._sizes), set(self._guarded)
         try:
             yield graph

@@ -36,7 +36,7 @@ class _Part(NamedTuple):
 class Stretch:
     """Operators without control flow, compiled into one function."""
 
-    def __init__(self, graph: Graph, arrays: Mapping[Value, NDArray]) -> None:
+    def __init__(self, graph: Graph, arrays: Mapping[Value, NDArray], exact: bool) -> None:
         self.takes, self.gives = graph.inputs, graph.outputs
         self._captured = [arrays[value] for value in graph.captured]
         self._tensors = [array._data for array in self._captured]
@@ -47,7 +47,7 @@ class Stretch:
         self._taped = any(node.recording for node in graph.nodes)
         self._parts = _plan_tape(graph) if self._taped else []
         self._outputs = graph.outputs
-        self.program = Program(graph)
+        self.program = Program(graph, exact)
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         made: dict[int, Step] = {}
@@ -66,7 +66,8 @@ class Stretch:
         try:
             outputs = self.program(tensors, captured)
         except Exception as error:
-            raise Stopped(*(self.program.culprit(error) or (None, [])), error) from None
+            node, operands = self.program.culprit(error) or (None, [])
+            raise Stopped(node, operands, error) from None
         return [_wrapped(x, v, made.get(v.node.reaches)) for x, v in zip(outputs, self._outputs, strict=True)]
 
 
@@ -115,10 +116,10 @@ def _plan_tape(graph: Graph) -> list[_Part]:
 class Control:
     """A loop or a branch, run by the imperative code with compiled bodies, so that the tape comes out the same."""
 
-    def __init__(self, node: Node, arrays: Mapping[Value, NDArray]) -> None:
+    def __init__(self, node: Node, arrays: Mapping[Value, NDArray], exact: bool) -> None:
         self._node, self.takes, self.gives = node, list(dict.fromkeys(node.operands())), node.outputs
         self.bodies = [
-            body and Routine(body.graph, list(values_in(body.results)), arrays) for body in node.attrs["bodies"]
+            body and Routine(body.graph, list(values_in(body.results)), arrays, exact) for body in node.attrs["bodies"]
         ]
 
     def _body(self, position: int, known: dict[Value, Any], arrays: list[Any]) -> list[Any]:
@@ -155,7 +156,7 @@ class Control:
 class Routine:
     """A whole graph, or a body, as a list of stages."""
 
-    def __init__(self, graph: Graph, outputs: list[Value], arrays: Mapping[Value, NDArray]) -> None:
+    def __init__(self, graph: Graph, outputs: list[Value], arrays: Mapping[Value, NDArray], exact: bool) -> None:
         self._inputs, self._outputs, self._arrays = graph.inputs, outputs, arrays
         self._whole: Stretch | None = None
         self.stages: list[Stretch | Control] = []
@@ -164,7 +165,7 @@ class Routine:
         last_read.update(dict.fromkeys(outputs, len(groups)))
         for index, group in enumerate(groups):
             if group[0].op == CONTROL:
-                self.stages.append(Control(group[0], arrays))
+                self.stages.append(Control(group[0], arrays, exact))
                 continue
             made = dict.fromkeys(value for node in group for value in node.outputs)
             read = [v for v in dict.fromkeys(v for node in group for v in node.operands()) if v not in made]
@@ -175,8 +176,8 @@ class Routine:
                 and set(takes) <= set(graph.inputs)
                 and sorted(map(id, gives)) == sorted(map(id, outputs))
             ):
-                self._whole = Stretch(Graph(graph.inputs, captured, group, outputs), arrays)
-            self.stages.append(self._whole or Stretch(Graph(takes, captured, group, gives), arrays))
+                self._whole = Stretch(Graph(graph.inputs, captured, group, outputs), arrays, exact)
+            self.stages.append(self._whole or Stretch(Graph(takes, captured, group, gives), arrays, exact))
 
     def __call__(self, inputs: Sequence[Any], outside: Mapping[Value, Any]) -> list[Any]:
         if self._whole is not None:

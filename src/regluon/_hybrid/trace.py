@@ -60,7 +60,9 @@ class Trace:
     @functools.cached_property
     def routine(self) -> Routine:
         """Compiled when first needed, so that the recording call returns at once."""
-        return Routine(self.graph, self.graph.outputs, dict(zip(self.graph.captured, self.captured, strict=True)))
+        arrays = dict(zip(self.graph.captured, self.captured, strict=True))
+        writes = any(OPERATORS[node.op].writes and written_by(node) for node in all_nodes(self.graph))
+        return Routine(self.graph, self.graph.outputs, arrays, exact=writes or self._opaque)
 
     def require_tape(self, arguments_on_tape: list[bool]) -> None:
         """What a write does while recording, and whether it is allowed, depends on which arrays are on the tape."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import weakref
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from .._core.errors import Location, user_location
@@ -16,18 +16,22 @@ from ..ndarray._tape import live_step
 from ..ndarray._unsized import Unsized
 from .call import Call
 from .recorder import Recorder, Remark
-from .surroundings import ATOMS, Snapshot, Surroundings
+from .snapshot import ATOMS, Snapshot
+from .surroundings import Surroundings
 from .trace import Result, Trace
 
 
 class Recording:
     """One imperative call: its `result`, and either a `trace` or the `obstacle` to having one."""
 
-    def __init__(self, block: Any, call: Call, changing: Collection[int], strict: bool) -> None:
-        """`changing` holds the positions of the number arguments that the graph takes as inputs."""
+    def __init__(self, block: Any, call: Call, changing: Collection[int], report: Callable[[Remark], None]) -> None:
+        """`changing` holds the positions of the number arguments that the graph takes as inputs.
+
+        `report` hears of an obstacle as soon as the recorder meets one.
+        """
         self._block, self._call = block, call
         self._surroundings = Surroundings(block, call.leaves)
-        self._recorder = Recorder(block, self._surroundings, strict)
+        self._recorder = Recorder(block, self._surroundings, report)
         self.snapshot, self.remarks = self._surroundings.snapshot, self._recorder.remarks
         self.weights = Snapshot()  # the arrays of the parameters that were used
         self.obstacle: Remark | None = None
@@ -37,7 +41,6 @@ class Recording:
         self._results: list[Result] = []
         on_tape = [live_step(leaf) is not None for leaf in call.leaves if isinstance(leaf, NDArray)]
         self._run(changing)
-        self._surroundings.snapshot.accept_sizes(Surroundings.NEW_ATTRIBUTE)
         self.obstacle = self._recorder.obstacle or self.obstacle or self._lasting_effect()
         if self.obstacle is None:
             self._watch_parameters()
@@ -107,6 +110,8 @@ class Recording:
     def _lasting_effect(self) -> Remark | None:
         """Whatever the call did, or took, that a graph would not."""
         surroundings = self._surroundings
+        if (state.recording, state.training) != self._call.key[0][:2]:
+            return self._remark("it leaves autograd in another mode")
         if name := next(surroundings.generators.changes(), None):
             return self._remark("it draws random numbers from Python or NumPy", name)
         if surroundings.iterator:
@@ -116,6 +121,9 @@ class Recording:
         if name := next(surroundings.snapshot.changes(), None):
             self.may_settle = True
             return self._remark(f"it reads and changes {name} on every call", name)
+        if self._recorder.saw_open_parameter:
+            self.may_settle = True
+            return self._remark("it reads the shape of a parameter that never gets one", "shape")
         return None
 
     def _survivor(self) -> Remark | None:

@@ -71,9 +71,8 @@ def arange(
     dtype: torch.dtype = torch.float32,
     env: Env,
 ) -> Tensor:
-    """Evenly spaced values in [start, stop), each `repeat` times. Without stop, those in [0, start)."""
-    if infer_range and stop is None:
-        raise ArgumentError("infer_range is not supported. Give stop, from x.shape, or use contrib.arange_like.")
+    """Evenly spaced values in [start, stop), each `repeat` times. Without stop, those in [0, start);
+    or, with `infer_range`, as many from start as the result's consumer needs."""
     if stop is None:
         start, stop = 0, start
     if step == 0 or not all(map(math.isfinite, (start, stop, step))):

@@ -149,6 +149,12 @@ class Block:
         for child in self._children.values():
             child.hybridize(active, **kwargs)
 
+    def explain(self) -> str:
+        """A report of what was compiled: graphs, guards, generated code, and why it retraced or fell back."""
+        from .._hybrid import explain
+
+        return explain.report(self)
+
     def cast(self, dtype: Any) -> None:
         """Change the element type of all parameters."""
         for child in self._children.values():
@@ -255,7 +261,11 @@ def _warn_of_strays(blocks: list[Block]) -> None:
     known = set(map(id, blocks))
     for block in blocks:
         for name, value in vars(block).items():
-            if not isinstance(value, Block) and any(id(held) not in known for held in _blocks_in(value)):
+            if (
+                name != "_children"
+                and isinstance(value, (list, tuple, dict))
+                and any(id(held) not in known for held in _blocks_in(value))
+            ):
                 warn(
                     f"{type(block).__name__}.{name} holds blocks that are not its children, so their parameters are "
                     "left out. Keep them in an nn.Sequential or nn.HybridSequential, or call register_child()."

@@ -71,7 +71,7 @@ class HybridBlock(Block):
             variables = {name: param.var() for name, param in self._reg_params.items()}
             with self.name_scope():
                 return self.hybrid_forward(symbol, *args, **kwargs, **variables)
-        if first is None and args and hasattr(args[0], "__array__") and getattr(args[0], "ndim", 0):
+        if first is None and args and hasattr(args[0], "__array__") and hasattr(args[0], "__len__"):
             kind = f"{type(args[0]).__module__}.{type(args[0]).__name__}"
             raise ArgumentTypeError(f"A block takes NDArrays, got a {kind}. Convert it with mx.nd.array().")
         params = self._reg_params
@@ -80,7 +80,7 @@ class HybridBlock(Block):
         ctx = None if first is None else first._ctx
         return self.hybrid_forward(ndarray, *args, **kwargs, **{name: p.data(ctx) for name, p in params.items()})
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+    def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
         """The computation. `F` is `mx.nd`, hybridized or not; it is `mx.sym` only if the inputs are Symbols."""
         raise UnsupportedError(f"{type(self).__name__} must define hybrid_forward() or forward().")
 
@@ -100,12 +100,6 @@ class HybridBlock(Block):
         _structure.map_arrays(lambda x: pinned(x.shape), args)  # a graph being recorded cannot follow the answer
         with using(inferring=(*state.inferring, id(self)), recording=False, training=False, recorder=None):
             return _structure.map_arrays(lambda x: x.shape, self._call(args, {}))
-
-    def explain(self) -> str:
-        """A report of what was compiled: graphs, guards, generated code, and why it retraced or fell back."""
-        from .._hybrid import explain
-
-        return explain.report(self)
 
     def export(self, path: Path, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[str, str]:
         """Write `path-symbol.json` and `path-0000.params`, which MXNet can load too, and return their names.

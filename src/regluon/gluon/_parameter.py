@@ -81,6 +81,8 @@ class Parameter:
 
     @property
     def shape(self) -> tuple[int, ...] | None:
+        if self._deferred_init and state.recorder is not None:
+            state.recorder.saw_open_parameter = True
         return self._shape
 
     @shape.setter
@@ -247,7 +249,7 @@ class Parameter:
                     if self._learns:
                         new.attach_grad(self._grad_req)
                         if old.grad is not None:
-                            old.grad.copyto(new.grad)
+                            old.grad.copyto(self._leaf(new).grad)
 
     # Reading it.
 
@@ -307,6 +309,7 @@ class Parameter:
         return [self.data(context) for context in self.list_ctx()]
 
     def _leaf(self, data: NDArray) -> _tape.Leaf:
+        not_compilable("it uses a parameter's gradient")
         if not isinstance(data._step, _tape.Leaf):
             raise MXNetError(f"Parameter {self.name!r} has no gradient: its grad_req is 'null', or it is not a float.")
         return data._step
@@ -335,7 +338,7 @@ class Parameter:
         """The variable that stands for it in a Symbol."""
         if self._var is None:
             init = self.init if isinstance(self.init, (str, initializer.Initializer)) else None
-            options = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "stype": self._stype}
+            options: dict[str, Any] = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "stype": self._stype}
             self._var = symbol.var(self.name, shape=self._shape, dtype=self._dtype, init=init, **options)
         return self._var
 

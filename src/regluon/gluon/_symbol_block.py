@@ -10,7 +10,6 @@ from .._core.dtypes import FROM_FLAG, NUMPY_TYPE
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._formats.files import Path
 from .._graph import VARIABLE, Node
-
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _structure
 from ..symbol import Symbol, _run
@@ -21,7 +20,7 @@ _DTYPES = {str(flag): NUMPY_TYPE[dtype] for flag, dtype in FROM_FLAG.items()}
 
 
 class SymbolBlock(HybridBlock):
-    """Runs `outputs` on arrays given for `inputs`. Every other variable is a parameter, taken from `params` if there."""
+    """Runs `outputs` on arrays given for `inputs`. Its other variables are parameters, perhaps from `params`."""
 
     def __init__(self, outputs: Any, inputs: Any, params: ParameterDict | None = None) -> None:
         super().__init__()
@@ -42,7 +41,7 @@ class SymbolBlock(HybridBlock):
             for node in nodes:
                 if node.name not in self._input_names:
                     self._declare(node, learned)
-        shared = os.path.commonprefix(list(self._params.keys()))
+        shared = os.path.commonprefix(list(self._params.keys()))  # noqa: RUF071  (these are names, not paths)
         self._reg_params = {name.removeprefix(shared): param for name, param in self._params.items()}
         self._active = True
 
@@ -82,7 +81,8 @@ class SymbolBlock(HybridBlock):
         if given and all(isinstance(x, Symbol) for x in given):
             variables = {name: param.var() for name, param in self._params.items()}
             used = set(self._symbol.list_inputs())
-            results = list(self._symbol(**{name: x for name, x in (inputs | variables).items() if name in used}))
+            given_by_name: dict[str, Any] = {name: x for name, x in (inputs | variables).items() if name in used}
+            results = list(self._symbol(**given_by_name))
         elif all(isinstance(x, NDArray) for x in given):
             ctx = given[0].context if given else None
             weights = {name: param.data(ctx) for name, param in self._params.items()}

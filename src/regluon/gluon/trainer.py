@@ -40,9 +40,7 @@ class Trainer:
                 f"Trainer takes a dict or list of Parameters, as from net.collect_params(); got {type(params).__name__}."
             )
         if kvstore not in _LOCAL_STORES or compression_params:
-            raise UnsupportedError(
-                "Distributed training and gradient compression are not supported. Use kvstore='device'."
-            )
+            raise UnsupportedError("Distributed stores and compression are not supported. Use kvstore='device'.")
         self._params: list[Parameter] = list(dict.fromkeys(params))
         self._optimizer = optimizers.create(optimizer, **(optimizer_params or {}))
         self._optimizer.param_dict = dict(enumerate(self._params))

@@ -118,7 +118,7 @@ class _Body:
 
 @convenience("contrib.foreach")
 def foreach(F: Any, body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach") -> tuple[Any, Any]:
-    """Run `outputs, states = body(row, states)` for each row of data. Returns the stacked outputs and the last states."""
+    """Run `outputs, states = body(row, states)` for each row of data. Returns the stacked outputs and last states."""
     arrays, layout = _arrays("foreach: data", data)
     if not arrays:
         raise ArgumentError("foreach: data must hold at least one array.")

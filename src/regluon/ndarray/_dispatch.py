@@ -79,6 +79,8 @@ def invoke(
         inputs = [None if x is None else x.as_in_context(ctx) for x in inputs]
     if op.unsized and _unsized.is_open(given.get("shape")):
         return _unsized.created(given, attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
+    if not inputs and attrs.get("infer_range") and attrs.get("stop") is None:
+        return _unsized.open_range(attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
     return execute(op, inputs, attrs, given, ctx, name)
 
 

@@ -92,6 +92,17 @@ def created(given: dict[str, Any], attrs: dict[str, Any], ctx: Context, run: Cal
     return Unsized(_pattern_of(given.get("shape")), ctx, dtype, lambda shape: run({**given, "shape": shape}))
 
 
+def open_range(attrs: dict[str, Any], ctx: Context, run: Callable[[dict], NDArray]) -> Unsized:
+    """The result of `arange(start, infer_range=True)`, which is as long as its consumer needs."""
+    start, step, repeat = attrs["start"], attrs.get("step", 1), attrs.get("repeat", 1)
+
+    def make(shape: Pattern) -> NDArray:
+        count = -(-shape[0] // repeat)
+        return run({**attrs, "infer_range": False, "stop": start + count * step})[: shape[0]]
+
+    return Unsized((0,), ctx, NUMPY_TYPE[as_dtype(attrs.get("dtype"))], make)
+
+
 def settle(
     op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str, Any], retry: Callable[[Any], NDArray]
 ) -> list[Unsized]:

@@ -1,4 +1,5 @@
 import numpy as np
+
 from ops.table import FLOATS, Case, draws, integer, one_of, some_shape, values, with_ties
 
 FORMATS = ("corner", "center")

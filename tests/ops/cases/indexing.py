@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+
 from ops.cases.axes import anything, some_axes, some_axis
 from ops.cases.joining import resized
 from ops.table import FLOATS, NUMBERS, Case, draws, integer, one_of, some_shape, values

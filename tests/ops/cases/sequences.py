@@ -1,4 +1,5 @@
 import numpy as np
+
 from ops.table import FLOATS, NUMBERS, Case, draws, integer, one_of, some_shape, values
 
 

@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+
 from ops.table import Case, draws, integer, one_of, some_shape, values
 
 CHOICES = {

@@ -4,22 +4,23 @@ from collections.abc import Callable
 
 from ..._graph import Graph
 from .buffers import reuse_buffers
-from .cleanup import check_inputs_first, drop_dead_nodes, merge_repeats
+from .cleanup import drop_dead_nodes, merge_repeats
 from .convolution import fold_batch_norm, fuse_convolutions, use_channels_last
 from .exits import isolate_outputs, skip_needless_copies
+from .finite import keep_nan
 
 # These assume that no value is changed after it is made.
 PASSES: list[Callable[[Graph], None]] = [
     merge_repeats,
     fold_batch_norm,
     fuse_convolutions,
+    keep_nan,
     use_channels_last,
     reuse_buffers,
 ]
 
 
 def optimize(graph: Graph, functional: bool) -> Graph:
-    check_inputs_first(graph)
     drop_dead_nodes(graph)
     if functional:
         isolate_outputs(graph)

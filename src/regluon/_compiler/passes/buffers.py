@@ -18,8 +18,10 @@ _BINARY = {
     for form in ("broadcast", "elemwise")
     for name in ("add", "sub", "mul", "div")
 }
-_SCALAR = {"_plus_scalar": Tensor.add_, "_minus_scalar": Tensor.sub_, "_mul_scalar": Tensor.mul_}
-_SCALAR |= {"_div_scalar": Tensor.div_}
+_SCALAR = {
+    f"_{name}_scalar": getattr(Tensor, f"{method}_")
+    for name, method in {"plus": "add", "minus": "sub", "mul": "mul", "div": "div"}.items()
+}
 _FORGET_THEIR_OUTPUT = ("Convolution", "BatchNorm", "broadcast_add", "elemwise_add")  # on the tape
 
 

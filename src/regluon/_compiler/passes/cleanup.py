@@ -5,7 +5,7 @@ from typing import Any
 from ..._graph import Graph, Node, Value
 from ..._graph.graph import redirect
 from ..._ops.registry import OPERATORS
-from ..effects import has_effect
+from ..effects import has_effect, may_refuse_values
 from ..numbers import NUMBER_OPS
 
 
@@ -24,7 +24,7 @@ def check_inputs_first(graph: Graph) -> None:
 def drop_dead_nodes(graph: Graph) -> None:
     needed, kept = set(graph.outputs), []
     for node in reversed(graph.nodes):
-        if not needed.isdisjoint(node.outputs) or has_effect(node):
+        if not needed.isdisjoint(node.outputs) or has_effect(node) or may_refuse_values(node):
             needed.update(node.operands())
             kept.append(node)
     graph.nodes = kept[::-1]
@@ -50,4 +50,5 @@ def merge_repeats(graph: Graph) -> None:
         key = node.op, tuple(node.inputs), attrs, node.training, node.recording, node.ctx, node.reaches
         if (earlier := first.setdefault(key, node)) is not node:
             merged.update(zip(node.outputs, earlier.outputs, strict=True))
+    graph.nodes = [node for node in graph.nodes if not node.outputs or node.outputs[0] not in merged]
     graph.outputs = [merged.get(value, value) for value in graph.outputs]

@@ -10,6 +10,7 @@ from ..._core.errors import ArgumentError
 from ..._graph import Graph, Node, Value, values_in
 from ..._ops.registry import OPERATORS, Attrs, operator
 from ..._ops.windows import geometry, window_counts
+from ..effects import draws
 from .hoist import steady_values
 
 _NO_EPILOGUE: torch_private.Epilogue = ("none", [], "")
@@ -23,6 +24,11 @@ def _settings(node: Node) -> Attrs | None:
 def _is_planar(node: Node) -> bool:
     """Whether it is a convolution over two axes, with the channels before them."""
     return node.op == "Convolution" and len(node.outputs[0].shape or ()) == 4 and node.attrs.get("layout") != "NHWC"
+
+
+def _padded(inputs: list[Any]) -> list[Any]:
+    """A layer's data, weight and bias, which may be None."""
+    return [*inputs, None][:3]
 
 
 def _only_user(value: Value, users: dict[Value, list[Node | None]]) -> Node | None:
@@ -78,7 +84,7 @@ def fold_batch_norm(graph: Graph) -> None:
             norm = _only_user(layer.outputs[0], users)
             if norm is not None and _foldable(layer, norm, steady):
                 settings = OPERATORS[norm.op].complete(norm.attrs)
-                data, weight, bias = [*layer.inputs, None][:3]
+                data, weight, bias = _padded(layer.inputs)
                 options = {"eps": settings.eps, "fix_gamma": settings.fix_gamma}
                 folding = layer.sibling("fold", [weight, bias, *norm.inputs[1:]], weight, **options)
                 folding.add_output(shape=norm.inputs[2].shape, dtype=weight.dtype, ctx=weight.ctx)
@@ -105,6 +111,7 @@ class _Layer:
         self.geometry = list(pad), list(stride), list(dilate), settings.num_group
         self.window = settings.kernel, stride, pad, dilate
         self.channels, self.filters, self.epilogue = channels, settings.num_filter, epilogue
+        self.hides_nan = epilogue[0] in ("relu", "hardtanh")
 
     def output_shape(self, data: Tensor) -> tuple[int, ...]:
         batch, channels, *sizes = data.shape
@@ -183,6 +190,7 @@ def fuse_convolutions(graph: Graph) -> None:
     if any(node.recording for node in graph.nodes):
         return
     users, steady = graph.users(), steady_values(graph)
+    repeatable = not any(map(draws, graph.nodes))  # a call that meets a NaN starts again, in the graph's plain form
     fused: dict[Node, list[Node]] = {}
     taken: set[Node] = set()
     replacements = {}
@@ -198,12 +206,12 @@ def fuse_convolutions(graph: Graph) -> None:
             last, residual = user, user.inputs[user.inputs[0] is node.outputs[0]]
             taken.add(user)
             user = _only_user(last.outputs[0], users)
-        epilogue = _epilogue(user)
+        epilogue = _epilogue(user) if repeatable else None
         if user and epilogue and (residual is None or epilogue[0] == "relu"):
             last = user
         else:
             epilogue = _NO_EPILOGUE
-        data, weight, bias = [*node.inputs, None][:3]
+        data, weight, bias = _padded(node.inputs)
         layer = _Layer(OPERATORS[node.op].complete(node.attrs), data.shape[1], epilogue)
         packing = node.sibling("pack", [weight], weight, layer=layer, input_shape=data.shape)
         whole = node.sibling(

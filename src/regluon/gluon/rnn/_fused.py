@@ -156,7 +156,7 @@ class _RNNLayer(HybridBlock):
     def _time_major(self, F: Any, x: Any) -> Any:
         return x if self._layout == "TNC" else F.swapaxes(x, 0, 1)
 
-    def hybrid_forward(  # type: ignore[override]
+    def hybrid_forward(
         self, F: Any, inputs: Any, states: Any = None, sequence_length: Any = None, **weights: Any
     ) -> Any:
         outputs, *last_states = F.RNN(

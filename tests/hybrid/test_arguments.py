@@ -1,0 +1,195 @@
+"""Arguments, results and sizes."""
+
+import collections
+import math
+import threading
+
+import numpy as np
+import pytest
+
+import regluon as mx
+from helpers import close, hybridized, replayed, replays, sample
+from regluon import nd
+from regluon.base import HybridizeError, HybridizeWarning
+from regluon.gluon import nn
+
+Pair = collections.namedtuple("Pair", "first second")
+
+
+def test_nested_arguments_and_results():
+    def body(F, pair, unused, *, options):
+        total = pair.first * options["scale"] + pair.second[0]
+        return {"total": Pair(total, [total, None]), "rows": total.shape[0], "kind": options["kind"]}
+
+    block = hybridized(body)
+    block(Pair(sample(2), [sample(2)]), sample(1), options={"scale": 2, "kind": "a"})
+    result = replayed(block, Pair(x := sample(5), [x * 3]), sample(4), options={"scale": 2, "kind": "a"})
+    close(result["total"].first, x * 5)
+    assert result["total"].second[0] is result["total"].first and result["total"].second[1] is None
+    assert (type(result["rows"]), result["rows"], result["kind"]) == (int, 5, "a")
+
+
+@pytest.mark.parametrize("values", [("a", "b"), (None, 1), (1, 1.0), (True, 1), (0.0, -0.0), (np.ones(2), np.zeros(2))])
+def test_arguments_that_code_can_tell_apart_are_told_apart(values):
+    block = hybridized(lambda F, x, other: x + sum(map(ord, repr(other))))
+    for value in values * 3:
+        close(block(nd.zeros(1), value), [sum(map(ord, repr(value)))])
+    assert replays(block) >= 3
+
+
+def test_numbers_that_change_on_every_call_share_a_graph():
+    block = hybridized(lambda F, x, scale, rows: F.Dropout(x[:rows] * (1 - scale), p=scale))
+    for step in range(40):
+        close(block(x := sample(50), step / 100, step + 1), x[: step + 1] * (1 - step / 100))
+    assert block.runs == 2
+
+
+def test_the_same_array_twice_is_not_two_arrays():
+    held = sample(2)
+    block = hybridized(lambda F, a, b: (a - b if a is not b else a) + held)
+    close(block(held, held), held * 2)
+    close(replayed(block, x := sample(2, seed=1), x), x + held)
+    close(block(x, held), x)
+
+
+def test_outputs_have_the_memory_that_they_have_imperatively():
+    held = nd.ones(2)
+    block = hybridized(lambda F, x: (x, held, x[0], x * 2, x * 2, F.reshape(x, -1), held * 2, F.array([5])))
+    for _ in range(3):
+        same, captured, row, double, other_double, flat, steady, literal = block(x := nd.ones((2, 2)))
+        assert same is x and captured is held
+        close(nd.concat(steady, literal, dim=0), [2, 2, 5])
+        for output in (row, double, flat, steady, literal):
+            output[:] = 0
+        close(x, [[0, 0], [1, 1]])
+        close(other_double, np.full((2, 2), 2))
+    assert replays(block) == 2
+
+
+def test_a_changed_list_argument_reaches_the_caller():
+    def body(F, x, states):
+        states[0] = states[0] + x
+        return x
+
+    block, states = hybridized(body), [nd.zeros(1)]
+    with pytest.warns(HybridizeWarning, match="changes a list"):
+        for _ in range(3):
+            block(nd.ones(1), states)
+    close(states[0], [3])
+
+
+FOLLOWED = {
+    "arithmetic": lambda n: (n * 3 + 1) // 2 - n % 3 + (n << 1) + abs(-n) + n**2,
+    "division": lambda n: 1 / n + n / 3 + 0.5 * n + n**-0.5,
+    "rounding": lambda n: math.ceil(n / 3) + math.floor(n / 3) + round(n / 7) + divmod(n, 4)[1],
+    "numpy": lambda n: np.sqrt(n) * np.float32(2) + np.maximum(n, 6) + np.int64(2) * n,
+    "builtins": lambda n: math.prod((n, n)) + sum((n, 1)) + max(n, 1) + min(n, 100),
+    "checks": lambda n: n if isinstance(n, int) and n > 0 and n != 1000 else 0,
+}
+PINNED = {
+    "range": lambda n: sum(range(n)),
+    "math": lambda n: math.sqrt(n) + int(n) + float(n),
+    "text": lambda n: len(f"{n:b}" + "%d" % n + str((n,)) + "-" * n),  # noqa: UP031
+    "lookup": lambda n: {3: 1, 4: 2}.get(n, 7) + list(range(20))[n] + len([0] * n),
+    "numpy": lambda n: np.arange(n).sum() + np.prod((n, 2)) + np.ones((n, 2)).size + np.linspace(0, 1, n)[1],
+    "numpy arrays": lambda n: (np.array([n, 2]) * n).sum() + np.eye(n).sum() + np.tile([1], n).sum() + np.int32(n),
+    "methods": lambda n: n.bit_length() + (n / 2).is_integer(),
+}
+
+
+@pytest.mark.parametrize("name", FOLLOWED)
+def test_arithmetic_on_sizes_needs_one_graph(name):
+    block = hybridized(lambda F, x: x + FOLLOWED[name]((x * 2).shape[0]))
+    for n in range(2, 30):
+        close(block(nd.zeros(n)), np.full(n, FOLLOWED[name](n)))
+    assert block.runs == 1
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_a_size_that_python_takes_is_guarded(name):
+    block = hybridized(lambda F, x: x + PINNED[name]((x * 2).shape[0]))
+    for n in (3, 4, 9, 3, 4, 9):
+        close(block(nd.zeros(n)), np.full(n, PINNED[name](n)))
+    assert block.runs == 3
+
+
+def test_a_guard_that_fails_halfway_leaves_no_mark():
+    def run(hybrid):
+        norm, total = nn.BatchNorm(in_channels=2), nd.zeros(1)
+
+        def body(F, x):
+            y = F.Dropout(norm(x))
+            with mx.autograd.pause():
+                total[:] += 1
+            return y * len(y)
+
+        block = hybridized(body, norm=norm)
+        block.hybridize(hybrid)
+        mx.random.seed(1)
+        with mx.autograd.record():
+            outputs = [block(sample(rows, 2)) for rows in (3, 4, 3, 4, 5)]
+        return nd.concat(*[x.reshape(-1) for x in (*outputs, norm.running_mean.data(), total)], dim=0)
+
+    close(run(True), run(False), 0)
+
+
+def test_sizes_that_depend_on_data():
+    def body(F, x):
+        kept = F.contrib.boolean_mask(x, x > 0)
+        return kept / kept.shape[0] if kept.shape[0] > 1 else kept * 100
+
+    block = hybridized(body)
+    for values, expected in [([2, 4, 0], [1, 2]), ([3, 3, 3], [1, 1, 1]), ([0, 1, 0], [100]), ([0, 4, 4], [2, 2])]:
+        close(block(nd.array(values)), expected)
+    assert block.runs == 2
+
+
+def test_retraces_are_capped_with_one_warning_that_names_the_value():
+    block = hybridized(lambda F, x: x * len(x))
+    with pytest.warns(HybridizeWarning, match=r"arg0.shape\[0\] keeps changing \(.*test_arguments.py") as caught:
+        for n in range(1, 100):
+            close(block(nd.ones(n)), np.full(n, n))
+    assert len(caught) == 1 and len(block._cache.entries) < 20
+    close(replayed(block, nd.ones(2)), [2, 2])
+    block.hybridize(strict=True)
+    with pytest.raises(HybridizeError, match="keeps changing"):
+        for n in range(1, 100):
+            block(nd.ones(n))
+
+
+def test_code_written_for_symbols():
+    def body(F, x):
+        state = mx.sym.zeros((0, 3))
+        positions = F.elemwise_add(F.arange(1, step=2, infer_range=True), F.zeros_like(x[:, 0]))
+        return mx.sym.relu(x, name="rectified") + state + positions.expand_dims(1)
+
+    block = hybridized(body)
+    block(sample(2, 3))
+    close(replayed(block, x := sample(4, 3)), x.relu().asnumpy() + np.array([[1], [3], [5], [7]]))
+
+
+def test_indexing_a_split_into_one_part_warns_that_its_meaning_changed():
+    block = hybridized(lambda F, x: F.split(x, num_outputs=1, axis=1)[0])
+    with pytest.warns(HybridizeWarning, match="first row"):
+        block(sample(2, 3))
+    assert replayed(block, sample(4, 3)).shape == (3,)
+
+
+def test_threads_share_a_block_from_its_first_call():
+    dense = nn.Dense(3)
+    block, gate, results = hybridized(lambda F, x: dense(x) * x.shape[0], dense=dense), threading.Barrier(24), {}
+
+    def work(rows):
+        gate.wait()
+        with mx.autograd.record() if rows % 2 else mx.autograd.pause():
+            results[rows] = [block(sample(rows, 2)) for _ in range(5)]
+
+    threads = [threading.Thread(target=work, args=(rows,)) for rows in range(1, 25)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for rows in range(1, 25):
+        for output in results[rows]:
+            close(output, dense(sample(rows, 2)) * rows)
+    replayed(block, sample(2, 2))

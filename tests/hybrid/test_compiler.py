@@ -1,0 +1,96 @@
+"""That the passes apply, and that what they keep between calls follows the weights."""
+
+import numpy as np
+import pytest
+import torch
+
+import regluon as mx
+from helpers import close, hybridized, replayed, sample
+from regluon import autograd, gluon, nd
+from regluon._core import torch_private
+from regluon.gluon import nn
+
+
+def residual():
+    conv, norm = nn.Conv2D(3, 3, padding=1, in_channels=3), nn.BatchNorm(in_channels=3)
+    block = hybridized(lambda F, x: F.relu(norm(conv(x)) + x), conv=conv, norm=norm)
+    block(sample(1, 3, 4, 4))
+    return block
+
+
+def code_of(block):
+    return block.explain().partition("def run")[2]
+
+
+@pytest.mark.parametrize("fusing", [True, False])
+def test_a_residual_layer_becomes_one_kernel_where_torch_has_it(fusing, monkeypatch):
+    assert torch_private.has_fused_convolution() or not torch.backends.mkldnn.is_available()
+    monkeypatch.setattr(
+        torch_private, "has_fused_convolution", lambda real=torch_private.has_fused_convolution: fusing and real()
+    )
+    block = residual()
+    for shape in [(2, 3, 5, 7), (1, 3, 1, 1), (0, 3, 4, 4)]:
+        close(replayed(block, x := sample(*shape)), block.body(nd, x))
+    assert "BatchNorm" not in code_of(block)
+    assert ("broadcast_add" in code_of(block) or "overwrite" in code_of(block)) != torch_private.has_fused_convolution()
+
+
+def train_step(block):
+    with autograd.record():
+        loss = block(sample(2, 3, 4, 4))
+    loss.backward()
+    gluon.Trainer(block.collect_params(), "adam", {"learning_rate": 0.1}).step(1)
+
+
+def update_statistics(block):
+    with autograd.record():
+        block.norm(sample(2, 3, 4, 4) + 1)
+
+
+def load(block):
+    block.collect_params().load_dict({name: p.data() + 0.1 for name, p in block.collect_params().items()})
+
+
+CHANGES = {
+    "trainer": train_step,
+    "statistics": update_statistics,
+    "load": load,
+    "view": lambda block: block.conv.weight.data().reshape(-1)[:9].__imul__(-5),
+    "out": lambda block: nd.random.uniform(out=block.norm.gamma.data()),
+    "update operator": lambda block: nd.sgd_mom_update(*nd.ones((2, 3)), block.norm.beta.data(), lr=-1),
+    "reinitialize": lambda block: block.initialize(mx.init.Uniform(1), force_reinit=True),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_folded_weights_follow_every_change(change):
+    block, x = residual(), sample(1, 3, 4, 4, seed=1)
+    before = replayed(block, x)
+    CHANGES[change](block)
+    block(x)
+    assert not np.allclose(after := replayed(block, x), before)
+    close(after, block.body(nd, x))
+
+
+@pytest.mark.parametrize("activation", [nd.relu, nd.tanh, nd.sigmoid, nd.LeakyReLU, lambda x: x.clip(0, 6)])
+def test_fused_activations_pass_nan_and_infinity_on(activation):
+    conv = nn.Conv2D(4, 1, in_channels=1)
+    block, x = hybridized(lambda F, x: activation(conv(x)), conv=conv), nd.array([[[[np.nan, np.inf, 1, -1]]]])
+    block(x)
+    close(replayed(block, x), activation(conv(x)))
+    conv.weight.data()[1] = np.nan
+    close(replayed(block, x := sample(1, 1, 2, 2)), activation(conv(x)))
+
+
+def test_repeats_are_merged_and_draws_are_not():
+    block = hybridized(lambda F, x: F.exp(x) * F.exp(x) + F.random.uniform_like(x) - F.random.uniform_like(x))
+    block(sample(3))
+    assert not np.allclose(replayed(block, sample(3)), (2 * sample(3)).exp())
+    assert code_of(block).count("exp_(") == 1 and code_of(block).count("uniform_like_(") == 2
+
+
+def test_a_wrong_input_to_a_fused_graph_gets_the_imperative_error():
+    block = residual()
+    replayed(block, sample(1, 3, 4, 4))
+    with pytest.raises(mx.MXNetError, match=r"Convolution: weight must have shape(.|\n)*> conv0"):
+        block(sample(1, 5, 4, 4))

@@ -1,0 +1,361 @@
+"""Whatever changes between calls, and whatever a block does besides computing."""
+
+import dataclasses
+import functools
+import itertools
+import random
+import sys
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import regluon as mx
+from helpers import Lambda, close, hybridized, replayed, replays, sample
+from regluon import autograd, gluon, nd
+from regluon.base import HybridizeError, HybridizeWarning
+from regluon.gluon import nn
+
+GLOBAL = 1
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    value: int = 1
+
+
+def helper():
+    return GLOBAL
+
+
+def imported():
+    import settings_of_the_test
+
+    return settings_of_the_test.value
+
+
+def settled_block():
+    cell = 1
+
+    class Settings(gluon.HybridBlock):
+        shared = 1
+
+        def __init__(self):
+            super().__init__()
+            self.plain, self.items, self.table, self.numbers = 1, [1], {"a": [1]}, np.ones(2)
+            self.config, self.slotted, self.array = types.SimpleNamespace(value=1), Slotted(), nd.ones(1)
+            self.function, self.named1, self.child = functools.partial(max, 1), 1, Lambda(lambda F, x: x)
+            self.weight = self.params.get("weight", shape=1, init="ones")
+
+        @property
+        def derived(self):
+            return self.config.value * self.slotted.value
+
+        def forward(self, x):
+            numbers = [self.plain, self.shared, *self.items, self.table["a"][0], self.numbers[1], self.derived, cell]
+            numbers += [helper(), imported(), self.function(0), getattr(self, f"named{1}"), getattr(self, "later", 1)]
+            return self.child(x) * self.array * self.weight.data() * float(np.prod(numbers))
+
+    def set_cell():
+        nonlocal cell
+        cell = 2
+
+    return Settings(), set_cell
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *("b.plain = 2", "vars(b)['plain'] = 2", "b.shared = 2", "type(b).shared = 2", "b.items[0] = 2", "b.later = 2"),
+        *("b.items.append(2)", "b.table['a'][0] = 2", "b.numbers[1] = 2", "b.config.value = 2", "b.slotted.value = 2"),
+        *("b.array = b.array * 2", "b.array[:] = 2", "b.function = lambda x: 2", "b.named1 = 2", "set_cell()"),
+        *("patch.setitem(module, 'GLOBAL', 2)", "patch.setitem(module, 'helper', lambda: 2)", "settings.value = 2"),
+        *(
+            "b.child.body = lambda F, x: x * 2",
+            "b.child = Lambda(lambda F, x: x * 2)",
+            "b.weight.set_data(nd.array([2]))",
+        ),
+        "b.weight.initialize(mx.init.Constant(2), force_reinit=True)",
+    ],
+)
+def test_a_change_after_the_first_call_is_seen(change, monkeypatch):
+    settings = types.ModuleType("settings_of_the_test")
+    settings.value = 1
+    monkeypatch.setitem(sys.modules, settings.__name__, settings)
+    block, set_cell = settled_block()
+    block.initialize()
+    block.hybridize()
+    block(nd.ones(1))
+    close(replayed(block, nd.ones(1)), [1])
+    names = {"b": block, "set_cell": set_cell, "patch": monkeypatch, "module": globals(), "settings": settings}
+    exec(change, globals() | names)  # noqa: S102
+    close(block(nd.ones(1)), [2])
+    close(replayed(block, nd.ones(1) * 3), [6])
+
+
+def test_bookkeeping_and_unread_attributes_cost_no_trace():
+    log, counts, calls = [], {"calls": 0}, 0
+
+    def body(F, x):
+        nonlocal calls
+        calls = calls + 1
+        counts["calls"] += 1
+        log.append("called")
+        return x * 2
+
+    block = hybridized(body)
+    block.history = []
+    for step in range(5):
+        block.history.append(step)
+        block(sample(2))
+    assert block.runs == calls == counts["calls"] == len(log) == 1
+
+
+def test_a_setting_that_changes_now_and_then_stays_compiled():
+    block = hybridized(lambda F, x: x * block.temperature)
+    for epoch in range(60):
+        block.temperature = epoch
+        block(nd.ones(1))
+        for _ in range(9):
+            close(replayed(block, nd.ones(1)), [epoch])
+
+
+def test_a_cache_filled_on_the_first_call_does_not_stop_compilation():
+    class Lazy(gluon.HybridBlock):
+        def hybrid_forward(self, F, x):
+            if not hasattr(self, "mask"):
+                self.mask = F.arange(3)
+                return x * 0
+            return x * self.mask
+
+    block = Lazy()
+    block.hybridize(strict=True)
+    close(block(nd.ones(3)), [0, 0, 0])
+    close(block(nd.ones(3)), [0, 1, 2])
+    close(replayed(block, nd.ones(3) * 2), [0, 2, 4])
+
+
+class Stateful(gluon.HybridBlock):
+    def __init__(self, method):
+        super().__init__()
+        self.method, self.step, self.last, self.kept = getattr(type(self), method), 0, nd.zeros(2), []
+        self.generator, self.counter = np.random.default_rng(0), itertools.count()
+
+    def hybrid_forward(self, F, x):
+        return self.method(self, x)
+
+    def reads_values(self, x):
+        return x * x.sum().asscalar()
+
+    def branches(self, x):
+        return x if x[0] > 0 else -x
+
+    def counts(self, x):
+        self.step += 1
+        return x * self.step
+
+    def counts_and_assigns(self, x):
+        self.step = step = self.step + 1
+        return x * step
+
+    def remembers(self, x):
+        previous, self.last = self.last, x * 2
+        return previous
+
+    def keeps_its_output(self, x):
+        self.last = y = x * 2
+        return y
+
+    def collects(self, x):
+        self.kept.append(x + 1)
+        return x
+
+    def keeps_a_size(self, x):
+        self.step = x.shape[0]
+        return x
+
+    def draws_from_numpy(self, x):
+        return x + np.random.rand()
+
+    def draws_from_python(self, x):
+        return x + random.random()
+
+    def draws_from_its_own(self, x):
+        return x + self.generator.random()
+
+    def advances(self, x):
+        return x + next(self.counter)
+
+    def seeds(self, x):
+        mx.random.seed(3)
+        return x + nd.random.uniform(shape=2)
+
+    def differentiates(self, x):
+        x.attach_grad()
+        with autograd.record():
+            y = x * x
+        return autograd.grad(y, x)[0]
+
+    def catches(self, x):
+        try:
+            return x.take(x * 3, mode="raise")
+        except mx.MXNetError:
+            return x
+
+    def uses_a_thread(self, x):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(nd.exp, x).result() + 1
+
+
+METHODS = [name for name in vars(Stateful) if not name.startswith(("_", "hybrid"))]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_what_cannot_be_compiled_runs_imperatively_with_one_warning(method):
+    def run(block):
+        np.random.seed(0)
+        random.seed(0)
+        outputs = [block(nd.array([step - 2, 1]) / 1.5) for step in range(5)]
+        return nd.stack(*outputs, block.last, *block.kept) + block.step
+
+    (block := Stateful(method)).hybridize()
+    with pytest.warns(HybridizeWarning, match=r"runs imperatively, because .*test_state.py:\d+") as caught:
+        actual = run(block)
+    close(actual, run(Stateful(method)), 0)
+    lines = [line for *_, line in getattr(Stateful, method).__code__.co_lines()]
+    assert len(caught) == 1 and caught[0].lineno in lines
+    (block := Stateful(method)).hybridize(strict=True)
+    with pytest.raises(HybridizeError, match="cannot be compiled"):
+        run(block)
+
+
+def test_only_the_blocks_above_an_obstacle_fall_back():
+    net = nn.HybridSequential()
+    net.add(nn.Dense(2), Stateful("reads_values"), Stateful("reads_values"))
+    net.initialize()
+    net.hybridize()
+    with pytest.warns(HybridizeWarning) as caught:
+        for _ in range(4):
+            net(sample(1, 2))
+    assert len(caught) == 1 and replays(net) == 0 and replays(net[0]) >= 2
+
+
+def test_a_block_that_reads_values_only_in_one_mode_is_compiled_in_the_other():
+    block = hybridized(lambda F, x: x * x.asscalar() if autograd.is_training() else x + 1)
+    with autograd.train_mode(), pytest.warns(HybridizeWarning):
+        block(nd.ones(1))
+    block(nd.ones(1))
+    close(replayed(block, nd.zeros(1)), [1])
+
+
+def test_a_childs_hook_fires_on_every_call_until_it_is_detached():
+    child, seen = nn.Dense(2), []
+    block = hybridized(lambda F, x: child(x) * 2, child=child)
+    block(sample(1, 2))
+    with child.register_forward_hook(lambda *call: seen.append(call[2])), pytest.warns(HybridizeWarning, match="hook"):
+        outputs = [block(sample(1, 2, seed=seed)) for seed in range(3)]
+    close(nd.stack(*seen) * 2, nd.stack(*outputs))
+    block(sample(1, 2))
+    replayed(block, sample(1, 2))
+
+
+def test_pause_inside_a_block_stops_the_gradient():
+    def body(F, x):
+        with autograd.pause():
+            constant = x * 3
+        return x * constant
+
+    block, x = hybridized(body), nd.array([2])
+    x.attach_grad()
+    with autograd.record():
+        block(x * 5)
+        y = replayed(block, x)
+    y.backward()
+    close(x.grad, [6])
+
+
+def test_each_output_reaches_only_its_own_parameters():
+    left, right = nn.Dense(1, in_units=2), nn.Dense(1, in_units=2)
+    block = hybridized(lambda F, x: (left(x).tanh(), right(x).tanh()), left=left, right=right)
+    with autograd.record():
+        block(sample(1, 2))
+        first, second = replayed(block, sample(1, 2))
+    first.backward()
+    with pytest.raises(UserWarning, match=right.prefix):
+        gluon.Trainer(block.collect_params(), "sgd").step(1)
+    second.backward()
+    gluon.Trainer(block.collect_params(), "sgd").step(1)
+
+
+def test_a_gradient_penalty_through_a_compiled_block():
+    net = nn.HybridSequential()
+    net.add(nn.Conv2D(2, 2, activation="relu"), nn.Dense(1, activation="tanh"))
+    net.initialize(mx.init.Uniform(1))
+    found = []
+    for hybrid in (False, True, True):
+        net.hybridize(hybrid, clear=False)
+        (x := sample(2, 2, 3, 3)).attach_grad()
+        with autograd.record():
+            penalty = autograd.grad(net(x), x, create_graph=True)[0].square()
+        penalty.backward()
+        found.append(net[0].weight.grad().copy())
+    assert replays(net) == 1 and found[0].abs().sum() > 0
+    close(found[2], found[0])
+
+
+def test_a_function_that_the_block_owns_keeps_its_state():
+    class Counting(autograd.Function):
+        calls = 0
+
+        def forward(self, x):
+            self.calls += 1
+            return x * 2
+
+    function = Counting()
+    block = hybridized(lambda F, x: function(x))
+    for _ in range(4):
+        block(sample(2))
+    assert function.calls == 4 and replays(block) >= 2
+
+
+def test_an_error_in_a_graph_reads_as_it_does_imperatively():
+    inner = Lambda(lambda F, x, rows: F.take(x, rows, mode="raise"))
+    block = hybridized(lambda F, x, rows: inner(F.Dropout(x, mode="always"), rows), inner=inner)
+    messages = []
+    for hybrid in (True, False):
+        block.hybridize(hybrid)
+        for _ in range(3):
+            block(sample(4), nd.array([1]))
+        with pytest.raises(IndexError, match=r"take(.|\n)*lambda1 > lambda0, at .*test_state.py:\d+") as caught:
+            block(sample(4), nd.array([9]))
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1] and inner.runs == 1 + 4
+
+
+def test_dead_code_still_raises():
+    block = hybridized(lambda F, x, y: (x + y, x * 2)[1])
+    for _ in range(3):
+        block(sample(2), sample(2))
+    assert "broadcast_add_" not in block.explain()
+    with pytest.raises(mx.MXNetError, match="do not broadcast"):
+        block(sample(2), sample(3))
+
+
+def test_explain_shows_graph_guards_code_and_reasons():
+    dense = nn.Dense(2, prefix="layer_")
+    block = hybridized(lambda F, x: dense(x) / x.shape[0] if x.shape[0] > 2 else x * x.sum().asscalar(), dense=dense)
+    assert "not been called" in block.explain()
+    block(sample(3, 4))
+    with pytest.warns(HybridizeWarning):
+        block(sample(1, 4))
+    report = block.explain()
+    for part in (
+        "float32[3, 2] = FullyConnected(arg0, layer_weight, layer_bias, num_hidden=2",
+        "scalar=arg0.shape[0]",
+        f"(arg0.shape[0] > 2) is True  # {__file__}:",
+        "def run(x0, ",
+        f"traced again, because (arg0.shape[0] > 2) changed ({__file__}:",
+        f"imperative, because it reads an array's values ({__file__}:",
+    ):
+        assert part in report, report
