@@ -68,7 +68,8 @@ def test_folded_weights_follow_every_change(change):
     before = replayed(block, x)
     CHANGES[change](block)
     block(x)
-    assert not np.allclose(after := replayed(block, x), before)
+    after = replayed(block, x)
+    assert not np.allclose(after, before)
     close(after, block.body(nd, x))
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from hybrid import programs
-from regluon._compiler import passes
+from regluon._compiler import passes, program
 from regluon._compiler.passes import buffers, cleanup, exits
 from regluon._core import writes
 from regluon._hybrid.recorder import Recorder
@@ -29,7 +29,7 @@ def fold_without_shift(graph):
 FAULTS = {
     "no guards": (Recorder, "guard", lambda *arguments: None),
     "attributes not watched": (Snapshot, "holds", lambda self: True),
-    "writes not watched": (writes.Watch, "stale", property(lambda self: False, lambda self, value: None)),
+    "writes not watched": (program, "Watch", lambda tensors: writes.Watch([])),
     "draws merged and dropped": (cleanup, "has_effect", lambda node: node.op in ("guard", "own")),
     "live buffers reused": (buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
     "wrong mean folded": (passes, "PASSES", [fold_without_shift]),

@@ -37,7 +37,7 @@ class Trainer:
             params = [params[name] for name in sorted(params.keys())]
         if not isinstance(params, (list, tuple)) or not all(isinstance(param, Parameter) for param in params):
             raise ArgumentError(
-                f"Trainer takes a dict or list of Parameters, as from net.collect_params(); got {type(params).__name__}."
+                f"Trainer takes a dict or list of Parameters, as from collect_params(); got {type(params).__name__}."
             )
         if kvstore not in _LOCAL_STORES or compression_params:
             raise UnsupportedError("Distributed stores and compression are not supported. Use kvstore='device'.")
