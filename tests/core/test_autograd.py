@@ -169,3 +169,11 @@ def test_mistakes_are_explained():
         y.backward(nd.ones(1))
     with pytest.raises(mx.MXNetError, match="not computed from"):
         autograd.grad(y, variable(1))
+
+
+def test_a_head_given_twice_counts_twice():
+    x = variable(1)
+    with autograd.record():
+        y = x * 2
+    autograd.backward([y, y], [nd.array([1]), nd.array([10])])
+    close(x.grad, [22])

@@ -134,6 +134,10 @@ def test_pickles_and_copies_are_independent():
         assert (twin.context, twin.dtype, twin.asnumpy().tolist()) == (mx.cpu(1), np.int32, [2, 3])
 
 
+def test_python_and_numpy_can_take_the_values():
+    assert (float(nd.array([1.5])), int(nd.array([1.5])), np.asarray(matrix()).sum()) == (1.5, 1, 66)
+
+
 def test_prints_as_mxnet_did():
     assert repr(nd.ones((1, 2))) == "\n[[1. 1.]]\n<NDArray 1x2 @cpu(0)>"
 
@@ -165,6 +169,7 @@ MISTAKES = [
     ("nd.concat([x, x])", AssertionError, r"Unpack the list with \*"),
     ("nd.relu(x.asnumpy())", AssertionError, "mx.nd.array"),
     ("nd.sum(x, axes=1)", TypeError, "Did you mean 'axis'"),
+    ("nd.relu(x, slope=1)", TypeError, "no attribute 'slope'"),
     ("nd.sum(x, axis=1.5)", ValueError, "axis must be an integer"),
     ("nd.Activation(x, act_type='rleu')", ValueError, "Did you mean 'relu'"),
     ("nd.FullyConnected(x, x, x[0], num_hidden=3, no_bias=True)", TypeError, "3 inputs.*takes 2"),
