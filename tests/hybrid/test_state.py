@@ -159,6 +159,10 @@ class Stateful(gluon.HybridBlock):
         self.step = step = self.step + 1
         return x * step
 
+    def counts_and_reads_values(self, x):
+        self.step += 1
+        return x * self.step * x.sum().asscalar()
+
     def remembers(self, x):
         previous, self.last = self.last, x * 2
         return previous
@@ -216,7 +220,7 @@ def test_what_cannot_be_compiled_runs_imperatively_with_one_warning(method):
     def run(block):
         np.random.seed(0)
         random.seed(0)
-        outputs = [block(nd.array([step - 2, 1]) / 1.5) for step in range(5)]
+        outputs = [block(nd.array([step - 2, 1]) / 1.5) for step in [*range(5)] * 6]
         return nd.stack(*outputs, block.last, *block.kept) + block.step
 
     (block := Stateful(method)).hybridize()

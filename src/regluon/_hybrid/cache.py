@@ -48,6 +48,7 @@ class Cache:
         self._proven: dict[Any, Entry] = {}
         self._changing: set[tuple[Any, int]] = set()  # (key, position) of number arguments that have changed
         self._unsettled: set[Any] = set()  # keys whose latest recording left a mark on the block
+        self._unsteady: Remark | None = None  # what used up the retraces
         self._allowance = float(MOST_RETRACES)
         self._lock = threading.Lock()
 
@@ -91,13 +92,12 @@ class Cache:
 
     def _record(self, block: Any, call: Call, tried: list[Entry], why: Remark | None) -> Any:
         if why is not None and self._allowance < 1:
-            self._allowance += _EARNED_BY_WAITING
-            text = Counter(remark.text for remark in self.retraces).most_common(1)[0][0]
-            return self._imperatively(block, call, Remark(f"{text} keeps changing", why.location), in_part=True)
-        for entry in tried:
-            if entry.key == call.key:
-                self._changing.update((call.key, at) for at in _differing(entry, call) if is_number(call.leaves[at]))
-        changing = [position for position in range(len(call.leaves)) if (call.key, position) in self._changing]
+            return self._wait(block, call, why)
+        alike = [entry for entry in tried if entry.key == call.key]
+        with self._lock:
+            changed = (at for entry in alike for at in _differing(entry, call) if is_number(call.leaves[at]))
+            self._changing.update((call.key, at) for at in changed)
+            changing = [position for position in range(len(call.leaves)) if (call.key, position) in self._changing]
         recording = Recording(block, call, changing, functools.partial(self._report, block))
         for remark in recording.remarks:
             self._tell(block, remark, remark.text)
@@ -109,13 +109,23 @@ class Cache:
             self._report(block, recording.obstacle)
         return recording.result
 
+    def _wait(self, block: Any, call: Call, why: Remark) -> Any:
+        """The retraces are used up."""
+        self._allowance += _EARNED_BY_WAITING
+        known = next((entry.obstacle for entry in self.entries if entry.key == call.key and entry.obstacle), None)
+        if known is None and self._unsteady is None:
+            with self._lock:
+                text = Counter(remark.text for remark in self.retraces).most_common(1)[0][0]
+            self._unsteady = Remark(f"{text} keeps changing", why.location)
+        return self._imperatively(block, call, known or self._unsteady, in_part=known is None)
+
     def _store(self, call: Call, recording: Recording, changing: list[int], why: Remark | None) -> None:
         fixed = [at for at, leaf in enumerate(call.leaves) if not isinstance(leaf, NDArray) and at not in changing]
         constants = {
             at: call.details[at] for at in fixed if recording.trace or isinstance(call.leaves[at], (bool, str))
         }
         # A block that changes its own state would never match a snapshot again.
-        snapshot = Snapshot() if recording.may_settle else recording.snapshot
+        snapshot = Snapshot() if recording.obstacle and recording.changed_state else recording.snapshot
         entry = Entry(
             call.key, call.details, constants, snapshot, recording.weights, recording.trace, recording.obstacle
         )
@@ -166,7 +176,7 @@ def _why_not(block: Any, call: Call, entries: list[Entry], misses: list[tuple[En
             return Remark(formula(number) if number else f"the path through its {miss.node.attrs['kind']}", location)
         if miss.cause is None:
             return Remark("which of its arrays are being recorded", here)
-        return Remark(f"whether its graph can run ({str(miss.cause).splitlines()[0][:120]})", location)
+        return Remark(f"whether its graph can run ({' '.join(str(miss.cause).split())[:120]})", location)
     for entry in entries:
         if entry.key == call.key:
             changes = [f"argument {position}" for position in _differing(entry, call)]

@@ -42,6 +42,7 @@ class Recording:
         on_tape = [live_step(leaf) is not None for leaf in call.leaves if isinstance(leaf, NDArray)]
         self._run(changing)
         self.obstacle = self._recorder.obstacle or self.obstacle or self._lasting_effect()
+        self.changed_state = self.may_settle or not self.snapshot.holds()
         if self.obstacle is None:
             self._watch_parameters()
             recorder = self._recorder
