@@ -237,7 +237,7 @@ MISTAKES = [
     ("Pooling", [(2, 3)], {"global_pool": True}, "3 or 4 or 5 axes"),
     ("Pooling_v1", [MAPS], {"kernel": (2,)}, "2 axes"),
     ("col2im", [(1, 4, 9)], {"kernel": (2, 2), "output_size": (5, 5)}, r"channels \* 4, 16"),
-    ("UpSampling", [MAPS], {"scale": 2, "sample_type": "bilinear"}, r"weight of shape \(4, 1, 4, 4\)"),
+    ("UpSampling", [MAPS], {"scale": 2, "sample_type": "bilinear"}, r"weight is missing.*\(4, 1, 4, 4\)"),
     ("UpSampling", [MAPS, (1, 4, 3, 3)], {"scale": 2, "sample_type": "nearest"}, "no whole scale"),
     ("UpSampling", [MAPS, (1, 1, 5, 5)], {"scale": 2, "sample_type": "nearest", "multi_input_mode": "sum"}, "same"),
     ("BilinearResize2D", [MAPS], {"scale_height": 2}, "both scale_height and scale_width"),

@@ -13,14 +13,15 @@ import torch
 from torch import Tensor
 
 _watches: dict[int, set[weakref.ref[Watch]]] = {}  # by storage address, so views are covered
+_EXPOSED = "_regluon_exposed"  # set on a storage's Python object, which torch keeps as long as the storage
 
 
 class Watch:
-    """Turns `stale` when any of the tensors, or a view of one, is written."""
+    """Turns `stale` when any of the tensors, or a view of one, is written. Over exposed memory it starts so."""
 
     def __init__(self, tensors: Iterable[Tensor]) -> None:
-        self.stale = False
         self._storages = [tensor.untyped_storage() for tensor in tensors]  # keeps the addresses from being reused
+        self.stale = any(hasattr(storage, _EXPOSED) for storage in self._storages)
         addresses = [storage.data_ptr() for storage in self._storages]
 
         def forget(reference: weakref.ref[Watch], watches: dict = _watches) -> None:
@@ -42,6 +43,13 @@ def written(*tensors: Tensor) -> None:
             for reference in list(_watches.pop(tensor.untyped_storage().data_ptr(), ())):
                 if (watch := reference()) is not None:
                     watch.stale = True
+
+
+def exposed(tensor: Tensor) -> Tensor:
+    """Report that from now on code that does not call `written`, such as NumPy, can change a tensor's memory."""
+    setattr(tensor.untyped_storage(), _EXPOSED, True)
+    written(tensor)
+    return tensor
 
 
 def shares_memory(a: Tensor, b: Tensor) -> bool:

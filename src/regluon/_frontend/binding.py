@@ -14,17 +14,22 @@ def bind(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], kind: type) 
     if op.variadic:
         inputs = [value for value in args if value is not None]
         named = {name: kwargs.pop(name) for name, value in list(kwargs.items()) if isinstance(value, kind)}
+        if op.count in op.attrs:
+            kwargs.setdefault(op.count, len(inputs) + len(named))
+        elif op.count:
+            kwargs.pop(op.count, None)
         if named and op.members:
-            inputs += [named.pop(name, None) for name in op.input_names(op.parse(kwargs), 0)[len(inputs) :]]
+            attrs = op.parse({key: value for key, value in kwargs.items() if _is_attribute(op, key)})
+            inputs += [named.pop(name, None) for name in op.input_names(attrs, 0)[len(inputs) :]]
             if named:
                 raise ArgumentTypeError(f"{op.name} has no input {next(iter(named))!r}.")
         inputs += named.values()
-        if op.count in op.attrs:
-            kwargs.setdefault(op.count, len(inputs))
-        elif op.count:
-            kwargs.pop(op.count, None)
     else:
         count = len(op.inputs)
+        while op.unlisted and count and op.inputs[count - 1] in op.unlisted:
+            if len(args) >= count and isinstance(args[count - 1], kind):
+                break
+            count -= 1
         inputs = list(args[:count])
         for name in op.inputs[len(inputs) :]:
             inputs.append(kwargs.pop(name, None))
@@ -36,12 +41,14 @@ def bind(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], kind: type) 
     return inputs
 
 
+def _is_attribute(op: Operator, key: str) -> bool:
+    return key in op.attrs or (op.open_attrs and key not in ("name", "attr", "out", "ctx", "lr_mult", "wd_mult"))
+
+
 def _bind_positional_attributes(op: Operator, values: Sequence[Any], kwargs: dict[str, Any], kind: type) -> None:
-    names = list(op.attrs)
-    if not op.inputs:  # in MXNet's signatures, ctx comes just before dtype
-        names.insert(names.index("dtype") if "dtype" in names else len(names), "ctx")
-    names += ["out", "name"]
-    if len(values) > len(names) or any(isinstance(value, kind) for value in values[: len(names) - 2]):
+    names = [*op.positional_attrs(), *kind._TRAILING]  # type: ignore[attr-defined]
+    arrays = [name for name, value in zip(names, values, strict=False) if isinstance(value, kind)]
+    if len(values) > len(names) or any(name != "out" for name in arrays):
         raise ArgumentTypeError(
             f"{op.name} was given too many arrays. Its inputs are: {', '.join(op.inputs) or 'none'}."
         )

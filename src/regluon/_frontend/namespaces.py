@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._core.errors import UnknownNameError, suggestion
-from .._ops.registry import LISTENERS, OPERATORS, REQUIRED, Operator, left_out
+from .._ops.registry import LISTENERS, OPERATORS, Operator, left_out
 
 Maker = Callable[[Operator, str], Callable[..., Any]]  # makes the function that offers an operator under a name
 SUBMODULES = ("op", "_internal", "contrib", "linalg", "image", "random")
@@ -46,28 +46,29 @@ def places(key: str) -> Iterator[tuple[str, str]]:
         yield "op", key
 
 
-def public_signature(op: Operator) -> inspect.Signature:
+_KWARGS = inspect.Parameter("kwargs", inspect.Parameter.VAR_KEYWORD)
+
+
+@functools.lru_cache(maxsize=None, typed=True)  # most recur, and making thousands would slow the import
+def _parameter(name: str, kind: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, kind, default=default)
+
+
+@functools.cache
+def public_signature(op: Operator, trailing: tuple[str, ...]) -> inspect.Signature:
     """The signature that users call: inputs, then attributes, then what every operator takes."""
     Parameter = inspect.Parameter
     kind = Parameter.KEYWORD_ONLY if op.variadic else Parameter.POSITIONAL_OR_KEYWORD
-    if op.variadic:
-        inputs = [Parameter(op.inputs[-1], Parameter.VAR_POSITIONAL)]
-    else:
-        inputs = [Parameter(name, kind, default=None) for name in op.inputs]
-    attrs = [Parameter(p.name, kind, default=None if p.default is REQUIRED else p.default) for p in op.attrs.values()]
-    if not op.inputs:
-        at = list(op.attrs).index("dtype") if "dtype" in op.attrs else len(attrs)
-        attrs.insert(at, Parameter("ctx", kind, default=None))
-    common = [Parameter(name, kind, default=None) for name in ("out", "name")]
-    return inspect.Signature([*inputs, *attrs, *common, Parameter("kwargs", Parameter.VAR_KEYWORD)])
+    listed = [name for name in op.inputs if not op.variadic and name not in op.unlisted]
+    parameters = [Parameter(op.inputs[-1], Parameter.VAR_POSITIONAL)] if op.variadic else []
+    for names, how in (((*listed, *op.positional_attrs(), *trailing), kind), (op.unlisted, Parameter.KEYWORD_ONLY)):
+        parameters += [_parameter(name, how, op.defaults.get(name)) for name in names]
+    return inspect.Signature([*parameters, _KWARGS])
 
 
-_signature = functools.cache(public_signature)
-
-
-def _function(op: Operator, name: str, module: str, make: Maker) -> Callable[..., Any]:
+def _function(op: Operator, name: str, module: str, make: Maker, trailing: tuple[str, ...]) -> Callable[..., Any]:
     function = make(op, name)
-    function.__signature__ = _signature(op)  # type: ignore[attr-defined]
+    function.__signature__ = public_signature(op, trailing)  # type: ignore[attr-defined]
     return _named(function, name, module, op.fn.__doc__)
 
 
@@ -85,7 +86,7 @@ def _named(function: Callable[..., Any], name: str, module: str, doc: str | None
     return function
 
 
-def populate(package: str, make: Maker) -> None:
+def populate(package: str, make: Maker, trailing: tuple[str, ...]) -> None:
     """Put the functions into the modules' own dictionaries, where libraries look for them."""
     top = sys.modules[package]
     modules = {"": top}
@@ -97,7 +98,7 @@ def populate(package: str, make: Maker) -> None:
     def offer(op: Operator) -> None:
         for key in () if op.internal else (op.name, *op.aliases):
             for submodule, name in places(key):
-                setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, make))
+                setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, make, trailing))
 
     for op in dict.fromkeys(OPERATORS.values()):
         offer(op)

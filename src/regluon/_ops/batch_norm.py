@@ -111,7 +111,7 @@ def batch_norm_with_relu(*inputs: Tensor, **attrs: Any) -> Results:
     return results.relu() if isinstance(results, Tensor) else (results[0].relu(), *results[1:])
 
 
-@operator("BatchNorm_v1", **_TRAITS)
+@operator("BatchNorm_v1", unlisted=("moving_mean", "moving_var"), **_TRAITS)
 def batch_norm_v1(
     data: Tensor,
     gamma: AnyTensor,

@@ -36,13 +36,13 @@ def full(*, shape: Shape = (), dtype: torch.dtype = torch.float32, value: Number
     return _filled(shape, value, dtype, env)
 
 
-@operator("zeros_like", elementwise=True)
+@operator("zeros_like", elementwise=True, unlisted=("dtype",))
 def zeros_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     """Zeros with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.zeros_like(data)
 
 
-@operator("ones_like", elementwise=True)
+@operator("ones_like", elementwise=True, unlisted=("dtype",))
 def ones_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     """Ones with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.ones_like(data)
@@ -80,7 +80,7 @@ def arange(
     return _steps(max(0, math.ceil((stop - start) / step)) * repeat, start, step, repeat, dtype, env.device)
 
 
-@operator("_contrib_arange_like")
+@operator("_contrib_arange_like", ctx_before="axis")
 def arange_like(
     data: Tensor, *, start: Number = 0.0, step: Number = 1.0, repeat: int = 1, axis: int | None = None
 ) -> Tensor:

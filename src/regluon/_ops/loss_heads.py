@@ -209,6 +209,7 @@ _penalized = with_gradient(_unchanged, lambda grad, output, data, slope: (grad +
 @operator(
     "IdentityAttachKLSparseReg",
     aux=("moving_avg",),
+    unlisted=("moving_avg",),
     shapes=lambda attrs, shape: {"moving_avg": shape[-1:]},
     aliasing=True,
 )

@@ -10,6 +10,7 @@ It raises ArgumentError with the cause; the dispatcher adds the operator's name 
 """
 
 import inspect
+import re
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -50,6 +51,8 @@ class Operator:
     count: str | None = None  # the attribute that MXNet fills with the number of variadic inputs
     members: Callable[[Attrs], tuple[Sequence[str], Sequence[str]]] | None = None  # variadic inputs' names: plain, aux
     renamed: Mapping[str, str] = field(default_factory=dict)  # earlier spellings of attributes
+    unlisted: tuple[str, ...] = ()  # inputs and attributes that had no place in MXNet's signature
+    ctx_before: str | None = None  # the attribute that `ctx` precedes there; without inputs it is dtype
     advice: Mapping[str, str] = field(default_factory=dict)  # what to do when an input is missing
     # From the first input's shape, those of the others, by name. 0 leaves an axis open. Sizes may be symbolic.
     shapes: Callable[[Attrs, tuple[int, ...]], Mapping[str, Sequence[int]]] | None = None
@@ -94,6 +97,13 @@ class Operator:
 
     def input_name(self, position: int) -> str:
         return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def positional_attrs(self) -> list[str]:
+        """What may follow the inputs by position, in order."""
+        names = [name for name in self.attrs if name not in self.unlisted]
+        if (follower := self.ctx_before or (None if self.inputs else "dtype")) in names:
+            names.insert(names.index(follower), "ctx")
+        return names
 
     def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Check and convert attributes. Those that were not given stay out."""
@@ -150,6 +160,11 @@ class Operator:
         return [name for index, name in enumerate(self.inputs) if index < self.required_inputs or name in wanted]
 
 
+def numbered(count: int) -> list[str]:
+    """Names for `members` that have none of their own."""
+    return ["data", *(f"arg{position}" for position in range(1, min(count, 1 << 16)))]
+
+
 def as_output(op: Operator, tensor: Tensor, inputs: Sequence[Any]) -> Tensor:
     """MXNet's results have at least one axis, are contiguous, and have memory of their own."""
     if not tensor.ndim and not op.elementwise and not op.scalar:
@@ -163,7 +178,22 @@ def as_output(op: Operator, tensor: Tensor, inputs: Sequence[Any]) -> Tensor:
 
 OPERATORS: dict[str, Operator] = {}  # by name and by alias
 LISTENERS: list[Callable[[Operator], None]] = []  # told of operators that higher layers add, such as Custom
-_LEFT_OUT = {"quantize": "Quantized", "intgemm": "intgemm", "dgl_": "DGL graph", "_sg_": "Fused oneDNN (_sg_)"}
+
+_USE_FLOAT = "Use the float32 model that they came from."
+# A pattern for the start of a name without "_contrib_", what such operators are, and the way out.
+_LEFT_OUT = (
+    (r"(de|re)?quantize|calibrate_entropy$", "Quantized operators", _USE_FLOAT),
+    (r"intgemm_", "intgemm operators", _USE_FLOAT),
+    (r"_sg_", "Fused oneDNN operators", _USE_FLOAT),
+    (r"dgl_|edge_id$", "DGL graph operators", "DGL itself runs on PyTorch."),
+    (r"_sparse_|(sparse|getnnz)$", "Sparse arrays and their operators", "Use dense arrays."),
+    (r"_np[ix]?_", "NumPy-mode operators", "Use those of mx.nd and mx.sym."),
+    (r"_cv(im|copy)|_?imdecode$", "Image codec operators", "Decode with Pillow, and pass the result to mx.nd.array()."),
+    (r"_(foreach|while_loop|cond)$", "Control-flow nodes", "Call contrib.foreach, while_loop or cond in a block."),
+    (r"_(NDArray|Native)$", "The oldest Python operators", "Write a mx.operator.CustomOp."),
+    (r"_?CachedOp", "MXNet's engine internals", "Use gluon.SymbolBlock, or hybridize()."),
+    (r"_?backward_|_\w+_backward$|_(CustomFunction|NoGradient)$", "MXNet's engine internals", "Use mx.autograd."),
+)
 
 
 def operator(name: str, *aliases: str, **traits: Any) -> Callable[[_Function], _Function]:
@@ -183,9 +213,9 @@ def operator(name: str, *aliases: str, **traits: Any) -> Callable[[_Function], _
 
 def left_out(name: str) -> str | None:
     """Why regluon does not have one of MXNet's operators, if that is on purpose."""
-    for fragment, family in _LEFT_OUT.items():
-        if fragment in name:
-            return f"{family} operators such as {name} are not supported. Use the float32 model that they came from."
+    for pattern, family, way_out in _LEFT_OUT:
+        if re.match(pattern, name.removeprefix("_contrib_")):
+            return f"{family} such as {name} are not supported. {way_out}"
     return None
 
 

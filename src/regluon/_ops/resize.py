@@ -9,7 +9,7 @@ import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError
-from .registry import AnyTensor, Attrs, operator
+from .registry import AnyTensor, Attrs, numbered, operator
 from .support import expect_float, expect_rank, expect_room, expect_shape
 
 Mode = Literal["size", "odd_scale", "like", "to_even_down", "to_even_up", "to_odd_down", "to_odd_up"]
@@ -99,7 +99,7 @@ def _upsample_nearest(data: Tensor, height: int, width: int) -> Tensor:
 @operator(
     "UpSampling",
     count="num_args",
-    uses=lambda attrs: ("weight",) if attrs.sample_type == "bilinear" else (),
+    members=lambda a: (("data", "weight") if a.sample_type == "bilinear" else numbered(a.num_args), ()),
     shapes=_bilinear_shapes,
 )
 def upsampling(

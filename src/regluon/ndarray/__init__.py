@@ -8,9 +8,16 @@ from .._frontend.namespaces import populate as _populate
 from ._array import NDArray as NDArray
 from ._control import cond as _cond  # registers the three with `contrib`
 from ._creation import array as array
+from ._exchange import from_dlpack as from_dlpack
+from ._exchange import from_numpy as from_numpy
+from ._exchange import to_dlpack_for_read as to_dlpack_for_read
+from ._exchange import to_dlpack_for_write as to_dlpack_for_write
 from ._files import load as load
 from ._files import load_frombuffer as load_frombuffer
 from ._files import save as save
+from ._keys import get_indexing_dispatch_code as get_indexing_dispatch_code
+from ._keys import get_oshape_of_gather_nd_op as get_oshape_of_gather_nd_op
+from ._keys import indexing_key_expand_implicit_axes as indexing_key_expand_implicit_axes
 from ._shortcuts import function_for as _function_for
 
 
@@ -22,4 +29,4 @@ def waitall() -> None:
 
 
 NDArray._F = _sys.modules[__name__]
-_populate(__name__, _function_for)
+_populate(__name__, _function_for, NDArray._TRAILING)

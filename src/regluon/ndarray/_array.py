@@ -29,11 +29,14 @@ class NDArray(Methods):
     __slots__ = ("_data", "_ctx", "_step", "_tracked", "__dict__", "__weakref__")
     _tracked: Tensor
     _traced: Any = None  # (a recorder's token, the array's value in its graph)
+    _TRAILING = ("out", "name")
 
-    def __init__(self, data: Tensor, ctx: Context) -> None:
-        self._data = data
-        self._ctx = ctx
+    def __init__(self, handle: Tensor, ctx: Any = None, writable: bool = True) -> None:
+        self._data = handle
+        self._ctx: Context = ctx
         self._step: _tape.Step | None = None
+        if type(ctx) is not Context or not writable:  # a user's call, as in NDArray(x.handle, writable=False)
+            _exchange.adopt(self, handle, ctx, writable)
 
     # What it is.
 
@@ -130,13 +133,35 @@ class NDArray(Methods):
         if self._data.is_cuda:
             torch.cuda.synchronize(self._data.device)
 
+    # Its memory, for other libraries.
+
+    @property
+    def handle(self) -> Tensor:
+        """The torch tensor behind the array, where MXNet gave a C pointer."""
+        return _exchange.shared(self)
+
+    def to_dlpack_for_read(self) -> Any:
+        """A DLPack capsule of the array's memory."""
+        return _exchange.to_dlpack_for_read(self)
+
+    def to_dlpack_for_write(self) -> Any:
+        """A DLPack capsule of the array's memory, which its taker may change."""
+        return _exchange.to_dlpack_for_write(self)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return _exchange.shared(self).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._data.__dlpack_device__()
+
     # Copies and views.
 
-    def astype(self, dtype: Any, copy: bool = True) -> NDArray:
+    def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> NDArray:
         """A copy with another element type; without `copy`, the array itself if it has that type."""
         if not copy and as_dtype(dtype) is self._data.dtype:
             return self
-        return _dispatch.invoke_one(_CAST, [self], {"dtype": dtype})
+        result: NDArray = _dispatch.invoke(_CAST, [self], {"dtype": "float32" if dtype is None else dtype}, name=name)
+        return result
 
     def copy(self) -> NDArray:
         """A copy on the same context."""
@@ -156,16 +181,13 @@ class NDArray(Methods):
 
     as_in_ctx = as_in_context
 
-    def as_nd_ndarray(self) -> NDArray:
-        return self
-
     def tostype(self, stype: str) -> NDArray:
         """A copy with the given storage type, which must be "default"."""
         if stype != "default":
             raise UnsupportedError(f"Sparse arrays (stype={stype!r}) are not supported.")
         return self.copy()
 
-    def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False) -> NDArray:
+    def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False, name: str | None = None) -> NDArray:
         """A view with another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from this array."""
         shape = shape_argument(sizes, shape)
         if type(self) is NDArray and type(shape) is tuple and not (state.recording or state.recorder or reverse):
@@ -174,27 +196,28 @@ class NDArray(Methods):
                     return NDArray(self._data.view(*shape), self._ctx)
             except (RuntimeError, TypeError, ValueError):
                 pass  # the full path explains it
-        return _dispatch.invoke_one(_RESHAPE, [self], {"shape": shape, "reverse": reverse})
+        result: NDArray = _dispatch.invoke(_RESHAPE, [self], {"shape": shape, "reverse": reverse}, name=name)
+        return result
 
     def _as_view(self, copy: NDArray, inplace: bool) -> NDArray:
         return self.reshape(copy.shape) if inplace else copy
 
-    def expand_dims(self, axis: int, inplace: bool = False) -> NDArray:
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> NDArray:
         """Insert an axis of size 1: in a copy or, with `inplace`, in a view."""
-        return self._as_view(self._F.expand_dims(self, axis=axis), inplace)
+        return self._as_view(self._F.expand_dims(self, axis=axis, **kwargs), inplace)
 
-    def flatten(self, inplace: bool = False) -> NDArray:
+    def flatten(self, inplace: bool = False, **kwargs: Any) -> NDArray:
         """Join all axes but the first: in a copy or, with `inplace`, in a view."""
-        return self._as_view(self._F.flatten(self), inplace)
+        return self._as_view(self._F.flatten(self, **kwargs), inplace)
 
-    def squeeze(self, axis: Any = None, inplace: bool = False) -> NDArray:
+    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> NDArray:
         """Drop axes of size 1: in a copy or, with `inplace`, in a view."""
-        return self._as_view(self._F.squeeze(self, axis=axis), inplace)
+        return self._as_view(self._F.squeeze(self, axis=axis, **kwargs), inplace)
 
-    def broadcast_to(self, shape: Any) -> NDArray:
+    def broadcast_to(self, shape: Any, **kwargs: Any) -> NDArray:
         """A copy repeated along its axes of size 1, and along new leading axes."""
         source = self[(None,) * (len(shape) - self.ndim)] if len(shape) > self.ndim else self
-        result: NDArray = self._F.broadcast_to(source, shape=shape)
+        result: NDArray = self._F.broadcast_to(source, shape=shape, **kwargs)
         return result
 
     def broadcast_like(self, other: NDArray, **kwargs: Any) -> NDArray:
@@ -212,7 +235,12 @@ class NDArray(Methods):
         return _indexing.get(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        self._check_writable()
         _indexing.put(self, key, value)
+
+    def _check_writable(self) -> None:
+        if not self.writable:
+            raise ArgumentError("The array was made with writable=False. Write into a copy().")
 
     def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> NDArray:
         """Write `rhs` into the part between `begin` and `end`."""
@@ -246,6 +274,7 @@ class NDArray(Methods):
         return NotImplemented
 
     def _in_place(self, sign: str, other: Any) -> Any:
+        self._check_writable()
         if state.recording and isinstance(other, NDArray) and _tape.live_step(other):
             raise _dispatch.write_refused()
         result = self._arithmetic(ARITHMETIC[sign], other)
@@ -280,6 +309,16 @@ class NDArray(Methods):
         not_compilable("it reads an array's gradient")
         return self._step.grad if isinstance(self._step, _tape.Leaf) else None
 
+    @property
+    def _fresh_grad(self) -> bool:
+        """Whether a backward pass has reached the array since the last update. Libraries' trainers use this."""
+        return isinstance(self._step, _tape.Leaf) and self._step.fresh
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, fresh: bool) -> None:
+        if isinstance(self._step, _tape.Leaf):
+            self._step.fresh = bool(fresh)
+
     def detach(self) -> NDArray:
         """A view through which no gradient flows."""
         return _dispatch.invoke_one(_DETACH, [self], {})
@@ -313,4 +352,4 @@ def _restore(values: np.ndarray, ctx: Context) -> NDArray:
     return NDArray(from_numpy_copy(values, as_dtype(values.dtype)).to(device_of(ctx)), ctx)
 
 
-from . import _dispatch, _indexing  # noqa: E402  (they make NDArrays, so they come last)
+from . import _dispatch, _exchange, _indexing  # noqa: E402  (they make NDArrays, so they come last)

@@ -69,6 +69,7 @@ def _first_call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], pla
     result = _dispatch.call(op, args, kwargs)
     given.pop("name", None)
     ordinary = args and key[0] is NDArray and all(kind in (NDArray, type(None)) for kind in key[: len(args)])
+    ordinary = ordinary and (op.variadic or len(args) <= len(op.inputs))  # or else `out` came by position
     # A key cannot tell 0.0 from -0.0, and a scalar's sign matters.
     if ordinary and given.keys() <= op.attrs.keys() and given.get("scalar") != 0:
         inputs = bind(op, args, given, NDArray)

@@ -15,4 +15,4 @@ from ._build import var as var
 Variable = var
 
 Symbol._F = _sys.modules[__name__]
-_populate(__name__, _function_for)
+_populate(__name__, _function_for, Symbol._TRAILING)

@@ -90,4 +90,4 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: 
             raise ArgumentError(f"{op.name}: {op.input_name(position)} has {len(symbol)} outputs. Choose one with [].")
     attrs = op.parse(given)
     values, missing = arrange(op, [None if symbol is None else symbol._values[0] for symbol in inputs], attrs)
-    return Symbol(_json.completed(op, Node(op.name, values, attrs, name, notes), missing).outputs)
+    return Symbol(_json.completed(op, Node(op.name, values, attrs, name, notes), missing, composing=True).outputs)

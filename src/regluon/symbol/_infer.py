@@ -1,6 +1,8 @@
-"""Shape inference: the graph is run on arrays that have shapes and no values.
+"""Shape inference: each operator is run on arrays that have shapes and no values.
 
-An input whose shape was not given is an unsized array, which the first operator to use it completes.
+Where a size is open, the operator is run with two trial values for it. What comes out the same both times is
+known, and an output's size that grows with the trial value tells what the open size must be. So shapes flow
+backwards too, with no rule for any operator beyond its `elementwise` and `shapes` traits.
 """
 
 from __future__ import annotations
@@ -12,18 +14,16 @@ from typing import Any
 import torch
 
 from .._core.context import SHAPES_ONLY
-from .._core.errors import ArgumentError, suggestion, warn
+from .._core.errors import ArgumentError, MXNetError, suggestion, warn
 from .._core.modes import using
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
-from .._ops.registry import OPERATORS
+from .._ops.registry import OPERATORS, Operator
 from ..ndarray import NDArray
-from ..ndarray._unsized import Unsized
-from ._run import run_node
+from ._node import run_node
 
-
-class _Unknown(Exception):
-    """Nothing so far says what shape an input has."""
+Pattern = tuple[Any, ...]  # a shape with None for each open size
+_TRIALS = (240, 720)  # they divide by the usual numbers of heads, groups and parts
 
 
 def by_name(order: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any], known: Sequence[str]) -> dict[Any, Any]:
@@ -37,42 +37,155 @@ def by_name(order: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any], k
     return {name: value for name, value in (dict(zip(order, args, strict=False)) | kwargs).items() if value is not None}
 
 
-def _blank(shape: Sequence[int]) -> NDArray:
-    if not shape or min(shape) <= 0:
-        raise _Unknown
-    return NDArray(torch.empty(shape, device="meta"), SHAPES_ONLY)
+def _declared(shape: Sequence[int]) -> Pattern | None:
+    """MXNet writes 0 for an open size, and () if even the rank is open."""
+    return tuple(size if size > 0 else None for size in shape) or None
 
 
-def _input(node: Node, given: Mapping[Any, Any]) -> NDArray:
-    shape = tuple(max(size, 0) for size in parse_shape(given.get(node.name, node.notes.get("__shape__", ()))))
-    return _blank(shape) if shape and all(shape) else Unsized(shape, SHAPES_ONLY, None, _blank)
+def _agreed(first: Sequence[Any], second: Sequence[Any]) -> Pattern | None:
+    return (
+        tuple(a if a == b else None for a, b in zip(first, second, strict=True)) if len(first) == len(second) else None
+    )
 
 
-def _as_float(array: NDArray) -> NDArray:
-    """Shapes do not depend on dtypes, which are not known here and so must not clash."""
-    return array if isinstance(array, Unsized) else NDArray(array._data.float(), SHAPES_ONLY)
+def _closed(pattern: Pattern, size: int) -> tuple[int, ...]:
+    return tuple(size if own is None else own for own in pattern)
 
 
-def _propagate(heads: Sequence[Value], given: Mapping[Any, Any]) -> dict[Value, NDArray]:
-    known: dict[Any, Any] = {None: None}
-    pending = upstream(heads)
+class _Inference:
+    def __init__(self, nodes: list[Node], given: Mapping[Any, Any]) -> None:
+        self.known: dict[Value, Pattern] = {}
+        self._learnt = 0
+        self._pending = []
+        for node in nodes:
+            if node.op == VARIABLE:
+                shape = parse_shape(given.get(node.name, node.notes.get("__shape__", ())))
+                self._learn(node.outputs[0], _declared(shape))
+            elif _is_unsized(node):
+                self._learn(node.outputs[0], _declared(node.attrs.get("shape") or ()))
+            else:
+                self._pending.append(node)
+
+    def solve(self) -> None:
+        tried: dict[Node, Any] = {}
+        while self._pending:
+            before, remaining = self._learnt, []
+            for node in self._pending:
+                situation = [self.known.get(value) for value in (*node.inputs, *node.outputs)]
+                if tried.get(node) == situation or not self._visit(node, OPERATORS[node.op]):
+                    tried[node] = situation
+                    remaining.append(node)
+            if self._learnt == before:
+                return
+            self._pending = remaining[::-1]  # the sweeps go forwards and backwards in turn
+
+    def is_complete(self, value: Value) -> bool:
+        return value in self.known and None not in self.known[value]
+
+    def _learn(self, value: Value, pattern: Pattern | None) -> None:
+        """Fill in open sizes. A size that disagrees is for the operator to complain of, when it runs."""
+        own = self.known.get(value)
+        if pattern is None or (own is not None and len(own) != len(pattern)):
+            return
+        merged = pattern if own is None else tuple(b if a is None else a for a, b in zip(own, pattern, strict=True))
+        if merged != own:
+            self.known[value] = merged
+            self._learnt += 1
+
+    def _visit(self, node: Node, op: Operator) -> bool:
+        """Learn what one node can tell. True if it has no more to tell."""
+        inputs = node.operands()
+        if op.shapes and not all(map(self.is_complete, inputs)):
+            self._apply_rule(node, op)
+        if op.elementwise:
+            self._equate(node, op)
+        if op.sized_by_data or not all(value in self.known for value in inputs):
+            return False
+        if not all(map(self.is_complete, inputs)):
+            if not op.opaque:
+                self._try_sizes(node)
+            return False
+        for value, shape in zip(node.outputs, self._run(node, 0), strict=True):
+            self._learn(value, shape)
+            if self.known[value] != shape:
+                needed = _closed(self.known[value], 0)
+                raise ArgumentError(f"{node.op} gives shape {shape} where {needed} is needed.\n  at node {node.name!r}")
+        return True
+
+    def _run(self, node: Node, trial: int) -> list[tuple[int, ...]]:
+        # Shapes do not depend on dtypes, which are not known here and so must not clash.
+        blanks = [
+            value and NDArray(torch.empty(_closed(self.known[value], trial), device="meta"), SHAPES_ONLY)
+            for value in node.inputs
+        ]
+        return [output.shape for output in run_node(node, blanks)]
+
+    def _equate(self, node: Node, op: Operator) -> None:
+        inputs = node.operands()
+        if op.name.startswith("broadcast_"):  # its inputs may differ, but an unsized one takes the other's sizes
+            sources, targets = inputs, [value for value in inputs if _is_unsized(value.node)]
+        else:
+            sources = targets = inputs + node.outputs
+        for source in sources if targets else ():
+            self._learn(targets[0], self.known.get(source))
+        for target in targets[1:]:
+            self._learn(target, self.known.get(targets[0]))
+
+    def _apply_rule(self, node: Node, op: Operator) -> None:
+        candidates = [
+            value for value in node.inputs[: None if op.variadic and not op.members else 1] if value in self.known
+        ]
+        if not candidates or op.shapes is None:
+            return
+        source, attrs = next(filter(self.is_complete, candidates), candidates[0]), op.complete(node.attrs)
+        if op.opaque and not self.is_complete(source):
+            return
+        try:
+            first, second = (op.shapes(attrs, _closed(self.known[source], trial)) for trial in _TRIALS)
+        except (IndexError, ValueError, ZeroDivisionError):
+            if not self.is_complete(source):
+                return
+            raise ArgumentError(
+                f"{op.name}: {op.inputs[0]} of shape {self.known[source]} does not suit the attributes {node.attrs}."
+                f"\n  at node {node.name!r}"
+            ) from None
+        for value, name in zip(node.inputs, op.input_names(node.attrs, len(node.inputs)), strict=False):
+            if value is not None and (a := _declared(first.get(name, ()))) and (b := _declared(second.get(name, ()))):
+                self._learn(value, _agreed(a, b))
+
+    def _try_sizes(self, node: Node) -> None:
+        unfinished = [value for value in dict.fromkeys(node.operands()) if not self.is_complete(value)]
+        # The weights of an RNN's two directions are equally large. Elsewhere two open sizes need not be equal.
+        solvable = sum(self.known[value].count(None) for value in unfinished) == 1 or node.op == "_rnn_param_concat"
+        with contextlib.suppress(MXNetError):  # the trial values may not suit the operator
+            for value, low, high in zip(node.outputs, *(self._run(node, trial) for trial in _TRIALS), strict=True):
+                self._learn(value, _agreed(low, high))
+                if solvable and (size := _solved(self.known.get(value, ()), low, high)):
+                    for source in unfinished:
+                        self._learn(source, _closed(self.known[source], size))
+
+
+def _solved(wanted: Pattern, low: Sequence[int], high: Sequence[int]) -> int | None:
+    """The one input size for which an output has the wanted sizes, given its shapes for the trial values."""
+    step = _TRIALS[1] - _TRIALS[0]
+    for size, a, b in zip(wanted, low, high, strict=True) if len(wanted) == len(low) == len(high) else ():
+        if size is not None and b - a >= step:  # with a smaller slope, as with strides, several sizes would do
+            offset, remainder = divmod((size - a) * step, b - a)
+            if not remainder and _TRIALS[0] + offset > 0:
+                return int(_TRIALS[0] + offset)
+    return None
+
+
+def _is_unsized(node: Node) -> bool:
+    return node.op != VARIABLE and OPERATORS[node.op].unsized and min(node.attrs.get("shape") or (0,)) <= 0
+
+
+def propagate(heads: Sequence[Value], given: Mapping[Any, Any]) -> dict[Value, Pattern]:
+    """All that follows from the shapes given for some variables, by name."""
+    inference = _Inference(upstream(heads), given)
     with using(recording=False, training=False, recorder=None, context=SHAPES_ONLY):
-        while True:  # a weight that is used before anything sizes it is known on the next round
-            before = len(known)
-            for node in pending:
-                if node.op == VARIABLE:
-                    known[node.outputs[0]] = _input(node, given)
-                elif all(value in known for value in node.inputs) and not _sized_by_data(node):
-                    with contextlib.suppress(_Unknown):
-                        outputs = run_node(node, [known[value] for value in node.inputs])
-                        known.update(zip(node.outputs, map(_as_float, outputs), strict=True))
-            pending = [node for node in pending if node.outputs[0] not in known]
-            if not pending or len(known) == before:
-                return known
-
-
-def _sized_by_data(node: Node) -> bool:
-    return OPERATORS[node.op].sized_by_data
+        inference.solve()
+    return inference.known
 
 
 def shapes(
@@ -84,16 +197,11 @@ def shapes(
     partial: bool,
 ) -> tuple[Any, Any, Any]:
     names = [str(node.name) for node in arguments + states]
-    known = _propagate(heads, by_name(names[: len(arguments)], args, kwargs, names))
-
-    def shape_of(value: Value) -> tuple[int, ...]:
-        array = known.get(value)
-        return () if array is None else array._pattern if isinstance(array, Unsized) else array.shape
-
+    known = propagate(heads, by_name(names[: len(arguments)], args, kwargs, names))
     groups = [node.outputs[0] for node in arguments], heads, [node.outputs[0] for node in states]
-    unknown = [str(value.node.name) for group in groups for value in group if not all(shape_of(value) or (0,))]
+    unknown = [str(value.node.name) for group in groups for value in group if None in known.get(value, (None,))]
     if unknown and not partial:
         warn(f"Cannot work out the shapes of {', '.join(unknown[:10])}. Give the shapes of more inputs.")
         return None, None, None
-    found = [[shape_of(value) for value in group] for group in groups]
+    found = [[_closed(known.get(value, ()), 0) for value in group] for group in groups]
     return found[0], found[1], found[2]

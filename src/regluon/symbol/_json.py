@@ -14,7 +14,15 @@ from .._ops.registry import OPERATORS, Operator, lookup
 
 # Annotations that users and old files may spell without underscores.
 _BARE_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
-_STATE_DEFAULTS = {"moving_mean": '["zero", {}]', "moving_var": '["one", {}]'}
+_ZERO, _ONE = '["zero", {}]', '["one", {}]'
+# How operators want their inputs initialized: by the input's name, or by the operator's and the input's.
+_INITIALIZERS: dict[Any, str] = {
+    "moving_mean": _ZERO,
+    "moving_var": _ONE,
+    "moving_avg": _ZERO,
+    ("LeakyReLU", "gamma"): '["Constant", {"value": 0.25}]',
+    ("UpSampling", "weight"): '["bilinear", {}]',
+}
 _MOST_OUTPUTS = 1 << 16
 
 
@@ -33,14 +41,19 @@ def split_notes(op: Operator, given: dict[str, Any]) -> tuple[dict[str, Any], di
     return attrs, notes
 
 
-def completed(op: Operator, node: Node, missing: Sequence[str]) -> Node:
-    """Give a node its outputs, and a new variable for each missing input."""
+def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool = False) -> Node:
+    """Give a node its outputs, and a new variable for each missing input.
+
+    New variables learn how the operator wants them initialized. When `composing`, so do those that it was given.
+    """
     if not node.inputs and missing:
         raise MXNetError(f"{op.name} needs at least one input.")
     for position, name in enumerate(op.input_names(node.attrs, len(node.inputs))):
-        if name in missing:
-            init = {"__init__": _STATE_DEFAULTS[name]} if name in _STATE_DEFAULTS else {}
-            node.inputs[position] = Node(VARIABLE, name=f"{node.name}_{name}", notes=node.notes | init).add_output()
+        if is_new := name in missing and node.inputs[position] is None:
+            node.inputs[position] = Node(VARIABLE, name=f"{node.name}_{name}", notes={**node.notes}).add_output()
+        init = _INITIALIZERS.get(name) or _INITIALIZERS.get((op.name, name))
+        if init and (is_new or composing) and (value := node.inputs[position]) and value.node.op == VARIABLE:
+            value.node.notes.setdefault("__init__", init)
     count = op.output_count(node.attrs)
     if not 0 < count <= _MOST_OUTPUTS:
         raise MXNetError(f"{op.name} cannot have {count} outputs.")
@@ -57,6 +70,32 @@ def attributes_of(node: Node) -> dict[str, str]:
         if op.count:
             attrs.setdefault(op.count, str(len(node.inputs)))
     return attrs | node.notes
+
+
+def listed_attributes(node: Node) -> dict[str, str]:
+    """A node's attributes for users, who may know an annotation by either spelling."""
+    attrs = attributes_of(node)
+    return attrs | {key: attrs[note_name(key)] for key in _BARE_NOTES if note_name(key) in attrs}
+
+
+def listing(heads: Sequence[Value]) -> str:
+    """A graph in the layout of MXNet's debug_str."""
+    nodes = upstream(heads)
+    lines = []
+    if len(heads) > 1 or nodes[-1].op != VARIABLE:
+        lines += ["Symbol Outputs:", *(f"\toutput[{at}]={v.node.name}({v.index})" for at, v in enumerate(heads))]
+    for node in nodes:
+        if node.op == VARIABLE:
+            lines.append(f"Variable:{node.name}")
+            continue
+        lines += ["-" * 20, f"Op:{node.op}, Name={node.name}", "Inputs:"]
+        states = [node.inputs[position] for position in OPERATORS[node.op].aux_positions(node.attrs)]
+        for at, value in enumerate(node.operands()):
+            version = f" version={int(value in states)}" if value.node.op == VARIABLE else ""
+            lines.append(f"\targ[{at}]={value.node.name}({value.index}){version}")
+        if attrs := attributes_of(node):
+            lines += ["Attrs:", *(f"\t{key}={text}" for key, text in sorted(attrs.items()))]
+    return "\n".join(lines) + "\n"
 
 
 def _says_none(op: Operator, name: str) -> bool:

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._core.context import as_context
-from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
+from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
+from .._core.sizes import hint, pinned
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import Bounds, parser_for
 from .._ops.registry import OPERATORS
-from ..ndarray import NDArray, _dispatch
+from ..ndarray import NDArray
+from ..ndarray._unsized import Unsized
+from ._infer import propagate
+from ._node import run_node
 
 
 def sizes_note(value: Value) -> str:
     """The attribute by which an export says that it is right only while a value has certain sizes."""
     return f"__regluon_sizes{value.index or ''}__"
-
-
-def run_node(node: Node, inputs: Sequence[NDArray | None]) -> list[NDArray]:
-    try:
-        result = _dispatch.invoke(OPERATORS[node.op], inputs, node.attrs, name=node.name)
-    except MXNetError as error:
-        error.args = (f"{error.args[0] if error.args else ''}\n  at node {node.name!r}",)
-        raise
-    return result if isinstance(result, list) else [result]
 
 
 def _check_sizes(value: Value, array: NDArray) -> None:
@@ -37,18 +33,47 @@ def _check_sizes(value: Value, array: NDArray) -> None:
             )
 
 
+def _can_size(node: Node, inputs: Sequence[NDArray | None]) -> bool:
+    """Whether an operator finds the shapes of its unsized inputs by itself."""
+    op = OPERATORS[node.op]
+    guides = inputs if op.variadic else inputs[:1]
+    return op.elementwise or (op.shapes is not None and not all(isinstance(x, Unsized) for x in guides))
+
+
+class _Sizer:
+    """Sizes what only the whole graph can: a zero state that first meets a weight, a weight that is first reshaped."""
+
+    def __init__(self, heads: Sequence[Value], arrays: Mapping[str, NDArray]) -> None:
+        self._heads, self._arrays = heads, arrays
+
+    @functools.cached_property
+    def _inferred(self) -> Mapping[Value, tuple[Any, ...]]:
+        given = {name: x._pattern if isinstance(x, Unsized) else hint(x.shape) for name, x in self._arrays.items()}
+        return propagate(self._heads, given)
+
+    def size(self, value: Value, array: Unsized) -> None:
+        if value.node.op != VARIABLE:  # unlike a weight's, its shape holds only for these inputs' sizes
+            pinned([x.shape for x in self._arrays.values() if not isinstance(x, Unsized)])
+        array._sized([size or 0 for size in self._inferred.get(value, ())])
+
+
 def evaluate(heads: Sequence[Value], arrays: Mapping[str, NDArray]) -> list[NDArray]:
     nodes = upstream(heads)
     last_reader: dict[Value, Node | None] = {value: node for node in nodes for value in node.operands()}
     last_reader.update(dict.fromkeys(heads))
     known: dict[Any, Any] = {None: None}
+    sizer = _Sizer(heads, arrays)
     for node in nodes:
         if node.op != VARIABLE:
-            known.update(zip(node.outputs, run_node(node, [known[value] for value in node.inputs]), strict=True))
+            inputs = [known[value] for value in node.inputs]
+            for value, array in zip(node.inputs, inputs, strict=True):
+                if isinstance(array, Unsized) and not _can_size(node, inputs):
+                    sizer.size(value, array)
+            known.update(zip(node.outputs, run_node(node, inputs), strict=True))
         elif node.name in arrays:
-            known[node.outputs[0]] = arrays[node.name]
+            known[node.outputs[0]] = arrays[str(node.name)]
         else:
-            raise ArgumentError(f"No array was given for the input {node.name!r}.")
+            raise ArgumentError(f"No array was given for the input {node.name!r}.{suggestion(node.name, arrays)}")
         for value in node.outputs if node.notes else ():
             _check_sizes(value, known[value])
         for value in node.operands():

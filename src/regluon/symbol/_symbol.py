@@ -9,22 +9,35 @@ import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UnsupportedError, suggestion
 from .._formats.files import Path, writing
-from .._frontend.methods import Arithmetic, Methods, shape_argument
+from .._frontend.methods import Absent, Arithmetic, Methods, shape_argument
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.registry import OPERATORS
-from . import _infer, _json, _run
+from . import _dtypes, _infer, _json, _run
 
 # Signs reach some operators by an alias, and automatic names come from it.
 _SIGN_SPELLINGS = {"elemwise_add": "_plus", "elemwise_sub": "_minus", "elemwise_mul": "_mul", "elemwise_div": "_div"}
-_SCALAR_SIGNS = ("plus", "minus", "rminus", "mul", "div", "rdiv", "mod", "rmod", "power", "maximum", "minimum")
+_SCALAR_SIGNS = ("plus", "minus", "rminus", "mul", "div", "rdiv", "mod", "rmod", "power", "maximum", "minimum", "hypot")
 _SIGN_SPELLINGS |= {f"_{sign}_scalar": f"_{sign}scalar" for sign in _SCALAR_SIGNS}
+_NO_EXECUTOR = "regluon has no Executor. Run the graph with gluon.SymbolBlock, or with eval()."
+_NO_BACKENDS = "regluon has no backends to choose from. gluon.SymbolBlock optimizes the graph that it runs."
 
 
 class Symbol(Methods):
     """A symbolic expression, built from `sym.var` and the operators of `sym`."""
 
-    def __init__(self, values: Sequence[Value]) -> None:
-        self._values = list(values)
+    _TRAILING = ("name", "attr", "out")
+
+    bind, simple_bind = Absent(_NO_EXECUTOR), Absent(_NO_EXECUTOR)
+    optimize_for, get_backend_symbol = Absent(_NO_BACKENDS), Absent(_NO_BACKENDS)
+    gradient = Absent("MXNet never implemented it either. Call a gluon.SymbolBlock inside autograd.record().")
+
+    def __init__(self, handle: Sequence[Value]) -> None:
+        self._values = list(handle)
+
+    @property
+    def handle(self) -> Sequence[Value]:
+        """What `Symbol()` takes, where MXNet gave a C pointer."""
+        return tuple(self._values)
 
     def _node(self) -> Node | None:
         first = self._values[0].node
@@ -34,7 +47,7 @@ class Symbol(Methods):
     def name(self) -> str | None:
         """The name of the node that computes it; None for a group."""
         node = self._node()
-        return node and node.name
+        return node.name if node else None
 
     def __repr__(self) -> str:
         return f"<Symbol {self.name or 'group [' + ', '.join(str(v.node.name) for v in self._values) + ']'}>"
@@ -110,19 +123,31 @@ class Symbol(Methods):
             if node.op == VARIABLE:
                 twins[node.outputs[0]] = given[node.name]._values[0] if node.name in given else node.outputs[0]
             else:
-                twin = Node(node.op, [twins.get(value) for value in node.inputs], node.attrs, node.name, node.notes)
+                twin = Node(node.op, [twins.get(value) for value in node.inputs], node.attrs, node.name, {**node.notes})
                 twins.update((value, twin.add_output()) for value in node.outputs)
         result = Symbol([twins[value] for value in self._values])
         if name and (head := result._node()) and head.op != VARIABLE:
             head.name = name
         return result
 
+    def _compose(self, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> None:
+        self._values = self(*args, name=name, **kwargs)._values
+
     # Attributes.
 
-    def list_attr(self) -> dict[str, str]:
+    def list_attr(self, recursive: bool = False) -> dict[str, str]:
         """The attributes of the node that computes it, as text."""
+        if recursive:
+            raise UnsupportedError("list_attr(recursive=True) is not supported, as in MXNet. Use attr_dict().")
         node = self._node()
-        return _json.attributes_of(node) if node else {}
+        return _json.listed_attributes(node) if node else {}
+
+    def _set_attr(self, **notes: str) -> None:
+        """Annotate its node, as in `_set_attr(mirror_stage="True")`, which many model definitions do."""
+        node = self._node()
+        if node is None or not all(isinstance(text, str) for text in notes.values()):
+            raise ArgumentError("_set_attr takes strings, and a symbol that is not a group.")
+        node.notes.update((_json.note_name(key), text) for key, text in notes.items())
 
     def attr(self, key: str) -> str | None:
         attrs = self.list_attr()
@@ -130,7 +155,11 @@ class Symbol(Methods):
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         """The attributes of every node that has some, by the node's name."""
-        return {str(node.name): attrs for node in upstream(self._values) if (attrs := _json.attributes_of(node))}
+        return {str(node.name): attrs for node in upstream(self._values) if (attrs := _json.listed_attributes(node))}
+
+    def debug_str(self) -> str:
+        """Its outputs and nodes, as text to read."""
+        return _json.listing(self._values)
 
     # Inference and evaluation.
 
@@ -142,9 +171,18 @@ class Symbol(Methods):
         """Like `infer_shape`, with () for each shape that cannot be worked out."""
         return _infer.shapes(self._values, *self._variables(), args, kwargs, partial=True)
 
+    def infer_type(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+        """From some arguments' dtypes, those of all arguments, outputs and auxiliary states; or three Nones."""
+        found = self.infer_type_partial(*args, **kwargs)
+        return (None, None, None) if any(dtype is None for group in found for dtype in group) else found
+
+    def infer_type_partial(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+        """Like `infer_type`, with None for each dtype that cannot be worked out."""
+        return _dtypes.dtypes(self._values, *self._variables(), args, kwargs)
+
     def eval(self, ctx: Any = None, **kwargs: Any) -> list[Any]:
-        """Compute the outputs from an NDArray for each input."""
-        return _run.evaluate_on(self._values, _infer.by_name([], (), kwargs, self.list_inputs()), ctx)
+        """Compute the outputs from an NDArray for each input. Arrays that the graph does not read may be among them."""
+        return _run.evaluate_on(self._values, kwargs, ctx)
 
     # Files.
 
@@ -180,6 +218,20 @@ class Symbol(Methods):
 
     def astype(self, dtype: Any, **kwargs: Any) -> Any:
         return self._F.cast(self, dtype=dtype, **kwargs)
+
+    # A symbol has no memory, so `inplace` is only a hint.
+
+    def flatten(self, inplace: bool = False, **kwargs: Any) -> Any:
+        """Join all axes but the first."""
+        return self._F.flatten(self, **kwargs)
+
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> Any:
+        """Insert an axis of size 1."""
+        return self._F.expand_dims(self, axis=axis, **kwargs)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> Any:
+        """Drop axes of size 1."""
+        return self._F.squeeze(self, axis=axis, **kwargs)
 
     def _needs_values(self, *args: Any, **kwargs: Any) -> Any:
         raise UnsupportedError(

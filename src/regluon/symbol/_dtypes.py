@@ -1,0 +1,165 @@
+"""Type inference. It is asked without shapes, so unlike shape inference it cannot run the operators.
+
+An operator's outputs and its inputs, other than those marked AnyTensor, share one dtype. The exceptions are here,
+and the tests hold them against what each operator really returns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, as_dtype, name_of
+from .._core.errors import ArgumentTypeError, FormatError
+from .._graph import VARIABLE, Node, Value, upstream
+from .._ops.registry import OPERATORS, Attrs, Operator
+from ..operator import _describe as describe_custom
+from ._infer import by_name
+
+SHARED = "shared"  # an output that has the inputs' dtype
+# From the attributes and the inputs' dtypes, those of the first outputs. None is a dtype that is not known yet.
+Rule = Callable[[Attrs, list[Any]], Sequence[Any]]
+_FLAGS = {str(flag): dtype for flag, dtype in FROM_FLAG.items()}
+
+
+def _statistics(data: Any) -> Any:
+    return data and (torch.float32 if data.itemsize < 4 else data)
+
+
+def _amp_cast(attrs: Attrs, inputs: list[Any]) -> list[Any]:
+    return [attrs.dtype if inputs[0] is None or inputs[0].is_floating_point else inputs[0]]
+
+
+def _amp_multicast(attrs: Attrs, inputs: list[Any]) -> list[Any]:
+    if not all(inputs):
+        return [None] * len(inputs)
+    blanks = [torch.empty(0, dtype=dtype) for dtype in inputs]  # it takes any shapes, so it can be asked
+    return [output.dtype for output in OPERATORS["amp_multicast"].fn(*blanks, **vars(attrs))]
+
+
+def _topk(attrs: Attrs, inputs: list[Any]) -> list[Any]:
+    return {"indices": [attrs.dtype], "both": [SHARED, attrs.dtype]}.get(attrs.ret_typ, [SHARED])
+
+
+def _for_each(names: str, rule: Rule) -> dict[str, Rule]:
+    return dict.fromkeys(names.split(), rule)
+
+
+_BATCH_NORMS = "BatchNorm BatchNorm_v1 _contrib_BatchNormWithReLU _contrib_SyncBatchNorm"
+_OUTPUTS: dict[str, Rule] = {
+    **_for_each("Embedding _contrib_SparseEmbedding zeros_like ones_like", lambda attrs, inputs: [SHARED]),
+    **_for_each(_BATCH_NORMS, lambda attrs, inputs: [SHARED, *[_statistics(inputs[0])] * 2]),
+    **_for_each("shape_array size_array _contrib_index_array", lambda attrs, inputs: [torch.int64]),
+    **_for_each("all_finite multi_all_finite multi_sum_sq _image_to_tensor", lambda attrs, inputs: [torch.float32]),
+    "amp_cast": _amp_cast,
+    "amp_multicast": _amp_multicast,
+    "_contrib_allclose": lambda attrs, inputs: [torch.uint8],
+    "_np_cumsum": lambda attrs, inputs: [attrs.dtype or (torch.int64 if inputs[0] is torch.bool else SHARED)],
+    "_histogram": lambda attrs, inputs: [torch.int64, SHARED],
+    "_random_randint": lambda attrs, inputs: [attrs.dtype or torch.int32],
+    "mp_lamb_update_phase1": lambda attrs, inputs: [torch.float32],
+    "mp_lamb_update_phase2": lambda attrs, inputs: [inputs[0]],
+    "topk": _topk,
+    "_sample_multinomial": lambda attrs, inputs: [attrs.dtype, SHARED],
+    "_sample_unique_zipfian": lambda attrs, inputs: [torch.int64] * 2,
+}
+
+
+def _output_types(op: Operator, attrs: Attrs, inputs: list[Any]) -> Sequence[Any]:
+    if op.name in _OUTPUTS:
+        return _OUTPUTS[op.name](attrs, inputs)
+    if "dtype" in op.attrs and (attrs.dtype or not op.inputs or op.name.startswith("_sample_")):
+        return [as_dtype(attrs.dtype)]
+    return []
+
+
+def _usual_type(op: Operator, attrs: Attrs, name: str, data: Any) -> Any:
+    """The dtype of an input that is free to have its own, where nothing else says."""
+    if name == "weight" and op.name.endswith("Embedding"):
+        return attrs.dtype
+    if op.name in _BATCH_NORMS.split():
+        return _statistics(data)
+    return data if name.endswith(("label", "length", "lengths")) else None
+
+
+class _Inference:
+    def __init__(self, nodes: list[Node], given: Mapping[Any, Any]) -> None:
+        self.known: dict[Value, torch.dtype] = {}
+        self._nodes = [node for node in nodes if node.op != VARIABLE]
+        for node in nodes:
+            if node.op == VARIABLE and node.name in given:
+                self.known[node.outputs[0]] = as_dtype(given[node.name])
+            elif node.op == VARIABLE and (flag := node.notes.get("__dtype__", "-1")) != "-1":
+                if flag not in _FLAGS:
+                    raise FormatError(f"The variable {node.name!r} has __dtype__={flag!r}, which names no dtype.")
+                self.known[node.outputs[0]] = _FLAGS[flag]
+
+    def solve(self) -> None:
+        guessing = False  # usual dtypes count only once all that is certain has spread
+        while True:
+            before = len(self.known)
+            for node in self._nodes + self._nodes[::-1]:
+                self._visit(node, OPERATORS[node.op], guessing)
+            if len(self.known) == before:
+                if guessing:
+                    return
+                guessing = True
+
+    def _visit(self, node: Node, op: Operator, guessing: bool) -> None:
+        attrs, names = op.complete(node.attrs), op.input_names(node.attrs, len(node.inputs))
+        group = []
+        for position, value in enumerate(node.inputs):
+            if value is None:
+                continue
+            if op.input_name(position) not in op.free_dtype:
+                group.append(value)
+            if guessing and value not in self.known and value.node.op == VARIABLE:
+                self._assign(node, value, _usual_type(op, attrs, names[position], self.known.get(node.inputs[0])))
+        inputs = [self.known.get(value) for value in node.operands()]
+        if op.name == "Custom":
+            if inputs and inputs[0] and not all(value in self.known for value in (*node.inputs, *node.outputs)):
+                self._ask_user(node, attrs, inputs)
+            return
+        group = group or node.operands()[:1]
+        outputs = _output_types(op, attrs, inputs)
+        for value in node.outputs:
+            dtype = outputs[value.index] if value.index < len(outputs) else SHARED
+            if dtype == SHARED:
+                group.append(value)
+            else:
+                self._assign(node, value, dtype)
+        shared = next((self.known[value] for value in group if value in self.known), None)
+        for value in group:
+            self._assign(node, value, shared)
+
+    def _ask_user(self, node: Node, attrs: Attrs, inputs: list[Any]) -> None:
+        prop = describe_custom(**vars(attrs))
+        count = len(prop.list_arguments())
+        arguments, outputs, *states = prop.infer_type([NUMPY_TYPE[dtype or inputs[0]] for dtype in inputs[:count]])
+        for value, dtype in zip(node.inputs, [*arguments, *(states[0] if states else ())], strict=False):
+            self.known.setdefault(value, as_dtype(dtype))
+        for value, dtype in zip(node.outputs, outputs, strict=False):
+            self._assign(node, value, as_dtype(dtype))
+
+    def _assign(self, node: Node, value: Value, dtype: Any) -> None:
+        if dtype is not None and self.known.setdefault(value, dtype) is not dtype:
+            raise ArgumentTypeError(
+                f"{node.op}: {value.node.name} must be {name_of(dtype)} here, but is {name_of(self.known[value])}. "
+                f"Convert it with cast.\n  at node {node.name!r}"
+            )
+
+
+def dtypes(
+    heads: Sequence[Value], arguments: list[Node], states: list[Node], args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Any, Any, Any]:
+    names = [str(node.name) for node in arguments + states]
+    inference = _Inference(upstream(heads), by_name(names[: len(arguments)], args, kwargs, names))
+    inference.solve()
+    known = {value: NUMPY_TYPE[dtype] for value, dtype in inference.known.items()}
+    return (
+        [known.get(node.outputs[0]) for node in arguments],
+        [known.get(value) for value in heads],
+        [known.get(node.outputs[0]) for node in states],
+    )
