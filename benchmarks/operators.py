@@ -18,6 +18,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from compare import MXNET_PYTHON, times_for
@@ -118,6 +119,7 @@ class Worker:
     def __init__(self, engine, args):
         python = MXNET_PYTHON if engine == "mxnet" else sys.executable
         self.engine, self.process = engine, None
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115  Some of MXNet's operators print a warning on every call.
         self.command = [python, __file__, "--serve", engine, *["--backward"] * args.backward]
         # One engine thread runs MXNet's operators in turn, and each of them may use `threads`, as torch's may.
         threads = dict.fromkeys(THREAD_SETTINGS, str(args.threads))
@@ -125,13 +127,15 @@ class Worker:
 
     def ask(self, name):
         if self.process is None:
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self.log}
             self.process = subprocess.Popen(self.command, env=self.settings, text=True, **pipes)
         print(name, file=self.process.stdin, flush=True)
         if line := self.process.stdout.readline():
             return float(line)
         self.close()
-        raise ChildProcessError(f"{self.engine} failed")
+        self.log.seek(0)
+        last_words = self.log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        raise ChildProcessError(f"{self.engine} failed: {last_words[:200]}")
 
     def close(self):
         if self.process is not None:

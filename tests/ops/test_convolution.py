@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import regluon as mx
 from regluon import autograd, nd
-from regluon._ops import planar_pooling
+from regluon._ops import planar_pooling, vectorised
 from regluon._ops.registry import OPERATORS, Env
 
 
@@ -124,7 +124,7 @@ def test_large_maps_are_pooled_like_small_ones(kernel, stride, pad, monkeypatch)
         attrs = {"pool_type": kind, "pooling_convention": convention, "count_include_pad": count_pad}
 
         def results(threshold, attrs=attrs):
-            monkeypatch.setattr(planar_pooling, "_WORTHWHILE", threshold)
+            monkeypatch.setattr(vectorised, "_WORTHWHILE", threshold)
             pool = lambda x: nd.Pooling(x, kernel=kernel, stride=stride, pad=pad, **attrs)  # noqa: E731
             return (pool(nd.array(values)).asnumpy(), *with_grad(pool, nd.array(values)))
 

@@ -11,20 +11,15 @@ from .._core.errors import ArgumentError
 from .attributes import Shape
 from .registry import Env, operator
 from .support import axis_of, expect_float, with_gradient
-
-
-def _softsign(data: Tensor) -> Tensor:
-    """Torch composes its own from three operators, each with a result and a gradient to allocate."""
-    scale = data.abs().add_(1)
-    return torch.div(data, scale, out=scale)
-
+from .unary import softsign
+from .vectorised import worthwhile
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
     "softrelu": functional.softplus,
-    "softsign": with_gradient(_softsign, lambda grad, output, data: grad / (data.abs() + 1).square()),
+    "softsign": softsign,
 }
 
 
@@ -33,6 +28,21 @@ def activation(data: Tensor, *, act_type: Literal["relu", "sigmoid", "tanh", "so
     """Apply the named function to each element. softrelu is log(1 + exp(data))."""
     expect_float("data", data)
     return ACTIVATIONS[act_type](data)
+
+
+def _elu_forward(data: Tensor, slope: float) -> Tensor:
+    """Torch's kernel spends its time in expm1. This takes exp - 1, as MXNet did, and needs a slope in (0, 1]."""
+    curve = data.clamp(max=0).exp_()
+    torch.add(data.new_full((), -slope), curve, alpha=slope, out=curve)
+    return torch.maximum(data, curve, out=curve)
+
+
+def _elu_backward(grad: Tensor, output: Tensor, data: Tensor, slope: float) -> Tensor:
+    result: Tensor = torch.ops.aten.elu_backward.default(grad, slope, 1, 1, True, output)
+    return result
+
+
+_elu = with_gradient(_elu_forward, _elu_backward)
 
 
 def _prelu(data: Tensor, gamma: Tensor) -> Tensor:
@@ -73,7 +83,8 @@ def leaky_relu(
     if gamma is not None:
         return _prelu(data, gamma)
     if act_type == "elu":
-        return functional.elu(data, slope)
+        quick = 0 < slope <= 1 and data.dtype is torch.float32 and worthwhile(data)
+        return _elu(data, slope=slope) if quick else functional.elu(data, slope)
     if act_type == "gelu":
         return functional.gelu(data)
     if act_type == "selu":

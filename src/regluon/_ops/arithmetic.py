@@ -9,6 +9,7 @@ from .._core.errors import ArgumentError
 from .attributes import Number
 from .registry import operator
 from .support import scalar_like, with_gradient
+from .vectorised import indicator
 
 Binary = Callable[[Tensor, Tensor], Tensor]
 KERNELS: dict[str, Binary] = {}  # by operator name; the compiler calls these directly
@@ -33,12 +34,21 @@ def _hypot(lhs: Tensor, rhs: Tensor) -> Tensor:
 
 
 def _as_numbers(predicate: Binary) -> Binary:
-    return lambda lhs, rhs: predicate(lhs, rhs).to(lhs.dtype)
+    return lambda lhs, rhs: indicator(predicate, lhs, rhs)
 
 
-# At a tie the whole gradient goes to the left operand; torch would split it.
-_maximum = with_gradient(torch.maximum, lambda grad, out, lhs, rhs: (grad * (lhs >= rhs), grad * (lhs < rhs)))
-_minimum = with_gradient(torch.minimum, lambda grad, out, lhs, rhs: (grad * (lhs <= rhs), grad * (lhs > rhs)))
+def _choice(kernel: Binary, left_wins: Binary, right_wins: Binary) -> Binary:
+    """At a tie the whole gradient goes to the left operand; torch would split it."""
+
+    def backward(grad: Tensor, output: Tensor, lhs: Tensor, rhs: Tensor) -> list[Tensor | None]:
+        sides = (lhs, left_wins), (rhs, right_wins)
+        return [indicator(wins, lhs, rhs).mul_(grad) if side.requires_grad else None for side, wins in sides]
+
+    return with_gradient(kernel, backward)
+
+
+_maximum = _choice(torch.maximum, torch.ge, torch.lt)
+_minimum = _choice(torch.minimum, torch.le, torch.gt)
 
 
 def _define(kernel: Binary, formula: str, broadcasting: str, same_shape: str, scalar: str, reverse: str = "") -> None:

@@ -9,6 +9,7 @@ from .._core.errors import ArgumentError
 from .attributes import Shape
 from .registry import AnyTensor, operator
 from .support import axis_of, expect_room
+from .vectorised import transposed, worthwhile
 
 
 def distinct_axes(axes: Sequence[int], rank: int, name: str = "axis") -> tuple[int, ...]:
@@ -28,6 +29,9 @@ def flatten(data: Tensor) -> Tensor:
 @operator("transpose", aliasing=True)
 def transpose(data: Tensor, *, axes: Shape = ()) -> Tensor:
     """Put the axes in the order `axes`; by default, reverse them."""
+    if axes == (0, 2, 3, 1) and data.ndim == 4 and worthwhile(data) and data.is_contiguous():
+        # What follows a move of the channels to the end, such as a detector's reshape, would copy a view more slowly.
+        return transposed(data.flatten(2)).unflatten(1, data.shape[2:])
     try:
         return data.permute(*axes or range(data.ndim - 1, -1, -1))
     except (RuntimeError, IndexError):

@@ -138,25 +138,25 @@ def batch_take(a: Tensor, indices: AnyTensor) -> Tensor:
     return pick(a.reshape(rows, a.shape[-1]), indices.reshape(rows)).reshape(indices.shape)
 
 
-def _marked(matrix: Tensor, matrix_name: str, columns: Tensor, columns_name: str) -> Tensor:
-    """True at one column of each row, or at none where that lies outside."""
-    expect_rank(matrix_name, matrix, 2)
-    expect_shape(columns_name, columns, (matrix.shape[0],))
-    return columns.long().unsqueeze(1) == torch.arange(matrix.shape[1], device=matrix.device)
-
-
 @operator("fill_element_0index")
 def fill_element(lhs: Tensor, mhs: Tensor, rhs: AnyTensor) -> Tensor:
-    """A copy of the matrix lhs with mhs[i] in row i, at column rhs[i]."""
-    marks = _marked(lhs, "lhs", rhs, "rhs")
-    expect_shape("mhs", mhs, (lhs.shape[0],))
-    return torch.where(marks, mhs.unsqueeze(1), lhs)
+    """A copy of the matrix lhs with mhs[i] in row i, at column rhs[i]. A column outside the row changes nothing."""
+    expect_rank("lhs", lhs, 2)
+    expect_shape("rhs", rhs, lhs.shape[:1])
+    expect_shape("mhs", mhs, lhs.shape[:1])
+    if not lhs.shape[1]:
+        return lhs.clone()
+    columns = rhs.long().unsqueeze(1)
+    clipped = columns.clamp(0, lhs.shape[1] - 1)
+    return lhs.scatter(1, clipped, torch.where(clipped == columns, mhs.unsqueeze(1), lhs.gather(1, clipped)))
 
 
 @operator("_onehot_encode")
 def onehot_encode(lhs: AnyTensor, rhs: Tensor) -> Tensor:
     """The indices lhs as one-hot rows, in the shape and dtype of the matrix rhs."""
-    return _marked(rhs, "rhs", lhs, "lhs").to(rhs.dtype)
+    expect_rank("rhs", rhs, 2)
+    expect_shape("lhs", lhs, rhs.shape[:1])
+    return one_hot(lhs, depth=rhs.shape[1], dtype=rhs.dtype)
 
 
 @operator("_contrib_boolean_mask", sized_by_data=True)

@@ -179,7 +179,7 @@ def svm_output(
 
 def _loss_backward(grad: Tensor, output: Tensor, data: Tensor, scale: float, threshold: float | None) -> Tensor:
     if threshold is None:
-        return torch.full_like(output, scale)
+        return output.new_full((), scale).expand(output.shape)
     valid = (output > threshold).sum().clamp(min=1).to(torch.promote_types(output.dtype, torch.float32))
     return (scale / valid).to(output.dtype).expand(output.shape)
 

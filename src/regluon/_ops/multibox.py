@@ -12,6 +12,7 @@ from .box_geometry import decode, encode, expect_boxes, overlaps, to_centers, wi
 from .box_selection import match, packed, ranked, rows_at, suppress, tile_for
 from .registry import operator
 from .support import expect_float, expect_rank, expect_room, expect_shape
+from .vectorised import indicator
 
 _VARIANCES = (0.1, 0.1, 0.2, 0.2)
 _LEAST_OVERLAP = 1e-6  # an object that overlaps no anchor by more goes without one
@@ -180,7 +181,9 @@ def multibox_detection(
         chances = chances.nan_to_num(-1.0, torch.inf)
         scores = chances.amax(1)
     indices, present = packed(scores >= threshold if threshold > -1 else scores > -1)
-    classes = chances.gather(2, indices[:, None].expand(-1, kinds - 1, -1)).max(1)[1].to(scores.dtype)
+    # The first best class of each anchor. Across rows, these three passes are several times faster than argmax.
+    countdown = torch.arange(kinds - 1, 0, -1, dtype=scores.dtype, device=scores.device)[:, None]
+    classes = kinds - 1 - indicator(torch.eq, chances, scores[:, None]).mul_(countdown).amax(1).gather(1, indices)
     offsets = widened(rows_at(loc_pred.reshape(images, count, 4), indices)).unbind(2)
     origins = widened(rows_at(anchor.expand(images, -1, -1), indices)).unbind(2)
     corners = decode([*map(torch.mul, offsets, variances)], to_centers(origins))

@@ -1,15 +1,19 @@
 """Normalizations that keep no statistics between calls."""
 
+import functools
 from typing import Literal
 
 import torch
+import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError
 from .attributes import Shape
 from .axes import distinct_axes
+from .gathering import weighted_rows
 from .registry import Attrs, operator
 from .support import axis_of, expect_float, expect_rank
+from .vectorised import worthwhile
 
 Results = Tensor | tuple[Tensor, Tensor, Tensor]
 
@@ -110,6 +114,34 @@ def l2_normalization(
     return (wide * (squares + eps).rsqrt()).to(data.dtype)
 
 
+def _responses(data: Tensor, reach: int, share: float, offset: float) -> Tensor:
+    """offset + share * the sum of the squares of the channels at most `reach` away."""
+    total = torch.addcmul(data.new_full((), offset), data, data, value=share)
+    for shift in range(1, reach + 1):
+        below, above = data[:, :-shift], data[:, shift:]
+        total[:, shift:].addcmul_(below, below, value=share)
+        total[:, :-shift].addcmul_(above, above, value=share)
+    return total
+
+
+@functools.lru_cache(maxsize=16)
+def _response_taps(batch: int, channels: int, reach: int, share: float, offset: float) -> tuple[Tensor, Tensor]:
+    """For each plane, its neighbours and then a plane of ones, which also stands in for those that are missing."""
+    planes, shifts = torch.arange(batch * channels)[:, None], torch.arange(-reach, reach + 1)
+    present = (planes + shifts) // channels == planes // channels
+    rows = functional.pad((planes + shifts).where(present, len(planes)), (0, 1), value=len(planes))
+    return rows, functional.pad(present.float() * share, (0, 1), value=offset)
+
+
+def _planar_responses(data: Tensor, reach: int, share: float, offset: float) -> Tensor:
+    """_responses in two passes over contiguous float32 maps, however many channels are summed."""
+    batch, channels, height, width = data.shape
+    table = data.new_empty(batch * channels + 1, height * width)
+    torch.mul(data, data, out=table[:-1].view(data.shape))
+    table[-1] = 1
+    return weighted_rows(table, *_response_taps(batch, channels, reach, share, offset)).reshape(data.shape)
+
+
 @operator("LRN")
 def local_response_norm(
     data: Tensor, *, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2.0, nsize: int
@@ -121,11 +153,8 @@ def local_response_norm(
     if nsize < 1:
         raise ArgumentError(f"nsize must be positive, got {nsize}.")
     wide, share = widened(data), alpha / nsize
-    base = torch.addcmul(wide.new_full((), knorm), wide, wide, value=share)
-    for shift in range(1, min((nsize + 1) // 2, data.shape[1])):
-        below, above = wide[:, :-shift], wide[:, shift:]
-        base[:, shift:].addcmul_(below, below, value=share)
-        base[:, :-shift].addcmul_(above, above, value=share)
+    planar = not data.requires_grad and wide.dtype is torch.float32 and worthwhile(wide) and wide.is_contiguous()
+    base = (_planar_responses if planar else _responses)(wide, min((nsize - 1) // 2, data.shape[1] - 1), share, knorm)
     if data.requires_grad:
         return (wide * base.log().mul(-beta).exp()).to(data.dtype)  # several times faster than pow
     return base.log_().mul_(-beta).exp_().mul_(wide).to(data.dtype)

@@ -4,26 +4,22 @@ These routes are two to ten times faster there. Channels-last data and GPUs have
 """
 
 import math
-from typing import Any
 
 import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
-from .._core import torch_private
+from .support import with_gradient
+from .vectorised import transposed, worthwhile
 from .windows import Sizes
-
-_WORTHWHILE = 1 << 15  # elements
 
 
 def suits(data: Tensor) -> bool:
     return (
-        data.numel() >= _WORTHWHILE
-        and data.is_cpu
+        worthwhile(data)
         and data.dtype is torch.float32
         and data.is_contiguous()
         and torch.backends.mkldnn.is_available()
-        and not torch.compiler.is_compiling()
     )
 
 
@@ -42,40 +38,31 @@ def _max_along(data: Tensor, axis: int, width: int, step: int, margin: int, coun
     return output
 
 
-class _RecordedMax(torch.autograd.Function):
-    """oneDNN's max pooling, whose own gradient could not be differentiated again."""
-
-    @staticmethod
-    def forward(tape: Any, data: Tensor, window: tuple[Any, ...]) -> Tensor:
-        source = data.detach().to_mkldnn().requires_grad_()  # makes oneDNN note where each maximum was
-        with torch.enable_grad():
-            pooled = (torch.max_pool2d if data.ndim == 4 else torch.max_pool3d)(source, *window)
-        tape.window = window
-        tape.save_for_backward(pooled, source)
-        return pooled.to_dense()
-
-    @staticmethod
-    def backward(tape: Any, *grads: Tensor) -> tuple[Tensor | None, None]:
-        (grad,), (pooled, source) = grads, tape.saved_tensors
-        if not torch.is_grad_enabled():
-            (found,) = torch_private.gradients([pooled], [grad.to_mkldnn()], [source], True, False)
-            return None if found is None else found.to_dense(), None
-        data = source.detach().to_dense()
-        pool = functional.max_pool2d_with_indices if data.ndim == 4 else functional.max_pool3d_with_indices
-        places = pool(data, *tape.window)[1].flatten(2)
-        return torch.zeros_like(data).flatten(2).scatter_add(2, places, grad.flatten(2)).reshape(data.shape), None
+def _to_places(grad: Tensor, output: Tensor, data: Tensor, maxima: Tensor, places: Tensor) -> tuple[Tensor | None, ...]:
+    return torch.zeros_like(data).scatter_add_(2, places, grad), None, None
 
 
-def maximum(data: Tensor, kernel: Sizes, stride: Sizes, pad: Sizes, counts: Sizes, ceil: bool) -> Tensor | None:
-    """For two or three axes, and windows that each hold data. None where torch's kernel is needed after all."""
-    if not data.requires_grad:
-        for axis, along in enumerate(zip(kernel, stride, pad, counts, strict=True), 2):
-            data = _max_along(data, axis, *along)
-        return data
-    if not data.detach().sum().isfinite():  # oneDNN would hide NaN and -inf
-        return None
-    output: Tensor = _RecordedMax.apply(data, (kernel, stride, pad, (1,) * len(kernel), ceil))
-    return output
+_found_maxima = with_gradient(lambda data, maxima, places: transposed(maxima.mT), _to_places)
+
+
+def _recorded_max(data: Tensor, kernel: Sizes, stride: Sizes, pad: Sizes, ceil: bool) -> Tensor:
+    """Torch's kernel is vectorised across channels that come last, so the planes are interleaved in groups."""
+    (batch, channels), sizes = data.shape[:2], data.shape[2:]
+    group = next((count for count in (32, 16, 8) if batch * channels % count == 0), channels)
+    planes = data.reshape(-1, group, math.prod(sizes))
+    interleaved = transposed(planes.detach()).unflatten(1, sizes).movedim(-1, 1)
+    pool = functional.max_pool2d_with_indices if len(sizes) == 2 else functional.max_pool3d_with_indices
+    maxima, places = pool(interleaved, kernel, stride, pad, 1, ceil)
+    return _found_maxima(planes, maxima.flatten(2), places.flatten(2)).reshape(batch, channels, *maxima.shape[2:])
+
+
+def maximum(data: Tensor, kernel: Sizes, stride: Sizes, pad: Sizes, counts: Sizes, ceil: bool) -> Tensor:
+    """For two or three axes, and windows that each hold data."""
+    if data.requires_grad:
+        return _recorded_max(data, kernel, stride, pad, ceil)
+    for axis, along in enumerate(zip(kernel, stride, pad, counts, strict=True), 2):
+        data = _max_along(data, axis, *along)
+    return data
 
 
 def average(data: Tensor, kernel: Sizes, stride: Sizes, pad: Sizes, count_pad: bool, divisor: int | None) -> Tensor:

@@ -22,9 +22,7 @@ def _max(data: Tensor, kernel: Sizes, stride: Sizes, pad: Sizes, counts: Sizes, 
     if len(kernel) == 1:
         return torch.max_pool1d(data, kernel, stride, pad, 1, ceil)
     if planar_pooling.suits(data):
-        output = planar_pooling.maximum(data, kernel, stride, pad, counts, ceil)
-        if output is not None:
-            return output
+        return planar_pooling.maximum(data, kernel, stride, pad, counts, ceil)
     return (torch.max_pool2d if len(kernel) == 2 else torch.max_pool3d)(data, kernel, stride, pad, 1, ceil)
 
 

@@ -7,6 +7,7 @@ from .._core.errors import ArgumentError
 from .attributes import Number, Shape
 from .registry import AnyTensor, Attrs, operator
 from .support import expect_shape, scalar_like
+from .vectorised import worthwhile
 
 
 def _uses(attrs: Attrs) -> tuple[str, ...]:
@@ -47,7 +48,14 @@ def _rows(data: Tensor, times: Tensor, axis: int) -> Tensor:
 
 
 def _filled(data: Tensor, unwanted: Tensor, value: float) -> Tensor:
-    return torch.where(unwanted.reshape(unwanted.shape + (1,) * (data.ndim - 2)), scalar_like(value, data), data)
+    marks = unwanted.reshape(unwanted.shape + (1,) * (data.ndim - 2))
+    if data.ndim > 2 and worthwhile(data) and data.is_contiguous():
+        if value == 0 and data.is_floating_point():  # relu's gradient is a choice between its input and 0, vectorised
+            masked: Tensor = torch.ops.aten.threshold_backward.default(data, (~marks).to(data.dtype), 0)
+            return masked
+        rows = unwanted.flatten().nonzero().squeeze(1)
+        return data.flatten(0, 1).index_fill(0, rows, scalar_like(value, data)).reshape(data.shape)
+    return torch.where(marks, scalar_like(value, data), data)
 
 
 @operator("SequenceMask", aliasing=True, **_TRAITS)

@@ -1,5 +1,6 @@
 """Operators that read or replace a rectangular part of an array."""
 
+import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError
@@ -94,11 +95,13 @@ def crop_image(
     image, wanted = data[0], tuple(data[1].shape[2:]) if num_args == 2 else h_w
     if len(wanted) != 2 or len(offset) != 2 or min(wanted) < 1:
         raise ArgumentError(f"offset and h_w must be pairs, and the size positive; got {offset} and {wanted}.")
+    margins: list[int] = []
     for axis, start, length in zip((2, 3), offset, wanted, strict=True):
         spare = image.shape[axis] - length
         start = spare // 2 if center_crop else start
         if not 0 <= start <= spare:
             place = "in the centre" if center_crop else f"at offset={offset}"
             raise ArgumentError(f"a crop of size {wanted} {place} does not fit in {tuple(data[0].shape[2:])}.")
-        image = image.narrow(axis, start, length)
-    return image
+        image, margins = image.narrow(axis, start, length), [-start, start - spare, *margins]
+    # The gradient of a view is padded once for each axis, and that of a negative padding only once.
+    return functional.pad(data[0], margins) if image.requires_grad else image

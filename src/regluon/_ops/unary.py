@@ -28,13 +28,13 @@ def _define(name: str, kernel: Unary, doc: str, exact: bool = False) -> None:
 
 
 def _round_half_away(data: Tensor) -> Tensor:
-    whole = data.trunc()
-    return whole + data.sign() * ((data - whole).abs() >= 0.5)
+    # A whole half would carry the number just below 0.5, and large odd ones, too far.
+    return data.sign().mul_(0.5 - torch.finfo(data.dtype).eps / 4).add_(data).trunc_()
 
 
 def _round_half_down(data: Tensor) -> Tensor:
     below = data.floor()
-    return below + (data - below > 0.5)
+    return (data - below).gt_(0.5).add_(below)
 
 
 def _gamma(data: Tensor) -> Tensor:
@@ -43,6 +43,13 @@ def _gamma(data: Tensor) -> Tensor:
     return torch.where((data < 0) & (data == data.floor()), torch.nan, torch.where(negative, -size, size))
 
 
+def _softsign(data: Tensor) -> Tensor:
+    """Torch composes its own from three operators, each with a result and a gradient to allocate."""
+    scale = data.abs().add_(1)
+    return torch.div(data, scale, out=scale)
+
+
+softsign = with_gradient(_softsign, lambda grad, out, x: x.abs().add_(1).pow_(-2).mul_(grad))
 _cbrt = with_gradient(lambda x: x.abs().pow(1 / 3).copysign(x), lambda grad, out, x: grad / (3 * out * out))
 
 _define("abs", torch.abs, "The absolute value.", exact=True)
@@ -87,7 +94,7 @@ _define("erfinv", torch.erfinv, "The inverse of erf.")
 _define("gamma", _gamma, "The gamma function.")
 _define("gammaln", torch.lgamma, "The logarithm of the gamma function's absolute value.")
 _define("sigmoid", torch.sigmoid, "1 / (1 + exp(-data)).")
-_define("softsign", functional.softsign, "data / (1 + |data|).")
+_define("softsign", softsign, "data / (1 + |data|).")
 
 
 @operator("clip", elementwise=True)
@@ -103,15 +110,17 @@ def clip(data: Tensor, *, a_min: Number, a_max: Number) -> Tensor:
 @operator("hard_sigmoid", elementwise=True)
 def hard_sigmoid(data: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
     """alpha * data + beta, limited to [0, 1]."""
-    return functional.hardtanh(data * alpha + beta, 0.0, 1.0)
+    return functional.hardtanh((data * alpha).add_(beta), 0.0, 1.0, inplace=not data.requires_grad)
 
 
 @operator("smooth_l1", elementwise=True)
 def smooth_l1(data: Tensor, *, scalar: float = 1.0) -> Tensor:
     """The Huber function: quadratic within 1 / scalar**2 of zero, linear beyond."""
-    sharpness, size = scalar * scalar, data.abs()
+    sharpness = scalar * scalar
     reach = 1 / sharpness if sharpness else torch.inf
-    return torch.where(size > reach, size - 0.5 * reach, 0.5 * sharpness * data * data).to(data.dtype)
+    wide = data if data.dtype is torch.float64 else data.float()
+    origin = wide.new_zeros(()).expand(wide.shape)
+    return functional.smooth_l1_loss(wide, origin, reduction="none", beta=reach).to(data.dtype)
 
 
 @operator("Cast", "cast", elementwise=True, aliasing=True)

@@ -1,0 +1,91 @@
+"""Large arrays on the CPU take routes of their own, which the table's small cases would never reach."""
+
+import numpy as np
+import pytest
+from helpers import close, sample
+from numpy.testing import assert_array_equal
+from ops import table
+from ops.test_table import check, golden
+
+import regluon as mx
+from regluon import autograd, nd
+from regluon._ops import patches, vectorised
+
+
+@pytest.fixture
+def all_large(monkeypatch):
+    monkeypatch.setattr(vectorised, "_WORTHWHILE", 1)
+    monkeypatch.setattr(patches, "_PER_PASS", 1)
+
+
+@pytest.mark.parametrize("family", table.FAMILIES)
+def test_the_routes_agree_with_mxnet(family, all_large):
+    for case_id in table.case_ids(family):
+        case = table.draw_case(family, *case_id)
+        check(case, table.comparable(case, table.run(mx, case)), golden((family, *case_id), case))
+
+
+def derivatives(function, values):
+    """The result off and on the tape, and its first and second derivatives."""
+    x = nd.array(values, dtype=values.dtype)
+    plain = function(x)
+    x.attach_grad()
+    with autograd.record():
+        y = function(x)
+        (slope,) = autograd.grad(y * y, [x], create_graph=True)
+    slope.backward()
+    return [array.asnumpy() for array in (plain, y, slope, x.grad)]
+
+
+LENGTHS = [3, 0, 8, 1]
+WINDOW = {"kernel": (2, 3), "stride": (2, 1), "pad": (1, 2), "dilate": (1, 2)}
+CALLS = {
+    "elu": lambda x: nd.LeakyReLU(x, act_type="elu", slope=0.3),
+    "elu, steep": lambda x: nd.LeakyReLU(x, act_type="elu", slope=1.7),
+    "maximum": lambda x: nd.broadcast_maximum(x, x[:1]),
+    "minimum, small on the left": lambda x: nd.broadcast_minimum(x[:1, :1], x),
+    "comparison": lambda x: x * nd.broadcast_lesser_equal(x[:, :1], x),
+    "transpose": lambda x: x.transpose((0, 2, 3, 1)),
+    "transpose, one channel": lambda x: x[:, :1].transpose((0, 2, 3, 1)),
+    "LRN": lambda x: nd.LRN(x, nsize=5, alpha=0.5),
+    "LRN, wider than the channels": lambda x: nd.LRN(x, nsize=21, alpha=0.5, knorm=1),
+    "max pooling, in groups": lambda x: nd.Pooling(x, kernel=(3, 3), stride=(2, 2), pad=(1, 1)),
+    "max pooling, by sample": lambda x: nd.Pooling(x[:3, :3], kernel=(2, 2), stride=(2, 2), pooling_convention="full"),
+    "im2col": lambda x: nd.im2col(x, **WINDOW),
+    "col2im": lambda x: nd.col2im(nd.im2col(x, **WINDOW), output_size=(5, 6), **WINDOW),
+    "mask with 0": lambda x: nd.SequenceMask(x, nd.array(LENGTHS), use_sequence_length=True, axis=1),
+    "mask with a value": lambda x: nd.SequenceMask(x, nd.array(LENGTHS), use_sequence_length=True, axis=1, value=-3),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_routes_agree_with_the_plain_ones_to_the_second_derivative(name, dtype, request):
+    values = (np.round(sample(4, 8, 5, 6).asnumpy() * 4) / 2).astype(dtype)  # with ties and zeros
+    expected = derivatives(CALLS[name], values)
+    request.getfixturevalue("all_large")
+    for actual, wanted in zip(derivatives(CALLS[name], values), expected, strict=True):
+        close(actual, wanted)
+
+
+@pytest.mark.parametrize("value", [0, -1])
+def test_a_mask_hides_nan_and_infinity_only_in_the_padding(value, all_large):
+    data = nd.array([[[np.nan, np.inf]] * 2] * 2)
+    masked = nd.SequenceMask(data, nd.array([2, 1]), use_sequence_length=True, value=value)
+    assert_array_equal(masked.asnumpy(), [[[np.nan, np.inf]] * 2, [[np.nan, np.inf], [value, value]]])
+
+
+def test_elu_keeps_nan_and_its_limits(all_large):
+    result = nd.LeakyReLU(nd.array([np.nan, np.inf, -np.inf, 0, 100]), act_type="elu", slope=0.5)
+    assert_array_equal(result.asnumpy(), [np.nan, np.inf, -0.5, 0, 100])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_round_is_exact_beside_halves_and_among_large_numbers(dtype):
+    half, odd = np.array(0.5, dtype), np.array(1 / np.finfo(dtype).eps + 1, dtype)
+    values = np.array([np.nextafter(half, 0 * half, dtype=dtype), 0.5, 1.5, 2.5, odd, odd - 1.5, np.inf, np.nan], dtype)
+    expected = np.array([0, 1, 2, 3, odd, odd - 1, np.inf, np.nan], dtype)
+    for sign in (1, -1):
+        assert_array_equal(
+            nd.round(nd.array(np.tile(sign * values, 9), dtype=dtype)).asnumpy(), np.tile(sign * expected, 9)
+        )
