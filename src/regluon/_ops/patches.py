@@ -45,8 +45,11 @@ def _sums(columns: Tensor, sizes: Sizes, window: Window) -> Tensor:
         targets = _patches(sums, kernel, stride, (0,) * len(pad), dilate)
         sources = columns.reshape(batch, channels, *kernel, *counts)
         for place in itertools.product(*map(range, kernel)):
-            targets[:, :, *place].add_(sources[:, :, *place])
-        return sums[:, :, *(slice(margin, margin + size) for size, margin in zip(sizes, pad, strict=True))]
+            at: tuple[slice | int, ...] = (slice(None), slice(None), *place)
+            targets[at].add_(sources[at])
+        for axis, (size, margin) in enumerate(zip(sizes, pad, strict=True), 2):
+            sums = sums.narrow(axis, margin, size)
+        return sums
     if len(kernel) == 2:
         return functional.fold(columns, sizes, kernel, dilate, pad, stride)
     # Number the places from 1, so that all the padding lands on place 0.

@@ -52,7 +52,7 @@ def _recorded_max(data: Tensor, kernel: Sizes, stride: Sizes, pad: Sizes, ceil: 
     planes = data.reshape(-1, group, math.prod(sizes))
     interleaved = transposed(planes.detach()).unflatten(1, sizes).movedim(-1, 1)
     pool = functional.max_pool2d_with_indices if len(sizes) == 2 else functional.max_pool3d_with_indices
-    maxima, places = pool(interleaved, kernel, stride, pad, 1, ceil)
+    maxima, places = pool(interleaved, kernel, stride, pad, (1,) * len(sizes), ceil)
     return _found_maxima(planes, maxima.flatten(2), places.flatten(2)).reshape(batch, channels, *maxima.shape[2:])
 
 
