@@ -35,7 +35,11 @@ NO_REFERENCE = {
     "_contrib_ifft": "GPU only in MXNet",
     "_contrib_count_sketch": "GPU only in MXNet",
 }
-NO_BACKWARD_REFERENCE = {**NO_REFERENCE, "_contrib_ModulatedDeformableConvolution": "GPU only in MXNet"}
+NO_BACKWARD_REFERENCE = {
+    **NO_REFERENCE,
+    "_contrib_ModulatedDeformableConvolution": "GPU only in MXNet",
+    "_contrib_SparseEmbedding": "MXNet writes only a sparse gradient",
+}
 
 
 def case(names, *inputs, prefix="", **options):
@@ -88,6 +92,9 @@ contrib("round_ste sign_ste div_sqrt_dim", X)
 contrib("gradientmultiplier", X, scalar=-0.5, is_int=False)
 contrib("quadratic", X, a=0.5, b=2, c=1)
 case("_identity_with_attr_like_rhs", X, X)
+case("_scatter_elemwise_div", X, UNIT)
+case("_scatter_plus_scalar _scatter_minus_scalar", X, scalar=0.7, is_int=False)
+case("cast_storage", X, stype="default")
 case("add_n", X, X, X, X)
 case("where", MASK, X, X)
 
@@ -101,7 +108,8 @@ for kind in ("gelu", "elu", "selu"):
     case(f"LeakyReLU/{kind}", X, act_type=kind)
 case("Dropout", X, p=0.1, training=True)
 case("FullyConnected", normal(256, 768), normal(768, 768), normal(768), num_hidden=768)
-case("Embedding", integers(32, 128, high=10000), normal(10000, 256), input_dim=10000, output_dim=256)
+WORDS, VOCABULARY = integers(32, 128, high=10000), normal(10000, 256)
+case("Embedding _contrib_SparseEmbedding", WORDS, VOCABULARY, input_dim=10000, output_dim=256)
 SAME = {"kernel": (3, 3), "pad": (1, 1)}
 FEATURES, FILTERS = normal(2, 128, 28, 28), normal(128, 128, 3, 3)
 case("Convolution Convolution_v1", FEATURES, FILTERS, normal(128), num_filter=128, **SAME)
@@ -180,7 +188,7 @@ case("slice_like", MAPS, normal(8, 64, 50, 50, learned=False), axes=(2, 3))
 case("Crop", MAPS, h_w=(50, 50), center_crop=True)
 case("_slice_assign", X, normal(8, 64, 768), begin=(0, 32), end=(8, 96), backward=False)
 case("_slice_assign_scalar", X, begin=(0, 32), end=(8, 96), backward=False)
-case("take", normal(10000, 256), integers(32, 128, high=10000))
+case("take", VOCABULARY, WORDS)
 case("pick", LOGITS, LABELS)
 case("batch_take", LOGITS, integers(256, high=1000, dtype="int32"), backward=False)
 case("one_hot", LABELS, depth=1000)
@@ -204,6 +212,7 @@ contrib("arange_like", X, axis=1, backward=False)
 
 # Reductions, orderings and products.
 case("sum mean nansum max min logsumexp _square_sum norm", X, axis=-1)
+case("_np_cumsum", X, axis=1)
 case("sum/channels", MAPS, axis=(0, 2, 3))
 case("prod nanprod", uniform(*HIDDEN, low=0.9, high=1.1), axis=-1)
 case("argmax argmin argsort", LOGITS, axis=1, backward=False)

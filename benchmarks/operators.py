@@ -44,6 +44,7 @@ def without_case():
 
 
 def function_of(mx, name):
+    name = name.removeprefix("_np_")
     for prefix in ("contrib", "linalg", "image"):
         if name.startswith(f"_{prefix}_"):
             return getattr(getattr(mx.nd, prefix), name.removeprefix(f"_{prefix}_"))
