@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench fuzz fuzz-reference golden
+.PHONY: demo test lint bench fuzz fuzz-reference golden stubs
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regluon needs Python 3.11 or later: make PYTHON=python3.12")'
@@ -25,6 +25,9 @@ lint: $(READY)
 
 fuzz: $(READY)
 	$(BIN)/python tests/hybrid/programs.py 20000
+
+stubs: $(READY)
+	$(BIN)/python tools/stubs.py
 
 # The targets below that compare with MXNet need MXNET_PYTHON: an interpreter that has MXNet 1.9.1.
 bench: $(READY)

@@ -1,7 +1,7 @@
 """Seeding, and the samplers of `nd.random`."""
 
 import numbers as _numbers
-from typing import Any as _Any
+import typing as _typing
 
 import torch as _torch
 
@@ -10,6 +10,9 @@ from ._core.context import Context as _Context
 from ._core.context import device_of as _device_of
 from ._core.errors import ArgumentError as _ArgumentError
 from ._core.modes import not_compilable as _not_compilable
+
+if _typing.TYPE_CHECKING:
+    from .ndarray.random import *  # noqa: F403
 
 
 def seed(seed_state: int, ctx: _Context | str = "all") -> None:
@@ -27,7 +30,7 @@ def seed(seed_state: int, ctx: _Context | str = "all") -> None:
             _torch.cuda.manual_seed(number)
 
 
-def __getattr__(name: str) -> _Any:
+def __getattr__(name: str) -> _typing.Any:
     return getattr(_nd.random, name)
 
 

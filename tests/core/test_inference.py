@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 import pytest
-from helpers import close, sample
-from ops import table
 
 import regluon as mx
+from helpers import close, sample
+from ops import table
 from regluon import nd, sym
 
 a, b = sym.var("a"), sym.var("b")

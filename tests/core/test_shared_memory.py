@@ -5,9 +5,9 @@ import gc
 import numpy as np
 import pytest
 import torch
-from helpers import close, hybridized, replayed, sample
 
 import regluon as mx
+from helpers import close, hybridized, replayed, sample
 from regluon import nd
 from regluon._core.writes import Watch, exposed
 from regluon.gluon import nn

@@ -4,9 +4,9 @@ import inspect
 
 import numpy as np
 import pytest
-from helpers import close, hybridized, replayed, sample
 
 import regluon as mx
+from helpers import close, hybridized, replayed, sample
 from regluon import nd, sym
 
 a, b = sym.var("a"), sym.var("b")

@@ -1,6 +1,7 @@
 """Arrays, and a function for every operator. Also known as `mx.nd`."""
 
 import sys as _sys
+import typing as _typing
 
 import torch as _torch
 
@@ -19,6 +20,18 @@ from ._keys import get_indexing_dispatch_code as get_indexing_dispatch_code
 from ._keys import get_oshape_of_gather_nd_op as get_oshape_of_gather_nd_op
 from ._keys import indexing_key_expand_implicit_axes as indexing_key_expand_implicit_axes
 from ._shortcuts import function_for as _function_for
+
+if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
+    from . import _internal as _internal
+    from . import contrib as contrib
+    from . import image as image
+    from . import linalg as linalg
+    from . import op as op
+    from . import random as random
+    from ._functions import *  # noqa: F403
+    from ._namespace import Namespace as Namespace
+else:
+    Namespace = type(_sys)
 
 
 def waitall() -> None:

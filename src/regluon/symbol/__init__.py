@@ -1,6 +1,7 @@
 """Symbolic graphs, and a function for every operator. Also known as `mx.sym`."""
 
 import sys as _sys
+import typing as _typing
 
 from .._frontend.namespaces import populate as _populate
 from ._symbol import Symbol as Symbol
@@ -11,6 +12,15 @@ from ._build import Group as Group
 from ._build import function_for as _function_for
 from ._build import load as load
 from ._build import var as var
+
+if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
+    from . import _internal as _internal
+    from . import contrib as contrib
+    from . import image as image
+    from . import linalg as linalg
+    from . import op as op
+    from . import random as random
+    from ._functions import *  # noqa: F403
 
 Variable = var
 
