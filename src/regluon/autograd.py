@@ -1,6 +1,5 @@
 """Recording computations and differentiating them."""
 
-import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from torch import Tensor
 from ._core.context import Context
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
 from ._core.modes import not_compilable, state
+from ._core.sizes import is_symbolic, pinned
 from ._core.writes import own_copy
 from ._ops.registry import OPERATORS, AnyTensor, Env, operator
 from .ndarray import NDArray, _dispatch, _tape
@@ -48,17 +48,17 @@ class _Modes:
 
     def __init__(self, recording: bool | None, training: bool | None) -> None:
         self._recording, self._training = recording, training
-        self._outer: list[tuple[bool, bool]] = []
+        self._outer: list[tuple[bool, bool, bool]] = []
 
     def __enter__(self) -> None:
-        self._outer.append((state.recording, state.training))
+        self._outer.append((state.recording, state.training, state.paused))
         if self._recording is not None:
-            state.recording = self._recording
+            state.recording, state.paused = self._recording, not self._recording
         if self._training is not None:
             state.training = bool(self._training)
 
     def __exit__(self, *exception: object) -> None:
-        state.recording, state.training = self._outer.pop()
+        state.recording, state.training, state.paused = self._outer.pop()
 
 
 def record(train_mode: bool = True) -> _Modes:
@@ -170,15 +170,22 @@ class Function:
         return call.container(results) if call.container else results[0]
 
 
+def _twin(function: Function) -> Function:
+    twin = object.__new__(type(function))
+    vars(twin).update(vars(function))
+    return twin
+
+
 class _Call:
     """One use of a Function. A graph repeats it on copies, because `forward` leaves state on the object."""
 
     def __init__(self, function: Function, inputs: Sequence[Any], ctx: Context) -> None:
         self.unused = [function]
-        self.blank = copy.copy(function) if state.recorder is not None else None
+        vars(function).update({name: pinned(value) for name, value in vars(function).items() if is_symbolic(value)})
+        self.blank = _twin(function) if state.recorder is not None else None
         # One that was there before the block's call would be used by every call, and may keep a state.
         self.lasting = function if state.recorder is not None and state.recorder.knows(function) else None
-        self.others = {position: x for position, x in enumerate(inputs) if not isinstance(x, NDArray)}
+        self.others = {position: pinned(x) for position, x in enumerate(inputs) if not isinstance(x, NDArray)}
         self.ctx = ctx
         self.container: Callable[[list[NDArray]], Any] | None = None
 
@@ -205,7 +212,7 @@ class _Call:
 @operator("function", opaque=True, sized_by_data=True, internal=True)
 def _function(*inputs: AnyTensor, call: Any, env: Env) -> Sequence[Tensor]:
     """An autograd.Function."""
-    function = call.unused.pop() if call.unused else call.lasting or copy.copy(call.blank)
+    function = call.unused.pop() if call.unused else call.lasting or _twin(call.blank)
     forward, backward = (
         functools.partial(call.forward, function),
         functools.partial(call.backward, function, len(inputs)),

@@ -169,6 +169,8 @@ def test_mistakes_are_explained():
         y.backward(nd.ones(1))
     with pytest.raises(mx.MXNetError, match="not computed from"):
         autograd.grad(y, variable(1))
+    with pytest.raises(mx.MXNetError, match="attach_grad"):
+        autograd.grad(y, y)
 
 
 def test_a_head_given_twice_counts_twice():

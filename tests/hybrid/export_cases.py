@@ -34,6 +34,7 @@ CASES = {
     "mean by hand": lambda F, x: x.sum(axis=(2, 3)) / (x.shape[2] * x.shape[3]) + 1 / np.sqrt(x.shape[0]),
     "flatten": lambda F, x: F.Pooling(x, kernel=(2, 2)).reshape(x.shape[0], -1),
     "reshape": lambda F, x: x.reshape(x.shape[0] * 3, x.shape[3], x.shape[2]),
+    "join axes": lambda F, x: (x.reshape(-1, x.shape[3]), x.reshape(x.shape[0] * x.shape[1], -1), x[:, :1].squeeze(1)),
     "positions": lambda F, x: x + F.arange(x.shape[3]),
     "broadcast": lambda F, x: x.mean(axis=(2, 3), keepdims=True).broadcast_to(x.shape),
     "rows": lambda F, x: (x[0], x[-1, 1], x[0, 0, 0, 0], x[1:, None, ..., ::-1], x[:, :, -2:, 1::2], x[...]),

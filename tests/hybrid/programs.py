@@ -269,7 +269,10 @@ def observe(source, steps, hybrid):
             history.append(seen := [])
             try:
                 exec(step, names) if isinstance(step, str) else call(net, step, seen)  # noqa: S102
-            except mx.MXNetError as error:
+            except Exception as error:
+                if not isinstance(error, mx.MXNetError):
+                    error.add_note(f"at step {step} of\n{source[source.index('class Inner') :]}")
+                    raise
                 seen.append(
                     (type(error), error.blocks, error.location and error.location.line, str(error).split(",")[0])
                 )
@@ -350,7 +353,11 @@ def main(count, first=0):
     torch.set_num_threads(1)
     tally = Counter()
     for seed in tqdm(range(first, first + count), disable=None):
-        if problem := check(seed, tally):
+        try:
+            problem = check(seed, tally)
+        except Exception:
+            problem = f"seed {seed} crashed\n{traceback.format_exc()}"
+        if problem:
             tally["differences"] += 1
             print(problem, end="\n\n", flush=True)
     print(f"{count} programs, {tally['differences']} differences. {dict(tally)}")

@@ -168,6 +168,13 @@ def test_code_written_for_symbols():
     close(replayed(block, x := sample(4, 3)), x.relu().asnumpy() + np.array([[1], [3], [5], [7]]))
 
 
+def test_a_parameters_variable_is_its_array_inside_a_block():
+    dense = nn.Dense(2, in_units=3)
+    block = hybridized(lambda F, x: F.dot(x, dense.weight.var()), dense=dense)
+    block(sample(1, 2))
+    close(replayed(block, x := sample(4, 2)), nd.dot(x, dense.weight.data()))
+
+
 def test_indexing_a_split_into_one_part_warns_that_its_meaning_changed():
     block = hybridized(lambda F, x: F.split(x, num_outputs=1, axis=1)[0])
     with pytest.warns(HybridizeWarning, match="first row"):

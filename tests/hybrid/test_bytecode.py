@@ -21,5 +21,5 @@ READS = [
 @pytest.mark.parametrize("statement", BOOKKEEPING + READS)
 def test_reads_are_told_from_bookkeeping(statement):
     code = compile(f"def forward(self, x):\n    global n\n    {statement}", "<test>", "exec").co_consts[0]
-    found = [use.is_read for use in bytecode.uses(code) if use.name == "n"]
+    found = [use.role == "read" for use in bytecode.uses(code) if use.name == "n"]
     assert found and any(found) == (statement in READS)

@@ -59,6 +59,36 @@ def test_scalar_arguments_become_constants_and_captured_arrays_weights(tmp_path)
     close(reimported(block, tmp_path, ["data0", "data1"])(x, x), x * 4 + offset)
 
 
+def test_an_array_given_twice_is_two_inputs(tmp_path):
+    block = hybridized(lambda F, a, b: a - 2 * b)
+    block(x := nd.ones(2), x)
+    close(reimported(block, tmp_path, ["data0", "data1"])(x * 5, x), [3, 3])
+
+
+def test_modes_set_inside_the_block_are_exported(tmp_path):
+    def body(F, x):
+        with autograd.pause(train_mode=True):
+            mask = F.Dropout(x, p=0.5)
+        return x * mask
+
+    (block := hybridized(body))(x := nd.ones(100))
+    x.attach_grad()
+    with autograd.record(train_mode=False):
+        y = reimported(block, tmp_path)(x)
+    y.backward()
+    assert set(y.asnumpy()) == {0, 2}
+    close(x.grad, y)
+
+
+def test_a_block_that_has_moved_is_exported_from_where_it_is(tmp_path):
+    layer = nn.Dense(2)
+    layer.initialize(ctx=mx.cpu(1))
+    layer.hybridize()
+    layer(nd.ones((1, 3), mx.cpu(1)))
+    layer.reset_ctx(mx.cpu())
+    close(reimported(layer, tmp_path)(x := sample(2, 3)), layer(x))
+
+
 def test_users_text_stays_text(tmp_path):
     prefix = 'it\'s "é"\nraise SystemExit # \\ {0} %s_'
     layer = nn.Dense(2, prefix=prefix)
@@ -74,12 +104,13 @@ def test_what_cannot_be_exported_says_why_and_writes_nothing(tmp_path):
     total = nd.zeros(2)
 
     def accumulate(F, x):
-        total[:] = total + x
+        total[:] = x
         return x * 2
 
     with pytest.raises(HybridizeError, match=r"hybridize\(\) and then run"):
         Lambda(accumulate).export(tmp_path / "model")
-    (block := hybridized(accumulate))(nd.ones(2))
+    with autograd.train_mode():
+        (block := hybridized(accumulate))(nd.ones(2))
     with pytest.raises(HybridizeError, match=r"writes in place \(.*test_export.py"):
         block.export(tmp_path / "model")
     with pytest.warns(HybridizeWarning):

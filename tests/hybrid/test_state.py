@@ -1,11 +1,14 @@
 """Whatever changes between calls, and whatever a block does besides computing."""
 
+import collections
 import dataclasses
 import functools
 import itertools
 import random
 import sys
+import threading
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -92,6 +95,104 @@ def test_a_change_after_the_first_call_is_seen(change, monkeypatch):
     exec(change, globals() | names)  # noqa: S102
     close(block(nd.ones(1)), [2])
     close(replayed(block, nd.ones(1) * 3), [6])
+
+
+class Keys(dict):
+    __getattr__ = dict.__getitem__
+
+
+class Owner:
+    value = 1
+
+    def __float__(self):
+        return float(self.value)
+
+    def times_one(self):
+        return self.value
+
+
+@pytest.mark.parametrize(
+    "make, read, change",
+    [
+        (lambda: Keys(k=1), lambda it: it.k, lambda it: it.update(k=2)),
+        (lambda: collections.UserDict(k=1), lambda it: it["k"], lambda it: it.update(k=2)),
+        (lambda: collections.OrderedDict(a=2, b=1), lambda it: [*it.values()][-1], lambda it: it.move_to_end("a")),
+        (lambda: {"k": 1}.get, lambda it: it("k"), lambda it: it.__self__.update(k=2)),
+        (Owner, float, lambda it: setattr(it, "value", 2)),
+        (Owner, lambda it: getattr(it, "times_" + "ONE".lower())(), lambda it: setattr(it, "value", 2)),
+        (lambda: type("Child", (Owner,), {"__module__": __name__})(), float, lambda it: setattr(type(it), "value", 2)),
+        (threading.local, lambda it: getattr(it, "k", 1), lambda it: setattr(it, "k", 2)),
+        (lambda: gluon.Parameter("p"), lambda it: it.wd_mult, lambda it: setattr(it, "wd_mult", 2)),
+        (
+            lambda: gluon.Parameter("p"),
+            lambda it: 1 + (it.grad_req == "null"),
+            lambda it: setattr(it, "grad_req", "null"),
+        ),
+        (
+            lambda: gluon.Trainer([], "sgd", {"learning_rate": 1}),
+            lambda it: it.learning_rate,
+            lambda it: it.set_learning_rate(2),
+        ),
+    ],
+)
+@pytest.mark.parametrize("weakly", [False, True])
+def test_state_behind_other_objects_is_seen(make, read, change, weakly):
+    holder = Owner()
+    holder.held = make()
+    reach = weakref.ref(holder) if weakly else lambda: holder
+    block = hybridized(lambda F, x: x * read(reach().held))
+    block(nd.ones(1))
+    close(replayed(block, nd.ones(1)), [1])
+    change(holder.held)
+    close(block(nd.ones(1)), [2])
+
+
+def test_what_a_block_assigns_is_there_after_every_call():
+    def body(F, x, mode):
+        block.rows, block.mode, table["mode"] = len(x), mode, mode
+        return x
+
+    block, table = hybridized(body), {}
+    for rows, mode in [(1, "a"), (1, "a"), (1, "a"), (3, "a"), (1, "a"), (1, "b"), (1, "a")]:
+        block(nd.ones(rows), mode)
+        assert (block.rows, block.mode, table["mode"]) == (rows, mode, mode)
+    replayed(block, nd.ones(1), "a")
+
+
+def test_a_copy_keeps_its_values_for_the_backward_pass():
+    dense = nn.Dense(1, in_units=1)
+    block = hybridized(lambda F, x: dense(x.copy()), dense=dense)
+    for _ in range(3):
+        with autograd.record():
+            y = block(x := nd.ones((1, 1)))
+        x[:] = 7
+        y.backward()
+        close(dense.weight.grad(), [[1]])
+
+
+def test_a_block_can_catch_an_error_that_first_comes_in_a_compiled_call():
+    def body(F, x):
+        y = F.Dropout(x, p=0.01, mode="always")
+        try:
+            return y.take(x, mode="raise")
+        except mx.MXNetError:
+            return x * 0
+
+    block = hybridized(body)
+    for _ in range(3):
+        block(nd.ones(2))
+    with pytest.warns(HybridizeWarning, match="carries on"):
+        close(block(nd.array([9, 9])), [0, 0])
+
+
+def test_an_operator_of_ones_own_may_draw_from_numpy():
+    class Noise(autograd.Function):
+        def forward(self, x):
+            return x + np.random.rand()
+
+    block = hybridized(lambda F, x: Noise()(x))
+    block(nd.zeros(1))
+    assert replayed(block, nd.zeros(1)) != replayed(block, nd.zeros(1))
 
 
 def test_bookkeeping_and_unread_attributes_cost_no_trace():
@@ -187,6 +288,9 @@ class Stateful(gluon.HybridBlock):
 
     def draws_from_its_own(self, x):
         return x + self.generator.random()
+
+    def makes_a_generator(self, x):
+        return x + 0 * np.random.default_rng().random()
 
     def advances(self, x):
         return x + next(self.counter)

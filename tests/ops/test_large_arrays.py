@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import close, sample
 from numpy.testing import assert_array_equal
-from ops import table
-from ops.test_table import check, golden
 
 import regluon as mx
+from helpers import close, sample
+from ops import table
+from ops.test_table import check, golden
 from regluon import autograd, nd
 from regluon._ops import patches, vectorised
 

@@ -13,6 +13,7 @@ class _State(threading.local):
 
     recording: bool = False
     training: bool = False
+    paused: bool = False  # inside autograd.pause(), which shows even where nothing was being recorded
     context: Any = None  # the innermost `with Context`; None means cpu(0)
     outer_contexts: tuple[Any, ...] = ()
     recorder: Any = None  # set while a hybridized block's call is being recorded

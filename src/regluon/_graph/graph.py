@@ -49,6 +49,7 @@ class Node:
     outputs: list[Value] = field(default_factory=list)
     training: bool = False
     recording: bool = False
+    paused: bool = False  # inside an autograd.pause() of the block's own
     ctx: Any = None
     origin: Origin | None = None
     reaches: int = 0  # a bit for each of the graph's outputs whose gradient passes through the node

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dis
 import functools
+import itertools
 from collections.abc import Iterator
 from types import CodeType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
 _VARIABLE_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_CLASSDEREF")
 _NAMED_STORES = ("STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF")
+_BY_NAME = {"getattr", "hasattr", "attrgetter", "methodcaller"}  # their strings may name attributes
 _COLLECTING = ("append", "add", "extend")
 
 
@@ -18,8 +20,8 @@ class Use(NamedTuple):
     name: str
     line: int
     is_attribute: bool
-    # False for bookkeeping such as `self.calls += 1` or `log.append(...)`, whose value goes nowhere else.
-    is_read: bool
+    # "tally" is bookkeeping such as `self.calls += 1` or `log.append(...)`, whose value goes nowhere else.
+    role: Literal["read", "store", "tally"]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -38,22 +40,33 @@ def imports(code: CodeType) -> tuple[str, ...]:
     return tuple(step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME")
 
 
+@functools.lru_cache(maxsize=4096)
+def catches(code: CodeType) -> bool:
+    """Whether the code, or a function nested in it, has an `except` clause."""
+    names = [step.opname for step in dis.get_instructions(code)]
+    bare = ("PUSH_EXC_INFO", "POP_TOP") in itertools.pairwise(names)
+    nested = (catches(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return bare or "CHECK_EXC_MATCH" in names or any(nested)
+
+
 def _own_uses(code: CodeType) -> Iterator[Use]:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    bookkeeping = set()
+    roles: dict[int, Literal["store", "tally"]] = {}
     for index, step in enumerate(steps):
-        if step.opname in _NAMED_STORES or step.opname == "STORE_SUBSCR":
-            bookkeeping.update(_feeding_only_itself(steps, index))
+        if step.opname in _NAMED_STORES:
+            loads = _feeding_only_itself(steps, index)
+            roles.update(dict.fromkeys([*loads, index], "tally" if loads else "store"))
+        elif step.opname == "STORE_SUBSCR":
+            augmented = steps[index - 1].opname == "SWAP"
+            roles.update(dict.fromkeys(_feeding_only_itself(steps, index), "tally" if augmented else "store"))
         elif step.opname in _ATTRIBUTE_LOADS and step.argval in _COLLECTING:
-            bookkeeping.add(index - 1)
+            roles[index - 1] = "tally"
     for index, step in enumerate(steps):
         line = (step.positions and step.positions.lineno) or code.co_firstlineno
-        if step.opname in _ATTRIBUTE_LOADS + _VARIABLE_LOADS:
-            yield Use(step.argval, line, step.opname in _ATTRIBUTE_LOADS, index not in bookkeeping)
-        elif step.opname in _NAMED_STORES:
-            yield Use(step.argval, line, step.opname == "STORE_ATTR", False)
-        elif step.opname == "LOAD_CONST" and type(step.argval) is str and {"getattr", "hasattr"} & set(code.co_names):
-            yield Use(step.argval, line, True, True)
+        if step.opname in _ATTRIBUTE_LOADS + _VARIABLE_LOADS + _NAMED_STORES:
+            yield Use(step.argval, line, step.opname in (*_ATTRIBUTE_LOADS, "STORE_ATTR"), roles.get(index, "read"))
+        elif step.opname == "LOAD_CONST" and type(step.argval) is str and not _BY_NAME.isdisjoint(code.co_names):
+            yield Use(step.argval, line, True, "read")
 
 
 def _feeding_only_itself(steps: list[dis.Instruction], at: int) -> list[int]:

@@ -49,6 +49,7 @@ class Cache:
         self._changing: set[tuple[Any, int]] = set()  # (key, position) of number arguments that have changed
         self._unsettled: set[Any] = set()  # keys whose latest recording left a mark on the block
         self._unsteady: Remark | None = None  # what used up the retraces
+        self._fell_back = False
         self._allowance = float(MOST_RETRACES)
         self._lock = threading.Lock()
 
@@ -148,6 +149,9 @@ class Cache:
         because = f"because {obstacle.text} ({obstacle.location})"
         if self.strict:
             raise HybridizeError(f"The block cannot be compiled, {because}.")
+        if self._fell_back:  # once is enough; explain() has the other reasons
+            self.told.add(obstacle)
+        self._fell_back |= obstacle not in self.told
         runs = "runs imperatively on calls that it has no graph for" if in_part else "runs imperatively"
         self._tell(
             block, obstacle, f"{block._label} {runs}, {because}. Its answers are right, and explain() says more."

@@ -78,13 +78,13 @@ class Example:
         self.key, self.details = call.key, call.details
         self._others = [None if isinstance(leaf, NDArray) else leaf for leaf in call.leaves]
 
-    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def arguments(self, moved: dict[Any, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """With an array of zeros of its own for each array, on the context that `moved` gives for its own."""
         leaves: list[Any] = list(self._others)
         for position, kind in enumerate(self.key[2]):
             if isinstance(kind, tuple):
-                dtype, ctx, _, first_use = kind
-                blank = NDArray(torch.zeros(self.details[position], dtype=dtype, device=device_of(ctx)), ctx)
-                leaves[position] = blank if first_use == position else leaves[first_use]
+                dtype, ctx = kind[0], moved.get(kind[1]) or kind[1]
+                leaves[position] = NDArray(torch.zeros(self.details[position], dtype=dtype, device=device_of(ctx)), ctx)
         args, kwargs = _structure.rebuild(self.key[1], leaves)
         return args, kwargs
 

@@ -1,6 +1,6 @@
 """Records `foreach`, `while_loop` and `cond` as nodes that hold graphs of their own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +64,21 @@ def all_nodes(graph: Graph) -> list[Node]:
     return nodes
 
 
+class Undo:
+    """Old values of tensors. Calling it puts them back."""
+
+    def __init__(self) -> None:
+        self._saved: list[tuple[torch.Tensor, torch.Tensor]] = []
+
+    def remember(self, tensors: Iterable[torch.Tensor]) -> None:
+        self._saved += [(tensor, tensor.clone()) for tensor in tensors]
+
+    def __call__(self) -> None:
+        for target, values in reversed(self._saved):
+            if not target.equal(values):
+                overwrite(target, values)
+
+
 class _OutOfBounds(BaseException):
     """A branch that is not being taken needs something that could not be undone."""
 
@@ -71,8 +86,9 @@ class _OutOfBounds(BaseException):
 class ControlFlow:
     def __init__(self, recorder: "Recorder") -> None:
         self._recorder = recorder
-        self._undo: list[tuple[torch.Tensor, torch.Tensor]] | None = None  # set while exploring a branch not taken
+        self._undo: Undo | None = None  # set while exploring a branch not taken
         self._depth = 0
+        self.log: Undo | None = None  # set if the whole call is to be taken back
 
     @property
     def exploring(self) -> bool:
@@ -84,10 +100,13 @@ class ControlFlow:
 
     def before(self, op: Operator, inputs: Sequence[NDArray | None]) -> None:
         """Called before an operator with effects runs."""
-        if self._undo is not None:
-            if op.opaque:
-                raise _OutOfBounds
-            self._undo += [(x._data, x._data.clone()) for x in inputs if x is not None]
+        if op.opaque:
+            self.irreversible()
+            self._recorder.note_draws()
+        if (undo := self.log if self._undo is None else self._undo) is not None and (
+            op.writes or op.opaque or state.recording
+        ):
+            undo.remember(x._data for x in inputs if x is not None)
 
     def _record(self, run: Callable[[list[Any]], list[Any]], arrays: list[NDArray]) -> tuple[list[Any], Body | None]:
         """Run a body once, recording it into a graph of its own."""
@@ -174,7 +193,7 @@ class ControlFlow:
         if self._depth >= _DEEPEST_EXPLORATION:
             return None
         recorder, surroundings = self._recorder, Surroundings(None, code)
-        outer, self._undo, self._depth = self._undo, [], self._depth + 1
+        outer, self._undo, self._depth = self._undo, (undo := Undo()), self._depth + 1
         remarks = len(recorder.remarks)
         try:
             with torch.random.fork_rng(
@@ -184,9 +203,7 @@ class ControlFlow:
         except (_OutOfBounds, Exception):  # this call's values may well be ones that the branch is meant to avoid
             body = None
         finally:
-            for target, values in reversed(self._undo):
-                if not target.equal(values):
-                    overwrite(target, values)
+            undo()
             self._undo, self._depth = outer, self._depth - 1
         if surroundings.restore():
             body = None

@@ -7,13 +7,14 @@ from typing import Any
 
 import torch
 
-from .._core.errors import HybridizeError, HybridizeWarning, warn
+from .._core.errors import HybridizeError, HybridizeWarning, MXNetError, warn
 from .._core.modes import using
-from .._core.writes import overwrite
 from .._formats import params
 from .._formats.files import Path, writing
-from .call import Call
+from .call import Call, Example
+from .control import Undo
 from .lowering import Lowering
+from .recorder import Remark
 from .trace import Trace
 from .tracing import Recording
 
@@ -27,8 +28,8 @@ def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[st
     arrays = {f"{kinds[name]}:{name}": array for name, array in lowering.arrays.items() if name in kinds}
     for location, what in lowering.frozen.items():
         warn(
-            f"MXNet's format cannot say how {what} follows the input ({location}), so the export is right only for "
-            "the sizes of the block's latest call. regluon will refuse other sizes; MXNet will not notice them.",
+            f"MXNet's format cannot say how {what} ({location}), so the export is right only for that size as it was "
+            "in the block's latest call. regluon will refuse another; MXNet will not notice.",
             HybridizeWarning,
             location,
         )
@@ -46,27 +47,53 @@ def _trace_in_predict_mode(block: Any) -> tuple[Trace, list[int]]:
     if example is None or not block._active:
         raise HybridizeError("Before export(), call hybridize() and then run the block once, so that it has a graph.")
     arrays = [position for position, kind in enumerate(example.key[2]) if isinstance(kind, tuple)]
+    shared = any(example.key[2][position][3] != position for position in arrays)  # the file needs each input
     for entry in block._cache.entries:
-        training = entry.key[0][1]
-        latest = entry.key[1:] == example.key[1:] and entry.details == example.details
-        if entry.trace and latest and not training and entry.weights.holds() and entry.snapshot.holds():
-            return entry.trace, arrays
-    for entry in block._cache.entries:
-        if entry.obstacle and not entry.key[0][1]:  # running it again would repeat its effects for nothing
-            raise _refusal(entry.obstacle)
-    weights = [(x._data, x._data.clone()) for param in block.collect_params().values() for x in param._arrays.values()]
-    modes = {"recording": False, "training": False, "recorder": None, "in_block": True, "context": example.key[0][2]}
-    with using(**modes), torch.random.fork_rng(_gpus_of(example.key[0][2])):
-        for _ in range(2):  # the first run in a mode may fill a cache
-            recording = Recording(block, Call(*example.arguments()), changing=(), report=lambda obstacle: None)
-            if not recording.may_settle:
-                break
-    for data, before in weights:
-        if not data.equal(before):  # the block has written to it
-            overwrite(data, before)
+        if (
+            not entry.key[0][1]
+            and entry.key[1:] == example.key[1:]
+            and entry.weights.holds()
+            and entry.snapshot.holds()
+        ):
+            if entry.obstacle:
+                raise _refusal(entry.obstacle)
+            if entry.trace and entry.details == example.details and not shared:
+                return entry.trace, arrays
+    return _trace_on_zeros(block, example), arrays
+
+
+def _trace_on_zeros(block: Any, example: Example) -> Trace:
+    """Record a call in predict mode, and take back all that it does."""
+    homes = [ctx for param in block.collect_params().values() for ctx in param._arrays]
+    called_on = example.key[0][2]
+    ctx = called_on if called_on in homes or not homes else homes[0]  # the block may have moved since
+    attributes, undo = [(member, dict(vars(member))) for member in block._tree()], Undo()
+
+    def refuse(obstacle: Remark) -> None:
+        raise _refusal(obstacle)
+
+    try:
+        modes = using(recording=False, training=False, recorder=None, in_block=True, context=ctx)
+        with modes, torch.random.fork_rng(_gpus_of(ctx)):
+            for _ in range(2):  # the first run in a mode may fill a cache
+                recording = Recording(block, Call(*example.arguments({called_on: ctx})), (), refuse, undo)
+                if not recording.may_settle:
+                    break
+    except HybridizeError:
+        raise
+    except MXNetError as error:
+        advice = (
+            "export() ran the block on zeros like its latest arguments. If it has changed, call it once more first."
+        )
+        raise HybridizeError(f"{error}\n  {advice}") from None
+    finally:
+        undo()
+        for member, before in attributes:
+            vars(member).clear()
+            vars(member).update(before)
     if recording.trace is None:
         raise _refusal(recording.obstacle)
-    return recording.trace, arrays
+    return recording.trace
 
 
 def _refusal(obstacle: Any) -> HybridizeError:

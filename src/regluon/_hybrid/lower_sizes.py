@@ -60,6 +60,12 @@ class Sizes:
             return False
         return axis < len(array.shape or ()) and _source_of(number.node.inputs[0], axis) is _source_of(array, axis)
 
+    def is_product_of_first_two(self, number: Any, array: Value) -> bool:
+        if not isinstance(number, Value) or number.node.attrs.get("function") is not operator.mul:
+            return False
+        a, b = number.node.attrs["operands"]
+        return any(self.is_size_of(a, array, axis) and self.is_size_of(b, array, 1 - axis) for axis in (0, 1))
+
     def zeros(self, shape: Any, dtype: Any) -> Any:
         """An array of zeros whose shape follows the input."""
         sizes = shape if isinstance(shape, tuple) else (shape,)

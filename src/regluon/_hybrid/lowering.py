@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from .. import symbol
-from .._compiler.effects import written_by
+from .._compiler.effects import draws, written_by
 from .._compiler.numbers import NUMBER_OPS
 from .._compiler.passes.cleanup import drop_dead_nodes
 from .._core.errors import HybridizeError, Location, user_location
@@ -22,6 +22,7 @@ from ..symbol import Symbol, _build
 from ..symbol._run import sizes_note
 from . import lower_brackets
 from .control import CONTROL
+from .describe import formula
 from .lower_sizes import Inexpressible, Sizes, sizes_behind
 from .trace import Trace
 
@@ -95,13 +96,16 @@ class Lowering:
         inputs = [self._symbols[value] for value in node.inputs]
         numbers = [number for attribute in node.attrs.values() for number in values_in(attribute)]
         attrs = {name: substituted(attribute, _if_constant) for name, attribute in node.attrs.items()}
+        if node.training:
+            node.attrs, attrs = (each | _as_in_training(node) for each in (node.attrs, attrs))
         try:
             result = self._translate(node, inputs, attrs)
         except Inexpressible:
             self._freeze(node, numbers, f"an argument of {_RENAMED.get(node.op, node.op)}")
             recorded = {name: substituted(attribute, lambda v: v.number) for name, attribute in node.attrs.items()}
             result = self._translate(node, inputs, recorded)
-        self._symbols.update(zip(node.outputs, result, strict=True))
+        outputs = [F.stop_gradient(output) for output in result] if node.paused else result
+        self._symbols.update(zip(node.outputs, outputs, strict=True))
 
     def _translate(self, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
         op = _RENAMED.get(node.op, node.op)
@@ -122,7 +126,9 @@ class Lowering:
     def _freeze(self, node: Node, numbers: list[Value], what: str) -> None:
         for array, axis in sizes_behind(numbers):
             self._fixed.setdefault(array, set()).update(range(len(array.shape or ())) if axis is None else [axis])
-            self.frozen.setdefault(node.origin.location if node.origin else user_location(), what)
+            self.frozen.setdefault(
+                node.origin.location if node.origin else user_location(), f"{what} follows {formula(numbers[0])}"
+            )
 
     def _finish(self) -> None:
         nodes = upstream(self.symbol._values)
@@ -143,6 +149,17 @@ class Lowering:
 def cannot_export(node: Node, does: str) -> HybridizeError:
     where = f" ({node.origin.location})" if node.origin else ""
     return HybridizeError(f"The block cannot be exported, because it {does}{where}, which MXNet's format cannot say.")
+
+
+def _as_in_training(node: Node) -> dict[str, Any]:
+    """The attributes that keep a node in a train_mode() of the block's own behaving so when the export predicts."""
+    op = OPERATORS[node.op]
+    if node.op == "Dropout":
+        return {"mode": "always"}
+    uses_batch = op.aux and not node.attrs.get("use_global_stats")
+    if uses_batch or op.opaque or (callable(op.random) and draws(node)):
+        raise cannot_export(node, f"runs {node.op} in train mode even when it predicts")
+    return {}
 
 
 def emit(op: str, inputs: list[Any], attrs: dict[str, Any], name: str | None) -> Symbol:
@@ -218,6 +235,14 @@ def _reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any])
     open_axes = [axis for axis, size in enumerate(codes) if isinstance(size, Value) or size == -1]
     if len(open_axes) <= 1:
         return emit("Reshape", inputs, {"shape": [-1 if isinstance(n, Value) else n for n in codes]}, node.name)
+    data = node.inputs[0]
+    kept_last = [0 if sizes.is_size_of(n, data, len(data.shape) - at) else n for at, n in enumerate(shape[::-1], 1)][
+        ::-1
+    ]
+    if 0 not in shape and not any(values_in(kept_last)):
+        return emit("Reshape", inputs, {"shape": kept_last, "reverse": True}, node.name)
+    if sizes.is_product_of_first_two(shape[0], data) and 0 not in shape and not any(values_in(shape[1:])):
+        return emit("Reshape", inputs, {"shape": (-3, *shape[1:])}, node.name)
     if 0 in shape or -1 in shape:
         raise Inexpressible
     return emit("reshape_like", [inputs[0], sizes.zeros(shape, node.outputs[0].dtype)], {}, node.name)

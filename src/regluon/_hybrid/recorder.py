@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._compiler.effects import memory_root
 from .._core.context import Context
 from .._core.errors import Location, user_location
@@ -42,6 +40,7 @@ class Recorder:
         self.remarks: list[Remark] = []  # where MXNet's hybridize() meant something else
         self.made: list[weakref.ref[Any]] = []  # arrays and numbers that must not outlive the call
         self.writes = False
+        self.drew_from = ""
         self.saw_open_parameter = False  # it read a shape that will be another on the next call
         self._surroundings, self._report = surroundings, report
         self._blocks: list[tuple[tuple[str, ...], str]] = [((block._label,), block.prefix)]
@@ -80,13 +79,12 @@ class Recorder:
         self.obstacle = Remark("it carries on after an operator has failed", user_location())
         state.recorder = None
 
+    def note_draws(self) -> None:
+        """Look whether the block's own code has drawn from Python's or NumPy's generators."""
+        self.drew_from = self.drew_from or next(self._surroundings.generators.changes(), "")
+
     def knows(self, thing: Any) -> bool:
         return self._surroundings.knows(thing)
-
-    def literal(self, source: Any) -> None:
-        """NumPy data becomes a constant of the graph. If it is, or views, a lasting array, that must not change."""
-        if isinstance(source, np.ndarray) and (self.knows(source) or self.knows(source.base)):
-            self._surroundings.numpy_array(source, "a NumPy array")
 
     # Arrays.
 
@@ -143,6 +141,7 @@ class Recorder:
         node = Node(
             op, inputs, attrs, training=state.training, recording=state.recording, origin=self._origin(), **more
         )
+        node.paused = state.paused
         self._current.nodes.append(node)
         self.check_open(node.operands())
         return node
@@ -162,7 +161,9 @@ class Recorder:
         values = [self._bind(output, node) for output in outputs]
         if op.sized_by_data or not self._varying.isdisjoint(node.operands()):
             self._varying.update(values)
-        self._opaque |= op.opaque
+        if op.opaque:
+            self._opaque = True
+            self._surroundings.generators.refresh()  # a graph runs the user's operators again, draws and all
         self._taped |= state.recording
         if op.writes:
             self.writes = True

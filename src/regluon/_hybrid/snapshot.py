@@ -93,6 +93,10 @@ class Snapshot:
             if len(holder) != size:
                 yield label
 
+    def refresh(self) -> None:
+        """Take the entries' present values as the expected ones."""
+        self._values = list(map(operator.getitem, self._holders, self._keys))
+
     def restore(self) -> None:
         """Put back what has changed, as far as the containers allow."""
         for holder, size in zip(self._sized, self._sizes, strict=True):
@@ -127,7 +131,7 @@ class PlainHolder:
         self._mapping = mapping
 
     def __getitem__(self, key: Any) -> Any:
-        return self._mapping.get(key, _MISSING)
+        return dict.get(self._mapping, key, _MISSING)
 
 
 class SlotsHolder(Mapping[str, Any]):

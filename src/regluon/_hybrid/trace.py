@@ -11,13 +11,12 @@ import torch
 from .._compiler import GuardFailure
 from .._compiler.effects import draws, memory_root, written_by
 from .._core.errors import MXNetError
-from .._core.writes import overwrite
 from .._graph import Graph, Node
 from .._ops.failures import explained
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _structure
 from ..ndarray._tape import live_step
-from .control import CONTROL, all_nodes
+from .control import CONTROL, Undo, all_nodes
 from .replay import Routine, Stopped
 
 
@@ -55,7 +54,8 @@ class Trace:
             roots.update(externals)  # what comes out of a branch or into a loop's body may be any of them
         self._written = [at for at, value in enumerate(externals) if value in roots and value.shape is not None]
         names = {op.name for op in ops}
-        self._guards_data = CONTROL in names or ("guard" in names and any(op.sized_by_data for op in ops))
+        # Whether any call may stop halfway and need to be taken back, and not just the first with its sizes.
+        self.recoverable = CONTROL in names or ("guard" in names and any(op.sized_by_data for op in ops))
 
     @functools.cached_property
     def routine(self) -> Routine:
@@ -76,7 +76,7 @@ class Trace:
             if [live_step(array) is not None for array in arrays] != self._tape_needed:
                 raise Miss(None, None)
         has_effects = self._draws_on or self._written
-        undo = self._checkpoint(inputs) if has_effects and (self._guards_data or not proven) else None
+        undo = self._checkpoint(inputs) if has_effects and (self.recoverable or not proven) else None
         try:
             outputs = self.routine(inputs, {})
         except Stopped as stop:
@@ -94,13 +94,13 @@ class Trace:
     def _checkpoint(self, inputs: Sequence[Any]) -> Callable[[], None]:
         """A function that takes back the random draws and the writes of a replay."""
         externals = [*inputs, *self.captured]
-        arrays = [(externals[position]._data, externals[position]._data.clone()) for position in self._written]
+        restore_arrays = Undo()
+        restore_arrays.remember(externals[position]._data for position in self._written)
         generators = [_generator_of(ctx) for ctx in self._draws_on]
         states = [generator.get_state() for generator in generators]
 
         def undo() -> None:
-            for target, values in arrays:
-                overwrite(target, values)
+            restore_arrays()
             for generator, before in zip(generators, states, strict=True):
                 generator.set_state(before)
 

@@ -15,6 +15,7 @@ from ..ndarray import NDArray, _structure
 from ..ndarray._tape import live_step
 from ..ndarray._unsized import Unsized
 from .call import Call
+from .control import Undo
 from .recorder import Recorder, Remark
 from .snapshot import ATOMS, Snapshot
 from .surroundings import Surroundings
@@ -24,14 +25,23 @@ from .trace import Result, Trace
 class Recording:
     """One imperative call: its `result`, and either a `trace` or the `obstacle` to having one."""
 
-    def __init__(self, block: Any, call: Call, changing: Collection[int], report: Callable[[Remark], None]) -> None:
+    def __init__(
+        self,
+        block: Any,
+        call: Call,
+        changing: Collection[int],
+        report: Callable[[Remark], None],
+        undo: Undo | None = None,
+    ) -> None:
         """`changing` holds the positions of the number arguments that the graph takes as inputs.
 
-        `report` hears of an obstacle as soon as the recorder meets one.
+        `report` hears of an obstacle as soon as the recorder meets one. `undo` collects the old values
+        of the arrays that are written.
         """
         self._block, self._call = block, call
         self._surroundings = Surroundings(block, call.leaves)
         self._recorder = Recorder(block, self._surroundings, report)
+        self._recorder.control.log = undo
         self.snapshot, self.remarks = self._surroundings.snapshot, self._recorder.remarks
         self.weights = Snapshot()  # the arrays of the parameters that were used
         self.obstacle: Remark | None = None
@@ -45,8 +55,10 @@ class Recording:
         self.changed_state = self.may_settle or not self.snapshot.holds()
         if self.obstacle is None:
             self._watch_parameters()
+            self._surroundings.watch_stores()
             recorder = self._recorder
             self.trace = Trace(recorder.graph, recorder.captured, self._positions, self._results, self._layout)
+            self.trace.recoverable |= self._surroundings.catches
             if recorder.writes and self.trace.taped:
                 self.trace.require_tape(on_tape)
 
@@ -59,17 +71,19 @@ class Recording:
             if position in changing or (isinstance(leaf, NDArray) and id(leaf) not in stand_ins):
                 given[position] = stand_ins[id(leaf)] = recorder.add_input(leaf, f"arg{position}")
                 self._positions.append(position)
+                for name, attribute in _own_attributes(leaf).items():
+                    setattr(given[position], name, attribute)
             elif isinstance(leaf, NDArray):
                 given[position] = stand_ins[id(leaf)]
         args, kwargs = arguments = _structure.rebuild(call.layout, given)
         containers = list(_structure.mutable_parts(arguments))
         before = [_contents(container) for container in containers]
         originals = {id(stand_in): leaf for stand_in, leaf in zip(given, call.leaves, strict=True)}
-        state.recorder = recorder
+        state.recorder, paused, state.paused = recorder, state.paused, False
         try:
             result = self._block.forward(*args, **kwargs)
         finally:
-            state.recorder = None
+            state.recorder, state.paused = None, paused
             for stand_in, leaf in zip(given, call.leaves, strict=True):
                 if isinstance(leaf, NDArray):
                     leaf._become(stand_in)
@@ -113,13 +127,18 @@ class Recording:
         surroundings = self._surroundings
         if (state.recording, state.training) != self._call.key[0][:2]:
             return self._remark("it leaves autograd in another mode")
-        if name := next(surroundings.generators.changes(), None):
+        self._recorder.note_draws()
+        if name := self._recorder.drew_from:
             return self._remark("it draws random numbers from Python or NumPy", name)
-        if surroundings.iterator:
-            return self._remark(f"it advances the iterator {surroundings.iterator}", "next")
+        if surroundings.unwatchable:
+            return self._remark(*surroundings.unwatchable[0])
+        if name := next(
+            (name for x in self._call.leaves for name in _own_attributes(x) if surroundings.reads(name)), ""
+        ):
+            return self._remark(f"it reads the attribute {name} that was put on an array", name)
         if remark := self._unrecorded_array() or self._survivor():
             return remark
-        if name := next(surroundings.snapshot.changes(), None):
+        if name := next(surroundings.snapshot.changes(), ""):
             self.may_settle = True
             return self._remark(f"it reads and changes {name} on every call", name)
         if self._recorder.saw_open_parameter:
@@ -141,6 +160,8 @@ class Recording:
         name = next(
             (name for block in self._block._tree() for name, held in vars(block).items() if _has(held, kept)), ""
         )
+        for block in self._block._tree():
+            vars(block).update({name: held.hint for name, held in vars(block).items() if type(held) is Symbolic})
         origin = values[0].node.origin
         text = f"it keeps {'a size' if values[0].shape is None else 'an array'} beyond the call"
         return self._remark(text + (name and f", in {name}"), name, origin and origin.location)
@@ -159,12 +180,9 @@ class Recording:
         return None
 
     def _watch_parameters(self) -> None:
-        settings = [name for name in ("grad_req", "lr_mult", "wd_mult") if self._surroundings.reads(name)]
         for parameter in self._recorder.parameters:
             for context in parameter._arrays:
                 self.weights.entry(parameter._arrays, context, parameter.name)
-            for name in settings:
-                self.snapshot.probe(lambda p=parameter, name=name: getattr(p, name), name)  # type: ignore[misc]
 
     def _remark(self, text: str, name: str = "", otherwise: Location | None = None) -> Remark:
         return Remark(text, self._surroundings.lines.get(name) or otherwise or definition_of(self._block))
@@ -177,6 +195,10 @@ def definition_of(block: Any) -> Location:
         if not function.__module__.startswith(__name__.partition(".")[0] + ".") and hasattr(function, "__code__"):
             return Location(function.__code__.co_filename, function.__code__.co_firstlineno)
     return user_location()
+
+
+def _own_attributes(argument: Any) -> dict[str, Any]:
+    return {k: v for k, v in vars(argument).items() if k != "_traced"} if isinstance(argument, NDArray) else {}
 
 
 def _contents(container: Any) -> list[Any]:

@@ -120,7 +120,8 @@ class Parameter:
             raise UsageError(f"Parameter {self.name!r}: grad_req must be 'write', 'add' or 'null', got {req!r}.")
         req = req if self._differentiable else "null"
         if req != self._grad_req:
-            not_compilable("it changes a parameter's grad_req")
+            if self._arrays:
+                not_compilable("it changes a parameter's grad_req")
             self._grad_req = req
             self._attach_grads()
 
@@ -334,8 +335,10 @@ class Parameter:
             alike = not copies[0]._data.is_floating_point() or all(copies[0]._data.equal(x._data) for x in copies[1:])
             return copies[0] if alike else _F.add_n(*copies) / len(copies)
 
-    def var(self) -> symbol.Symbol:
-        """The variable that stands for it in a Symbol."""
+    def var(self) -> Any:
+        """The variable that stands for it in a Symbol; inside a block that is running on arrays, its array."""
+        if state.in_block:
+            return self.data()
         if self._var is None:
             init = self.init if isinstance(self.init, (str, initializer.Initializer)) else None
             options: dict[str, Any] = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "stype": self._stype}

@@ -38,6 +38,5 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
             f"Got a {type(source_array).__name__}: {str(error).split('. ')[0]}."
         ) from None
     if state.recorder is not None:
-        state.recorder.literal(source_array)
         return _dispatch.invoke_one(OPERATORS["constant"], [], {"value": tensor}, context)
     return NDArray(tensor.to(device_of(context)), context)

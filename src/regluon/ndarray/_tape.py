@@ -142,8 +142,8 @@ def differentiate(
 
 def _reached(variables: Sequence[NDArray], steps: set[Step]) -> list[Tensor]:
     for position, variable in enumerate(variables):
-        if live_step(variable) is None or not variable._tracked.requires_grad:
-            raise MXNetError(f"grad: variable {position} is not recorded. Call attach_grad() on it before using it.")
+        if not isinstance(variable._step, Leaf) or not variable._tracked.requires_grad:
+            raise MXNetError(f"grad: variable {position} wants no gradient. Call attach_grad() on it before using it.")
         if variable._step not in steps:
             raise MXNetError(f"grad: the heads were not computed from variable {position}.")
     return [variable._tracked for variable in variables]

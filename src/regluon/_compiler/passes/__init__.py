@@ -6,7 +6,7 @@ from ..._graph import Graph
 from .buffers import reuse_buffers
 from .cleanup import drop_dead_nodes, merge_repeats
 from .convolution import fold_batch_norm, fuse_convolutions, use_channels_last
-from .exits import isolate_outputs, skip_needless_copies
+from .exits import isolate_outputs, keep_copies_for_the_tape, skip_needless_copies
 from .finite import keep_nan
 
 # These assume that no value is changed after it is made.
@@ -23,6 +23,8 @@ PASSES: list[Callable[[Graph], None]] = [
 def optimize(graph: Graph, functional: bool) -> Graph:
     drop_dead_nodes(graph)
     if functional:
+        if any(node.recording for node in graph.nodes):
+            keep_copies_for_the_tape(graph)
         isolate_outputs(graph)
         for rewrite in PASSES:
             rewrite(graph)

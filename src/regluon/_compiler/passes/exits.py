@@ -4,6 +4,7 @@ from torch import Tensor
 
 from ..._core.writes import own_copy
 from ..._graph import Graph, Value
+from ..._graph.graph import redirect
 from ..._ops.registry import OPERATORS, operator
 from ..effects import memory_root
 from .hoist import steady_values
@@ -34,6 +35,20 @@ def isolate_outputs(graph: Graph) -> None:
             graph.nodes.append(view.node.sibling(view.node.op, [exits[source], *indices], view, **view.node.attrs))
             exits[view] = graph.nodes[-1].outputs[0]
     graph.outputs = [exits.get(output, output) for output in graph.outputs]
+
+
+def keep_copies_for_the_tape(graph: Graph) -> None:
+    """An input or a weight may be written before the backward pass, which must not see that through a copy of it."""
+    external, nodes = {*graph.inputs, *graph.captured}, []
+    copies: dict[Value, Value] = {}
+    for node in graph.nodes:
+        redirect(node, copies)
+        nodes.append(node)
+        if OPERATORS[node.op].aliasing and any(value and memory_root(value) in external for value in node.inputs):
+            for value in node.outputs:
+                nodes.append(node.sibling("own", [value], value))
+                copies[value] = nodes[-1].outputs[0]
+    graph.nodes, graph.outputs = nodes, [copies.get(value, value) for value in graph.outputs]
 
 
 def is_fresh(value: Value) -> bool:
