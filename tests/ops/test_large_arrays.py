@@ -9,13 +9,14 @@ from helpers import close, sample
 from ops import table
 from ops.test_table import check, golden
 from regluon import autograd, nd
-from regluon._ops import patches, vectorised
+from regluon._ops import patches, planar_pooling, vectorised
 
 
 @pytest.fixture
 def all_large(monkeypatch):
     monkeypatch.setattr(vectorised, "_WORTHWHILE", 1)
     monkeypatch.setattr(patches, "_PER_PASS", 1)
+    monkeypatch.setattr(vectorised, "_PIECE", 7)
 
 
 @pytest.mark.parametrize("family", table.FAMILIES)
@@ -89,3 +90,14 @@ def test_round_is_exact_beside_halves_and_among_large_numbers(dtype):
         assert_array_equal(
             nd.round(nd.array(np.tile(sign * values, 9), dtype=dtype)).asnumpy(), np.tile(sign * expected, 9)
         )
+
+
+@pytest.mark.parametrize("kernel, stride, pad", [(2, 2, 0), (3, 2, 1), (3, 1, 1), (2, 3, 1), (1, 2, 0), (5, 3, 0)])
+@pytest.mark.parametrize("convention", ["valid", "full"])
+def test_long_rows_are_pooled_like_short_ones(kernel, stride, pad, convention, request):
+    values = sample(2, 3, 7, planar_pooling._LONG_ROW + 1).asnumpy()
+    values[0, 0, 2, 4], values[0, 1], values[1, 1, 0, 0] = np.nan, -np.inf, np.inf
+    window = {"kernel": (kernel,) * 2, "stride": (stride,) * 2, "pad": (pad,) * 2, "pooling_convention": convention}
+    expected = nd.Pooling(nd.array(values), **window).asnumpy()
+    request.getfixturevalue("all_large")
+    assert_array_equal(nd.Pooling(nd.array(values), **window).asnumpy(), expected)

@@ -1,5 +1,6 @@
 """Sorting, selection and counting."""
 
+import functools
 from typing import Literal
 
 import torch
@@ -10,6 +11,7 @@ from .._core.errors import ArgumentError
 from .attributes import Floats
 from .registry import operator
 from .support import axis_of, expect_room
+from .vectorised import pieces
 
 _SHORT_LINE = 16  # up to here MXNet keeps ties in their order, so topk must too
 
@@ -117,7 +119,8 @@ def histogram(
     """
     values = data.detach().contiguous().reshape(-1)
     if bins is None:
-        return _even_histogram(values, bin_cnt or 0, range)
+        counts, ends = zip(*(_even_histogram(part, bin_cnt or 0, range) for part in pieces(values)), strict=True)
+        return functools.reduce(torch.add, counts), ends[0]
     if range is not None:
         raise ArgumentError("range goes with a number of bins, and not with their edges.")
     if bins.ndim != 1 or len(bins) < 2:

@@ -13,6 +13,8 @@ from .support import with_gradient
 from .vectorised import transposed, worthwhile
 from .windows import Sizes
 
+_LONG_ROW = 24  # from this length on, torch's kernel for one axis beats strided passes
+
 
 def suits(data: Tensor) -> bool:
     return (
@@ -28,10 +30,17 @@ def _max_along(data: Tensor, axis: int, width: int, step: int, margin: int, coun
     before, size = (slice(None),) * axis, data.shape[axis]
     output = data[(*before, slice(0, (count - 1) * step + 1, step))]
     # The last window may hold nothing so far in, and then holds the last element.
-    output = output.clone() if output.shape[axis] == count else torch.cat((output, data.narrow(axis, -1, 1)), axis)
-    for shift in range(-margin, width - margin):
+    shifts = [shift for shift in range(-margin, width - margin) if shift]
+    if output.shape[axis] < count:
+        output = torch.cat((output, data.narrow(axis, -1, 1)), axis)
+    elif 1 in shifts and (count - 1) * step + 1 < size:  # every window has a second element, which saves a copy
+        output = torch.maximum(output, data[(*before, slice(1, (count - 1) * step + 2, step))])
+        shifts.remove(1)
+    else:
+        output = output.clone()
+    for shift in shifts:
         first, stop = max(-(shift // step), 0), min((size - 1 - shift) // step + 1, count)
-        if shift and first < stop:
+        if first < stop:
             part = output.narrow(axis, first, stop - first)
             others = data[(*before, slice(first * step + shift, (stop - 1) * step + shift + 1, step))]
             torch.maximum(part, others, out=part)
@@ -61,6 +70,9 @@ def maximum(data: Tensor, kernel: Sizes, stride: Sizes, pad: Sizes, counts: Size
     if data.requires_grad:
         return _recorded_max(data, kernel, stride, pad, ceil)
     for axis, along in enumerate(zip(kernel, stride, pad, counts, strict=True), 2):
+        if axis == data.ndim - 1 and data.shape[-1] >= _LONG_ROW:
+            rows = torch.max_pool1d(data.flatten(1, -2), kernel[-1], stride[-1], pad[-1], 1, ceil)
+            return rows.unflatten(1, data.shape[1:-1])
         data = _max_along(data, axis, *along)
     return data
 

@@ -1,6 +1,6 @@
 """Ways round those of torch's CPU kernels that are not vectorised. They pay only on large arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -8,11 +8,20 @@ from torch import Tensor
 from .support import with_gradient
 
 _WORTHWHILE = 1 << 15  # elements
+_PIECE = 1 << 17
 
 
 def worthwhile(data: Tensor) -> bool:
     """Not on other devices, nor under Inductor, which writes its own loops."""
     return data.is_cpu and data.numel() >= _WORTHWHILE and not torch.compiler.is_compiling()
+
+
+def pieces(data: Tensor) -> Sequence[Tensor]:
+    """Parts along the first axis whose temporaries stay in a processor's cache, and need no fresh pages."""
+    if data.numel() <= 2 * _PIECE or not worthwhile(data):
+        return (data,)
+    parts: Sequence[Tensor] = data.chunk(-(-data.numel() // (_PIECE * torch.get_num_threads())))
+    return parts
 
 
 def indicator(predicate: Callable[..., Tensor], lhs: Tensor, rhs: Tensor) -> Tensor:
