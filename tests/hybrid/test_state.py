@@ -170,6 +170,17 @@ def test_a_copy_keeps_its_values_for_the_backward_pass():
         close(dense.weight.grad(), [[1]])
 
 
+def test_an_input_written_before_the_backward_pass_counts_with_its_new_values():
+    first, second = nn.Conv2D(2, 1, in_channels=2), nn.Conv2D(1, 1, in_channels=2, weight_initializer="ones")
+    block = hybridized(lambda F, x: second(first(x)), first=first, second=second)
+    for _ in range(3):
+        with autograd.record():
+            y = block(x := nd.ones((1, 2, 2, 2)))
+        x[:] = 7
+        y.backward()
+        close(first.weight.grad(), np.full((2, 2, 1, 1), 28))
+
+
 def test_a_block_can_catch_an_error_that_first_comes_in_a_compiled_call():
     def body(F, x):
         y = F.Dropout(x, p=0.01, mode="always")

@@ -30,7 +30,7 @@ class Generated:
 
     def __init__(self, graph: Graph, title: str, exact: bool) -> None:
         """With `exact`, every result is laid out and copied as the dispatcher would, because something writes."""
-        self._exact, self._taped = exact, any(node.recording for node in graph.nodes)
+        self._exact, self._taped = exact, graph.taped
         self._constants: dict[str, Any] = {"as_output": as_output, "listed": _listed}
         self.names: dict[Value, str] = {value: f"x{number}" for number, value in enumerate(graph.inputs)}
         self.names.update((value, f"p{number}") for number, value in enumerate(graph.captured))

@@ -118,6 +118,7 @@ class Graph:
     captured: list[Value] = field(default_factory=list)  # parameters and other arrays that outlive a call
     nodes: list[Node] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
+    taped: bool = False  # whether it is given tensors that are on the tape
 
     def copy(self) -> Graph:
         """A graph whose nodes may be changed. It shares the inputs and the captured values."""
@@ -128,7 +129,7 @@ class Graph:
             for value in node.outputs:
                 twins[value] = twin.add_output(shape=value.shape, dtype=value.dtype, ctx=value.ctx, number=value.number)
             nodes.append(twin)
-        graph = Graph(list(self.inputs), list(self.captured), nodes, list(self.outputs))
+        graph = Graph(list(self.inputs), list(self.captured), nodes, list(self.outputs), self.taped)
         graph.replace(twins)
         return graph
 

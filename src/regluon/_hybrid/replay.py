@@ -44,7 +44,7 @@ class Stretch:
         fresh = {v: _variable_like(v) for v in graph.inputs if v.node.op != VARIABLE}  # passes must not look beyond
         graph.replace(fresh)
         graph.inputs = [fresh.get(value, value) for value in graph.inputs]
-        self._taped = any(node.recording for node in graph.nodes)
+        self._taped = graph.taped = any(node.recording for node in graph.nodes)
         self._parts = _plan_tape(graph) if self._taped else []
         self._outputs = graph.outputs
         self.program = Program(graph, exact)

@@ -66,7 +66,7 @@ class Spare:
 
 
 def reuse_buffers(graph: Graph) -> None:
-    spare, users, taped = Spare(graph), graph.users(), any(node.recording for node in graph.nodes)
+    spare, users, taped = Spare(graph), graph.users(), graph.taped
     for node in graph.nodes:
         data = node.inputs[0] if node.inputs else None
         if data is None or data.dtype not in (torch.float32, torch.float64):

@@ -1,4 +1,4 @@
-"""Rewrites around convolutions: folding BatchNorm, fusing what follows, and the channels-last layout."""
+"""Rewrites around convolutions: folding BatchNorm, and fusing what follows."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def _settings(node: Node) -> Attrs | None:
     return None if any(values_in(list(node.attrs.values()))) else OPERATORS[node.op].complete(node.attrs)
 
 
-def _is_planar(node: Node) -> bool:
+def is_planar(node: Node) -> bool:
     """Whether it is a convolution over two axes, with the channels before them."""
     return node.op == "Convolution" and len(node.outputs[0].shape or ()) == 4 and node.attrs.get("layout") != "NHWC"
 
@@ -74,7 +74,7 @@ def _last_axis(layer: Node) -> str:
 
 
 def fold_batch_norm(graph: Graph) -> None:
-    if any(node.recording for node in graph.nodes):
+    if graph.taped:
         return
     users, steady = graph.users(), steady_values(graph)
     folded: dict[Node, list[Node]] = {}
@@ -157,7 +157,7 @@ def _epilogue(node: Node | None) -> torch_private.Epilogue | None:
 
 def _fusable(node: Node, steady: set[Value]) -> bool:
     return (
-        _is_planar(node)
+        is_planar(node)
         and node.outputs[0].dtype is torch.float32
         and node.ctx.device_type != "gpu"
         and node.inputs[1] in steady
@@ -187,7 +187,7 @@ def pointwise_convolution(data: Tensor, weight: Tensor, bias: Tensor | None = No
 
 
 def fuse_convolutions(graph: Graph) -> None:
-    if any(node.recording for node in graph.nodes):
+    if graph.taped:
         return
     users, steady = graph.users(), steady_values(graph)
     repeatable = not any(map(draws, graph.nodes))  # a call that meets a NaN starts again, in the graph's plain form
@@ -224,25 +224,3 @@ def fuse_convolutions(graph: Graph) -> None:
 
 def _same_shapes(add: Node) -> bool:
     return add.op == "broadcast_add" and bool(add.inputs[0].shape == add.inputs[1].shape)
-
-
-@operator("channels_last", internal=True, aliasing=True)
-def channels_last(data: Tensor) -> Tensor:
-    if data.shape[1] == 1:  # both layouts at once; only these strides make the convolution answer in the second
-        return data.permute(0, 2, 3, 1).reshape(data.shape[0], *data.shape[2:], 1).contiguous().permute(0, 3, 1, 2)
-    return data.contiguous(memory_format=torch.channels_last)
-
-
-def use_channels_last(graph: Graph) -> None:
-    """On the CPU, convolutions otherwise re-lay every input and output. The operators between them keep the layout."""
-    nodes, converted = [], {}
-    for node in graph.nodes:
-        if _is_planar(node) and node.outputs[0].dtype is torch.float32 and node.ctx.device_type != "gpu":
-            data = node.inputs[0]
-            key = data, node.recording, node.reaches
-            if key not in converted:
-                converted[key] = node.sibling("channels_last", [data], data)
-                nodes.append(converted[key])
-            node.inputs[0] = converted[key].outputs[0]
-        nodes.append(node)
-    graph.nodes = nodes

@@ -8,7 +8,7 @@ from ..effects import has_effect
 def steady_values(graph: Graph) -> set[Value]:
     """The values that are kept from call to call. No pass may overwrite those, or hand them to the caller."""
     steady = set(graph.captured)
-    if not any(node.recording for node in graph.nodes):
+    if not graph.taped:
         for node in graph.nodes:
             operands = node.operands()
             # An output may be a view, which each call must make anew.
