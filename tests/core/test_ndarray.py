@@ -117,6 +117,12 @@ def test_out_receives_the_result():
     assert len(np.unique(nd.random.uniform(out=target).asnumpy())) == 12
 
 
+def test_scattering_into_the_input_changes_only_those_places():
+    x = matrix()
+    assert nd._internal._scatter_set_nd(x, x[0, :2], nd.array([[2, 1], [0, 3]]), shape=(3, 4), out=x) is x
+    close(x, [[0, 1, 2, 3], [4, 5, 6, 1], [0, 9, 10, 11]])
+
+
 def test_contexts_are_kept_and_scoped():
     with mx.cpu(2):
         x = nd.ones(2)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError, OutOfRangeError
+from .._core.writes import written
 from .attributes import Number, Shape
 from .registry import AnyTensor, operator
 from .support import as_indices, axis_of, expect_rank, expect_room, expect_shape, scalar_like
@@ -122,11 +123,19 @@ def scatter_nd(data: Tensor, indices: AnyTensor, *, shape: Shape) -> Tensor:
     return _scatter(data.new_zeros(shape), data, "data", indices)
 
 
-@operator("_scatter_set_nd")
+@operator("_scatter_set_nd", in_place="scatter_into")
 def scatter_set_nd(lhs: Tensor, rhs: Tensor, indices: AnyTensor, *, shape: Shape) -> Tensor:
     """A copy of lhs, with rhs at the places that gather_nd would read."""
     expect_shape("lhs", lhs, shape)
     return _scatter(lhs.clone(), rhs, "rhs", indices)
+
+
+@operator("scatter_into", writes=("lhs",), outputs=0, internal=True)
+def scatter_into(lhs: Tensor, rhs: Tensor, indices: AnyTensor, *, shape: Shape) -> tuple[()]:
+    """_scatter_set_nd with out=lhs, which need not touch the other elements."""
+    expect_shape("lhs", lhs, shape)
+    written(_scatter(lhs.data, rhs.clone(), "rhs", indices))
+    return ()
 
 
 @operator("batch_take")

@@ -43,7 +43,7 @@ def dot(
     if left[-1] != right[0]:
         raise _unequal(left[-1], right[0], transpose_a, transpose_b)
     if len(left) <= 2 and len(right) <= 2:
-        return lhs.matmul(rhs)
+        return lhs.mm(rhs) if len(left) == len(right) == 2 else lhs.matmul(rhs)
     product = lhs.reshape(math.prod(left[:-1]), left[-1]).mm(rhs.reshape(right[0], math.prod(right[1:])))
     return product.reshape(left[:-1] + right[1:])
 

@@ -64,6 +64,7 @@ class Operator:
     random: bool | Callable[[Attrs, bool], bool] = False  # draws numbers; a rule is given the training flag
     aux: tuple[str, ...] = ()  # auxiliary states, which it may update when training and recording
     writes: tuple[str, ...] = ()  # inputs that it changes, with _core.writes.overwrite
+    in_place: str | None = None  # the operator that does the same faster when `out` is the first input
     opaque: bool = False  # runs the user's Python, with unknown effects
     sized_by_data: bool = False  # an output's shape depends on the inputs' values
     rank_varies: bool = False  # an output's rank depends on the inputs' sizes

@@ -36,6 +36,9 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     targets = list(out) if isinstance(out, (list, tuple)) else [out]
     if not targets or not all(isinstance(target, NDArray) for target in targets):
         raise ArgumentTypeError(f"{op.name}: out must be an NDArray or a list of them, got {type(out).__name__}.")
+    if op.in_place and len(targets) == 1 and targets[0] is inputs[0]:
+        invoke(OPERATORS[op.in_place], inputs, kwargs)
+        return out
     if not op.inputs:
         ctx = ctx or targets[0]._ctx
         if "dtype" in op.attrs and kwargs.get("dtype") is None:

@@ -19,23 +19,18 @@ from . import _dispatch
 from ._array import NDArray
 
 _MOST_PLANS = 256
+_ONE, _TWO = (NDArray,), (NDArray, NDArray)
 
 
 def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
     if not op.inputs or op.opaque or op.writes:
         return lambda *args, **kwargs: _dispatch.call(op, args, kwargs)
     plans: dict[Any, dict[str, Any]] = {}
-    kernel, bare = op.fn, op.elementwise and not op.aliasing and not op.takes_env
+    kernel, takes_env, aliasing = op.fn, op.takes_env, op.aliasing
+    bare = op.elementwise and not aliasing and not takes_env
     single = op.outputs == 1
 
-    def function(*args: Any, **kwargs: Any) -> Any:
-        if state.recorder is not None:
-            return _dispatch.call(op, args, kwargs)
-        if bare and not kwargs and len(args) == 1 and type(first := args[0]) is NDArray and not state.recording:
-            try:
-                return NDArray(kernel(first._data), first._ctx)
-            except (RuntimeError, TypeError):
-                return _dispatch.call(op, args, kwargs)
+    def remembered(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         key = (*map(type, args), *kwargs.items())
         try:
             attrs = plans[key]
@@ -43,23 +38,42 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
             return _first_call(op, args, kwargs, plans, key)
         except TypeError:  # a list among the attributes
             return _dispatch.call(op, args, kwargs)
-        ctx = args[0]._ctx
-        if single and not state.recording:
-            if len(args) == 1:
-                tensors: Any = (args[0]._data,)
-            elif len(args) == 2 and args[1] is not None and args[0]._data.dtype is args[1]._data.dtype:
-                tensors = args[0]._data, args[1]._data
+        return _dispatch.execute(op, args, attrs, attrs, args[0]._ctx, None)
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if state.recorder is not None or not args:
+            return _dispatch.call(op, args, kwargs)
+        first, count = args[0], len(args)
+        if state.recording or type(first) is not NDArray or not single or count > 2:
+            return remembered(args, kwargs)
+        # One or two arrays, off the tape: the dispatcher's work, written out, since each call costs a tenth more.
+        data = first._data
+        if count == 1:
+            if bare and not kwargs:
+                try:
+                    return NDArray(kernel(data), first._ctx)
+                except (RuntimeError, TypeError):
+                    return _dispatch.call(op, args, kwargs)
+            tensors: Any = (data,)
+            key: Any = (NDArray, *kwargs.items()) if kwargs else _ONE
+        elif type(second := args[1]) is NDArray and second._data.dtype is data.dtype:
+            tensors, key = (data, second._data), (NDArray, NDArray, *kwargs.items()) if kwargs else _TWO
+        else:
+            return remembered(args, kwargs)
+        try:
+            attrs = plans[key]
+        except (KeyError, TypeError):
+            return remembered(args, kwargs)
+        try:
+            if takes_env:
+                result: Tensor = kernel(*tensors, **attrs, env=Env(state.training, False, device_of(first._ctx)))
             else:
-                return _dispatch.execute(op, args, attrs, attrs, ctx, None)
-            try:
-                if op.takes_env:
-                    result: Tensor = kernel(*tensors, **attrs, env=Env(state.training, False, device_of(ctx)))
-                else:
-                    result = kernel(*tensors, **attrs)
-                return NDArray(as_output(op, result, tensors), ctx)
-            except Exception as error:
-                raise explained(op, error, tensors) from None
-        return _dispatch.execute(op, args, attrs, attrs, ctx, None)
+                result = kernel(*tensors, **attrs) if attrs else kernel(*tensors)
+            if aliasing or not result.ndim or not result.is_contiguous():
+                result = as_output(op, result, tensors)
+        except Exception as error:
+            raise explained(op, error, tensors) from None
+        return NDArray(result, first._ctx)
 
     return function
 
