@@ -84,6 +84,10 @@ def test_dtypes_follow_mxnet():
     assert (nd.array([2**60], dtype="int64") + 1).asscalar() == 2**60 + 1
 
 
+def test_a_float16_range_may_have_a_fractional_step():
+    assert nd.arange(0.5, 1.5, 0.25, dtype="float16").asnumpy().tolist() == [0.5, 0.75, 1, 1.25]
+
+
 def test_bfloat16_reaches_numpy_and_comes_back():
     x = nd.array([1.5, -2], dtype="bfloat16")
     assert nd.array(x.asnumpy(), dtype=x.dtype).astype("float32").asnumpy().tolist() == [1.5, -2]

@@ -10,7 +10,7 @@ def filled(rng, function):
 @draws("arange", count=6)
 def arange(rng, function):
     dtype = one_of(rng, *NUMBERS)
-    step = one_of(rng, 1, 2, 0.25 if dtype in FLOATS else 3)
+    step = one_of(rng, 1, 2, 0.25 if dtype in ("float32", "float64") else 3)  # MXNet truncates it for float16 too
     ends = one_of(rng, (integer(rng, 1, 9), None, step), (2, integer(rng, 3, 9), step), (9, 2, -step))
     ends = (2, 9, step) if dtype == "uint8" else ends
     attrs = dict(zip(("start", "stop", "step"), ends, strict=True))
