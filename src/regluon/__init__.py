@@ -2,9 +2,19 @@
 
 from . import attribute, autograd, base, context, gluon, initializer, name, ndarray, operator, optimizer, random, symbol
 from ._compat import install_as_mxnet
+from ._core.lazy import lazy_modules as _lazy_modules
 from ._core.version import VERSION as __version__
 from .attribute import AttrScope
 from .base import MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu
 
 nd, sym, init, rnd = ndarray, symbol, initializer, random
+
+__getattr__, __dir__ = _lazy_modules(
+    __name__,
+    "callback executor image io kvstore lr_scheduler metric model module monitor recordio registry rnn test_utils",
+    img="image",
+    kv="kvstore",
+    mod="module",
+    mon="monitor",
+)
