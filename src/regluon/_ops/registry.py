@@ -189,7 +189,7 @@ _LEFT_OUT = (
     (r"dgl_|edge_id$", "DGL graph operators", "DGL itself runs on PyTorch."),
     (r"_sparse_|(sparse|getnnz)$", "Sparse arrays and their operators", "Use dense arrays."),
     (r"_np[ix]?_", "NumPy-mode operators", "Use those of mx.nd and mx.sym."),
-    (r"_cv(im|copy)|_?imdecode$", "Image codec operators", "Decode with Pillow, and pass the result to mx.nd.array()."),
+    (r"_(cvimread|(cv)?imdecode)$", "Decoders inside a graph", "Call mx.image.imdecode or imread beforehand."),
     (r"_(foreach|while_loop|cond)$", "Control-flow nodes", "Call contrib.foreach, while_loop or cond in a block."),
     (r"_(NDArray|Native)$", "The oldest Python operators", "Write a mx.operator.CustomOp."),
     (r"_?CachedOp", "MXNet's engine internals", "Use gluon.SymbolBlock, or hybridize()."),

@@ -19,6 +19,10 @@ def _crop_assign(lhs: NDArray | None = None, rhs: NDArray | None = None, begin: 
 def _crop_assign_scalar(data: NDArray | None = None, scalar: float = 0.0, begin: int | Sequence[int | None] = ..., end: int | Sequence[int | None] = ..., step: int | Sequence[int | None] = (), out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """A copy of data with a slice set to one number."""
 _CrossDeviceCopy = _copyto
+def _cvcopyMakeBorder(src: NDArray | None = None, top: int = ..., bot: int = ..., left: int = ..., right: int = ..., type: int = 0, value: float = 0.0, values: float | Sequence[float] = (), out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
+    """Put a border around an HWC image. `type` is 0 (`value`, or `values` for each channel), 1 (the edge repeated), 2 (mirrored), 3 (wrapped around) or 4 (mirrored without repeating the edge)."""
+def _cvimresize(src: NDArray | None = None, w: int = ..., h: int = ..., interp: int = 1, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
+    """Resize an HWC image to `w` by `h`. `interp` is as in `image.resize`."""
 def _div(lhs: NDArray | None = None, rhs: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """lhs / rhs, truncated for integers, for arrays of one shape."""
 _Div = _div

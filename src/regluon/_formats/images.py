@@ -1,0 +1,196 @@
+"""Image files, as arrays of shape (height, width, channels). Pillow has the codecs; the conventions are OpenCV's."""
+
+from __future__ import annotations
+
+import io
+import os
+import struct
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError, FormatError, UsageError, warn
+from .files import Path, reading, what_it_is
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+UNCHANGED, GREY, COLOR = -1, 0, 1  # the values of `flag`
+# Pillow opens many more, some of them by running another program.
+_READABLE = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_WRITABLE = {
+    **dict.fromkeys(("jpg", "jpeg", "jpe"), "JPEG"),
+    **dict.fromkeys(("tif", "tiff"), "TIFF"),
+    **dict.fromkeys(("ppm", "pgm", "pnm"), "PPM"),
+    "png": "PNG", "bmp": "BMP", "webp": "WEBP",
+}
+_JPEG_END = b"\xff\xd9"
+_ORIENTATION = 0x0112
+# For each EXIF orientation: whether to swap the axes, and then the steps down and across.
+_UPRIGHT = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+
+
+def read(path: Path, flag: int = COLOR, to_rgb: bool = True) -> np.ndarray:
+    """`decode`, for a file."""
+    with reading(path) as file:
+        return decode(file.read(), flag, to_rgb, name=os.fsdecode(path))
+
+
+def decode(
+    data: Any, flag: int = COLOR, to_rgb: bool = True, name: str = "the image", upright: bool = False
+) -> np.ndarray:
+    """The pixels in a file's bytes, as a new contiguous array that always has three axes. `name` is for errors.
+
+    COLOR gives three channels of uint8 and GREY one, both without alpha. UNCHANGED keeps alpha and 16 bits.
+    Without `to_rgb`, blue comes first. MXNet ignored a JPEG's EXIF orientation; `upright` obeys it, as `cv2` does.
+    """
+    image = load(data, flag == GREY, name)
+    pixels = _as_stored(image) if flag < 0 else _as_bytes(image, flag == GREY)
+    if upright and (turn := _UPRIGHT.get(orientation(image))):
+        swap, down, across = turn
+        pixels = (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
+    if not to_rgb:
+        pixels = _swap_red_and_blue(pixels)
+    return np.require(pixels, requirements="CW")
+
+
+def load(data: Any, grey: bool = False, name: str = "the image") -> Image:
+    """A file's bytes as a decoded Pillow image. With `grey`, a JPEG's colours are skipped."""
+    from PIL import Image as pillow
+
+    content = bytes(data)
+    if content.startswith(b"\xff\xd8") and not content.endswith(_JPEG_END):
+        return _load_unfinished_jpeg(content, grey, name)
+    try:
+        return _load(content, grey)
+    except pillow.UnidentifiedImageError:
+        cause = what_it_is(content[:256]) or f"it is none of {', '.join(_READABLE)}, or its header is damaged"
+        raise FormatError(f"Cannot decode {name}: {cause}.") from None
+    except pillow.DecompressionBombError as error:
+        raise FormatError(f"Cannot decode {name}: {error} To allow it, raise PIL.Image.MAX_IMAGE_PIXELS.") from None
+    except _DAMAGE as error:
+        raise _damaged(name, error) from None
+
+
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)
+
+
+def _damaged(name: str, error: Exception) -> FormatError:
+    return FormatError(f"Cannot decode {name}: it is damaged or cut short ({error}). Replace it or leave it out.")
+
+
+def _load(content: bytes, grey: bool) -> Image:
+    from PIL import Image as pillow
+
+    image = pillow.open(io.BytesIO(content), formats=_READABLE)
+    image.decodermaxblock = len(content)  # one call of the decoder
+    if grey:
+        image.draft("L", None)
+    image.load()
+    return image
+
+
+def _load_unfinished_jpeg(content: bytes, grey: bool, name: str) -> Image:
+    """Data sets hold JPEGs that lack their last bytes. MXNet read what there was; so does this, with a warning."""
+    try:
+        return _load(content, grey)  # bytes after the end are harmless
+    except _DAMAGE as error:
+        try:
+            image = _load(content + _JPEG_END, grey)
+        except _DAMAGE:
+            raise _damaged(name, error) from None
+    warn(f"Decoded {name}, a JPEG that is cut short. Any part that is missing is grey.")
+    return image
+
+
+def orientation(image: Image) -> int:
+    """A JPEG's EXIF orientation, from 1 (upright) to 8."""
+    if image.format not in ("JPEG", "MPO") or "exif" not in image.info:
+        return 1
+    try:
+        found = image.getexif().get(_ORIENTATION)
+    except _DAMAGE:  # cameras and editors write all sorts, and the pixels are none the worse
+        return 1
+    return found if isinstance(found, int) and found in _UPRIGHT else 1
+
+
+def _array(image: Image) -> np.ndarray:
+    return np.atleast_3d(np.asarray(image))
+
+
+def _is_deep(image: Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def _as_stored(image: Image) -> np.ndarray:
+    if _is_deep(image):
+        pixels = _array(image)
+        sixteen_bits = image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF")
+        return pixels.astype(np.uint16) if sixteen_bits else pixels
+    if image.mode in ("1", "L"):
+        return _as_bytes(image, grey=True)
+    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+        return _array(image.convert("RGBA"))
+    return _as_bytes(image, grey=False)
+
+
+def _as_bytes(image: Image, grey: bool) -> np.ndarray:
+    if _is_deep(image):  # Pillow's own conversion would clip 16 bits rather than scale them
+        pixels = (_array(image) / (1 / 255 if image.mode == "F" else 256)).clip(0, 255).astype(np.uint8)
+        return pixels if grey else pixels.repeat(3, 2)
+    mode = "L" if grey else "RGB"
+    image.info.pop("transparency", None)
+    return _array(image if image.mode == mode else image.convert(mode))
+
+
+def _swap_red_and_blue(pixels: np.ndarray) -> np.ndarray:
+    if pixels.shape[2] < 3:
+        return pixels
+    swapped = pixels.copy()  # whole planes are much faster to copy than three reversed bytes at a time
+    swapped[..., 0], swapped[..., 2] = pixels[..., 2], pixels[..., 0]
+    return swapped
+
+
+def encode(pixels: np.ndarray, ending: str = ".jpg", quality: int = 95, from_rgb: bool = True) -> bytes:
+    """The bytes of a file with that ending. Without `from_rgb`, blue is the first channel.
+
+    `quality` runs up to 100, but for PNG it is the compression, up to 9. Values are rounded and clipped to bytes,
+    except that PNG and TIFF keep a grey uint16 image.
+    """
+    from PIL import Image as pillow
+
+    kind = _WRITABLE.get(str(ending).lower().removeprefix("."))
+    if kind is None:
+        raise UsageError(f"Cannot write images as {ending!r}. Use one of {', '.join('.' + end for end in _WRITABLE)}.")
+    pixels = np.asarray(pixels)
+    if pixels.ndim == 2:
+        pixels = pixels[:, :, None]
+    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or not pixels.size or pixels.dtype.kind not in "biuf":
+        raise ArgumentError(
+            "An image must be numbers of shape (height, width) or (height, width, 1, 3 or 4 channels), "
+            f"got {pixels.dtype} of shape {pixels.shape}."
+        )
+    deep = pixels.dtype == np.uint16 and pixels.shape[2] == 1 and kind in ("PNG", "TIFF")
+    if pixels.dtype != np.uint8 and not deep:
+        pixels = np.nan_to_num(pixels.astype(np.float32)).round().clip(0, 255).astype(np.uint8)
+    if not from_rgb:
+        pixels = _swap_red_and_blue(pixels)
+    if kind in ("JPEG", "PPM"):
+        pixels = pixels[:, :, :3]
+    options = {"compress_level": min(max(quality, 0), 9)} if kind == "PNG" else {}
+    if kind in ("JPEG", "WEBP"):
+        options = {"quality": min(max(quality, 0), 100)}
+    file = io.BytesIO()
+    try:
+        pillow.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels).save(file, kind, **options)
+    except (OSError, ValueError) as error:
+        raise ArgumentError(f"Cannot write an image of shape {pixels.shape} as {kind}: {error}.") from None
+    return file.getvalue()
