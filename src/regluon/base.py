@@ -10,3 +10,8 @@ numeric_types = (float, int, np.generic)
 integer_types = (int, np.int32, np.int64)
 string_types = (str,)
 mx_real_t = np.float32
+
+
+def py_str(text: bytes | str) -> str:
+    """A name that a callback was given, as a string."""
+    return text.decode() if isinstance(text, bytes) else text

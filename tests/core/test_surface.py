@@ -42,9 +42,6 @@ def test_a_file_with_a_left_out_operator_says_why():
 def test_absent_methods_name_the_alternative():
     for owner, name, way_out in [
         (sample(1), "as_np_ndarray", "asnumpy"),
-        (a, "simple_bind", "SymbolBlock"),
-        (a, "optimize_for", "SymbolBlock"),
-        (a, "gradient", "autograd"),
     ]:
         with pytest.raises(mx.MXNetError, match=f"{name} is not supported.*{way_out}"):
             getattr(owner, name)

@@ -191,7 +191,7 @@ class Recording:
 def definition_of(block: Any) -> Location:
     """Where a block's forward pass is written or, for one of regluon's, where it is called."""
     for name in ("forward", "hybrid_forward"):
-        function = getattr(type(block), name)
+        function = getattr(type(block), name, definition_of)
         if not function.__module__.startswith(__name__.partition(".")[0] + ".") and hasattr(function, "__code__"):
             return Location(function.__code__.co_filename, function.__code__.co_firstlineno)
     return user_location()

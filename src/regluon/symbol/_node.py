@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._core.context import Context
 from .._core.errors import MXNetError
 from .._graph import Node
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _dispatch
 
 
-def run_node(node: Node, inputs: Sequence[NDArray | None]) -> list[NDArray]:
+def run_node(node: Node, inputs: Sequence[NDArray | None], ctx: Context | None = None) -> list[NDArray]:
+    if ctx is not None:
+        inputs = [x.as_in_context(ctx) if type(x) is NDArray else x for x in inputs]
     try:
-        result = _dispatch.invoke(OPERATORS[node.op], inputs, node.attrs, name=node.name)
+        result = _dispatch.invoke(OPERATORS[node.op], inputs, node.attrs, ctx, node.name)
     except MXNetError as error:
         error.args = (f"{error.args[0] if error.args else ''}\n  at node {node.name!r}",)
         raise

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._core.context import as_context
+from .._core.context import Context, as_context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._core.sizes import hint, pinned
 from .._graph import VARIABLE, Node, Value, upstream
@@ -16,6 +16,8 @@ from ..ndarray import NDArray
 from ..ndarray._unsized import Unsized
 from ._infer import propagate
 from ._node import run_node
+
+Observer = Callable[[Node, Sequence[NDArray | None], Sequence[NDArray]], None]  # told of a node's inputs and outputs
 
 
 def sizes_note(value: Value) -> str:
@@ -57,7 +59,13 @@ class _Sizer:
         array._sized([size or 0 for size in self._inferred.get(value, ())])
 
 
-def evaluate(heads: Sequence[Value], arrays: Mapping[str, NDArray]) -> list[NDArray]:
+def evaluate(
+    heads: Sequence[Value],
+    arrays: Mapping[str, NDArray],
+    place: Callable[[Node], Context] | None = None,
+    observe: Observer | None = None,
+) -> list[NDArray]:
+    """The outputs, from an array for each variable. A node runs where `place` says, or else where its inputs are."""
     nodes = upstream(heads)
     last_reader: dict[Value, Node | None] = {value: node for node in nodes for value in node.operands()}
     last_reader.update(dict.fromkeys(heads))
@@ -69,7 +77,10 @@ def evaluate(heads: Sequence[Value], arrays: Mapping[str, NDArray]) -> list[NDAr
             for value, array in zip(node.inputs, inputs, strict=True):
                 if isinstance(array, Unsized) and not _can_size(node, inputs):
                     sizer.size(value, array)
-            known.update(zip(node.outputs, run_node(node, inputs), strict=True))
+            outputs = run_node(node, inputs, place and place(node))
+            known.update(zip(node.outputs, outputs, strict=True))
+            if observe is not None:
+                observe(node, inputs, outputs)
         elif node.name in arrays:
             known[node.outputs[0]] = arrays[str(node.name)]
         else:

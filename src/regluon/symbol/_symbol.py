@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UnsupportedError, suggestion
 from .._formats.files import Path, writing
-from .._frontend.methods import Absent, Arithmetic, Methods, shape_argument
+from .._frontend.methods import Arithmetic, Methods, shape_argument
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.registry import OPERATORS
-from . import _dtypes, _infer, _json, _run
+from . import _binding, _dtypes, _infer, _json, _run
+
+if TYPE_CHECKING:
+    from ..executor import Executor
 
 # Signs reach some operators by an alias, and automatic names come from it.
 _SIGN_SPELLINGS = {"elemwise_add": "_plus", "elemwise_sub": "_minus", "elemwise_mul": "_mul", "elemwise_div": "_div"}
 _SCALAR_SIGNS = ("plus", "minus", "rminus", "mul", "div", "rdiv", "mod", "rmod", "power", "maximum", "minimum", "hypot")
 _SIGN_SPELLINGS |= {f"_{sign}_scalar": f"_{sign}scalar" for sign in _SCALAR_SIGNS}
-_NO_EXECUTOR = "regluon has no Executor. Run the graph with gluon.SymbolBlock, or with eval()."
-_NO_BACKENDS = "regluon has no backends to choose from. gluon.SymbolBlock optimizes the graph that it runs."
+_BACKEND_HINTS = ("MKLDNN", "ONEDNN", "default")
 
 
 class Symbol(Methods):
     """A symbolic expression, built from `sym.var` and the operators of `sym`."""
 
     _TRAILING = ("name", "attr", "out")
-
-    bind, simple_bind = Absent(_NO_EXECUTOR), Absent(_NO_EXECUTOR)
-    optimize_for, get_backend_symbol = Absent(_NO_BACKENDS), Absent(_NO_BACKENDS)
-    gradient = Absent("MXNet never implemented it either. Call a gluon.SymbolBlock inside autograd.record().")
 
     def __init__(self, handle: Sequence[Value]) -> None:
         self._values = list(handle)
@@ -183,6 +181,70 @@ class Symbol(Methods):
     def eval(self, ctx: Any = None, **kwargs: Any) -> list[Any]:
         """Compute the outputs from an NDArray for each input. Arrays that the graph does not read may be among them."""
         return _run.evaluate_on(self._values, kwargs, ctx)
+
+    def bind(
+        self,
+        ctx: Any,
+        args: Any,
+        args_grad: Any = None,
+        grad_req: Any = "write",
+        aux_states: Any = None,
+        group2ctx: Any = None,
+        shared_exec: Executor | None = None,
+    ) -> Executor:
+        """An executor that works on the given arrays: lists in the order of `list_arguments()`, or dicts by name."""
+        from ..executor import Executor
+
+        return Executor(_binding.bind(self, ctx, args, args_grad, grad_req, aux_states, group2ctx), shared_exec)
+
+    def simple_bind(
+        self,
+        ctx: Any,
+        grad_req: Any = "write",
+        type_dict: dict[str, Any] | None = None,
+        stype_dict: dict[str, str] | None = None,
+        group2ctx: Any = None,
+        shared_arg_names: Sequence[str] | None = None,
+        shared_exec: Executor | None = None,
+        shared_buffer: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> Executor:
+        """An executor with arrays of zeros, whose shapes follow from those given by name.
+
+        `shared_exec` lends its auxiliary states and `shared_arg_names`. Other arrays reuse `shared_buffer`'s memory.
+        """
+        from ..executor import Executor
+
+        shared = getattr(shared_exec, "_binding", None)
+        binding = _binding.allocate(
+            self, ctx, grad_req, type_dict, stype_dict, group2ctx, shared_arg_names, shared, shared_buffer, kwargs
+        )
+        return Executor(binding, shared_exec)
+
+    def gradient(self, wrt: Any) -> Symbol:
+        """Not supported, as in MXNet."""
+        raise UnsupportedError("Symbol.gradient is not supported, as in MXNet. Bind the symbol, and call backward().")
+
+    def get_backend_symbol(self, backend: str) -> Symbol:
+        """The same graph: whatever runs it also optimizes it. Backends that would change its answers are refused."""
+        if backend not in _BACKEND_HINTS:
+            raise UnsupportedError(f"There is no backend {backend!r}. Leave this call out: every graph is compiled.")
+        return Symbol(self._values)
+
+    def optimize_for(
+        self,
+        backend: str,
+        args: Any = None,
+        aux: Any = None,
+        ctx: Any = None,
+        shape_dict: Any = None,
+        type_dict: Any = None,
+        stype_dict: Any = None,
+        skip_infer: bool = False,
+        **kwargs: Any,
+    ) -> Symbol:
+        """Like `get_backend_symbol`. The other arguments were hints for the backend."""
+        return self.get_backend_symbol(backend)
 
     # Files.
 

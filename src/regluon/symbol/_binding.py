@@ -1,0 +1,193 @@
+"""Gives each variable of a graph an array: what `bind` and `simple_bind` do before an Executor takes over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+
+from .._core.context import Context, as_context, device_of
+from .._core.dtypes import as_dtype
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
+from .._graph import Node
+from .._ops.attributes import parse_shape
+from ..ndarray import NDArray
+from ..ndarray._tape import GRAD_REQS
+from . import _infer
+
+if TYPE_CHECKING:
+    from ._symbol import Symbol
+
+
+class Binding(NamedTuple):
+    symbol: Symbol
+    ctx: Context
+    groups: Mapping[str, Context]  # where the nodes of each ctx_group run
+    arrays: Mapping[str, NDArray]  # arguments and auxiliary states
+    grads: Mapping[str, NDArray]
+    reqs: Mapping[str, str]
+
+    def context_of(self, node: Node) -> Context:
+        return self.groups.get(node.notes.get("__ctx_group__", ""), self.ctx)
+
+    def blank_outputs(self) -> list[NDArray]:
+        """Zeros for each output. Working out their shapes and dtypes also checks that the arrays suit the graph."""
+        heads = self.symbol._values
+        shapes = _infer.propagate(heads, {name: array.shape for name, array in self.arrays.items()})
+        dtypes = self.symbol.infer_type_partial(**{name: array.dtype for name, array in self.arrays.items()})[1]
+        return [
+            _zeros([size or 0 for size in shapes.get(head, (0,))], dtype, self.context_of(head.node))
+            for head, dtype in zip(heads, dtypes, strict=True)
+        ]
+
+
+def _zeros(shape: Sequence[int], dtype: Any, ctx: Context) -> NDArray:
+    return NDArray(torch.zeros(tuple(shape), dtype=as_dtype(dtype), device=device_of(ctx)), ctx)
+
+
+def resized(array: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """An array of another shape: a view of the start of this one if that is large enough, else zeros."""
+    if math.prod(shape) > array.size:
+        return _zeros(shape, array.dtype, array.context)
+    return NDArray(array._data.view(-1)[: math.prod(shape)].view(shape), array.context)
+
+
+def _by_name(role: str, given: Any, names: Sequence[str], complete: bool) -> dict[str, NDArray]:
+    if isinstance(given, Mapping):
+        pairs = [(name, given.get(name)) for name in names]
+    elif isinstance(given, (list, tuple)):
+        if len(given) != len(names):
+            raise ArgumentError(f"bind: {role} has {len(given)} arrays, and the graph needs {len(names)}: {names[:9]}.")
+        pairs = list(zip(names, given, strict=True))
+    else:
+        raise ArgumentTypeError(f"bind: {role} must be a list or a dict of NDArrays, got {type(given).__name__}.")
+    found: dict[str, NDArray] = {}
+    for name, array in pairs:
+        if array is None and complete:
+            others = given.keys() - set(names) if isinstance(given, Mapping) else ()
+            raise ArgumentError(f"bind: {role} has no array for {name!r}.{suggestion(name, others)}")
+        if array is not None and not isinstance(array, NDArray):
+            raise ArgumentTypeError(f"bind: {name} in {role} is a {type(array).__name__}. Use mx.nd.array().")
+        if array is not None and found.setdefault(name, array) is not array:
+            raise ArgumentError(f"bind: two variables are named {name!r}, and get different arrays. Rename one.")
+    return found
+
+
+def _requests(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
+    if isinstance(grad_req, str):
+        reqs = dict.fromkeys(names, grad_req)
+    elif isinstance(grad_req, Mapping):
+        reqs = {name: grad_req.get(name, "null") for name in names}
+    elif isinstance(grad_req, (list, tuple)) and len(grad_req) == len(names):
+        reqs = dict(zip(names, grad_req, strict=True))
+    else:
+        raise ArgumentError(f"grad_req must be a string, a dict, or a list with {len(names)} items, got {grad_req!r}.")
+    for req in set(reqs.values()) - set(GRAD_REQS):
+        raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', got {req!r}.")
+    return reqs
+
+
+def _placed(symbol: Symbol, ctx: Any, group2ctx: Mapping[str, Any] | None) -> Binding:
+    if not isinstance(ctx, Context):
+        raise ArgumentTypeError(f"ctx must be a context such as mx.cpu(), got {type(ctx).__name__}.")
+    groups = {group: as_context(context) for group, context in (group2ctx or {}).items()}
+    for context in (ctx, *groups.values()):
+        device_of(context)
+    return Binding(symbol, ctx, groups, {}, {}, {})
+
+
+def bind(
+    symbol: Symbol, ctx: Any, args: Any, args_grad: Any, grad_req: Any, aux_states: Any, group2ctx: Any
+) -> Binding:
+    binding, names = _placed(symbol, ctx, group2ctx), symbol.list_arguments()
+    arrays = _by_name("args", args, names, True)
+    arrays |= _by_name("aux_states", aux_states or {}, symbol.list_auxiliary_states(), True)
+    grads = {} if args_grad is None else _by_name("args_grad", args_grad, names, False)
+    for name, array in arrays.items():
+        if not binding.groups and device_of(array.context) != device_of(ctx):
+            raise ArgumentError(f"bind: {name} is on {array.context}, not on {ctx}. Move it with as_in_context.")
+        if name in grads and grads[name].shape != array.shape:
+            raise ArgumentError(f"bind: {name} has shape {array.shape}, and its gradient {grads[name].shape}.")
+    return binding._replace(arrays=arrays, grads=grads, reqs=_requests(grad_req, names))
+
+
+def inferred_shapes(
+    symbol: Symbol, given: Mapping[str, Any], fallback: Mapping[str, NDArray]
+) -> dict[str, tuple[int, ...]]:
+    """Every variable's shape. One that does not follow from the given shapes keeps that of its array in `fallback`."""
+    variables = [node for group in symbol._variables() for node in group]
+    shapes = {name: parse_shape(shape) for name, shape in given.items() if shape is not None}
+    while True:
+        known = _infer.propagate(symbol._values, shapes)
+        unknown = [str(node.name) for node in variables if None in known.get(node.outputs[0], (None,))]
+        kept = next((name for name in unknown if name in fallback and name not in shapes), None)
+        if kept is None:
+            break
+        shapes[kept] = fallback[kept].shape
+    if unknown:
+        strays = sorted(given.keys() - {node.name for node in variables})
+        hint = f" The graph has no input {strays[0]!r}.{suggestion(strays[0], unknown)}" if strays else ""
+        raise ArgumentError(
+            f"Cannot work out the shapes of {', '.join(unknown[:10])}.{hint} "
+            f"Give more of them, as in {unknown[0]}=(1, 10)."
+        )
+    return {str(node.name): known[node.outputs[0]] for node in variables}
+
+
+def allocate(
+    symbol: Symbol,
+    ctx: Any,
+    grad_req: Any,
+    type_dict: Mapping[str, Any] | None,
+    stype_dict: Mapping[str, str] | None,
+    group2ctx: Any,
+    shared_names: Sequence[str] | None,
+    shared: Binding | None,
+    buffer: dict[str, NDArray] | None,
+    given: Mapping[str, Any],
+) -> Binding:
+    """Zeros for each variable; but the named ones, and the auxiliary states, are those of `shared`."""
+    if any(stype != "default" for stype in (stype_dict or {}).values()):
+        raise UnsupportedError("Sparse arrays (stype_dict) are not supported. Use dense arrays.")
+    binding, (arguments, states) = _placed(symbol, ctx, group2ctx), symbol._variables()
+    shapes, reqs = inferred_shapes(symbol, given, {}), _requests(grad_req, symbol.list_arguments())
+    dtypes = _inferred_dtypes(symbol, {name: dtype for name, dtype in (type_dict or {}).items() if name in shapes})
+    inherited = {*(shared_names or ()), *(node.name for node in states)}
+
+    def provide(node: Node, key: str, theirs: Mapping[str, NDArray]) -> NDArray:
+        name = str(node.name)
+        shape, dtype, context = shapes[name], dtypes[name], binding.context_of(node)
+        if name in inherited and name in theirs:
+            if (theirs[name].shape, theirs[name].dtype) != (shape, dtype):
+                raise ArgumentError(
+                    f"{name} cannot be shared: it must be {dtype.__name__} {shape} here, "
+                    f"and is {theirs[name].dtype.__name__} {theirs[name].shape} in shared_exec."
+                )
+            return theirs[name]
+        if buffer is None or name in inherited:
+            return _zeros(shape, dtype, context)
+        old = buffer.get(key)
+        if old is None or old.size < math.prod(shape) or (old.dtype, old.context) != (dtype, context):
+            buffer[key] = _zeros(shape, dtype, context)
+        return buffer[key] if buffer[key].shape == shape else resized(buffer[key], shape)
+
+    arrays = {str(n.name): provide(n, str(n.name), shared.arrays if shared else {}) for n in arguments + states}
+    wanted = [node for node in arguments if reqs[str(node.name)] != "null"]
+    grads = {str(n.name): provide(n, f"grad of {n.name}", shared.grads if shared else {}) for n in wanted}
+    return binding._replace(arrays=arrays, grads=grads, reqs=reqs)
+
+
+def _inferred_dtypes(symbol: Symbol, given: dict[str, Any]) -> dict[str, Any]:
+    """A variable whose dtype does not follow from the others' is float32."""
+    names = symbol.list_arguments() + symbol.list_auxiliary_states()
+    for attempt in range(3):
+        arguments, _, states = symbol.infer_type_partial(**given)
+        found = dict(zip(names, arguments + states, strict=True))
+        unknown = [name for name, dtype in found.items() if dtype is None]
+        if not unknown:
+            break
+        # The first is usually the data, from which the rest follows.
+        given = given | dict.fromkeys(unknown if attempt else unknown[:1], "float32")
+    return found
