@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ._core import checks
-from ._core.errors import ArgumentError, FileError, MXNetError, UsageError
+from ._core.errors import ArgumentError, FileError, FormatError, MXNetError, UsageError
 from ._formats import images, records
 from ._formats.files import Path
 from ._formats.records import IRHeader, pack, unpack
@@ -147,7 +147,7 @@ class MXIndexedRecordIO(MXRecordIO):
             if idx not in self.idx:
                 raise _UnknownKeyError(f"{self.idx_path} has no key {idx!r}. `keys` lists its {len(self.idx)} keys.")
             if self.idx[idx] >= self._reader.size:
-                raise records.FormatError(
+                raise FormatError(
                     f"{self.uri} is truncated, or {self.idx_path} is another file's index: key {idx!r} is at byte "
                     f"{self.idx[idx]}, and the file has {self._reader.size}."
                 )
@@ -177,3 +177,21 @@ class MXIndexedRecordIO(MXRecordIO):
             self.write(buf)
             self.idx[key] = offset
             self.keys.append(key)
+
+
+def pack_img(header: Any, img: np.ndarray, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
+    """A record made of an `IRHeader` and an encoded image. Colours are in OpenCV's order, blue first.
+
+    `quality` runs up to 100 for ".jpg"; for ".png" it is the compression, up to 9.
+    """
+    return pack(header, images.encode(img, img_fmt, quality, from_rgb=False))
+
+
+def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray]:
+    """The header and the decoded image of a record. Colours are in OpenCV's order, and a grey image has two axes.
+
+    `iscolor` is 1 for three channels, 0 for grey and -1 for the channels that are stored.
+    """
+    header, payload = unpack(s)
+    pixels = images.decode(payload, iscolor, to_rgb=False, name=f"the image of the record with id {header.id}")
+    return header, pixels[:, :, 0] if pixels.shape[2] == 1 else pixels
