@@ -111,7 +111,9 @@ class MXRecordIO:
     def __getstate__(self) -> dict[str, Any]:
         if self.is_open and self.writable:
             raise UsageError(f"{self.uri} is open for writing, and a copy would overwrite it. Close it first.")
-        return {key: value for key, value in vars(self).items() if key not in ("_lock", "_reader", "_writer", "_finish")}
+        return {
+            key: value for key, value in vars(self).items() if key not in ("_lock", "_reader", "_writer", "_finish")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, is_open=False)

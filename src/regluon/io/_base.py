@@ -59,7 +59,9 @@ class DataBatch:
     ) -> None:
         for name, arrays in (("data", data), ("label", label)):
             if not isinstance(arrays, (list, tuple, type(None))):
-                raise UsageError(f"DataBatch: {name} must be a list of arrays, got {type(arrays).__name__}. Use [{name}].")
+                raise UsageError(
+                    f"DataBatch: {name} must be a list of arrays, got {type(arrays).__name__}. Use [{name}]."
+                )
         self.data, self.label, self.pad, self.index, self.bucket_key = data, label, pad, index, bucket_key
         self.provide_data, self.provide_label = provide_data, provide_label
 
