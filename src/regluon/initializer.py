@@ -12,14 +12,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import ndarray
+from . import ndarray, registry
 from ._core import checks
 from ._core.catalogue import Catalogue, Class
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
 from .ndarray import NDArray
 
 _F = NDArray._F
-_catalogue: Catalogue[Initializer] = Catalogue("initializer")
 
 # Which `_init_*` method fills an array, by the end of its name.
 _ROLE_BY_SUFFIX = {
@@ -133,6 +132,9 @@ class Initializer:
             f"{type(self).__name__} cannot tell how to fill {name!r}, as the name does not end in weight, bias, gamma "
             "or beta. Give the variable an initializer of its own: mx.sym.var(name, init=...)."
         )
+
+
+_catalogue: Catalogue[Initializer] = registry._catalogue_of(Initializer, "initializer")
 
 
 def _role(name: str) -> str:

@@ -22,12 +22,17 @@ class Catalogue(Generic[T]):
         """List a class under its own name and the aliases. It replaces an earlier one of that name."""
         if not isinstance(klass, type):
             raise ArgumentTypeError(f"Only a class can be registered as {self.kind}, got {klass!r}.")
-        for name in map(str.lower, (klass.__name__, *aliases)):
-            old = self.entries.get(name, klass)
-            if _path(old) != _path(klass):  # running a definition again, as notebooks do, is no conflict
-                warn(f"The {self.kind} {name!r} was {_path(old)}, and is now {_path(klass)}.")
-            self.entries[name] = klass
+        for name in (klass.__name__, *aliases):
+            self.add(name, klass)
         return klass
+
+    def add(self, name: str, klass: type) -> None:
+        """List a class under this one name."""
+        name = name.lower()
+        old = self.entries.get(name, klass)
+        if _path(old) != _path(klass):  # running a definition again, as notebooks do, is no conflict
+            warn(f"The {self.kind} {name!r} was {_path(old)}, and is now {_path(klass)}.")
+        self.entries[name] = klass
 
     def create(self, wanted: Any, /, *args: Any, **kwargs: Any) -> T:
         """An instance from a name and arguments, or from JSON: `[name, {...}]` or `{kind: name, ...}`.

@@ -22,7 +22,9 @@ _WRITABLE = {
     **dict.fromkeys(("jpg", "jpeg", "jpe"), "JPEG"),
     **dict.fromkeys(("tif", "tiff"), "TIFF"),
     **dict.fromkeys(("ppm", "pgm", "pnm"), "PPM"),
-    "png": "PNG", "bmp": "BMP", "webp": "WEBP",
+    "png": "PNG",
+    "bmp": "BMP",
+    "webp": "WEBP",
 }
 _JPEG_END = b"\xff\xd9"
 _ORIENTATION = 0x0112

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._core.catalogue import Catalogue
-from .._core.context import CPU
 from .._core.errors import ArgumentError, UnsupportedError, UsageError
 from ..ndarray import NDArray
 
@@ -44,9 +43,10 @@ class Optimizer:
         self.begin_num_update = self.num_update = begin_num_update
         self.multi_precision, self.aggregate_num = multi_precision, 0
         self.idx2name, self.param_dict = dict(param_idx2name or {}), param_dict or {}
-        self._annotations: dict[str, dict[str, str]] = {} if sym is None else sym.attr_dict()
-        self._counts_by_copy: dict[Any, dict[Any, int]] = {}
-        self._set_current_context(CPU)
+        self.sym_info: tuple[Any, ...] = () if sym is None else (sym.attr_dict(), sym.list_arguments())
+        self.allow_np_array = False
+        self._all_index_update_counts: dict[int, dict[Any, int]] = {}
+        self._set_current_context(0)
         self.set_lr_mult({})
         self.set_wd_mult({})
 
@@ -108,7 +108,8 @@ class Optimizer:
         self.lr = lr
 
     def _annotated(self, key: str) -> dict[Any, float]:
-        return {name: float(attrs[key]) for name, attrs in self._annotations.items() if key in attrs}
+        annotations, arguments = self.sym_info or ({}, ())
+        return {name: float(annotations[name][key]) for name in arguments if key in annotations.get(name, ())}
 
     def set_lr_mult(self, args_lr_mult: dict[Any, float]) -> None:
         """Scale the learning rate of some weights, given by index or by name."""
@@ -143,9 +144,9 @@ class Optimizer:
     def _get_wd(self, index: Any) -> float:
         return self._get_wds([index])[0]
 
-    def _set_current_context(self, copy: Any) -> None:
+    def _set_current_context(self, device_id: int) -> None:
         """Each context's copy of a weight counts its own steps."""
-        self._index_update_count = self._counts_by_copy.setdefault(copy, {})
+        self._index_update_count = self._all_index_update_counts.setdefault(device_id, {})
 
     def _update_count(self, index: Any) -> None:
         counts = self._index_update_count
@@ -158,25 +159,4 @@ class UnknownOption(UsageError, TypeError):
     """An optimizer was given an option that it does not have."""
 
 
-class Updater:
-    """Applies an optimizer to numbered weights, and keeps their states."""
-
-    def __init__(self, optimizer: Optimizer) -> None:
-        self.optimizer = optimizer
-        self.states: dict[Any, Any] = {}
-
-    def __call__(self, index: Any, grad: Any, weight: Any) -> None:
-        """Update one weight or, given three lists, several on one context."""
-        indices, grads, weights = (
-            (index, grad, weight) if isinstance(index, (list, tuple)) else ([index], [grad], [weight])
-        )
-        if not indices:
-            return
-        self.optimizer._set_current_context(weights[0].context)
-        for each, array in zip(indices, weights, strict=True):
-            if each not in self.states:
-                self.states[each] = self.optimizer.create_state_multi_precision(each, array)
-        self.optimizer._update_all(list(indices), list(weights), list(grads), [self.states[each] for each in indices])
-
-
-register, create, get_updater = Optimizer.register, Optimizer.create_optimizer, Updater
+register, create = Optimizer.register, Optimizer.create_optimizer
