@@ -1,6 +1,6 @@
 """Gluon: layers, losses, parameters and training."""
 
-from . import block, data, loss, model_zoo, nn, parameter, rnn, utils
+from . import block, contrib, data, loss, model_zoo, nn, parameter, rnn, utils
 from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
 from .trainer import Trainer
