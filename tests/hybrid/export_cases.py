@@ -24,7 +24,28 @@ def resized(F, x, height, width):
     return F.contrib.BilinearResize2D(x, height=height, width=width)
 
 
+def running_sum(F, x):
+    scale = F.sigmoid(x.sum(axis=0))
+
+    def turn(rows, states):
+        total = states[0] * scale + rows[0] / rows[0].shape[1]
+        inner, _ = F.contrib.foreach(lambda row, _: (row + total[0], []), rows[0], [])
+        return [total, inner], [total, rows[0]]  # neither the second row nor the second state is read
+
+    outputs, states = F.contrib.foreach(turn, [x, x], [F.zeros_like(scale), scale])
+    return *outputs, *states
+
+
+def halving(F, x):
+    step, big = (lambda n, y: (y.sum(axis=0), [n + 1, y / 2])), (lambda n, y: y.abs().max() > 0.2)
+    output, states = F.contrib.while_loop(big, step, [F.zeros(1), x + 1], max_iterations=6)
+    return output[:3], *states  # MXNet does not fill the rows past the last turn
+
+
 CASES = {
+    "foreach": running_sum,
+    "while_loop": halving,
+    "cond": lambda F, x: F.contrib.cond(F.ones_like(x).sum() > 200, lambda: (x, x * 2), lambda: (-x, x.exp())),
     "doubling": lambda F, x: resized(F, F.relu(x), x.shape[2] * 2, 2 * x.shape[3]),
     "odd resize": lambda F, x: resized(F, x, 2 * x.shape[2] + 1, (x.shape[3] - 1) // 2 + x.shape[2]),
     "one fixed side": lambda F, x: resized(F, x, 5, x.shape[3]),

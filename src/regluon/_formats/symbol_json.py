@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import graphlib
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,7 +11,9 @@ from .._core.errors import FormatError
 from .._graph import VARIABLE
 from .files import what_it_is
 
-_VERSION = 10901
+VERSION = 10901
+_UNVERSIONED = 800  # files name their version from 0.9 on
+_DEEPEST = 32  # loops and branches inside each other
 Reference = tuple[int, int]  # a node's position, and which of its outputs
 
 
@@ -20,59 +23,115 @@ class Entry(NamedTuple):
     attrs: dict[str, str]
     inputs: list[Reference]
     outputs: int = 1
+    subgraphs: Sequence[Document] = ()
+    notes: frozenset[str] = frozenset()  # the attributes that the file itself sets apart as the user's own
 
 
-def write(entries: Sequence[Entry], heads: Sequence[Reference]) -> str:
+class Document(NamedTuple):
+    entries: Sequence[Entry]  # each after its inputs
+    heads: Sequence[Reference]
+    version: int = VERSION  # of the MXNet that wrote it
+
+
+def _as_object(document: Document) -> dict[str, Any]:
     nodes, starts = [], [0]
-    for entry in entries:
+    for entry in document.entries:
         attrs = {"attrs": dict(sorted(entry.attrs.items()))} if entry.attrs else {}
-        nodes.append({"op": entry.op, "name": entry.name, **attrs, "inputs": [[*source, 0] for source in entry.inputs]})
+        inputs = [[*source, 0] for source in entry.inputs]
+        inner = {"subgraphs": list(map(_as_object, entry.subgraphs))} if entry.subgraphs else {}
+        nodes.append({"op": entry.op, "name": entry.name, **attrs, "inputs": inputs, **inner})
         starts.append(starts[-1] + entry.outputs)
-    rest = {
-        "arg_nodes": [position for position, entry in enumerate(entries) if entry.op == VARIABLE],
+    return {
+        "nodes": nodes,
+        "arg_nodes": [position for position, entry in enumerate(document.entries) if entry.op == VARIABLE],
         "node_row_ptr": starts,
-        "heads": [[*head, 0] for head in heads],
-        "attrs": {"mxnet_version": ["int", _VERSION]},
+        "heads": [[*head, 0] for head in document.heads],
     }
+
+
+def write(document: Document) -> str:
+    rest = _as_object(document) | {"attrs": {"mxnet_version": ["int", document.version]}}
     # A node to a line, so that files can be compared. MXNet's reader knows no \u escapes.
-    lines = ",\n    ".join(json.dumps(node, ensure_ascii=False) for node in nodes)
+    lines = ",\n    ".join(json.dumps(node, ensure_ascii=False) for node in rest.pop("nodes"))
     fields = "".join(f',\n  "{key}": {json.dumps(value)}' for key, value in rest.items())
     return f'{{\n  "nodes": [\n    {lines}\n  ]{fields}\n}}\n'
 
 
-def read(content: bytes | str, name: str) -> tuple[list[Entry], list[Reference]]:
-    """The nodes, each after its inputs, and the outputs. `name` is for error messages."""
+class _Damage(Exception):
+    pass
 
-    def damaged(cause: str) -> FormatError:
-        return FormatError(f"{name} is not a valid symbol file: {cause}.")
 
-    def references(items: Any, limit: int, owner: str) -> list[Reference]:
-        if not isinstance(items, list):
-            raise damaged(f"{owner} has no list of inputs")
-        for item in items:
-            if not isinstance(item, list) or len(item) < 2 or any(type(number) is not int for number in item):
-                raise damaged(f"{owner} has the malformed input {str(item)[:40]}")
-            if not 0 <= item[0] < limit or item[1] < 0:
-                raise damaged(f"{owner} reads node {item[0]}, which does not come before it")
-        return [(item[0], item[1]) for item in items]
-
+def read(content: bytes | str, name: str) -> Document:
+    """`name` is for error messages."""
     raw = content.encode(errors="replace") if isinstance(content, str) else content
     try:
-        document = json.loads(raw, strict=False)
-    except (ValueError, RecursionError) as error:
-        weights = "it holds arrays; a .params file opens with mx.nd.load" if raw.startswith(b"\x12\x01\0") else None
-        raise damaged(what_it_is(raw[:64]) or weights or f"it is not JSON, or is cut short ({error})") from None
-    if not isinstance(document, dict) or not isinstance(document.get("nodes"), list) or not document.get("heads"):
-        raise damaged('it lacks "nodes" or "heads"')
-    entries = []
-    for position, node in enumerate(document["nodes"]):
-        if not isinstance(node, dict) or not all(isinstance(node.get(key), str) for key in ("op", "name")):
-            raise damaged(f'node {position} lacks "op" or "name"')
-        attrs: dict[str, str] = {}
-        for key in ("param", "attr", "attrs"):  # as successive versions of MXNet called them
-            if not isinstance(found := node.get(key, {}), dict):
-                raise damaged(f"the attributes of node {node['name']!r} are not an object")
-            attrs.update((attribute, str(value)) for attribute, value in found.items())
-        inputs = references(node.get("inputs"), position, f"node {node['name']!r}")
-        entries.append(Entry(node["op"], node["name"], attrs, inputs))
-    return entries, references(document["heads"], len(entries), '"heads"')
+        try:
+            top = json.loads(raw, strict=False)
+        except (ValueError, RecursionError) as error:
+            weights = "it holds arrays; a .params file opens with mx.nd.load" if raw.startswith(b"\x12\x01\0") else None
+            raise _Damage(what_it_is(raw[:64]) or weights or f"it is not JSON, or is cut short ({error})") from None
+        return _document(top, _version(top), 0)
+    except _Damage as cause:
+        raise FormatError(f"{name} is not a valid symbol file: {cause}.") from None
+
+
+def _version(top: Any) -> int:
+    match top:
+        case {"attrs": {"mxnet_version": ["int", int(version)]}}:
+            return version
+    return _UNVERSIONED
+
+
+def _document(graph: Any, version: int, depth: int) -> Document:
+    if not isinstance(graph, dict) or not isinstance(graph.get("nodes"), list) or not graph.get("heads"):
+        raise _Damage('it lacks "nodes" or "heads"')
+    if depth > _DEEPEST:
+        raise _Damage(f"its subgraphs are nested more than {_DEEPEST} deep")
+    count = len(graph["nodes"])
+    entries = [_entry(node, position, count, version, depth) for position, node in enumerate(graph["nodes"])]
+    return _in_order(Document(entries, _references(graph["heads"], count, '"heads"'), version))
+
+
+def _entry(node: Any, position: int, count: int, version: int, depth: int) -> Entry:
+    if not isinstance(node, dict) or not all(isinstance(node.get(key), str) for key in ("op", "name")):
+        raise _Damage(f'node {position} lacks "op" or "name"')
+    attrs: dict[str, str] = {}
+    for key in ("attr", "param", "attrs"):  # as successive versions of MXNet called them
+        if not isinstance(found := node.get(key, {}), dict):
+            raise _Damage(f"the attributes of node {node['name']!r} are not an object")
+        attrs.update((attribute, str(value)) for attribute, value in found.items())
+    if not isinstance(inner := node.get("subgraphs", []), list):
+        raise _Damage(f"the subgraphs of node {node['name']!r} are not a list")
+    inputs = _references(node.get("inputs"), count, f"node {node['name']!r}")
+    notes = frozenset(node.get("attr", {}).keys() - node["param"].keys() if "param" in node else ())
+    subgraphs = [_document(graph, version, depth + 1) for graph in inner]
+    return Entry(node["op"], node["name"], attrs, inputs, subgraphs=subgraphs, notes=notes)
+
+
+def _references(items: Any, count: int, owner: str) -> list[Reference]:
+    if not isinstance(items, list):
+        raise _Damage(f"{owner} has no list of inputs")
+    for item in items:
+        if not isinstance(item, list) or len(item) < 2 or any(type(number) is not int for number in item):
+            raise _Damage(f"{owner} has the malformed input {str(item)[:40]}")
+        if not 0 <= item[0] < count or item[1] < 0:
+            raise _Damage(f"{owner} reads output {item[1]} of node {item[0]}, which does not exist")
+    return [(item[0], item[1]) for item in items]
+
+
+def _in_order(document: Document) -> Document:
+    """Tools that edit a graph often append their nodes, after the nodes that read them."""
+    sources = {position: [at for at, _ in entry.inputs] for position, entry in enumerate(document.entries)}
+    if all(at < position for position, inputs in sources.items() for at in inputs):
+        return document
+    try:
+        order = list(graphlib.TopologicalSorter(sources).static_order())
+    except graphlib.CycleError as error:
+        raise _Damage(f"it has a cycle through node {document.entries[error.args[1][0]].name!r}") from None
+    moved = {old: new for new, old in enumerate(order)}
+
+    def renumbered(references: Sequence[Reference]) -> list[Reference]:
+        return [(moved[at], index) for at, index in references]
+
+    entries = [document.entries[at]._replace(inputs=renumbered(document.entries[at].inputs)) for at in order]
+    return Document(entries, renumbered(document.heads), document.version)

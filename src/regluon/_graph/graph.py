@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -53,6 +54,7 @@ class Node:
     ctx: Any = None
     origin: Origin | None = None
     reaches: int = 0  # a bit for each of the graph's outputs whose gradient passes through the node
+    serial: int = field(default_factory=itertools.count().__next__)  # tells which of two nodes was made later
 
     def __repr__(self) -> str:
         return f"<node {self.op} {self.name or ''}>"
@@ -92,8 +94,11 @@ def substituted(attribute: Any, replace: Callable[[Value], Any]) -> Any:
     return attribute
 
 
-def upstream(values: Iterable[Value]) -> list[Node]:
-    """The nodes that these values come from, each after its inputs, in MXNet's depth-first order."""
+def upstream(values: Iterable[Value], within: Callable[[Node], bool] | None = None) -> list[Node]:
+    """The nodes that these values come from, each after its inputs, in MXNet's depth-first order.
+
+    The walk does not go past a node that is not `within`.
+    """
     order: list[Node] = []
     seen: set[Node] = set()
     stack: list[tuple[Node | None, Iterator[Value]]] = [(None, iter(values))]
@@ -102,7 +107,7 @@ def upstream(values: Iterable[Value]) -> list[Node]:
         source = next((value.node for value in pending if value.node not in seen), None)
         if source is not None:
             seen.add(source)
-            stack.append((source, iter(source.operands())))
+            stack.append((source, iter(source.operands() if within is None or within(source) else ())))
         else:
             stack.pop()
             if node is not None:

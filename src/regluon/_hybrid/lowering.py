@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -21,7 +23,7 @@ from ..ndarray import NDArray
 from ..symbol import Symbol, _build
 from ..symbol._run import sizes_note
 from . import lower_brackets
-from .control import CONTROL
+from .control import CONTROL, Body
 from .describe import formula
 from .lower_sizes import Inexpressible, Sizes, sizes_behind
 from .trace import Trace
@@ -36,7 +38,7 @@ class Lowering:
     def __init__(self, trace: Trace, arguments: list[int], parameters: Iterable[Any]) -> None:
         self.arrays: dict[str, NDArray] = {}
         self.frozen: dict[Location, str] = {}
-        self._graph = graph = trace.graph.copy()
+        self._graph = graph = replace(trace.graph)  # loops' bodies refer to its very values
         self._symbols: dict[Any, Any] = {None: None}
         self._sizes = Sizes(self._symbols)
         self._fixed: dict[Value, set[int]] = {}
@@ -49,11 +51,8 @@ class Lowering:
         )
         self._symbols.update((v, self._weight(array)) for v, array in zip(graph.captured, trace.captured, strict=True))
         drop_dead_nodes(graph)
-        scopes: dict[str, NameManager] = {}
-        for node in graph.nodes:
-            prefix = node.origin.prefix if node.origin else ""
-            with scopes.setdefault(prefix, Prefix(prefix)):
-                self._lower(node)
+        self._scopes: dict[str, NameManager] = {}
+        self._lower_all(graph.nodes)
         self.symbol = symbol.Group(self._heads(trace, inputs))
         self._finish()
 
@@ -81,23 +80,27 @@ class Lowering:
             raise HybridizeError("The block cannot be exported, because it returns no array.")
         return heads
 
+    def _lower_all(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            prefix = node.origin.prefix if node.origin else ""
+            with self._scopes.setdefault(prefix, Prefix(prefix)):
+                self._lower(node)
+
     def _lower(self, node: Node) -> None:
         if node.op == "guard" and not _is_our_own(node):
             self._freeze(node, [node.attrs["number"]], "the block's Python code")
         if node.op in NUMBER_OPS:
             return
         if node.op == CONTROL:
-            where = node.origin and node.origin.location
-            raise HybridizeError(
-                f"Exporting {node.attrs['kind']} ({where}) is not supported. Use a Python loop, or where."
-            )
+            self._symbols.update(zip(node.outputs, self._control(node), strict=True))
+            return
         if node.op == "function" or (node.op != "Custom" and OPERATORS[node.op].writes and written_by(node)):
             raise cannot_export(node, "uses an autograd.Function" if node.op == "function" else "writes in place")
         inputs = [self._symbols[value] for value in node.inputs]
         numbers = [number for attribute in node.attrs.values() for number in values_in(attribute)]
         attrs = {name: substituted(attribute, _if_constant) for name, attribute in node.attrs.items()}
         if node.training:
-            node.attrs, attrs = (each | _as_in_training(node) for each in (node.attrs, attrs))
+            node, attrs = replace(node, attrs=node.attrs | _as_in_training(node)), attrs | _as_in_training(node)
         try:
             result = self._translate(node, inputs, attrs)
         except Inexpressible:
@@ -106,6 +109,34 @@ class Lowering:
             result = self._translate(node, inputs, recorded)
         outputs = [F.stop_gradient(output) for output in result] if node.paused else result
         self._symbols.update(zip(node.outputs, outputs, strict=True))
+
+    def _control(self, node: Node) -> list[Symbol]:
+        kind, (rows, states) = node.attrs["kind"], node.attrs["counts"]
+        if None in node.attrs["bodies"]:
+            unseen = "a branch that was not taken could not be recorded" if kind == "cond" else "it made no turn"
+            raise HybridizeError(
+                f"The block's {kind} ({node.origin and node.origin.location}) cannot be exported, because {unseen}. "
+                "Branches must return arrays of like rank and dtype, and a loop must turn in the latest call."
+            )
+        given = [self._symbols[value] for value in node.inputs[: rows + states]]
+        first, *others = (functools.partial(self._body, body) for body in node.attrs["bodies"])
+        if kind == "cond":
+            return list(symbol._control.cond(given[0], lambda: first([]), lambda: others[0]([])))
+        if kind == "foreach":
+            return symbol._control.foreach(first, given[:rows], given[rows:])
+        if isinstance(limit := node.attrs["limit"], Value):
+            self._freeze(node, [limit], "max_iterations")
+        return symbol._control.while_loop(
+            lambda looped: first(looped) or [F.full(1, float(bool(node.attrs["bodies"][0].results[0])))],
+            others[0],
+            given,
+            substituted(limit, lambda value: value.number),
+        )
+
+    def _body(self, body: Body, looped: list[Symbol]) -> list[Symbol]:
+        self._symbols.update(zip(body.graph.inputs, looped, strict=True))
+        self._lower_all(body.graph.nodes)
+        return [self._symbols[result] for result in body.results if isinstance(result, Value)]
 
     def _translate(self, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
         op = _RENAMED.get(node.op, node.op)

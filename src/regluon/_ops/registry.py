@@ -190,7 +190,6 @@ _LEFT_OUT = (
     (r"_sparse_|(sparse|getnnz)$", "Sparse arrays and their operators", "Use dense arrays."),
     (r"_np[ix]?_", "NumPy-mode operators", "Use those of mx.nd and mx.sym."),
     (r"_(cvimread|(cv)?imdecode)$", "Decoders inside a graph", "Call mx.image.imdecode or imread beforehand."),
-    (r"_(foreach|while_loop|cond)$", "Control-flow nodes", "Call contrib.foreach, while_loop or cond in a block."),
     (r"_(NDArray|Native)$", "The oldest Python operators", "Write a mx.operator.CustomOp."),
     (r"_?CachedOp", "MXNet's engine internals", "Use gluon.SymbolBlock, or hybridize()."),
     (r"_?backward_|_\w+_backward$|_(CustomFunction|NoGradient)$", "MXNet's engine internals", "Use mx.autograd."),

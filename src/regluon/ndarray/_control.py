@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .._core.errors import ArgumentError, UnsupportedError, UsageError
+from .._core.errors import ArgumentError, UsageError
 from .._core.modes import state
 from .._core.sizes import hint
 from .._frontend.methods import Methods
@@ -74,15 +74,16 @@ def run_while(test: Step, step: Step, states: list[NDArray], limit: int) -> list
 def _arrays(what: str, value: Any) -> tuple[list[Any], Any]:
     leaves, layout = _structure.flatten(value)
     for leaf in leaves:
-        if not isinstance(leaf, NDArray):
-            _refuse_symbol(leaf)
+        if not isinstance(leaf, Methods):
             raise UsageError(f"{what} must be an NDArray or nested lists of them, got {type(leaf).__name__}.")
     return leaves, layout
 
 
-def _refuse_symbol(value: Any) -> None:
-    if isinstance(value, Methods) and not isinstance(value, NDArray):
-        raise UnsupportedError("foreach, while_loop and cond do not take Symbols. Call the block with NDArrays.")
+def _graph_builder(operand: Any) -> Any:
+    """What makes a node of the loop or branch: that of Symbols, the recorder's, or None."""
+    if isinstance(operand, NDArray):
+        return state.recorder and state.recorder.control
+    return operand._F._control if isinstance(operand, Methods) else None
 
 
 def _as_lists(layout: Any) -> Any:
@@ -123,8 +124,8 @@ def foreach(F: Any, body: Callable[..., Any], data: Any, init_states: Any, name:
     if not arrays:
         raise ArgumentError("foreach: data must hold at least one array.")
     step = _Body("foreach", lambda rows, states: body(_structure.rebuild(layout, rows), states), init_states)
-    if state.recorder is not None:
-        return step.nested(state.recorder.control.foreach(step, arrays, step.states, [body]))
+    if builder := _graph_builder(arrays[0]):
+        return step.nested(builder.foreach(step, arrays, step.states, [body]))
     return step.nested(run_foreach(step, arrays, step.states))
 
 
@@ -156,15 +157,14 @@ def while_loop(
     def test(states: list[Any]) -> list[Any]:
         return [cond(*spread(_structure.rebuild(layout, states)))]
 
-    if state.recorder is not None:
-        return step.nested(state.recorder.control.while_loop(test, step, step.states, limit, [cond, func]))
+    if builder := _graph_builder(step.states[0]):
+        return step.nested(builder.while_loop(test, step, step.states, limit, [cond, func]))
     return step.nested(run_while(test, step, step.states, parse_int(limit)))
 
 
 @convenience("contrib.cond")
 def cond(F: Any, pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond") -> Any:
     """What `then_func()` returns if the one element of `pred` is nonzero, and otherwise what `else_func()` does."""
-    _refuse_symbol(pred)
-    if state.recorder is not None and isinstance(pred, NDArray):
-        return state.recorder.control.cond(pred, then_func, else_func)
+    if builder := _graph_builder(pred):
+        return builder.cond(pred, then_func, else_func)
     return then_func() if is_true(pred) else else_func()

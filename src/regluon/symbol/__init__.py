@@ -8,6 +8,7 @@ from ._symbol import Symbol as Symbol
 from ._symbol import load_json as load_json
 
 # isort: split
+from . import _control as _control
 from ._build import Group as Group
 from ._build import function_for as _function_for
 from ._build import load as load

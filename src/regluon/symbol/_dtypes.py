@@ -17,6 +17,7 @@ from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.registry import OPERATORS, Attrs, Operator
 from ..operator import _describe as describe_custom
 from ._infer import by_name
+from ._subgraph import FOREACH, KINDS, Flow
 
 SHARED = "shared"  # an output that has the inputs' dtype
 # From the attributes and the inputs' dtypes, those of the first outputs. None is a dtype that is not known yet.
@@ -108,6 +109,9 @@ class _Inference:
                 guessing = True
 
     def _visit(self, node: Node, op: Operator, guessing: bool) -> None:
+        if op.name in KINDS:
+            self._enter(node, node.attrs["flow"])
+            return
         attrs, names = op.complete(node.attrs), op.input_names(node.attrs, len(node.inputs))
         group = []
         for position, value in enumerate(node.inputs):
@@ -133,6 +137,19 @@ class _Inference:
         shared = next((self.known[value] for value in group if value in self.known), None)
         for value in group:
             self._assign(node, value, shared)
+
+    def _enter(self, node: Node, flow: Flow) -> None:
+        """Pass dtypes into a loop's or a branch's subgraphs, and back out."""
+        for subgraph in flow.subgraphs if any(v not in self.known for v in node.inputs + node.outputs) else ():
+            pairs = [(variable.outputs[0], node.inputs[at]) for variable, at in subgraph.feeds.items()]
+            if subgraph is not flow.subgraphs[0] or node.op == FOREACH:
+                pairs += zip(subgraph.heads, node.outputs, strict=True)
+                pairs += zip(subgraph.heads[flow.stacked :], (node.inputs[at] for at in flow.states), strict=True)
+            inner = _Inference(upstream(subgraph.heads), {})
+            inner.known.update((within, self.known[outside]) for within, outside in pairs if outside in self.known)
+            inner.solve()
+            for within, outside in pairs:
+                self._assign(node, outside, inner.known.get(within))
 
     def _ask_user(self, node: Node, attrs: Attrs, inputs: list[Any]) -> None:
         prop = describe_custom(**vars(attrs))

@@ -21,6 +21,7 @@ from .._ops.attributes import parse_shape
 from .._ops.registry import OPERATORS, Operator
 from ..ndarray import NDArray
 from ._node import run_node
+from ._subgraph import COND, FOREACH, KINDS, Flow
 
 Pattern = tuple[Any, ...]  # a shape with None for each open size
 _TRIALS = (240, 720)  # they divide by the usual numbers of heads, groups and parts
@@ -56,11 +57,11 @@ class _Inference:
     def __init__(self, nodes: list[Node], given: Mapping[Any, Any]) -> None:
         self.known: dict[Value, Pattern] = {}
         self._learnt = 0
+        self._answers: dict[Any, list[tuple[int, ...]]] = {}  # unrolled graphs ask the same again and again
         self._pending = []
         for node in nodes:
             if node.op == VARIABLE:
-                shape = parse_shape(given.get(node.name, node.notes.get("__shape__", ())))
-                self._learn(node.outputs[0], _declared(shape))
+                self._learn(node.outputs[0], _declared(_shape_of(node, given)))
             elif _is_unsized(node):
                 self._learn(node.outputs[0], _declared(node.attrs.get("shape") or ()))
             else:
@@ -95,6 +96,9 @@ class _Inference:
     def _visit(self, node: Node, op: Operator) -> bool:
         """Learn what one node can tell. True if it has no more to tell."""
         inputs = node.operands()
+        if op.name in KINDS:
+            self._enter(node, node.attrs["flow"])
+            return all(map(self.is_complete, inputs))
         if op.shapes and not all(map(self.is_complete, inputs)):
             self._apply_rule(node, op)
         if op.elementwise:
@@ -113,12 +117,44 @@ class _Inference:
         return True
 
     def _run(self, node: Node, trial: int) -> list[tuple[int, ...]]:
-        # Shapes do not depend on dtypes, which are not known here and so must not clash.
-        blanks = [
-            value and NDArray(torch.empty(_closed(self.known[value], trial), device="meta"), SHAPES_ONLY)
-            for value in node.inputs
-        ]
-        return [output.shape for output in run_node(node, blanks)]
+        shapes = tuple(value and _closed(self.known[value], trial) for value in node.inputs)
+        question = node.op, repr(node.attrs), shapes
+        if question not in self._answers:
+            # Shapes do not depend on dtypes, which are not known here and so must not clash.
+            blanks = [None if shape is None else _blank(shape) for shape in shapes]
+            self._answers[question] = [output.shape for output in run_node(node, blanks)]
+        return self._answers[question]
+
+    def _enter(self, node: Node, flow: Flow) -> None:
+        """Pass shapes into a loop's or a branch's subgraphs, and back out."""
+        before = None
+        while before != self._learnt:
+            before = self._learnt
+            for subgraph in flow.subgraphs:
+                # Each pair is a value inside, the value outside, and whether that has a further axis for the turns.
+                pairs = [(v.outputs[0], node.inputs[at], at in flow.rows) for v, at in subgraph.feeds.items()]
+                if subgraph is not flow.subgraphs[0] or node.op == FOREACH:
+                    stacked = 0 if node.op == COND else flow.stacked
+                    pairs += [(h, o, o.index < stacked) for h, o in zip(subgraph.heads, node.outputs, strict=True)]
+                    pairs += [
+                        (h, node.inputs[at], False)
+                        for h, at in zip(subgraph.heads[stacked:], flow.states, strict=False)
+                    ]
+                self._exchange(_Inference(upstream(subgraph.heads), {}), pairs, self._turns(node, flow))
+
+    def _turns(self, node: Node, flow: Flow) -> int | None:
+        lengths = (self.known.get(node.inputs[at], (None,))[0] for at in flow.rows)
+        return next(filter(None, lengths), flow.limit or None)
+
+    def _exchange(self, inner: _Inference, pairs: list[tuple[Value, Value, bool]], turns: int | None) -> None:
+        inner._answers = self._answers
+        for within, outside, stacked in pairs:
+            if outside in self.known:
+                inner._learn(within, (self.known[outside][1:] or (1,)) if stacked else self.known[outside])
+        inner.solve()
+        for within, outside, stacked in pairs:
+            if within in inner.known:
+                self._learn(outside, (turns, *inner.known[within]) if stacked else inner.known[within])
 
     def _equate(self, node: Node, op: Operator) -> None:
         inputs = node.operands()
@@ -163,6 +199,21 @@ class _Inference:
                 if solvable and (size := _solved(self.known.get(value, ()), low, high)):
                     for source in unfinished:
                         self._learn(source, _closed(self.known[source], size))
+
+
+def _shape_of(variable: Node, given: Mapping[Any, Any]) -> tuple[int, ...]:
+    shape = given.get(variable.name, variable.notes.get("__shape__", ()))
+    try:
+        return () if isinstance(shape, str) and shape == "None" else parse_shape(shape)
+    except ArgumentError as error:
+        raise ArgumentError(f"The shape of {variable.name!r} {error}") from None
+
+
+def _blank(shape: tuple[int, ...]) -> NDArray:
+    try:
+        return NDArray(torch.empty(shape, device="meta"), SHAPES_ONLY)
+    except (RuntimeError, TypeError):
+        raise ArgumentError(f"No array can have the shape {shape}.") from None
 
 
 def _solved(wanted: Pattern, low: Sequence[int], high: Sequence[int]) -> int | None:

@@ -11,6 +11,8 @@ from .._frontend.binding import arrange
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import to_text
 from .._ops.registry import OPERATORS, Operator, lookup
+from . import _subgraph
+from ._upgrade import upgraded
 
 # Annotations that users and old files may spell without underscores.
 _BARE_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
@@ -41,6 +43,10 @@ def split_notes(op: Operator, given: dict[str, Any]) -> tuple[dict[str, Any], di
     return attrs, notes
 
 
+def _is_for_an_input(key: str) -> bool:
+    return key.strip("_") not in _BARE_NOTES and key.strip("_").endswith(_BARE_NOTES)
+
+
 def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool = False) -> Node:
     """Give a node its outputs, and a new variable for each missing input.
 
@@ -48,12 +54,16 @@ def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool 
     """
     if not node.inputs and missing:
         raise MXNetError(f"{op.name} needs at least one input.")
+    inherited = {key: text for key, text in node.notes.items() if not _is_for_an_input(key)}
     for position, name in enumerate(op.input_names(node.attrs, len(node.inputs))):
         if is_new := name in missing and node.inputs[position] is None:
-            node.inputs[position] = Node(VARIABLE, name=f"{node.name}_{name}", notes={**node.notes}).add_output()
+            node.inputs[position] = Node(VARIABLE, name=f"{node.name}_{name}", notes=dict(inherited)).add_output()
         init = _INITIALIZERS.get(name) or _INITIALIZERS.get((op.name, name))
         if init and (is_new or composing) and (value := node.inputs[position]) and value.node.op == VARIABLE:
             value.node.notes.setdefault("__init__", init)
+        for key in _BARE_NOTES if node.notes and node.inputs[position] else ():  # as in weight_lr_mult
+            if text := node.notes.pop(f"__{name}_{key}__", None):
+                node.inputs[position].node.notes[note_name(key)] = text
     count = op.output_count(node.attrs)
     if not 0 < count <= _MOST_OUTPUTS:
         raise MXNetError(f"{op.name} cannot have {count} outputs.")
@@ -63,6 +73,8 @@ def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool 
 
 
 def attributes_of(node: Node) -> dict[str, str]:
+    if node.op in _subgraph.KINDS:
+        return _subgraph.attributes_of(node) | node.notes
     attrs = {name: to_text(value) for name, value in node.attrs.items() if value is not None}
     if node.op != VARIABLE:
         op = OPERATORS[node.op]
@@ -103,6 +115,10 @@ def _says_none(op: Operator, name: str) -> bool:
 
 
 def dump(heads: Sequence[Value], remove_amp_cast: bool) -> str:
+    return symbol_json.write(_document(heads, remove_amp_cast))
+
+
+def _document(heads: Sequence[Value], remove_amp_cast: bool) -> symbol_json.Document:
     entries: list[symbol_json.Entry] = []
     places: dict[Value, symbol_json.Reference] = {}
     for node in upstream(heads):
@@ -111,12 +127,20 @@ def dump(heads: Sequence[Value], remove_amp_cast: bool) -> str:
             places.update(zip(node.outputs, inputs, strict=True))
             continue
         places.update((value, (len(entries), value.index)) for value in node.outputs)
-        entries.append(symbol_json.Entry(node.op, str(node.name), attributes_of(node), inputs, len(node.outputs)))
-    return symbol_json.write(entries, [places[value] for value in heads])
+        attrs = attributes_of(node)
+        if node.op != VARIABLE and OPERATORS[node.op].attrs:  # a reader would take a bare note for an attribute
+            attrs = {f"__{k}__" if k in node.notes and not k.startswith("__") else k: v for k, v in attrs.items()}
+        bodies = node.attrs["flow"].subgraphs if node.op in _subgraph.KINDS else ()
+        subgraphs = [_document(body.heads, remove_amp_cast) for body in bodies]
+        entries.append(symbol_json.Entry(node.op, str(node.name), attrs, inputs, len(node.outputs), subgraphs))
+    return symbol_json.Document(entries, [places[value] for value in heads])
 
 
 def parse(content: bytes | str, name: str) -> list[Value]:
-    entries, heads = symbol_json.read(content, name)
+    return _graph(symbol_json.read(content, name), name)
+
+
+def _graph(document: symbol_json.Document, name: str) -> list[Value]:
     nodes: list[Node] = []
 
     def value_at(position: int, index: int) -> Value:
@@ -124,27 +148,33 @@ def parse(content: bytes | str, name: str) -> list[Value]:
             raise FormatError(f"{name} is not a valid symbol file: {nodes[position].name!r} has no output {index}.")
         return nodes[position].outputs[index]
 
-    for entry in entries:
+    for entry in document.entries:
         inputs = [value_at(*reference) for reference in entry.inputs]
+        bodies = [_graph(subgraph, name) for subgraph in entry.subgraphs if entry.op in _subgraph.KINDS]
         try:
-            nodes.append(_node(entry, inputs))
+            nodes.append(_node(upgraded(entry, document.version), inputs, bodies))
         except MXNetError as error:
             raise type(error)(f"{name}, node {entry.name!r}: {error}") from None
-    return [value_at(*reference) for reference in heads]
+    return [value_at(*reference) for reference in document.heads]
 
 
-def _node(entry: symbol_json.Entry, inputs: list[Value]) -> Node:
+def _node(entry: symbol_json.Entry, inputs: list[Value], bodies: list[list[Value]]) -> Node:
     if entry.op == VARIABLE:
         node = Node(VARIABLE, name=entry.name, notes={note_name(key): text for key, text in entry.attrs.items()})
         return node.add_output().node
-    op = lookup(entry.op)
+    op = OPERATORS[entry.op] if entry.op in _subgraph.KINDS else lookup(entry.op)
     given, notes = split_notes(op, entry.attrs)
+    if entry.op in _subgraph.KINDS:
+        flow = _subgraph.flow_from(entry.op, given, bodies, len(inputs))
+        return completed(op, Node(op.name, inputs, {"flow": flow}, entry.name, notes), ())
     if "ctx" not in op.attrs:
         given.pop("ctx", None)  # a graph runs where its inputs are
     if op.count in op.attrs:
         given.setdefault(op.count, len(inputs))
     elif op.count:
         given.pop(op.count, None)
+    takes_none = not op.attrs and not op.open_attrs  # so whatever it carries cannot change its meaning
+    notes |= {key: given.pop(key) for key in list(given) if key not in op.attrs and (takes_none or key in entry.notes)}
     attrs = op.parse(given)
     values, missing = arrange(op, inputs, attrs)  # the oldest files leave out auxiliary states
     return completed(op, Node(op.name, values, attrs, entry.name, notes), missing)

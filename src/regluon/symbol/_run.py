@@ -12,10 +12,12 @@ from .._core.sizes import hint, pinned
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import Bounds, parser_for
 from .._ops.registry import OPERATORS
-from ..ndarray import NDArray
+from ..ndarray import NDArray, _control
 from ..ndarray._unsized import Unsized
+from ._dtypes import dtypes
 from ._infer import propagate
 from ._node import run_node
+from ._subgraph import COND, FOREACH, KINDS, Flow, Subgraph
 
 Observer = Callable[[Node, Sequence[NDArray | None], Sequence[NDArray]], None]  # told of a node's inputs and outputs
 
@@ -77,7 +79,7 @@ def evaluate(
             for value, array in zip(node.inputs, inputs, strict=True):
                 if isinstance(array, Unsized) and not _can_size(node, inputs):
                     sizer.size(value, array)
-            outputs = run_node(node, inputs, place and place(node))
+            outputs = _run_flow(node, inputs) if node.op in KINDS else run_node(node, inputs, place and place(node))
             known.update(zip(node.outputs, outputs, strict=True))
             if observe is not None:
                 observe(node, inputs, outputs)
@@ -91,6 +93,44 @@ def evaluate(
             if last_reader[value] is node:
                 known.pop(value, None)
     return [known[value] for value in heads]
+
+
+def _run_flow(node: Node, inputs: list[Any]) -> list[NDArray]:
+    """Run a loop or a branch by the functions that a block would call, so that the recorder knows what it is."""
+    flow: Flow = node.attrs["flow"]
+    F, last = NDArray._F, flow.subgraphs[-1]
+
+    def run(subgraph: Subgraph, looped: Sequence[NDArray] = ()) -> list[NDArray]:
+        current = dict(enumerate(inputs)) | dict(zip((*flow.rows, *flow.states), looped, strict=True))
+        return evaluate(subgraph.heads, {str(variable.name): current[at] for variable, at in subgraph.feeds.items()})
+
+    def turn(*looped: NDArray) -> tuple[list[NDArray], list[NDArray]]:
+        results = run(last, looped)
+        return results[: flow.stacked], results[flow.stacked :]
+
+    if node.op == COND:
+        return list(_control.cond(F, run(flow.subgraphs[0])[0], lambda: run(flow.subgraphs[1]), lambda: run(last)))
+    rows, states = [inputs[at] for at in flow.rows], [inputs[at] for at in flow.states]
+    if node.op == FOREACH:
+        outputs, states = _control.foreach(F, lambda row, old: turn(*row, *old), rows, states)
+    else:
+        outputs, states = _control.while_loop(F, lambda *old: run(flow.subgraphs[0], old)[0], turn, states, flow.limit)
+    return [*(outputs or _unfilled(node, inputs)), *states]
+
+
+def _unfilled(node: Node, inputs: list[NDArray]) -> list[NDArray]:
+    """The stacked outputs of a loop that made no turn."""
+    flow: Flow = node.attrs["flow"]
+    if not flow.stacked:
+        return []
+    body = flow.subgraphs[-1]
+    arrays = {str(variable.name): inputs[at] for variable, at in body.feeds.items()}
+    shapes = propagate(body.heads, {name: pinned(x.shape) for name, x in arrays.items()})
+    types = dtypes(body.heads, list(body.feeds), [], (), {name: x.dtype for name, x in arrays.items()})[1]
+    return [
+        NDArray._F.zeros((flow.limit, *(size or 1 for size in shapes.get(head, (1,)))), inputs[0].context, dtype)
+        for head, dtype in zip(body.heads[: flow.stacked], types, strict=False)
+    ]
 
 
 def evaluate_on(heads: Sequence[Value], arrays: Mapping[str, Any], ctx: Any) -> list[NDArray]:
