@@ -1,0 +1,95 @@
+"""Describing batches, dividing them among contexts and joining the results."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ndarray
+from .._core.errors import ArgumentError, ArgumentTypeError
+from ..io import DataBatch, DataDesc
+from ..ndarray import NDArray
+from ..symbol import Symbol
+
+_F = NDArray._F
+
+
+def described(argument: str, shapes: Any, symbol: Symbol | None = None) -> list[DataDesc]:
+    """DataDescs from DataDescs or (name, shape) pairs. A pair takes the dtype that its variable declares."""
+    descs = []
+    for item in shapes.items() if isinstance(shapes, dict) else shapes or ():
+        if not (
+            isinstance(item, (tuple, list))
+            and len(item) >= 2
+            and isinstance(item[0], str)
+            and hasattr(item[1], "__iter__")
+        ):
+            raise ArgumentTypeError(f"{argument} must be a list like [('data', (32, 3, 224, 224))], got {shapes!r}.")
+        descs.append(item if isinstance(item, DataDesc) else DataDesc(item[0], tuple(item[1]), *item[2:]))
+        if symbol is not None and not isinstance(item, DataDesc) and len(item) == 2:
+            descs[-1] = DataDesc(item[0], tuple(item[1]), _declared_dtype(symbol, item[0]))
+    return descs
+
+
+def _declared_dtype(symbol: Symbol, name: str) -> Any:
+    variable = next((x for x in symbol.get_internals() if x.name == name and x.get_children() is None), None)
+    return (variable is not None and variable.infer_type_partial()[0][0]) or np.float32
+
+
+def resized(desc: DataDesc, shape: Sequence[int]) -> DataDesc:
+    return DataDesc(desc.name, tuple(shape), desc.dtype, desc.layout)
+
+
+def batch_axis(desc: DataDesc) -> int:
+    """The axis that the layout calls N, or -1 for an input that every context gets whole."""
+    return int(DataDesc.get_batch_axis(desc.layout))
+
+
+def output_axes(symbol: Symbol) -> list[int]:
+    return [DataDesc.get_batch_axis(output.attr("__layout__")) for output in symbol]
+
+
+def shares(size: int, loads: Sequence[float]) -> list[slice]:
+    """The rows of a batch that each context takes. The last takes what rounding leaves."""
+    if size < len(loads):
+        raise ArgumentError(f"A batch of {size} cannot be divided among {len(loads)} contexts. Use fewer contexts.")
+    edges = [0]
+    for later, load in zip(range(len(loads) - 1, 0, -1), loads, strict=False):
+        edges.append(min(edges[-1] + max(round(load * size / sum(loads)), 1), size - later))
+    return [slice(*pair) for pair in itertools.pairwise([*edges, size])]
+
+
+def part(array: NDArray, axis: int, rows: slice) -> NDArray:
+    if axis < 0 or rows.stop - rows.start == array.shape[axis]:
+        return array
+    return array[rows] if axis == 0 else _F.slice_axis(array, axis=axis, begin=rows.start, end=rows.stop)
+
+
+def joined(parts: Sequence[NDArray], axis: int) -> NDArray:
+    """The contexts' results as one array, on the first context."""
+    if len(parts) == 1 or axis < 0:
+        return parts[0]
+    whole: NDArray = _F.concat(*(x.as_in_context(parts[0].context) for x in parts), dim=axis)
+    return whole
+
+
+def as_arrays(values: Any) -> list[NDArray]:
+    """A batch's data or labels as a list of NDArrays."""
+    items = [] if values is None else values if isinstance(values, (list, tuple)) else [values]
+    return [x if isinstance(x, NDArray) else ndarray.array(x, dtype=getattr(x, "dtype", None)) for x in items]
+
+
+def labels_of(batch: Any) -> tuple[Any, bool]:
+    """The labels of a batch, or of a list with a batch for each context, and which of the two it is."""
+    return ([each.label for each in batch], True) if isinstance(batch, list) else (batch.label, False)
+
+
+def batches(source: Any, limit: int | None, reset: bool) -> Iterator[DataBatch]:
+    if isinstance(source, (NDArray, np.ndarray)) or not (isinstance(source, Iterable) or hasattr(source, "next")):
+        raise ArgumentTypeError(f"Expected a data iterator such as mx.io.NDArrayIter, got {type(source).__name__}.")
+    if reset and hasattr(source, "reset"):
+        source.reset()
+    return itertools.islice(source if isinstance(source, Iterable) else iter(source.next, None), limit)

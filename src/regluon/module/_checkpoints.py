@@ -1,0 +1,104 @@
+"""Checkpoints: `PREFIX-symbol.json` holds the graph, and `PREFIX-0007.params` the weights after epoch 7."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import logging
+import os
+from collections.abc import Collection, Mapping
+
+from .. import ndarray
+from .. import symbol as symbols
+from .._core import checks
+from .._core.errors import ArgumentTypeError, FormatError
+from .._formats import params
+from .._formats.files import Path, writing
+from ..ndarray import NDArray
+from ..symbol import Symbol
+
+Arrays = dict[str, NDArray]
+
+
+def file_of(prefix: Path, ending: str) -> str:
+    if not isinstance(prefix, (str, bytes, os.PathLike)):
+        raise ArgumentTypeError(f"A checkpoint's prefix must be a string or a path, got {type(prefix).__name__}.")
+    return os.fsdecode(prefix) + ending
+
+
+def file_of_epoch(prefix: Path, epoch: int, kind: str = "params") -> str:
+    return file_of(prefix, f"-{checks.count('checkpoint', 'epoch', epoch, least=0):04d}.{kind}")
+
+
+def write_weights(path: Path, args: Arrays, auxs: Arrays, beside: Mapping[str, bytes] | None = None) -> None:
+    """Save weights, and other files that go with them. None replaces an older file until all are written."""
+    if not isinstance(args, Mapping) or not isinstance(auxs, Mapping):
+        raise ArgumentTypeError("arg_params and aux_params must be dicts of NDArrays. Pass {} if there are none.")
+    tagged = {f"{tag}:{name}": x for tag, arrays in (("arg", args), ("aux", auxs)) for name, x in arrays.items()}
+    with contextlib.ExitStack() as drafts:
+        for name, content in (beside or {}).items():
+            file = drafts.enter_context(writing(name))
+            file.write(content)
+            file.flush()
+        ndarray.save(path, tagged)
+
+
+def saved_bytes(array: NDArray) -> bytes:
+    """What `nd.save` would write."""
+    buffer = io.BytesIO()
+    params.write(buffer, [array.handle], [])
+    return buffer.getvalue()
+
+
+def read_weights(path: Path, aux_names: Collection[str] | None = None) -> tuple[Arrays, Arrays]:
+    """A file's arguments and auxiliary states. Given the graph's `aux_names`, its names need no `arg:` or `aux:`."""
+    stored = ndarray.load(path)
+    groups: dict[str, Arrays] = {"arg": {}, "aux": {}}
+    if not stored:
+        logging.warning("%s holds no arrays.", path)
+    elif not isinstance(stored, dict):
+        raise FormatError(f"{path} holds arrays without names, so it is not a checkpoint. Read it with mx.nd.load.")
+    for key, array in dict(stored).items():  # type: ignore[arg-type]
+        if key.startswith(("arg:", "aux:")):
+            groups[key[:3]][key[4:]] = array
+        elif aux_names is not None:
+            groups["aux" if key in aux_names else "arg"][key] = array
+        else:
+            raise FormatError(
+                f"{path} is not a checkpoint: {key!r} begins with neither 'arg:' nor 'aux:'. "
+                "If Gluon's save_parameters wrote it, use load_parameters, or export() the block."
+            )
+    return groups["arg"], groups["aux"]
+
+
+def graph_file(prefix: Path, symbol: Symbol, remove_amp_cast: bool) -> dict[str, bytes]:
+    if not isinstance(symbol, Symbol):
+        raise ArgumentTypeError(f"A checkpoint's symbol must be a Symbol or None, got {type(symbol).__name__}.")
+    return {file_of(prefix, "-symbol.json"): symbol.tojson(remove_amp_cast).encode()}
+
+
+def save_checkpoint(
+    prefix: Path,
+    epoch: int,
+    symbol: Symbol | None,
+    arg_params: Arrays,
+    aux_params: Arrays,
+    remove_amp_cast: bool = True,
+) -> None:
+    """Write the weights and, unless `symbol` is None, the graph."""
+    path = file_of_epoch(prefix, epoch)
+    write_weights(path, arg_params, aux_params, None if symbol is None else graph_file(prefix, symbol, remove_amp_cast))
+    logging.info('Saved checkpoint to "%s"', path)
+
+
+def load_params(prefix: Path, epoch: int) -> tuple[Arrays, Arrays]:
+    """A checkpoint's `arg_params` and `aux_params`."""
+    return read_weights(file_of_epoch(prefix, epoch))
+
+
+def load_checkpoint(prefix: Path, epoch: int) -> tuple[Symbol, Arrays, Arrays]:
+    """A checkpoint's symbol, `arg_params` and `aux_params`."""
+    graph = symbols.load(file_of(prefix, "-symbol.json"))
+    path = file_of_epoch(prefix, epoch)
+    args, auxs = read_weights(path, set(graph.list_auxiliary_states()))
+    return graph, args, auxs

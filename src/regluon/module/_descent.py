@@ -1,0 +1,122 @@
+"""The update step: sum the gradients over contexts and workers, and apply the optimizer to all weights in one call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import autograd
+from .. import kvstore as kvstores
+from .. import optimizer as optimizers
+from .._core.errors import ArgumentError, ArgumentTypeError, warn
+from ..ndarray import NDArray
+from ..symbol import Symbol
+from ._weights import Weights, listed
+
+_F = NDArray._F
+
+
+def _store(kvstore: Any, compression: Any) -> Any:
+    """The store that gradients have to pass through, or None where adding them up here comes to the same."""
+    if not kvstore:
+        if compression:
+            raise ArgumentError("compression_params needs a kvstore, such as 'device'.")
+        return None
+    store = kvstores.create(kvstore) if isinstance(kvstore, str) else kvstore
+    if not hasattr(store, "pushpull"):
+        raise ArgumentTypeError(f"kvstore must be a name such as 'local', a KVStore or None, got {kvstore!r}.")
+    if compression:
+        store.set_gradient_compression(compression)
+    return None if isinstance(kvstore, str) and store.num_workers == 1 and not compression else store
+
+
+class Descent:
+    """An optimizer with its states. It knows weights by name, so modules with different graphs can share it."""
+
+    def __init__(
+        self,
+        symbol: Symbol,
+        names: Sequence[str],
+        weights: Weights,
+        batch_size: int,
+        optimizer: Any,
+        options: Any,
+        kvstore: Any,
+        compression: Any,
+    ) -> None:
+        self.store = _store(kvstore, compression)
+        # Without a kvstore nothing is summed, and each context's copy goes its own way.
+        self._copies = 1 if kvstore else len(weights.contexts)
+        self._first_index = {name: position * self._copies for position, name in enumerate(names)}
+        idx2name = {first + copy: name for name, first in self._first_index.items() for copy in range(self._copies)}
+        scale = 1 / (batch_size * (self.store.num_workers if self.store else 1))
+        if isinstance(optimizer, str):
+            settings = {"rescale_grad": scale, "sym": symbol, "param_idx2name": idx2name, **dict(options or ())}
+            optimizer = optimizers.create(optimizer, **settings)
+        elif not isinstance(optimizer, optimizers.Optimizer):
+            raise ArgumentTypeError(f"optimizer must be a name such as 'sgd' or an Optimizer, got {optimizer!r}.")
+        elif optimizer.rescale_grad != scale:
+            warn(
+                f"The optimizer has rescale_grad={optimizer.rescale_grad}, so it does not average over the batch. "
+                f"For that, create it with rescale_grad={scale}, or give its name instead."
+            )
+        optimizer.idx2name = optimizer.idx2name or idx2name
+        self.updater = optimizers.get_updater(optimizer)
+        self._sums: dict[str, NDArray] = {}
+        if self.store:
+            for name in names:  # every worker starts from the first one's weights
+                self.store.broadcast(name, weights.copies[name][0], out=weights.copies[name])
+            weights.dirty = True
+
+    def step(self, weights: Weights, names: Sequence[str], contexts: int) -> None:
+        """Update the named weights from their gradients on the first `contexts` contexts."""
+        if strangers := [name for name in names if name not in self._first_index]:
+            raise ArgumentError(f"The optimizer was borrowed from a module that does not have {listed(strangers)}.")
+        indices = [self._first_index[name] for name in names]
+        copies = [weights.copies[name] for name in names]
+        grads = [weights.grads(name)[:contexts] for name in names]
+        weights.dirty = True
+        with autograd.pause():
+            if self._copies > 1:
+                for copy in range(contexts):
+                    self.updater([i + copy for i in indices], [g[copy] for g in grads], [w[copy] for w in copies])
+            elif names:
+                self.updater(indices, self._summed(names, grads), [w[0] for w in copies])
+                for first, *others in copies:
+                    for other in others:
+                        first.copyto(other)
+
+    def _summed(self, names: Sequence[str], grads: list[list[NDArray]]) -> list[NDArray]:
+        if self.store is None:
+            return [
+                _F.add_n(first, *(x.as_in_context(first.context) for x in others)) if others else first
+                for first, *others in grads
+            ]
+        for name, parts in zip(names, grads, strict=True):
+            if name not in self._sums:
+                self._sums[name] = _F.zeros_like(parts[0])
+        sums = [self._sums[name] for name in names]
+        self.store.pushpull(list(names), grads, out=sums)
+        return sums
+
+    def restore(self, content: bytes, weights: Weights, source: str) -> None:
+        """Take the states from a file's bytes, unless they are another model's."""
+        trial = optimizers.get_updater(self.updater.optimizer)
+        trial.set_states(content)
+        # After training on several contexts, MXNet's files go by name rather than by index.
+        states = {self._first_index.get(key, key): state for key, state in trial.states.items()}
+        names = list(self._first_index)
+        for index, state in states.items():
+            if index not in range(len(names) * self._copies):
+                raise ArgumentError(f"{source} is for another model: it has a state for an unknown weight, {index!r}.")
+            weight = weights.copies[name := names[index // self._copies]][0]
+            # The states of built-in optimizers have the weight's shape, or hold a number for each row or fewer.
+            if isinstance(state, NDArray) and state.shape[:1] not in (weight.shape[:1], (1,)):
+                raise ArgumentError(
+                    f"{source} is for another model: the state of {name!r} has shape {state.shape}, "
+                    f"and the weight {weight.shape}."
+                )
+        trial.states = states
+        if hasattr(trial, "states_synced"):
+            trial.states_synced = dict.fromkeys(states, False)
+        self.updater = trial

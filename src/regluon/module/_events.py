@@ -1,0 +1,43 @@
+"""What callbacks are told, and how they are called."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any, NamedTuple
+
+from .._core.errors import ArgumentTypeError
+
+
+class BatchEndParam(NamedTuple):
+    """The argument of a callback that runs after a batch, or after an evaluation."""
+
+    epoch: int
+    nbatch: int
+    eval_metric: Any
+    locals: dict[str, Any] | None
+
+
+class Callbacks:
+    """None, a function or a list of functions, as one function. It is checked before the work that it is to follow."""
+
+    def __init__(self, argument: str, given: Any) -> None:
+        self._functions = [] if given is None else list(given) if isinstance(given, (list, tuple)) else [given]
+        if not all(map(callable, self._functions)):
+            raise ArgumentTypeError(f"{argument} must be a function or a list of functions, got {given!r}.")
+
+    def __call__(self, *args: Any) -> None:
+        for function in self._functions:
+            function(*args)
+
+
+class LogValidationMetricsCallback:
+    """Logs the metrics at the end of an evaluation."""
+
+    def __call__(self, param: BatchEndParam) -> None:
+        if param.eval_metric is not None:
+            log_scores(logging, param.epoch, "Validation", param.eval_metric.get_name_value())
+
+
+def log_scores(logger: Any, epoch: int, phase: str, scores: list[tuple[str, float]]) -> None:
+    for name, value in scores:
+        logger.info("Epoch[%d] %s-%s=%f", epoch, phase, name, value)

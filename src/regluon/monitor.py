@@ -1,0 +1,86 @@
+"""Monitor: statistics of a graph's inner values and weights during training. Also known as `mx.mon`."""
+
+from __future__ import annotations
+
+import logging
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from . import autograd
+from ._core import checks
+from ._core.errors import ArgumentError
+from .ndarray import NDArray
+
+__all__ = ["Monitor"]
+
+
+def _root_mean_square(array: Any) -> Any:
+    return array.astype("float32", copy=False).norm() / math.sqrt(max(array.size, 1))
+
+
+def _text(stat: Any) -> str:
+    if isinstance(stat, (list, tuple)):
+        return "".join(map(_text, stat))
+    if isinstance(stat, NDArray):
+        stat = stat.asscalar() if stat.shape == (1,) else stat.asnumpy()
+    return f"{stat!s}\t"
+
+
+class Monitor:
+    """Every `interval` batches, applies `stat_func` to the arrays whose names match `pattern`.
+
+    It sees each operator's outputs, with `monitor_all` its inputs too, and the executor's arguments and states.
+    The default statistic is the root mean square.
+    """
+
+    def __init__(
+        self,
+        interval: int,
+        stat_func: Callable[[NDArray], Any] | None = None,
+        pattern: str = ".*",
+        sort: bool = False,
+        monitor_all: bool = False,
+    ) -> None:
+        self.interval, self.stat_func = checks.count(self, "interval", interval), stat_func or _root_mean_square
+        try:
+            self.re_prog = re.compile(pattern)
+        except re.error as error:
+            raise ArgumentError(f"Monitor: {pattern!r} is not a regular expression: {error}.") from None
+        self.sort, self.monitor_all = sort, monitor_all
+        self.activated, self.step = False, 0
+        self.queue: list[tuple[int, str, Any]] = []
+        self.exes: list[Any] = []
+
+    def stat_helper(self, name: str, array: Any) -> None:
+        """What the executors call."""
+        if self.activated and self.re_prog.match(name):
+            with autograd.pause():
+                stat = self.stat_func(array if isinstance(array, NDArray) else NDArray(array))
+            self.queue.append((self.step, name, stat))
+
+    def install(self, exe: Any) -> None:
+        """Watch an executor. `Module.install_monitor` and `fit(monitor=...)` call this."""
+        exe.set_monitor_callback(self.stat_helper, self.monitor_all)
+        self.exes.append(exe)
+
+    def tic(self) -> None:
+        """Call before a batch."""
+        if not self.step % self.interval:
+            self.activated, self.queue = True, []
+        self.step += 1
+
+    def toc(self) -> list[tuple[int, str, str]]:
+        """Call after a batch. If it was a watched one, returns the step, name and statistic of each array."""
+        for executor in self.exes if self.activated else ():
+            for name, array in (executor.arg_dict | executor.aux_dict).items():
+                self.stat_helper(name, array)
+        seen, self.queue, self.activated = self.queue, [], False
+        rows = [(step, name, _text(stat)) for step, name, stat in seen]
+        return sorted(rows, key=lambda row: row[1]) if self.sort else rows
+
+    def toc_print(self) -> None:
+        """Like `toc`, to the log."""
+        for row in self.toc():
+            logging.info("Batch: %7d %-30s %s", *row)
