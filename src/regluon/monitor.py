@@ -53,11 +53,12 @@ class Monitor:
         self.queue: list[tuple[int, str, Any]] = []
         self.exes: list[Any] = []
 
-    def stat_helper(self, name: str, array: Any) -> None:
+    def stat_helper(self, name: str | bytes, array: NDArray) -> None:
         """What the executors call."""
+        name = name.decode() if isinstance(name, bytes) else name
         if self.activated and self.re_prog.match(name):
             with autograd.pause():
-                stat = self.stat_func(array if isinstance(array, NDArray) else NDArray(array))
+                stat = self.stat_func(array)
             self.queue.append((self.step, name, stat))
 
     def install(self, exe: Any) -> None:

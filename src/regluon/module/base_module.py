@@ -357,7 +357,7 @@ class BaseModule:
         self._undefined("init_optimizer")
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
-        """Compute the outputs, for a batch of any shape that the weights suit. `is_train` defaults to `for_training`."""
+        """Compute the outputs, for any batch shape that suits the weights. `is_train` defaults to `for_training`."""
         self._undefined("forward")
 
     def backward(self, out_grads: Any = None) -> None:
