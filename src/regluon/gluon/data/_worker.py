@@ -1,0 +1,133 @@
+"""What runs in a worker process."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import gc
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import torch
+
+from ..._core.errors import ArgumentTypeError, MXNetError
+from ..._core.modes import using
+from ._batchify import load_batch
+from ._transport import Parcel, stack_on_arrival
+
+_PACKAGE = __name__.partition(".")[0]
+
+
+class WorkerError(MXNetError):
+    """A DataLoader's worker died, or raised something that cannot be sent to its parent."""
+
+
+class Failure(NamedTuple):
+    """Sent in place of a batch."""
+
+    error: BaseException
+    traceback: str
+
+
+class Job:
+    """What a worker needs. A forked one inherits it; for any other it is pickled, lambdas and closures included."""
+
+    def __init__(self, dataset: Any, batchify_fn: Callable[..., Any]) -> None:
+        self._parts = dataset, batchify_fn
+
+    def open(self) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
+        """The dataset, the batchify function, and the pickler for what they give."""
+        return *self._parts, pickle.Pickler
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        try:
+            pickled = cloudpickle.dumps(self._parts)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise ArgumentTypeError(
+                f"DataLoader cannot send the dataset and batchify_fn to workers that are not forked: {error}.\n"
+                "  Open such things on first use, or pass thread_pool=True."
+            ) from error
+        return _PickledJob, (pickled, sys.modules.get("mxnet") is sys.modules[_PACKAGE])
+
+
+class _PickledJob(NamedTuple):
+    pickled: bytes
+    as_mxnet: bool
+
+    def open(self) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
+        import cloudpickle
+
+        if self.as_mxnet:
+            sys.modules[_PACKAGE].install_as_mxnet()
+        return *cloudpickle.loads(self.pickled), cloudpickle.Pickler
+
+
+def serve(connection: Connection, job: Job) -> None:
+    """Report for duty, then answer each task with a batch or a Failure, until the parent is gone."""
+    torch.set_num_threads(1)  # a fork has none of its parent's OpenMP threads, and would wait for them
+    gc.freeze()  # collecting what was inherited would copy its pages, and run the parent's finalizers
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(connection, tasks), daemon=True).start()
+    with (
+        using(recording=False, training=False, paused=False, context=None, recorder=None, in_block=False),
+        contextlib.suppress(ConnectionError),
+    ):
+        try:
+            dataset, batchify_fn, pickler = job.open()
+        except Exception as error:
+            _failure(error, pickle.Pickler).send(connection)
+            threading.Event().wait()  # until the parent has read it
+        Parcel(None).send(connection)
+        while True:
+            _answer(tasks.get(), dataset, batchify_fn, pickler).send(connection)
+
+
+def _answer(task: bytes, dataset: Any, batchify_fn: Callable[..., Any], pickler: type[pickle.Pickler]) -> Parcel:
+    try:
+        seeds, number, indices = pickle.loads(task)  # noqa: S301  (from the parent)
+        seeds.apply(number)
+        batch = load_batch(dataset, batchify_fn, indices, stack_on_arrival)
+        try:
+            return Parcel(batch, pickler)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise ArgumentTypeError(
+                f"A DataLoader worker cannot send its batch: {error}. Return arrays and plain Python values, "
+                "or pass thread_pool=True."
+            ) from error
+    except Exception as error:
+        return _failure(error, pickler)
+    finally:
+        for stream in (sys.stdout, sys.stderr):  # a worker is ended without notice
+            with contextlib.suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+
+
+def _failure(error: Exception, pickler: type[pickle.Pickler]) -> Parcel:
+    trace = "".join(traceback.format_exception(error))
+    with contextlib.suppress(Exception):  # many exceptions cannot be pickled, or come back as something else
+        if str(copy.copy(error)) == str(error):
+            return Parcel(Failure(error, trace), pickler)
+    return Parcel(Failure(WorkerError(f"A DataLoader worker raised {type(error).__name__}: {error}"), trace))
+
+
+def _listen(connection: Connection, tasks: queue.SimpleQueue[Any]) -> None:
+    """Take tasks as they come, so that the parent never waits to send one, and end the process with the parent."""
+    parent = os.getppid()
+    with contextlib.suppress(EOFError, OSError):
+        while os.getppid() == parent:
+            if connection.poll(1):
+                tasks.put(connection.recv_bytes())
+    os._exit(0)
