@@ -47,3 +47,18 @@ def with_a_fixed_factor(rng, function):
     dtype = one_of(rng, "float32", "float64", "float16", *(() if hue else ("uint8", "uint8", "int32")))
     data = image(rng, (*some_shape(rng, (2, 2)), 3 if hue else one_of(rng, 1, 3, 3)), dtype)
     return Case(function, [data], {"min_factor": factor, "max_factor": factor}, grad=False)
+
+
+@draws("_internal._cvimresize", count=5)
+def imresize(rng, function):
+    data = image(rng, (*some_shape(rng, (2, 2), (1, 9)), one_of(rng, 1, 3, 4)), one_of(rng, "uint8", "float32"))
+    attrs = {"w": integer(rng, 1, 9), "h": integer(rng, 1, 9), "interp": integer(rng, 0, 4)}
+    return Case(function, [data], attrs, grad=False)
+
+
+@draws("_internal._cvcopyMakeBorder", count=14)
+def copy_make_border(rng, function):
+    data = image(rng, (*some_shape(rng, (2, 2), (1, 4)), one_of(rng, 1, 3)), one_of(rng, "uint8", "float32"))
+    attrs = {side: integer(rng, 0, 5) for side in ("top", "bot", "left", "right")}
+    colour = one_of(rng, {}, {"value": 7.5}, {"values": (300, 2.5, -1)}, {"values": (1, 2, 3)})
+    return Case(function, [data], {**attrs, **colour, "type": one_of(rng, 0, 0, 1, 2, 3, 4)}, grad=False)
