@@ -39,8 +39,9 @@ def hybridized(body, **children):
 
 
 def replays(block):
-    """How many of the block's calls a compiled graph has served."""
-    return sum(entry.replays for entry in block._cache.entries)
+    """How many of a block's or an executor's calls a compiled graph has served."""
+    cache = block._cache if isinstance(block, mx.gluon.Block) else block._graph._network.cache
+    return sum(entry.replays for entry in cache.entries)
 
 
 def replayed(block, *args, **kwargs):

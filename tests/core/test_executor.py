@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import regluon as mx
-from helpers import close, sample
+from helpers import close, replays, sample
 from regluon import gluon, nd, sym
 
 CPU = mx.cpu()
@@ -20,10 +20,6 @@ def bound(batch=4, **options):
     for seed, (name, array) in enumerate((executor.arg_dict | executor.aux_dict).items()):
         array[:] = 1 if name.endswith(("label", "var")) else sample(*array.shape, seed=seed)
     return executor
-
-
-def replays(executor):
-    return sum(entry.replays for entry in executor._graph._network.cache.entries)
 
 
 def plainly(executor):

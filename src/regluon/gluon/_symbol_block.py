@@ -7,20 +7,24 @@ from typing import Any
 
 from .. import symbol
 from .._core.dtypes import FROM_FLAG, NUMPY_TYPE
-from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
+from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion
 from .._formats.files import Path
 from .._graph import VARIABLE, Node
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _structure
 from ..symbol import Symbol, _run
+from ..symbol._heads import without_labels
 from ._hybrid_block import HybridBlock
-from .parameter import Parameter, ParameterDict
+from .parameter import Parameter, ParameterDict, named_arrays, without_kind
 
 _DTYPES = {str(flag): NUMPY_TYPE[dtype] for flag, dtype in FROM_FLAG.items()}
 
 
 class SymbolBlock(HybridBlock):
-    """Runs `outputs` on arrays given for `inputs`. Its other variables are parameters, perhaps from `params`."""
+    """Runs `outputs` on arrays given for `inputs`. Its other variables are parameters, perhaps from `params`.
+
+    A training head such as SoftmaxOutput whose label is in neither becomes the operator that it predicts with.
+    """
 
     def __init__(self, outputs: Any, inputs: Any, params: ParameterDict | None = None) -> None:
         super().__init__()
@@ -29,7 +33,8 @@ class SymbolBlock(HybridBlock):
         while isinstance(outputs, (list, tuple)) and len(outputs) == 1:
             outputs = outputs[0]
         members, self._layout = _structure.flatten(_split_groups(outputs))
-        self._symbol = symbol.Group(members)
+        supplied = [*self._input_names, *(params or ())]
+        self._symbol = Symbol(without_labels(symbol.Group(members)._values, supplied))
         arguments, states = self._symbol._variables()
         known = [str(node.name) for node in arguments + states]
         for name in self._input_names:
@@ -65,9 +70,20 @@ class SymbolBlock(HybridBlock):
     ) -> SymbolBlock:
         """Load what `export` wrote. `input_names` are usually "data", or "data0", "data1"... if there are several."""
         names = [input_names] if isinstance(input_names, str) else input_names
-        block = SymbolBlock(symbol.load(symbol_file), [symbol.var(name) for name in names])
-        if param_file is not None:
-            block.params.load(param_file, ctx, allow_missing, ignore_extra, cast_dtype=True, dtype_source="saved")
+        graph = symbol.load(symbol_file)
+        block = SymbolBlock(graph, [symbol.var(name) for name in names])
+        if param_file is None:
+            return block
+        # Some checkpoints hold a batch of their labels or data too.
+        unneeded = set(graph.list_inputs()) - set(block.params)
+        arrays = {name: x for name, x in named_arrays(param_file).items() if without_kind(name) not in unneeded}
+        missing = sorted(set(block.params) - set(map(without_kind, arrays)))
+        if 0 < len(missing) < 4 and len(missing) < len(block.params.keys()) and not allow_missing:
+            raise UsageError(
+                f"Parameter {', '.join(map(repr, missing))} is missing in {param_file}. If it is an input of the "
+                f"model, add it to input_names; otherwise the two files do not belong together."
+            )
+        block.params.load_dict(arrays, ctx, allow_missing, ignore_extra, "", param_file, True, "saved")
         return block
 
     def __repr__(self) -> str:

@@ -25,7 +25,7 @@ _INITIALIZERS: dict[Any, str] = {
     ("LeakyReLU", "gamma"): '["Constant", {"value": 0.25}]',
     ("UpSampling", "weight"): '["bilinear", {}]',
 }
-_MOST_OUTPUTS = 1 << 16
+_MOST_OUTPUTS, _MOST_MISSING = 1 << 16, 16
 
 
 def note_name(key: str) -> str:
@@ -65,7 +65,7 @@ def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool 
             if text := node.notes.pop(f"__{name}_{key}__", None):
                 node.inputs[position].node.notes[note_name(key)] = text
     count = op.output_count(node.attrs)
-    if not 0 < count <= _MOST_OUTPUTS:
+    if not 0 < count <= _MOST_OUTPUTS or (op.name == "amp_multicast" and count != len(node.inputs)):
         raise MXNetError(f"{op.name} cannot have {count} outputs.")
     for _ in range(count):
         node.add_output()
@@ -177,4 +177,6 @@ def _node(entry: symbol_json.Entry, inputs: list[Value], bodies: list[list[Value
     notes |= {key: given.pop(key) for key in list(given) if key not in op.attrs and (takes_none or key in entry.notes)}
     attrs = op.parse(given)
     values, missing = arrange(op, inputs, attrs)  # the oldest files leave out auxiliary states
+    if len(missing) > _MOST_MISSING:
+        raise FormatError(f"{op.name} lacks {len(missing)} of its inputs.")
     return completed(op, Node(op.name, values, attrs, entry.name, notes), missing)
