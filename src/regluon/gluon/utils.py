@@ -1,24 +1,25 @@
-"""Helpers for training: splitting a batch over contexts, and clipping gradients."""
+"""Helpers for training: splitting a batch over contexts, clipping gradients, and downloading files."""
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import math
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .. import ndarray
 from .._core import checks
 from .._core.context import Context
-from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, warn
+from .._core.errors import ArgumentError, ArgumentTypeError, FileError, UsageError, warn
 from .._core.modes import using
-from .._formats.files import Path, reading
+from .._formats.files import Path
 from .._ops.support import axis_of
 from ..ndarray import NDArray
 from ._block import HookHandle
+from ._download import check_sha1, download, repo_file_url, repo_url
 
-__all__ = ["HookHandle", "check_sha1", "clip_global_norm", "shape_is_known", "split_and_load", "split_data"]
+__all__ = ["HookHandle", "check_sha1", "clip_global_norm", "download", "replace_file", "shape_is_known", "split_and_load", "split_data"]
 
 _F = NDArray._F
 
@@ -88,13 +89,12 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
     return norm
 
 
-def check_sha1(filename: Path, sha1_hash: str) -> bool:
-    """Whether a file's SHA-1 digest, in hexadecimal, is or begins with `sha1_hash`."""
-    digest = hashlib.sha1(usedforsecurity=False)
-    with reading(filename) as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return bool(sha1_hash) and digest.hexdigest().startswith(sha1_hash.lower())
+def replace_file(src: Path, dst: Path) -> None:
+    """Rename a file in one step, over any file that has the new name."""
+    try:
+        os.replace(src, dst)
+    except OSError as error:
+        raise FileError(f"Cannot move {src} to {dst}: {error.strerror}.") from None
 
 
 def shape_is_known(shape: Sequence[int] | None) -> bool:
@@ -102,3 +102,21 @@ def shape_is_known(shape: Sequence[int] | None) -> bool:
     if shape and min(shape) < 0:
         raise UsageError(f"A shape marks an unknown size with 0, got {shape}.")
     return bool(shape) and 0 not in (shape or ())
+
+
+# Libraries and users' blocks import the names below.
+
+_get_repo_url, _get_repo_file_url = repo_url, repo_file_url
+
+
+def _indent(s_: str, numSpaces: int) -> str:
+    """Indent every line but the first."""
+    return s_.replace("\n", "\n" + " " * numSpaces)
+
+
+def _brief_print_list(lst: Iterable[Any], limit: int = 7) -> str:
+    """The items in quotes, without those in the middle if there are more than `limit`."""
+    quoted = [f"'{item}'" for item in lst]
+    if len(quoted) > limit:
+        quoted[limit // 2 : -limit // 2] = ["..."]
+    return ", ".join(quoted)

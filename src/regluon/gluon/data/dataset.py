@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..._core import checks
 from ..._core.errors import ArgumentTypeError, OutOfRangeError, UnsupportedError, UsageError
 from ..._formats.files import Path
@@ -160,3 +162,30 @@ class _OnFirstField:
 
     def __call__(self, first: Any, *others: Any) -> Any:
         return (self._fn(first), *others) if others else self._fn(first)
+
+
+class _DownloadedDataset(Dataset):
+    """A published dataset, held in memory. A subclass's `_get_data` sets `_data` and `_label` from files in `_root`."""
+
+    _data: Any = None
+    _label: Any = None
+
+    def __init__(self, root: Path, transform: Callable[[Any, Any], Any] | None) -> None:
+        self._root = os.path.expanduser(os.fspath(root))
+        self._transform = _optional_transform(self, transform)
+        self._get_data()
+
+    def _get_data(self) -> None:
+        raise UnsupportedError(f"{type(self).__name__} must define _get_data.")
+
+    def __getitem__(self, idx: Any) -> Any:
+        label = _item(self._label, idx)
+        sample = self._data[int(idx) if isinstance(idx, np.integer) else idx], label
+        return sample if self._transform is None else self._transform(*sample)
+
+    def __len__(self) -> int:
+        return len(self._label)
+
+
+def _optional_transform(owner: object, transform: Any) -> Any:
+    return None if transform is None else _function(f"{type(owner).__name__}: transform", transform)

@@ -1,3 +1,4 @@
 """Image data."""
 
-from . import transforms
+from . import datasets, transforms
+from .datasets import CIFAR10, CIFAR100, MNIST, FashionMNIST, ImageFolderDataset, ImageRecordDataset

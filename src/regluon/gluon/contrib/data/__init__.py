@@ -1,0 +1,4 @@
+"""More samplers, and datasets of text."""
+
+from . import sampler, text
+from .sampler import IntervalSampler
