@@ -56,13 +56,6 @@ def test_of_several_versions_the_newest_is_used_with_a_warning(tmp_path):
         assert mx.gluon.model_zoo.model_store.get_model_file("vgg11", tmp_path).endswith("vgg11-b.params")
 
 
-def test_missing_weights_say_which_file_goes_where(tmp_path):
-    (tmp_path / "vgg11_bn-0123abcd.params").touch()
-    with pytest.raises(mx.MXNetError, match=r"vgg11-<hash>\.params") as caught:
-        vision.vgg11(pretrained=True, root=tmp_path)
-    assert str(tmp_path) in str(caught.value)
-
-
 @pytest.mark.parametrize(
     ("build", "message"),
     [

@@ -147,7 +147,9 @@ def _chunks(url: str, label: str, verify_ssl: bool) -> Iterator[bytes]:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     address, login = _split_login(url)
     try:
-        request = urllib.request.Request(quote(address, string.punctuation), headers={"User-Agent": f"regluon/{VERSION}"})
+        request = urllib.request.Request(
+            quote(address, string.punctuation), headers={"User-Agent": f"regluon/{VERSION}"}
+        )
         if login:
             request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(login.encode()).decode())
         opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=context))

@@ -19,7 +19,16 @@ from ..ndarray import NDArray
 from ._block import HookHandle
 from ._download import check_sha1, download, repo_file_url, repo_url
 
-__all__ = ["HookHandle", "check_sha1", "clip_global_norm", "download", "replace_file", "shape_is_known", "split_and_load", "split_data"]
+__all__ = [
+    "HookHandle",
+    "check_sha1",
+    "clip_global_norm",
+    "download",
+    "replace_file",
+    "shape_is_known",
+    "split_and_load",
+    "split_data",
+]
 
 _F = NDArray._F
 

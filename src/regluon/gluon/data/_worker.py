@@ -20,6 +20,7 @@ import torch
 
 from ..._core.errors import ArgumentTypeError, MXNetError
 from ..._core.modes import using
+from ..._core.version import MXNET_VERSION
 from ._batchify import load_batch
 from ._transport import Parcel, stack_on_arrival
 
@@ -57,7 +58,7 @@ class Job:
                 f"DataLoader cannot send the dataset and batchify_fn to workers that are not forked: {error}.\n"
                 "  Open such things on first use, or pass thread_pool=True."
             ) from error
-        return _PickledJob, (pickled, sys.modules.get("mxnet") is sys.modules[_PACKAGE])
+        return _PickledJob, (pickled, sys.modules[_PACKAGE].__version__ == MXNET_VERSION)  # as the alias sets it
 
 
 class _PickledJob(NamedTuple):

@@ -12,6 +12,7 @@ from ..._core import checks
 from ..._core.errors import ArgumentTypeError, OutOfRangeError, UnsupportedError, UsageError
 from ..._formats.files import Path
 from ...ndarray import NDArray
+from .._download import make_folder
 from .sampler import FilterSampler, Sampler
 
 __all__ = ["Dataset", "SimpleDataset", "ArrayDataset", "RecordFileDataset"]
@@ -173,6 +174,7 @@ class _DownloadedDataset(Dataset):
     def __init__(self, root: Path, transform: Callable[[Any, Any], Any] | None) -> None:
         self._root = os.path.expanduser(os.fspath(root))
         self._transform = _optional_transform(self, transform)
+        make_folder(self._root)
         self._get_data()
 
     def _get_data(self) -> None:

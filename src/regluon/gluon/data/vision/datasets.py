@@ -23,7 +23,12 @@ from ..dataset import Dataset, RecordFileDataset, _DownloadedDataset, _item, _op
 __all__ = ["MNIST", "FashionMNIST", "CIFAR10", "CIFAR100", "ImageRecordDataset", "ImageFolderDataset"]
 
 Transform = Callable[[Any, Any], Any] | None
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")  # left by file managers, as are names that begin with a dot
+_LITTER = (
+    "thumbs.db",
+    "desktop.ini",
+    "__macosx",
+    "@eadir",
+)  # left by file managers, as are names that begin with a dot
 
 
 def _wrap(pixels: np.ndarray) -> NDArray:
