@@ -1,5 +1,8 @@
 """The layers and losses that are compared with MXNet's. `record_blocks.py` writes what MXNet answered."""
 
+import importlib
+import operator
+
 import numpy as np
 
 from gluon.observe import Case, normal
@@ -12,7 +15,7 @@ def _cases(module, rows):
         label = "-".join([name, *(f"{key}={value}" for key, value in kwargs.items()), str(len(inputs))])
 
         def build(mx, name=name, kwargs=kwargs):
-            return getattr(getattr(mx.gluon, module), name)(**kwargs)
+            return operator.attrgetter(f"{module}.{name}")(mx.gluon)(**kwargs)
 
         cases[label.replace(" ", "")] = Case(build, inputs, **(options[0] if options else {}))
     if len(cases) != len(rows):
@@ -204,4 +207,79 @@ CELLS = _cases(
 for _name in ("residual, padded, as steps", "hybrid stack, padded, as steps"):  # MXNet failed on symbols
     CELLS[_name] = CELLS[_name]._replace(graph=False)
 
-FAMILIES = {"layers": LAYERS, "losses": LOSSES, "fused": FUSED, "cells": CELLS}
+
+def _conv_cells():
+    for kind, count in (("RNN", 1), ("LSTM", 2), ("GRU", 1)):
+        for shape, state, options in (
+            ((2, 5), (2, 3), {"i2h_kernel": 2, "i2h_dilate": 2, "h2h_kernel": 3, "h2h_dilate": 2}),
+            (
+                (1, 3, 2),
+                (2, 3, 2),
+                {"i2h_kernel": (3, 1), "i2h_pad": (1, 0), "h2h_kernel": (1, 3), "activation": "relu"},
+            ),
+            ((1, 2, 2, 3), (2, 1, 1, 2), {"i2h_kernel": 2, "h2h_kernel": 1, "activation": "softrelu"}),
+        ):
+            arguments = {"input_shape": shape, "hidden_channels": 2, **options}
+            yield f"rnn.Conv{len(shape) - 1}D{kind}Cell", arguments, [(2, *shape), [(2, *state)] * count]
+
+
+def _branches(mx, kind):
+    net = getattr(mx.gluon.contrib.nn, kind)(axis=1)
+    with net.name_scope():
+        net.add(mx.gluon.nn.Dense(2), mx.gluon.contrib.nn.Identity())
+    return net
+
+
+def _looped(inputs, layout):
+    def call(cell, sequence, states, lengths=None):
+        contrib = importlib.import_module(type(cell).__module__.partition(".")[0] + ".gluon.contrib.rnn")
+        unroll = getattr(contrib, "rnn_cell", contrib).dynamic_unroll
+        return unroll(cell, sequence, states, layout=layout, valid_length=lengths)
+
+    return Case(lambda mx: mx.gluon.rnn.LSTMCell(2, input_size=4), inputs, call, graph=False)
+
+
+def _contrib_unrolled(make, inputs, options):
+    return _unrolled(None, inputs, options)._replace(
+        build=lambda mx: make(mx.gluon.rnn, mx.gluon.contrib.rnn), graph=False
+    )
+
+
+_CONTRIB_CELLS = {
+    "projected": lambda rnn, more: more.LSTMPCell(3, 2),
+    "variational": lambda rnn, more: more.VariationalDropoutCell(rnn.GRUCell(2), 0.1, 0, 0.2),
+    "variational states": lambda rnn, more: more.VariationalDropoutCell(rnn.LSTMCell(2), 0.1, 0.3, 0.2),
+}
+_GROUPED = {"channels": 2, "kernel_size": (2, 1), "groups": 2, "num_deformable_group": 2, "activation": "tanh"}
+_STRIDED = {"channels": 2, "kernel_size": 2, "strides": 2, "padding": 1, "dilation": 2, "offset_use_bias": False}
+
+CONTRIB = {
+    **_cases(
+        "contrib",
+        [
+            ("nn.PixelShuffle1D", {"factor": 2}, LINE),
+            ("nn.PixelShuffle2D", {"factor": (2, 3)}, [(2, 12, 2, 3)]),
+            ("nn.PixelShuffle3D", {"factor": (2, 3, 2)}, [(1, 24, 2, 1, 3)]),
+            ("nn.SyncBatchNorm", {"num_devices": 1, "momentum": 0.7}, IMAGE),
+            ("nn.SyncBatchNorm", {"in_channels": 4, "num_devices": 1, "center": False}, IMAGE),
+            ("rnn.LSTMPCell", {"hidden_size": 3, "projection_size": 2}, [(3, 4), [(3, 2), (3, 3)]]),
+            *_conv_cells(),
+            *[
+                (f"cnn.{kind}DeformableConvolution", options, IMAGE, {"gradients": not kind})
+                for kind in ("", "Modulated")
+                for options in (_GROUPED, _STRIDED)
+            ],
+        ],
+    ),
+    "Concurrent": Case(lambda mx: _branches(mx, "Concurrent"), ROWS, graph=False),
+    "HybridConcurrent": Case(lambda mx: _branches(mx, "HybridConcurrent"), ROWS),
+    "loop": _looped([STEPS, [(2, 2)] * 2], "TNC"),
+    "padded loop": _looped([(2, 3, 4), [(2, 2)] * 2, LENGTHS], "NTC"),
+    **{
+        f"{cell}, {way}": _contrib_unrolled(make, *unroll)
+        for cell, make in _CONTRIB_CELLS.items()
+        for way, unroll in _UNROLLS.items()
+    },
+}
+
+FAMILIES = {"layers": LAYERS, "losses": LOSSES, "fused": FUSED, "cells": CELLS, "contrib": CONTRIB}

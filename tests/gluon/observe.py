@@ -17,6 +17,7 @@ class Case(NamedTuple):
     call: Any = None  # a function of (block, *inputs), if the block is not simply called
     graph: bool = True  # whether MXNet could call it on symbols, and the nodes' names are to match
     training: bool = True
+    gradients: bool = True  # whether MXNet had them on the CPU
 
 
 def normal(name, shape):
@@ -114,7 +115,7 @@ def observe(mx, case):
     block, facts = prepared(mx, case)
     predictions = leaves(run(case, block, arrays_for(mx, case)))
     arrays = {f"prediction {n}": y.asnumpy() for n, y in enumerate(predictions)}
-    return facts, {**arrays, **differentiate(mx, case, block, arrays_for(mx, case))}
+    return facts, {**arrays, **(differentiate(mx, case, block, arrays_for(mx, case)) if case.gradients else {})}
 
 
 def save(family, observations):

@@ -3,6 +3,8 @@
 Run it with a Python that has MXNet:
 
 python tests/gluon/record_blocks.py [FAMILY ...]
+
+For the family `contrib`, set MXNET_MKLDNN_ENABLED=0, or MXNet fails.
 """
 
 import sys

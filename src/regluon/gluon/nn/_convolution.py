@@ -16,6 +16,20 @@ from ._activations import built_in_activation
 Sizes = int | tuple[int, ...] | list[int]
 
 
+def description(layer: HybridBlock, given: dict[str, Any], weight: Any, act: Any) -> str:
+    """How a convolution prints: its sizes, and the settings that are not the default."""
+    shape = weight.shape or (0, 0)
+    parts = {
+        f"{shape[1] or None} -> {shape[0]}, kernel_size={given['kernel']}, stride={given['stride']}": True,
+        f"padding={given['pad']}": any(given["pad"]),
+        f"dilation={given['dilate']}": max(given["dilate"]) > 1,
+        f"groups={given['num_group']}": given["num_group"] > 1,
+        "bias=False": given["no_bias"],
+        repr(act): act is not None,
+    }
+    return f"{type(layer).__name__}({', '.join(part for part, shown in parts.items() if shown)})"
+
+
 class _Conv(HybridBlock):
     """The common part. With `output_padding`, the convolution is transposed."""
 
@@ -76,16 +90,7 @@ class _Conv(HybridBlock):
         return "conv"
 
     def __repr__(self) -> str:
-        given, shape = self._kwargs, self.weight.shape or (0, 0)
-        parts = {
-            f"{shape[1] or None} -> {shape[0]}, kernel_size={given['kernel']}, stride={given['stride']}": True,
-            f"padding={given['pad']}": any(given["pad"]),
-            f"dilation={given['dilate']}": max(given["dilate"]) > 1,
-            f"groups={given['num_group']}": given["num_group"] > 1,
-            "bias=False": self.bias is None,
-            repr(self.act): self.act is not None,
-        }
-        return f"{type(self).__name__}({', '.join(part for part, shown in parts.items() if shown)})"
+        return description(self, self._kwargs, self.weight, self.act)
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
         y = getattr(F, self._op_name)(x, weight, bias, **self._kwargs, name="fwd")

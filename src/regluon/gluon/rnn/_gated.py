@@ -13,12 +13,31 @@ from ._cell import HybridRecurrentCell, StateInfo
 from ._sequences import as_list
 
 
-class _DenseCell(HybridRecurrentCell):
-    """A cell whose gates are fed by two dense layers: one on the input, and one on the hidden state."""
+class GatedCell(HybridRecurrentCell):
+    """A cell whose gates are fed by two layers: one on the input, and one on the hidden state."""
 
     _kind: str
     _gates: int
     _state_count = 1
+
+    def _alias(self) -> str:
+        return self._kind
+
+    def _checked_activation(self, name: str, activation: Any) -> Any:
+        return activation if callable(activation) else checks.choice(self, name, activation, ACTIVATIONS)
+
+    def _unpacked(self, states: Any) -> list[Any]:
+        found = [] if states is None else as_list(states)
+        if len(found) < self._state_count:
+            raise UsageError(
+                f"{type(self).__name__} takes a list of {self._state_count} state(s), got {len(found)}. "
+                "Make the first ones with begin_state(batch_size)."
+            )
+        return found[: self._state_count]
+
+
+class _DenseCell(GatedCell):
+    """A cell whose two layers are dense."""
 
     def __init__(
         self,
@@ -40,9 +59,6 @@ class _DenseCell(HybridRecurrentCell):
         self.i2h_bias = get("i2h_bias", shape=(rows,), init=i2h_bias_initializer)
         self.h2h_bias = get("h2h_bias", shape=(rows,), init=h2h_bias_initializer)
 
-    def _alias(self) -> str:
-        return self._kind
-
     def _sizes(self) -> str:
         rows, columns = self.i2h_weight.shape or (0, 0)
         return f"{columns or None} -> {rows}"
@@ -52,18 +68,6 @@ class _DenseCell(HybridRecurrentCell):
 
     def state_info(self, batch_size: int = 0) -> StateInfo:
         return [{"shape": (batch_size, self._hidden_size), "__layout__": "NC"} for _ in range(self._state_count)]
-
-    def _checked_activation(self, name: str, activation: Any) -> Any:
-        return activation if callable(activation) else checks.choice(self, name, activation, ACTIVATIONS)
-
-    def _unpacked(self, states: Any) -> list[Any]:
-        found = [] if states is None else as_list(states)
-        if len(found) < self._state_count:
-            raise UsageError(
-                f"{type(self).__name__} takes a list of {self._state_count} state(s), got {len(found)}. "
-                "Make the first ones with begin_state(batch_size)."
-            )
-        return found[: self._state_count]
 
     def _dense(self, F: Any, name: str, x: Any, weight: Any, bias: Any) -> Any:
         return F.FullyConnected(x, weight, bias, num_hidden=self._gates * self._hidden_size, name=self._step + name)
