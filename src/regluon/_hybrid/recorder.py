@@ -58,7 +58,7 @@ class Recorder:
     # Blocks.
 
     def enter(self, block: Any) -> None:
-        for hook in (*block._forward_pre_hooks.values(), *block._forward_hooks.values()):
+        for hook in (*block._forward_pre_hooks.values(), *block._forward_hooks.values(), *block._op_hooks.values()):
             code = getattr(hook, "__code__", None)
             self.abandon(f"{block._label} has a hook", code and Location(code.co_filename, code.co_firstlineno))
         self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))

@@ -180,7 +180,7 @@ class Surroundings:
 
     def _block(self, block: Any) -> None:
         self._queue += [(block._children, "the children"), (block._reg_params, "the parameters")]
-        for hooks in (block._forward_hooks, block._forward_pre_hooks):
+        for hooks in (block._forward_hooks, block._forward_pre_hooks, block._op_hooks):
             self._seen[id(hooks)] = hooks
             if block is not self._root:  # its own hooks run outside its graph
                 self.snapshot.size(hooks, "the hooks")

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from .. import ndarray
 from .._core.errors import ArgumentTypeError, MXNetError, UnsupportedError, UsageError, warn
-from .._core.modes import state
+from .._core.modes import state, using
 from .._formats.files import Path
+from .._hybrid.watcher import Watcher
+from . import _model_files, _summary
 from ._scope import NameScope, scope_for_new_block
 from .parameter import Parameter, ParameterDict, load_into, named_arrays, without_kind
 
@@ -21,7 +22,7 @@ class HookHandle:
     def __init__(self) -> None:
         self._hooks: dict[Any, Any] | None = None
 
-    def attach(self, hooks_dict: dict[Any, Any], hook: Callable[..., Any]) -> None:
+    def attach(self, hooks_dict: dict[Any, Any], hook: Any) -> None:
         if self._hooks is not None:
             raise UsageError("This handle already holds a hook.")
         self._hooks = hooks_dict
@@ -54,12 +55,13 @@ class Block:
         self._reg_params: dict[str, Parameter] = {}
         self._forward_hooks: dict[HookHandle, Callable[..., Any]] = {}
         self._forward_pre_hooks: dict[HookHandle, Callable[..., Any]] = {}
+        self._op_hooks: dict[HookHandle, tuple[Callable[..., Any], bool]] = {}
 
     def _alias(self) -> str:
         return type(self).__name__.lower()
 
     def __repr__(self) -> str:
-        lines = (textwrap.indent(f"({name}): {child!r}", "  ") for name, child in self._children.items())
+        lines = (f"  ({name}): {child!r}".replace("\n", "\n  ") for name, child in self._children.items())
         return f"{type(self).__name__}(\n" + "\n".join(lines) + "\n)"
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -155,6 +157,10 @@ class Block:
 
         return explain.report(self)
 
+    def summary(self, *inputs: Any) -> None:
+        """Call the block once, and print each layer's output shape and number of parameters."""
+        print(_summary.table(self, inputs))
+
     def cast(self, dtype: Any) -> None:
         """Change the element type of all parameters."""
         for child in self._children.values():
@@ -202,6 +208,14 @@ class Block:
         """The older name of `load_parameters`."""
         self.load_parameters(filename, ctx, allow_missing, ignore_extra)
 
+    def save(self, prefix: Path) -> None:
+        """Write the parameters to `prefix-model.params`, and which blocks are hybridized to `prefix-model.json`."""
+        _model_files.save(self, prefix)
+
+    def load(self, prefix: Path) -> None:
+        """Read what `save` wrote, into a block that is built like the saved one. A failed load changes nothing."""
+        _model_files.load(self, prefix)
+
     # Calling it.
 
     def register_forward_pre_hook(self, hook: Callable[[Block, Any], Any]) -> HookHandle:
@@ -216,6 +230,24 @@ class Block:
         handle.attach(self._forward_hooks, hook)
         return handle
 
+    def register_op_hook(self, callback: Callable[[bytes, bytes, Any], Any], monitor_all: bool = False) -> HookHandle:
+        """Have `callback(name, operator, array)` called on each operator's outputs; with `monitor_all`, inputs too.
+
+        It replaces the block's earlier one. Until it is detached, the block runs imperatively.
+        """
+        self._op_hooks.clear()
+        handle = HookHandle()
+        handle.attach(self._op_hooks, (callback, monitor_all))
+        return handle
+
+    def _watched_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if isinstance(state.recorder, Watcher) or state.inferring:
+            return self._call(args, kwargs)
+        watcher = Watcher()
+        watcher.enter(self)
+        with using(recorder=watcher):
+            return self._call(args, kwargs)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         recorder = state.recorder
         if recorder is not None:
@@ -224,7 +256,7 @@ class Block:
             if self._forward_pre_hooks:
                 for hook in list(self._forward_pre_hooks.values()):
                     hook(self, args)
-            result = self._call(args, kwargs)
+            result = self._watched_call(args, kwargs) if self._op_hooks else self._call(args, kwargs)
             if self._forward_hooks:
                 for hook in list(self._forward_hooks.values()):
                     hook(self, args, result)

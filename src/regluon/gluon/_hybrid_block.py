@@ -17,7 +17,7 @@ from .parameter import ParameterDict
 
 # Ways to tune MXNet's executor. They never changed an answer, and regluon has no use for them.
 _HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size", "backend_opts")
-_BACKEND_HINTS = (None, "MKLDNN", "ONEDNN", "default")
+_BACKEND_HINTS = ("MKLDNN", "ONEDNN", "TENSORRT", "DEFAULT")
 
 
 class HybridBlock(Block):
@@ -32,20 +32,36 @@ class HybridBlock(Block):
         self._cache = Cache()
 
     def hybridize(
-        self, active: bool = True, backend: str | None = None, clear: bool = True, *, strict: bool = False, **hints: Any
+        self,
+        active: bool = True,
+        backend: str | None = None,
+        clear: bool = True,
+        static_alloc: bool = False,
+        static_shape: bool = False,
+        *,
+        strict: bool = False,
+        **hints: Any,
     ) -> None:
         """Compile the block from its next call on; or, without `active`, stop doing so.
 
         With `strict`, a block that cannot be compiled raises instead of running imperatively with a warning.
+        A backend and its options, `static_alloc` and MXNet's other settings for speed are accepted, and not needed.
         """
-        for name in hints.keys() - set(_HINTS):
-            raise ArgumentTypeError(f"hybridize has no option {name!r}.{suggestion(name, (*_HINTS, 'strict'))}")
-        if backend not in _BACKEND_HINTS:
+        if backend is not None and str(backend).upper() not in _BACKEND_HINTS:
             raise UnsupportedError(f"hybridize has no backend {backend!r}. Leave it out to use regluon's compiler.")
+        for name in hints.keys() - set(_HINTS) if backend is None else ():
+            raise ArgumentTypeError(f"hybridize has no option {name!r}.{suggestion(name, (*_HINTS, 'strict'))}")
         self._active = bool(active)
         if clear or strict != self._cache.strict:
             self._cache = Cache(strict)
-        super().hybridize(active, **({"strict": True} if strict else {}), **hints)
+        given = {"static_alloc": static_alloc, "static_shape": static_shape, "strict": strict, **hints}
+        super().hybridize(active, **{name: given[name] for name in (*_HINTS, "strict") if given.get(name)})
+
+    def optimize_for(self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **hints: Any) -> None:
+        """Hybridize the block and record its graph for predicting on such inputs, so that it is ready to export."""
+        self.hybridize(True, backend, clear, **{"strict": self._cache.strict, **hints})
+        with using(recording=False, training=False):
+            self._call((x, *args), {})
 
     def _clear_cached_op(self) -> None:
         self._cache = Cache(self._cache.strict)
@@ -100,6 +116,14 @@ class HybridBlock(Block):
         _structure.map_arrays(lambda x: pinned(x.shape), args)  # a graph being recorded cannot follow the answer
         with using(inferring=(*state.inferring, id(self)), recording=False, training=False, recorder=None):
             return _structure.map_arrays(lambda x: x.shape, self._call(args, {}))
+
+    def infer_type(self, *args: Any) -> None:
+        """Give the first input's type to parameters made with `dtype=None`, and check that all types fit the inputs."""
+        first = _first_operand(args, {})
+        for param in self.collect_params().values():
+            if param.dtype is None and isinstance(first, NDArray):
+                param.cast(first.dtype)
+        HybridBlock.infer_shape(self, *args)
 
     def export(self, path: Path, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[str, str]:
         """Write `path-symbol.json` and `path-0000.params`, which MXNet can load too, and return their names.

@@ -309,6 +309,14 @@ class Parameter:
         """Its array on each context."""
         return [self.data(context) for context in self.list_ctx()]
 
+    def row_sparse_data(self, row_id: NDArray) -> NDArray:
+        """For sparse parameters only, and regluon stores all densely."""
+        raise UnsupportedError(f"Parameter {self.name!r} is stored densely. Use data(), and take() for some rows.")
+
+    def list_row_sparse_data(self, row_id: NDArray) -> list[NDArray]:
+        """For sparse parameters only, like `row_sparse_data`."""
+        return [self.row_sparse_data(row_id)]
+
     def _leaf(self, data: NDArray) -> _tape.Leaf:
         not_compilable("it uses a parameter's gradient")
         if not isinstance(data._step, _tape.Leaf):

@@ -1,0 +1,58 @@
+"""The table that `Block.summary` prints."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any
+
+from .._core.modes import using
+from .._hybrid.watcher import Watcher
+from .parameter import Parameter
+
+
+def _shapes(value: Any, outermost: bool = True) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_shapes(item, False)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        inner = ", ".join(_shapes(item, False) for item in value)
+        return inner if outermost else f"[{inner}]"
+    return str(tuple(value.shape)) if hasattr(value, "shape") else repr(value)
+
+
+def _size(params: Any) -> int:
+    return sum(math.prod(param.shape or (0,)) for param in params)
+
+
+def table(root: Any, inputs: tuple[Any, ...]) -> str:
+    """A row for each call of a block, in the order in which the calls finish; then the totals."""
+    from .nn import HybridSequential, Sequential
+
+    rows: list[tuple[Any, ...]] = [("Input", _shapes(inputs), 0)]
+    uses: list[Parameter] = []
+
+    def note(block: Any, args: Any, output: Any) -> None:
+        own = dict.fromkeys([*block._params.values(), *block._reg_params.values()])
+        rows.append((f"{type(block).__name__}-{len(rows)}", _shapes(output), _size(own)))
+        uses.extend(own)
+
+    with contextlib.ExitStack() as hooks, using(recorder=Watcher()):  # which makes hybridized blocks run their code
+        for block in {id(block): block for block in root._tree()}.values():
+            if not isinstance(block, Sequential | HybridSequential):
+                hooks.enter_context(block.register_forward_hook(note))
+        root(*inputs)
+
+    rows.insert(0, ("Layer (type)", "Output Shape", "Param #"))
+    widths = [max(least, *(len(row[column]) for row in rows)) for column, least in enumerate((20, 42))]
+    heading, *lines = (f"{name:>{widths[0]}}  {shape:>{widths[1]}} {count:>15}" for name, shape, count in rows)
+    total, unique = _size(uses), _size(set(uses))
+    learned = _size(param for param in uses if param.grad_req != "null")
+    totals = [
+        f"Total params: {total}",
+        f"Trainable params: {learned}",
+        f"Non-trainable params: {total - learned}",
+        f"Shared params, counted more than once: {total - unique}",
+        f"Unique parameters in model: {unique}",
+    ]
+    thin, thick = "-" * len(heading), "=" * len(heading)
+    return "\n".join([thin, heading, thick, *lines, thick, *totals, thin])
