@@ -26,7 +26,8 @@ _WRITABLE = {
     "bmp": "BMP",
     "webp": "WEBP",
 }
-_JPEG_END = b"\xff\xd9"
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)  # what Pillow raises
 _ORIENTATION = 0x0112
 # For each EXIF orientation: whether to swap the axes, and then the steps down and across.
 _UPRIGHT = {
@@ -69,24 +70,18 @@ def load(data: Any, grey: bool = False, name: str = "the image") -> Image:
     from PIL import Image as pillow
 
     content = bytes(data)
-    if content.startswith(b"\xff\xd8") and not content.endswith(_JPEG_END):
-        return _load_unfinished_jpeg(content, grey, name)
     try:
         return _load(content, grey)
     except pillow.UnidentifiedImageError:
         cause = what_it_is(content[:256]) or f"it is none of {', '.join(_READABLE)}, or its header is damaged"
-        raise FormatError(f"Cannot decode {name}: {cause}.") from None
-    except pillow.DecompressionBombError as error:
-        raise FormatError(f"Cannot decode {name}: {error} To allow it, raise PIL.Image.MAX_IMAGE_PIXELS.") from None
+    except pillow.DecompressionBombError:
+        cause = "it has too many pixels to be safe. If you trust it, raise PIL.Image.MAX_IMAGE_PIXELS"
     except _DAMAGE as error:
-        raise _damaged(name, error) from None
-
-
-_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)
-
-
-def _damaged(name: str, error: Exception) -> FormatError:
-    return FormatError(f"Cannot decode {name}: it is damaged or cut short ({error}). Replace it or leave it out.")
+        if (image := _finished_jpeg(content, grey)) is not None:
+            warn(f"Decoded {name}, a JPEG that is cut short. Part of the picture may be missing.")
+            return image
+        cause = f"it is damaged or cut short ({error}). Replace it or leave it out"
+    raise FormatError(f"Cannot decode {name}: {cause}.")
 
 
 def _load(content: bytes, grey: bool) -> Image:
@@ -100,17 +95,12 @@ def _load(content: bytes, grey: bool) -> Image:
     return image
 
 
-def _load_unfinished_jpeg(content: bytes, grey: bool, name: str) -> Image:
-    """Data sets hold JPEGs that lack their last bytes. MXNet read what there was; so does this, with a warning."""
+def _finished_jpeg(content: bytes, grey: bool) -> Image | None:
+    """Well-known data sets hold JPEGs that lack their last bytes, and MXNet read what there was."""
     try:
-        return _load(content, grey)  # bytes after the end are harmless
-    except _DAMAGE as error:
-        try:
-            image = _load(content + _JPEG_END, grey)
-        except _DAMAGE:
-            raise _damaged(name, error) from None
-    warn(f"Decoded {name}, a JPEG that is cut short. Any part that is missing is grey.")
-    return image
+        return _load(content + _JPEG_END, grey) if content.startswith(_JPEG_START) else None
+    except _DAMAGE:
+        return None
 
 
 def orientation(image: Image) -> int:

@@ -141,6 +141,7 @@ class ImageDetIter(ImageIter):
 
     def reshape(self, data_shape: Any = None, label_shape: Any = None) -> None:
         """Change the shape of an image, of a label, or of both."""
+        before = self.data_shape, self.label_shape
         if data_shape is not None:
             self.check_data_shape(data_shape)
         if label_shape is not None:
@@ -152,11 +153,8 @@ class ImageDetIter(ImageIter):
             self.provide_data = [(self.provide_data[0][0], (self.batch_size, *data_shape))]
             if self._stretch is not None:
                 self._stretch._remember(size=(data_shape[2], data_shape[1]), interp=self._stretch.interp)
-        if self._waiting and (self._waiting[0].shape[1:], self._waiting[1].shape[1:]) != (
-            self.data_shape,
-            self.label_shape,
-        ):
-            self._waiting = None
+        if self._waiting and (self.data_shape, self.label_shape) != before:
+            self._waiting = None  # those rows have the old shapes
 
     def sync_label_shape(self, it: ImageDetIter, verbose: bool = False) -> ImageDetIter:
         """Give this iterator and `it` the larger of their label shapes, and return `it`."""

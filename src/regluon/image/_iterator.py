@@ -89,6 +89,7 @@ class ImageIter(DataIter):
 
     def _open(self, records: Path | None, index: Path | None, listing: Path | None, given: Any, dtype: str) -> None:
         self.imgrec: Any = None
+        self.imgidx: Any = None  # the keys of the records
         self.imglist: Any = None  # the label and the path for each key
         self.seq: Any = None  # the keys, in this epoch's order
         self._lines: dict[Any, int] = {}
@@ -103,12 +104,13 @@ class ImageIter(DataIter):
         if records and index:
             self.imgrec = recordio.MXIndexedRecordIO(index, records, "r")
             self.imgidx, self.seq = list(self.imgrec.keys), list(self.imgrec.keys)
-            for key in () if self.imglist is None else sorted(set(self.seq) - self.imglist.keys())[:1]:
-                raise FormatError(f"{self._listing or 'imglist'} has no label for record {key} of {self._records}.")
+            if self.imglist is not None and (unlisted := set(self.seq) - self.imglist.keys()):
+                where = f"record {min(unlisted)} of {self._records}"
+                raise FormatError(f"{self._listing or 'imglist'} has no label for {where}.")
         elif records:
             if self.imglist is not None:
                 warn(f"The labels come from {self._records}. To take them from the list, also give path_imgidx.")
-            self.imgrec, self.imgidx, self.seq = recordio.MXRecordIO(records, "r"), None, None  # type: ignore[assignment]
+            self.imgrec, self.seq = recordio.MXRecordIO(records, "r"), None
 
     def _read_list(self, listing: Path, dtype: str) -> None:
         self.imglist, self.seq, first = {}, [], {}
@@ -121,6 +123,8 @@ class ImageIter(DataIter):
             self.imglist[key] = (_codecs.wrap(np.array(entry.labels).astype(dtype)), entry.path)
             self._lines[key] = entry.line
             self.seq.append(key)
+        if not self.seq:
+            raise FormatError(f"{self._listing} lists no images.")
 
     def _take_part(self, part_index: int, num_parts: int) -> None:
         if checks.count(self, "part_index", part_index, 0) >= num_parts:
@@ -158,7 +162,7 @@ class ImageIter(DataIter):
 
     def next_sample(self) -> tuple[Any, bytes]:
         """The next label, and the bytes of its image."""
-        if not self._allow_read or (self.seq is not None and self.cur >= len(self.seq)):
+        if self.seq is not None and self.cur >= len(self.seq):
             raise StopIteration
         key = None if self.seq is None else self.seq[self.cur]
         self.cur += 1
@@ -244,20 +248,16 @@ class ImageIter(DataIter):
 
     def next(self) -> DataBatch:
         """The next batch. `pad` counts its rows from the start of the data, which fill up the end of an epoch."""
-        carried, self._waiting = self._waiting, None
-        data, labels, filled = carried or self._blank()
-        if not carried:
-            filled = self._batchify(data, labels)
-            if not filled or (filled < self.batch_size and self.last_batch_handle != "pad"):
-                if filled and self.last_batch_handle == "roll_over":
-                    self._waiting, self._allow_read = (data, labels, filled), False
-                raise StopIteration
-        elif not self._allow_read:
-            self._waiting = carried
+        if not self._allow_read:
             raise StopIteration
-        pad = self.batch_size - filled
-        if carried:
-            filled = self._batchify(data, labels, filled)
+        carried, self._waiting = self._waiting, None
+        data, labels, start = carried or self._blank()
+        filled = self._batchify(data, labels, start)
+        if not carried and filled < self.batch_size and not (filled and self.last_batch_handle == "pad"):
+            if filled and self.last_batch_handle == "roll_over":
+                self._waiting, self._allow_read = (data, labels, filled), False
+            raise StopIteration
+        pad = self.batch_size - (start or filled)
         while filled < self.batch_size:
             self._rewind()
             before, filled = filled, self._batchify(data, labels, filled)
