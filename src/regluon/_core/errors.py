@@ -105,5 +105,6 @@ def warn(message: str, category: type[Warning] = UserWarning, where: Location | 
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a misspelt one, or nothing."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=3)
+    nearest.sort(key=lambda each: sorted(each) != sorted(str(name).lower()))  # swapped letters are likeliest
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
