@@ -305,6 +305,66 @@ class LSTMBias(Initializer):
         arr[hidden : 2 * hidden] = self.forget_bias
 
 
+_GATES = {"rnn_relu": [""], "rnn_tanh": [""], "lstm": ["_i", "_f", "_c", "_o"], "gru": ["_r", "_z", "_o"]}
+
+
+@register
+class FusedRNN(Initializer):
+    """For the one vector that holds a fused RNN's parameters. Each gate's matrix and bias is filled by itself.
+
+    `init` fills them; if it is None, the initializer of the whole model does. An LSTM's forget gate gets `forget_bias`.
+    """
+
+    def __init__(
+        self,
+        init: Any,
+        num_hidden: int,
+        num_layers: int,
+        mode: str,
+        bidirectional: bool = False,
+        forget_bias: float = 1.0,
+    ) -> None:
+        self._init = None if init is None else create(init)
+        self._num_hidden = checks.count(self, "num_hidden", num_hidden)
+        self._num_layers = checks.count(self, "num_layers", num_layers)
+        self._mode, self._bidirectional = checks.choice(self, "mode", mode, _GATES), bidirectional
+        self._forget_bias = checks.number(self, "forget_bias", forget_bias)
+        sizes = {"num_hidden": num_hidden, "num_layers": num_layers}
+        super().__init__(init=self._init, **sizes, mode=mode, bidirectional=bidirectional, forget_bias=forget_bias)
+
+    def _parts(self, inputs: int) -> dict[str, tuple[int, ...]]:
+        """The names and shapes of what the vector holds, in its order."""
+        hidden, directions = self._num_hidden, "lr" if self._bidirectional else "l"
+        columns = {
+            f"{direction}{layer}_{source}{gate}": width
+            for layer in range(self._num_layers)
+            for direction in directions
+            for source, width in (("i2h", len(directions) * hidden if layer else inputs), ("h2h", hidden))
+            for gate in _GATES[self._mode]
+        }
+        weights: dict[str, tuple[int, ...]] = {f"{name}_weight": (hidden, width) for name, width in columns.items()}
+        return weights | {f"{name}_bias": (hidden,) for name in columns}
+
+    def _init_weight(self, desc: str, arr: NDArray) -> None:
+        fixed, with_one_input = (sum(map(math.prod, self._parts(inputs).values())) for inputs in (0, 1))
+        inputs, rest = divmod(arr.size - fixed, with_one_input - fixed)
+        if inputs < 1 or rest:
+            raise ArgumentError(f"{desc!r} has {arr.size} elements, which fits no input size of {self!r}.")
+        overall = getattr(desc, "global_init", None)
+        init = self._init or overall
+        if init is None or init is self:
+            raise UsageError(f"FusedRNN has nothing to fill {desc!r} with. Pass init, such as mx.init.Xavier().")
+        parts = []
+        for name, shape in self._parts(inputs).items():
+            part = _F.zeros(shape, arr.context, arr.dtype)
+            if name.endswith("_f_bias"):
+                part[:] = self._forget_bias
+            else:
+                init(InitDesc(name, global_init=overall), part)
+            parts.append(part.reshape(-1))
+        arr[:] = _F.concat(*parts, dim=0).reshape(arr.shape)
+
+
 class Mixed:
     """Hands each parameter to the initializer of the first regular expression that matches the start of its name."""
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from .._core import torch_private
 from .._core.torch_private import for_each
 from .._core.writes import written
+from . import step_rules, update_rules
 from .registry import AnyTensor, operator
 
 
@@ -15,8 +16,8 @@ def _groups(arrays: Sequence[Tensor], lrs: Sequence[float], wds: Sequence[float]
     """(lr, wd, weights, grads, *states) for each set of weights that one kernel call can serve."""
     count, members = len(lrs), dict[Any, list[int]]()
     for index in range(count):
-        members.setdefault((lrs[index], wds[index], arrays[index].dtype), []).append(index)
-    for (lr, wd, _), indices in members.items():
+        members.setdefault((lrs[index], wds[index], arrays[index].dtype, arrays[index].device), []).append(index)
+    for (lr, wd, *_), indices in members.items():
         yield lr, wd, *([arrays[start + index].data for index in indices] for start in range(0, len(arrays), count))
 
 
@@ -61,5 +62,18 @@ def adam_step(
         if clip_gradient >= 0:
             _clip(grads, clip_gradient)
         torch_private.adam_step(weights, grads, means, variances, lr, betas, epsilon)
+    written(*arrays)
+    return ()
+
+
+@operator("rule_step", writes=("arrays",), outputs=0, internal=True)
+def rule_step(*arrays: AnyTensor, rule: str, settings: Any) -> tuple[()]:
+    """`arrays` are the weights, then their gradients, then each kind of state. Each weight has its own `settings`."""
+    count, apply = len(settings), getattr(step_rules, rule, None) or getattr(update_rules, rule)
+    for index, own in enumerate(settings):
+        weight, *others = [array.data for array in arrays[index::count]]
+        result = apply(weight, *others, *own)
+        if result is not weight:
+            weight.copy_(result)
     written(*arrays)
     return ()

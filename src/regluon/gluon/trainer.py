@@ -2,27 +2,43 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
+from .. import kvstore as kvstores
 from .. import optimizer as optimizers
-from .._core.errors import ArgumentError, UnsupportedError, UsageError
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
 from .._core.modes import not_compilable, state
+from .._formats import files
 from ..ndarray import NDArray
+from . import _trainer_states
 from .parameter import Parameter, ParameterDict
 
 __all__ = ["Trainer"]
-
-# Within one process these all mean the same: sum each gradient over the contexts.
-_LOCAL_STORES = (None, False, "local", "device", "nccl", "local_allreduce_cpu", "local_allreduce_device")
 
 
 class StaleGradient(UsageError, UserWarning):
     """MXNet raised a UserWarning here, and programs catch that."""
 
 
+def _store_for(kvstore: Any, compression_params: Any) -> Any:
+    if not isinstance(kvstore or "", (str, kvstores.KVStoreBase)):
+        raise ArgumentTypeError(f"kvstore must be a name such as 'device', a store, or None; got {kvstore!r}.")
+    store = kvstores.create(kvstore) if kvstore and isinstance(kvstore, str) else kvstore or None
+    if compression_params:
+        if not hasattr(store, "set_gradient_compression"):
+            raise UnsupportedError(f"kvstore={kvstore!r} does not compress gradients. Use kvstore='device'.")
+        store.set_gradient_compression(compression_params)  # type: ignore[union-attr]
+    return store
+
+
 class Trainer:
-    """Updates parameters from their gradients. `optimizer` is a name with `optimizer_params`, or an Optimizer."""
+    """Updates parameters from their gradients. `optimizer` is a name with `optimizer_params`, or an Optimizer.
+
+    Where parameters have copies on several contexts, the `kvstore` sums their gradients; None leaves them apart.
+    With `update_on_kvstore` one copy is updated and the others take its values. Without, each is updated by itself.
+    """
 
     def __init__(
         self,
@@ -33,20 +49,41 @@ class Trainer:
         compression_params: Any = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
+        given = params
         if isinstance(params, (Mapping, ParameterDict)):
-            params = [params[name] for name in sorted(params.keys())]
+            given, params = list(params.values()), [params[name] for name in sorted(params.keys())]
         if not isinstance(params, (list, tuple)) or not all(isinstance(param, Parameter) for param in params):
             raise ArgumentError(
                 f"Trainer takes a dict or list of Parameters, as from collect_params(); got {type(params).__name__}."
             )
-        if kvstore not in _LOCAL_STORES or compression_params:
-            raise UnsupportedError("Distributed stores and compression are not supported. Use kvstore='device'.")
-        self._params: list[Parameter] = list(dict.fromkeys(params))
+        self._store = _store_for(kvstore, compression_params)
+        if update_on_kvstore and not self._store_can_update():
+            raise UsageError(f"kvstore={kvstore!r} cannot run an optimizer. Leave update_on_kvstore out.")
+        self._kvstore_params = {"kvstore": kvstore, "update_on_kvstore": update_on_kvstore}
+        self._compression_params = compression_params
+        self._kvstore: Any = None  # the store, once there is work for it
+        self._update_on_kvstore: bool | None = None
+        self._kv_initialized = False
+        self._shared: set[int] = set()  # the indices whose first values a store of its own kind has been given
+
         self._optimizer = optimizers.create(optimizer, **(optimizer_params or {}))
-        self._optimizer.param_dict = dict(enumerate(self._params))
+        self._updaters = [self._new_updater(0)]  # one for each copy that is updated by itself
         self._scale = self._optimizer.rescale_grad
-        self._sums_gradients = bool(kvstore)
-        self._updaters: list[optimizers.Updater] = []  # one for each of a parameter's copies
+        self._as_given: list[Parameter] = list(dict.fromkeys(given))
+        self._number(list(dict.fromkeys(params)))
+        self._checked: list[dict[int, NDArray]] | None = None  # what `_due` found for the step in progress
+
+    def _number(self, params: list[Parameter]) -> None:
+        self._params = params
+        self._param2idx = {param.name: index for index, param in enumerate(params)}
+        self._optimizer.param_dict = dict(enumerate(params))
+
+    def _new_updater(self, copy: int) -> optimizers.Updater:
+        updater = optimizers.Updater(self._optimizer)
+        updater._copy = copy
+        if copy:
+            updater._follow(self._updaters[0])
+        return updater
 
     @property
     def optimizer(self) -> optimizers.Optimizer:
@@ -59,42 +96,64 @@ class Trainer:
     def set_learning_rate(self, lr: float) -> None:
         self._optimizer.set_learning_rate(lr)
 
+    @property
+    def _contexts(self) -> list[Any]:
+        return next((param.list_ctx() for param in self._params), [])
+
+    # Steps.
+
     def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """Sum the gradients over the contexts, divide them by `batch_size`, and update the parameters."""
         self._apply(batch_size, ignore_stale_grad, sum_first=True)
 
     def allreduce_grads(self) -> None:
         """The first half of `step`, for when the summed gradients are to be clipped or read before `update`."""
-        for param in self._params:
-            if len(param._arrays) > 1 and param._learns and self._sums_gradients:
-                first, *others = param.list_grad()
-                for grad in others:
-                    first += grad.as_in_context(first.context)
-                for grad in others:
-                    first.copyto(grad)
+        not_compilable("it takes a training step")
+        self._init_kvstore()
+        self._leave_updates_to_copies("allreduce_grads")
+        self._allreduce_grads()
 
     def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
         """The second half of `step`."""
         self._apply(batch_size, ignore_stale_grad, sum_first=False)
 
-    def _apply(self, batch_size: float, ignore_stale_grad: bool, sum_first: bool) -> None:
+    def _apply(self, batch_size: Any, ignore_stale_grad: bool, sum_first: bool) -> None:
         not_compilable("it takes a training step")
-        if not batch_size > 0:
-            raise ArgumentError(f"batch_size must be positive, got {batch_size}.")
-        copies = self._due(ignore_stale_grad)
+        if isinstance(batch_size, NDArray) and batch_size.size == 1:
+            batch_size = batch_size.asscalar()
+        if not hasattr(batch_size, "__float__") or isinstance(batch_size, NDArray) or not batch_size > 0:
+            raise ArgumentError(f"batch_size must be a positive number, got {batch_size!r}.")
         recording, state.recording = state.recording, False
         try:
-            if sum_first and len(copies) > 1:
-                self.allreduce_grads()
-            self._optimizer.rescale_grad = self._scale / batch_size
-            self._updaters += [optimizers.Updater(self._optimizer) for _ in copies[len(self._updaters) :]]
+            self._checked = self._due(ignore_stale_grad)
+            self._optimizer.rescale_grad = self._scale / float(batch_size)
+            if len(self._checked) > 1 or not self._kv_initialized:
+                self._init_kvstore()
+            if sum_first:
+                self._allreduce_grads()
+            else:
+                self._leave_updates_to_copies("update")
+            self._update(ignore_stale_grad)
+        finally:
+            state.recording, self._checked = recording, None
+
+    def _allreduce_grads(self) -> None:
+        """Subclasses replace this to sum over processes in a way of their own."""
+        if self._kvstore is not None and not self._update_on_kvstore:
+            self._exchange([index for index, param in enumerate(self._params) if param._learns and param._arrays])
+
+    def _update(self, ignore_stale_grad: bool = False) -> None:
+        copies = self._due(ignore_stale_grad) if self._checked is None else self._checked
+        if self._update_on_kvstore:
+            self._exchange(list(copies[0]) if copies else [])
+        else:
+            self._updaters += [self._new_updater(copy) for copy in range(len(self._updaters), len(copies))]
             for updater, due in zip(self._updaters, copies, strict=False):
                 leaves: list[Any] = [weight._step for weight in due.values()]
-                updater(list(due), [leaf.grad for leaf in leaves], list(due.values()))
-                for leaf in leaves:
-                    leaf.fresh = False
-        finally:
-            state.recording = recording
+                updater._apply(list(due), [leaf.grad for leaf in leaves], list(due.values()))
+        for due in copies:
+            for weight in due.values():
+                weight._step.fresh = False  # type: ignore[union-attr]
 
     def _due(self, ignore_stale_grad: bool) -> list[dict[int, NDArray]]:
         """The weights to update, by copy and by index. It raises before anything has changed."""
@@ -114,6 +173,81 @@ class Trainer:
             for copy, weight in enumerate(arrays):
                 if copy == len(copies):
                     copies.append({})
-                if fresh[copy] or (self._sums_gradients and any(fresh)):
+                if fresh[copy] or (self._store is not None and any(fresh)):
                     copies[copy][index] = weight
         return copies
+
+    # The store.
+
+    def _store_can_update(self) -> bool:
+        return self._store is not None and self._store.is_capable(kvstores.KVStoreBase.OPTIMIZER)
+
+    def _store_is_local(self) -> bool:
+        return isinstance(self._store, kvstores.KVStore) and self._store.num_workers == 1
+
+    def _init_kvstore(self) -> None:
+        """Put the store to work, unless it is a local one by name and no parameter has a second copy."""
+        self._kv_initialized = True
+        if self._store is None or self._kvstore is not None:
+            return
+        by_name, wanted = isinstance(self._kvstore_params["kvstore"], str), self._kvstore_params["update_on_kvstore"]
+        if by_name and self._store_is_local() and all(len(param._arrays) < 2 for param in self._params):
+            return
+        if wanted is None:
+            wanted = self._store_can_update() and os.environ.get("MXNET_UPDATE_ON_KVSTORE") != "0"
+        self._kvstore, self._update_on_kvstore = self._store, bool(wanted)
+        if wanted and not self._store_is_local():
+            self._store.set_optimizer(self._optimizer)
+
+    def _leave_updates_to_copies(self, call: str) -> None:
+        if self._update_on_kvstore:
+            if self._kvstore_params["update_on_kvstore"] or not self._store_is_local():
+                raise UsageError(
+                    f"{call}() is half a step, and the kvstore takes whole ones. Pass update_on_kvstore=False."
+                )
+            self._update_on_kvstore = False
+
+    def _exchange(self, indices: list[int]) -> None:
+        """Push these gradients, and pull their sums or else the updated weights."""
+        store = self._kvstore
+        grads = [self._params[index].list_grad() for index in indices]
+        targets = [self._params[index].list_data() for index in indices] if self._update_on_kvstore else grads
+        if self._store_is_local():
+            firsts = {index: copies[0] for index, copies in zip(indices, targets, strict=True)}
+            store._borrow(firsts, self._updaters[0] if self._update_on_kvstore else None)
+            store.pushpull(indices, grads, targets)
+            return
+        for index, pushed, pulled in zip(indices, grads, targets, strict=True):
+            if index not in self._shared:
+                weights = self._params[index].list_data()
+                store.broadcast(index, weights[0], weights)
+                self._shared.add(index)
+            store.pushpull(index, pushed, out=pulled, priority=-index)
+
+    def _store_keeps_states(self) -> bool:
+        self._init_kvstore()
+        return bool(self._update_on_kvstore) and not self._store_is_local()
+
+    # States.
+
+    def save_states(self, fname: files.Path) -> None:
+        """Write the optimizer's states, options, step counts and schedule. Save the parameters separately."""
+        if self._store_keeps_states():
+            self._kvstore.save_optimizer_states(fname, dump_optimizer=True)
+        else:
+            residuals = self._store._residuals if self._store_is_local() else {}
+            _trainer_states.save(fname, self._updaters[0], self._params, self._as_given, residuals)
+
+    def load_states(self, fname: files.Path) -> None:
+        """Continue from what `save_states` wrote, here or in MXNet. A failure changes nothing."""
+        if self._store_keeps_states():
+            self._kvstore.load_optimizer_states(fname)
+            self._optimizer = getattr(getattr(self._kvstore, "_updater", None), "optimizer", self._optimizer)
+            self._number(self._params)
+            return
+        params, residuals = _trainer_states.load(fname, self._updaters[0], self._params, self._as_given)
+        self._optimizer = self._updaters[0].optimizer
+        self._number(params)
+        del self._updaters[1:]  # they are made again from the first
+        if self._store_is_local():
+            self._store._residuals = residuals

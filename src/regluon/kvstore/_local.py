@@ -63,7 +63,8 @@ class KVStore(KVStoreBase):
             if self._updater is None:
                 self._values |= totals
             elif type(self._updater) is Updater and len({total.context for total in totals.values()}) == 1:
-                self._updater(list(totals), list(totals.values()), [self._values[each] for each in totals])
+                stored = [self._values[each] for each in totals]
+                self._updater._apply(list(totals), list(totals.values()), stored, singly=True)
             else:
                 for each, total in totals.items():
                     self._updater(each, total, self._values[each])
@@ -104,6 +105,10 @@ class KVStore(KVStoreBase):
                 raise ArgumentError(f"{call}: the store has no key {each!r}. Call init first.{advice}")
             _expect_shapes(call, each, arrays, self._values[each])
         return groups
+
+    def _borrow(self, values: dict[Key, NDArray], updater: Updater | None) -> None:
+        """Work on a trainer's own arrays, so that the store needs no copies and never holds outdated ones."""
+        self._values, self._updater = self._values | values, updater
 
     def _initial(self, key: Key, value: NDArray) -> NDArray:
         return value.copy()

@@ -1,85 +1,133 @@
-"""SGD and Adam."""
+"""What regluon's own optimizers share: one operator call updates any number of weights."""
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from .._core.errors import ArgumentError
+from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _dispatch
-from ._base import Optimizer, register
+from ._base import Optimizer, by_dtype
+
+# A subclass that replaces one of these expects to be called as MXNet called it.
+_HOOKS = ("update", "update_multi_precision", "_update_impl", "_update_count", "_get_lr", "_get_wd")
 
 
-class _AllAtOnce(Optimizer):
-    """An optimizer whose `_step` updates any number of weights with one operator."""
+class Batch(NamedTuple):
+    """The weights of one call, with their rates and the numbers of the steps that they are about to take."""
 
-    def _step(self, indices: list[Any], weights: list[NDArray], grads: list[NDArray], states: list[Any]) -> None:
+    indices: Sequence[Any]
+    weights: Sequence[NDArray]
+    grads: Sequence[NDArray]
+    states: Sequence[Any]
+    lrs: Sequence[float]
+    wds: Sequence[float]
+    counts: Sequence[int]
+
+    def columns(self) -> list[NDArray]:
+        """The weights, their gradients, and then each kind of state that is not None."""
+        kinds = zip(*self.states, strict=True) if isinstance(self.states[0], (list, tuple)) else [self.states]
+        return [*self.weights, *self.grads, *(array for kind in kinds if kind[0] is not None for array in kind)]
+
+    def rates(self) -> Iterable[tuple[float, float, int]]:
+        return zip(self.lrs, self.wds, self.counts, strict=True)
+
+
+class Builtin(Optimizer):
+    """A subclass defines `_step`. Its `update` takes one weight, or lists."""
+
+    _aggregates = True  # whether the result is the same however the weights are grouped
+
+    def _step(self, batch: Batch) -> None:
         raise NotImplementedError
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Any) -> None:
-        if grad.shape != weight.shape:
-            raise ArgumentError(f"A weight of shape {weight.shape} cannot take a gradient of shape {grad.shape}.")
-        self._step([index], [weight], [grad], [state])
+    def _replaced(self, name: str) -> bool:
+        return getattr(type(self), name) is not getattr(Builtin, name) or name in vars(self)
 
-    def _update_all(self, indices: list[Any], weights: list[NDArray], grads: list[NDArray], states: list[Any]) -> None:
-        kind = type(self)
-        own = kind.update is _AllAtOnce.update and kind.update_multi_precision is Optimizer.update_multi_precision
-        fitting = all(weight._data.shape == grad._data.shape for weight, grad in zip(weights, grads, strict=True))
-        if own and fitting and not (self.multi_precision and any(map(self._needs_master, weights))):
-            self._step(indices, weights, grads, states)
+    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        self._update_impl(index, weight, grad, state)
+
+    def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        several = isinstance(index, (list, tuple))
+        if self._replaced("update"):
+            for row in zip(index, weight, grad, state, strict=True) if several else [(index, weight, grad, state)]:
+                self._through_master(self.update, *row)
         else:
-            super()._update_all(indices, weights, grads, states)
+            mixed = self._needs_master(weight[0] if several else weight)
+            self._update_impl(index, weight, grad, state, **({"multi_precision": True} if mixed else {}))
 
-    def _run(self, name: str, arrays: list[NDArray], indices: list[Any], **attrs: Any) -> None:
-        attrs |= {"wds": self._get_wds(indices), "rescale_grad": self.rescale_grad}
-        _dispatch.invoke(OPERATORS[name], arrays, attrs | {"clip_gradient": self.clip_gradient or -1.0})
+    def _update_impl(self, index: Any, weight: Any, grad: Any, state: Any, multi_precision: bool = False) -> None:
+        rows = (index, weight, grad, state)
+        columns = rows if isinstance(index, (list, tuple)) else [[item] for item in rows]
+        self._check(*columns)
+        self._advance(*columns, mixed=multi_precision)
 
-
-@register
-class SGD(_AllAtOnce):
-    """Gradient descent: velocity = momentum * velocity - lr * (grad + wd * weight); weight += velocity."""
-
-    def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.momentum, self.lazy_update = momentum, lazy_update
-
-    def create_state(self, index: Any, weight: NDArray) -> NDArray | None:
-        return weight.zeros_like() if self.momentum else None
-
-    def _step(self, indices: list[Any], weights: list[NDArray], grads: list[NDArray], states: list[Any]) -> None:
-        moving = [state is not None for state in states]
-        if any(moving) and not all(moving):  # momentum was switched on after some weights' first step
-            Optimizer._update_all(self, indices, weights, grads, states)
+    def _update_all(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool = False) -> None:
+        if any(map(self._replaced, _HOOKS)):
+            super()._update_all(indices, weights, grads, states, singly)
             return
-        self._update_count(indices)
-        arrays = weights + grads + (states if moving[0] else [])
-        self._run("sgd_step", arrays, indices, lrs=self._get_lrs(indices), momentum=self.momentum)
+        self._check(indices, weights, grads, states)  # before the first weight changes
+        # A weight that is behind the others in its count may meet an earlier point of the schedule.
+        in_step = self.lr_scheduler is None or len(set(map(self._index_update_count.get, indices))) == 1
+        if not (self._aggregates and in_step):
+            super()._update_all(indices, weights, grads, states, singly)
+        elif self.multi_precision:
+            for group in by_dtype(indices, weights, grads, states, len(indices)):
+                self._advance(*group, mixed=self._needs_master(group[1][0]))
+        else:
+            self._advance(indices, weights, grads, states, mixed=False)
+
+    def _check(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        for weight, grad in zip(weights, grads, strict=True):
+            values, slopes = weight._data, grad._data
+            if values.shape != slopes.shape:
+                raise ArgumentError(f"A weight of shape {weight.shape} cannot take a gradient of shape {grad.shape}.")
+            if values.dtype is not slopes.dtype or not values.is_floating_point():
+                kinds = (str(tensor.dtype).removeprefix("torch.") for tensor in (values, slopes))
+                raise ArgumentTypeError(
+                    f"A weight and its gradient must be floats of one dtype, got {' and '.join(kinds)}. Use astype()."
+                )
+
+    def _advance(self, indices: Any, weights: Any, grads: Any, states: Any, mixed: bool) -> None:
+        if self.aggregate_num <= 0 and len(indices) == 1:
+            self._update_count(indices[0])
+            lrs, wds = [self._get_lr(indices[0])], [self._get_wd(indices[0])]
+        else:
+            self._update_count(indices)
+            lrs, wds = self._get_lrs(indices), self._get_wds(indices)
+        counts = [self._index_update_count[index] for index in indices]
+        batch = Batch(indices, weights, grads, states, lrs, wds, counts)
+        if mixed:
+            self._step_mixed(batch)
+        else:
+            self._step(batch)
+
+    def _step_mixed(self, batch: Batch) -> None:
+        if not all(isinstance(state, (list, tuple)) and len(state) == 2 for state in batch.states):
+            raise UsageError("With multi_precision, states must come from create_state_multi_precision.")
+        self._through_master(lambda *wide: self._step_on_masters(Batch(*wide, *batch[4:])), *batch[:4])
+
+    def _step_on_masters(self, batch: Batch) -> None:
+        self._step(batch)
+
+    @property
+    def _scaling(self) -> tuple[float, float]:
+        """The factor of the gradient and its limit, which is negative if there is none."""
+        return self.rescale_grad, self.clip_gradient or -1.0
+
+    def _run(self, name: str, batch: Batch, **attrs: Any) -> None:
+        rescale, clip = self._scaling
+        attrs |= {"wds": batch.wds, "rescale_grad": rescale, "clip_gradient": clip}
+        _dispatch.invoke(OPERATORS[name], batch.columns(), attrs)
+
+    def _follow(self, rule: str, batch: Batch, settings: Iterable[tuple[Any, ...]]) -> None:
+        """Apply one of the rules in `_ops`, with each weight's settings."""
+        _dispatch.invoke(OPERATORS["rule_step"], batch.columns(), {"rule": rule, "settings": list(settings)})
+
+    def _moments(self, beta1: float, beta2: float, epsilon: float) -> tuple[float, float, float]:
+        return self._number("beta1", beta1, 0, 1), self._number("beta2", beta2, 0, 1), self._number("epsilon", epsilon)
 
 
-@register
-class Adam(_AllAtOnce):
-    """Steps scaled by running means of the gradient and of its square. Decay is added to the gradient."""
-
-    def __init__(
-        self,
-        learning_rate: float = 0.001,
-        beta1: float = 0.9,
-        beta2: float = 0.999,
-        epsilon: float = 1e-8,
-        lazy_update: bool = True,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(learning_rate=learning_rate, **kwargs)
-        self.beta1, self.beta2, self.epsilon, self.lazy_update = beta1, beta2, epsilon, lazy_update
-
-    def create_state(self, index: Any, weight: NDArray) -> tuple[NDArray, NDArray]:
-        return weight.zeros_like(), weight.zeros_like()
-
-    def _step(self, indices: list[Any], weights: list[NDArray], grads: list[NDArray], states: list[Any]) -> None:
-        self._update_count(indices)
-        steps = [self._index_update_count[index] for index in indices]
-        corrections = {step: math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step) for step in set(steps)}
-        lrs = [lr * corrections[step] for lr, step in zip(self._get_lrs(indices), steps, strict=True)]
-        arrays = weights + grads + [state[0] for state in states] + [state[1] for state in states]
-        self._run("adam_step", arrays, indices, lrs=lrs, betas=(self.beta1, self.beta2), epsilon=self.epsilon)
+def zeros(weight: NDArray, count: int) -> tuple[NDArray, ...]:
+    return tuple(weight.zeros_like() for _ in range(count))

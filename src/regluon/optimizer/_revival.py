@@ -87,7 +87,7 @@ class Revival:
         if same and generator_state(live) is not None:
             return self._seen.setdefault(id(record), _generator_at(live, record.attrs["state"]))
         if same:
-            target = live if self.in_place else copy.copy(live)
+            target = live if self.in_place else twin(live)
         elif (kind := _class_named(record.kind)) is not None:
             target = kind.__new__(kind)  # type: ignore[call-overload]
             if isinstance(target, Optimizer):
@@ -99,6 +99,8 @@ class Revival:
         for name, saved in record.attrs.items():
             if name.startswith("__"):
                 raise FormatError(f"{self.name} is damaged: it gives a {record.kind} the attribute {name!r}.")
+            if name == "param_dict" and isinstance(target, Optimizer):  # early MXNet saved the model along
+                continue
             if not isinstance(saved, Unsaved):
                 attrs[name] = self(saved, mine.get(name, _ABSENT))
             elif mine.get(name) is not None:
@@ -110,6 +112,15 @@ class Revival:
         else:
             _assign(target, attrs)
         return target
+
+
+def twin(live: Any) -> Any:
+    """A copy that can be changed, down to the entries of its tables. No code of the object's class runs."""
+    kind = type(live)
+    result = kind() if kind is types.SimpleNamespace else object.__new__(kind)
+    attrs = attributes(live) or {}
+    _assign(result, {name: copy.copy(item) if isinstance(item, (dict, list)) else item for name, item in attrs.items()})
+    return result
 
 
 def _assign(target: Any, attrs: dict[str, Any]) -> None:

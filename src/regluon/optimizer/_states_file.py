@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
+import enum
 import io
 import json
 import math
@@ -51,7 +52,7 @@ class Unsaved:
 def belongs_to_program(value: Any) -> bool:
     if isinstance(value, (Optimizer, LRScheduler)):
         return False
-    if isinstance(value, (type, types.ModuleType)):
+    if isinstance(value, (type, types.ModuleType, enum.Enum, io.IOBase, np.dtype)):
         return True
     kind = type(value)
     if f"{kind.__module__}.{kind.__name__}" in _NAMESPACES:
@@ -127,7 +128,8 @@ class _Encoder:
         return {"type": "unsaved", "class": kind}
 
     def _record(self, kind: str, attrs: dict[str, Any]) -> dict[str, Any]:
-        return {"type": "object", "class": kind, "attrs": {name: self(item) for name, item in attrs.items()}}
+        encoded = {name: self(item) for name, item in attrs.items() if not name.startswith("__")}
+        return {"type": "object", "class": kind, "attrs": encoded}
 
 
 def generator_state(value: Any) -> Any:

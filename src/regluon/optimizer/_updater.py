@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
+from numbers import Integral
 from typing import Any
 
 from .._core.context import Context
-from .._core.errors import ArgumentTypeError, FormatError
+from .._core.errors import ArgumentTypeError, FormatError, UsageError
 from ..ndarray import NDArray
 from . import _mxnet_states, _states_file
 from ._base import Optimizer
-from ._revival import Revival
+from ._revival import Revival, twin
 from ._states_file import Record, Unsaved, attributes, damaged, parsing
 
 
@@ -23,7 +24,7 @@ class Updater:
             raise ArgumentTypeError(f"Updater takes an Optimizer, got {optimizer!r}. Use mx.optimizer.create().")
         self.optimizer = optimizer
         self.states: dict[Any, Any] = {}
-        self.states_synced: dict[Any, bool] = {}  # false for a loaded state that has not yet met its weight
+        self.states_synced: dict[Any, Any] = {}  # where each state is; false until a loaded one has met its weight
         self.aggregate_updates = optimizer.aggregate_num > 0
         self._copy: int | None = None  # which table counts its steps, if not that of the weights' device
         self._loaded_counts: dict[Any, int] = {}
@@ -32,24 +33,33 @@ class Updater:
         """Update one weight or, given three lists, several on one context."""
         several = isinstance(index, (list, tuple))
         indices, grads, weights = (list(index), list(grad), list(weight)) if several else ([index], [grad], [weight])
+        if not len(indices) == len(grads) == len(weights):
+            raise UsageError(f"Got {len(indices)} indices, {len(grads)} gradients and {len(weights)} weights.")
+        if not all(isinstance(array, NDArray) for array in (*grads, *weights)):
+            raise ArgumentTypeError("An updater takes an index, a gradient and a weight; the last two are NDArrays.")
+        self._apply(indices, grads, weights)
+
+    def _apply(self, indices: list[Any], grads: list[NDArray], weights: list[NDArray], singly: bool = False) -> None:
         if not indices:
             return
         self.optimizer._set_current_context(weights[0].context.device_id if self._copy is None else self._copy)
         synced = self.states_synced
         for each, array in zip(indices, weights, strict=True):
-            if not synced.get(each) or each not in self.states:
+            if synced.get(each) is not array._ctx or each not in self.states:
                 self._meet(each, array)
-        self.optimizer._update_all(indices, weights, grads, [self.states[each] for each in indices])
+        self.optimizer._update_all(indices, weights, grads, [self.states[each] for each in indices], singly)
 
     def _meet(self, index: Any, weight: NDArray) -> None:
         if index in self.states:
-            state = fitted(self.optimizer, index, weight, self.states[index], "The loaded file")
+            state = self.states[index]
+            if not self.states_synced.get(index):
+                state = fitted(self.optimizer, index, weight, state, "The loaded file")
             self.states[index] = self.sync_state_context(state, weight.context)
         else:
             self.states[index] = self.optimizer.create_state_multi_precision(index, weight)
         if index in self._loaded_counts:  # they may have been counted on another device
             self.optimizer._index_update_count[index] = self._loaded_counts.pop(index)
-        self.states_synced[index] = True
+        self.states_synced[index] = weight._ctx
 
     def sync_state_context(self, state: Any, context: Context) -> Any:
         """The state, with its arrays on `context`."""
@@ -85,6 +95,7 @@ class Updater:
                 states[index] = fitted(trial, index, weight, states[index], name)
         revival.commit()
         optimizer.param_dict = self.optimizer.param_dict
+        self.aggregate_updates = optimizer.aggregate_num > 0
         self._take(optimizer, states, counts)
 
     def _take(self, optimizer: Optimizer, states: dict[Any, Any], counts: dict[Any, int]) -> None:
@@ -94,7 +105,7 @@ class Updater:
     def _follow(self, other: Updater) -> None:
         """Start from where another stands, for a further copy of the same weights."""
         states = {index: _with_arrays(state, NDArray.copy) for index, state in other.states.items()}
-        self._take(other.optimizer, states, _highest_counts(other.optimizer))
+        self._take(other.optimizer, states, other._loaded_counts | _highest_counts(other.optimizer))
 
 
 def get_updater(optimizer: Optimizer) -> Updater:
@@ -107,13 +118,9 @@ def parse(data: bytes, name: str) -> dict[str, Any]:
     ours = bool(data) and _states_file.MAGIC.startswith(data[: len(_states_file.MAGIC)])
     contents = (_states_file if ours else _mxnet_states).loads(data, name)
     states = contents.get("states")
-    if not isinstance(states, dict) or not all(isinstance(index, (int, str)) or _is_number(index) for index in states):
+    if not isinstance(states, dict) or not all(isinstance(index, (Integral, str)) for index in states):
         raise damaged(name, "it holds no table of states")
     return contents
-
-
-def _is_number(value: Any) -> bool:
-    return hasattr(value, "__index__")
 
 
 def _highest_counts(optimizer: Optimizer) -> dict[Any, int]:
@@ -135,9 +142,9 @@ def _with_arrays(state: Any, change: Callable[[NDArray], NDArray]) -> Any:
         for key, item in state.items():
             table[key] = _with_arrays(item, change)
         return table
-    if isinstance(state, Unsaved) or _states_file.belongs_to_program(state) or not (attrs := attributes(state)):
+    if _states_file.belongs_to_program(state) or not (attrs := attributes(state)):
         return state
-    result = copy.copy(state)
+    result = twin(state)
     for name, item in attrs.items():
         object.__setattr__(result, name, _with_arrays(item, change))
     return result
@@ -174,7 +181,7 @@ def fitted(optimizer: Optimizer, index: Any, weight: NDArray, state: Any, name: 
     makers = type(optimizer).create_state, type(optimizer).create_state_multi_precision
     if not has_objects and not all(maker.__module__.startswith(f"{__package__}.") for maker in makers):
         return state
-    model = copy.copy(optimizer).create_state_multi_precision(index, weight)
+    model = twin(optimizer).create_state_multi_precision(index, weight)
     if has_objects:
         return Revival(name, in_place=False)(state, model)
     if not _alike(state, model):
