@@ -55,6 +55,18 @@ def test_older_record_versions_are_read(header):
     close(nd.load_frombuffer(struct.pack("<QQQ", 0x112, 0, 1) + record + bytes(8))[0], [1.5, 2.5])
 
 
+def test_loaded_parameters_have_memory_of_their_own(tmp_path):
+    nd.save(tmp_path / "weights", {"weight": nd.ones((300, 300))})
+    first, second = (mx.gluon.nn.Dense(300, use_bias=False) for _ in range(2))
+    for net in (first, second):
+        net.load_parameters(tmp_path / "weights", ctx=[mx.cpu(0), mx.cpu(1)])
+    with mx.autograd.record():
+        first(nd.ones((1, 300))).backward()
+    first.weight.data(mx.cpu(0))[:] = 5
+    assert [x.max() for net in (first, second) for x in net.weight.list_data()] == [5, 1, 1, 1]
+    assert [x.max() for net in (first, second) for x in net.weight.list_grad()] == [1, 0, 0, 0]
+
+
 def test_a_file_cut_anywhere_is_refused_by_name(tmp_path):
     whole = (FIXTURES / "mxnet-1.9.1.arrays").read_bytes()
     for size in range(len(whole)):

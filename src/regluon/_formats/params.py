@@ -13,6 +13,7 @@ from torch import Tensor
 
 from .._core.dtypes import FLAG, FROM_FLAG
 from .._core.errors import FormatError, UnsupportedError
+from .._core.memory import untouched_zeros
 from .files import what_it_is
 
 _LIST = 0x112
@@ -77,7 +78,7 @@ class _Reader:
         if flag not in FROM_FLAG:
             raise self.damaged(f"an array has the unknown element type {flag}")
         self.claim(math.prod(shape) * FROM_FLAG[flag].itemsize)
-        tensor = torch.empty(shape, dtype=FROM_FLAG[flag])
+        tensor = untouched_zeros(shape, FROM_FLAG[flag])
         if tensor.numel():
             self.file.readinto(tensor.view(-1).view(torch.uint8).numpy().data)  # type: ignore[attr-defined]
         return tensor

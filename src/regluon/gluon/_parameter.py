@@ -176,9 +176,11 @@ class Parameter:
                 self._fill(*self._deferred_init)
 
     def _place(self, values: NDArray, contexts: Sequence[Context]) -> None:
-        """Start afresh with copies of `values`."""
+        """Start afresh with copies of `values`; or with that very array, if nothing else has it."""
+        spare = vars(values).pop("_unclaimed", False)
         with _off_the_record():
-            arrays = {context: values.astype(self._dtype, copy=False).copyto(context) for context in contexts}
+            values = values.astype(self._dtype, copy=False)
+            arrays = {ctx: values.as_in_context(ctx) if spare else values.copyto(ctx) for ctx in contexts}
             for data in arrays.values() if self._learns else ():
                 data.attach_grad(self._grad_req)
         self._shape = tuple(values._data.shape)

@@ -177,7 +177,10 @@ def named_arrays(filename: Path) -> dict[str, NDArray]:
     arrays = ndarray.load(filename)
     if isinstance(arrays, list) and arrays:
         raise UsageError(f"{filename} holds a list of arrays without names, so it cannot fill parameters.")
-    return dict(arrays)  # type: ignore[arg-type]
+    named: dict[str, NDArray] = dict(arrays)  # type: ignore[arg-type]
+    for array in named.values():
+        vars(array)["_unclaimed"] = True  # a parameter may keep it, so that loading needs the memory only once
+    return named
 
 
 def _some(names: list[str]) -> str:

@@ -13,6 +13,7 @@ from torch import Tensor
 from .._core.context import Context, as_context, device_of
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.memory import untouched_zeros
 from .._core.modes import not_compilable, state
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
 from .._ops.registry import OPERATORS
@@ -301,7 +302,8 @@ class NDArray(Methods):
         """Ask for this array's gradient, which `backward` will put into `grad`. Its own history is forgotten."""
         if stype not in (None, "default"):
             raise UnsupportedError(f"Sparse gradients (stype={stype!r}) are not supported.")
-        _tape.make_leaf(self, NDArray(torch.zeros_like(self._data), self._ctx), grad_req)
+        zeros = untouched_zeros(self._data.shape, self._data.dtype, self._data.device)
+        _tape.make_leaf(self, NDArray(zeros, self._ctx), grad_req)
 
     @property
     def grad(self) -> NDArray | None:

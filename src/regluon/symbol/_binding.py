@@ -6,11 +6,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import torch
-
 from .._core.context import Context, as_context, device_of
 from .._core.dtypes import as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
+from .._core.memory import untouched_zeros
 from .._graph import Node
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray
@@ -44,7 +43,10 @@ class Binding(NamedTuple):
 
 
 def _zeros(shape: Sequence[int], dtype: Any, ctx: Context) -> NDArray:
-    return NDArray(torch.zeros(tuple(shape), dtype=as_dtype(dtype), device=device_of(ctx)), ctx)
+    try:
+        return NDArray(untouched_zeros(tuple(shape), as_dtype(dtype), device_of(ctx)), ctx)
+    except (MemoryError, ValueError, RuntimeError):
+        raise ArgumentError(f"There is not enough memory on {ctx} for an array of shape {tuple(shape)}.") from None
 
 
 def resized(array: NDArray, shape: tuple[int, ...]) -> NDArray:
