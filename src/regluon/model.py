@@ -63,10 +63,11 @@ class FeedForward:
             self.arg_params, self.aux_params = (
                 given and {name: x for name, x in given.items() if name in known} for given in (arg_params, aux_params)
             )
-        self._predictor: tuple[Any, BaseModule] | None = None
+        self._predictor: Any = None
+        self._made_from: tuple[list[Any], list[Any]] = [], []
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_predictor": None}
+        return vars(self) | {"_predictor": None, "_made_from": ([], [])}
 
     def _iterator(self, x: Any, y: Any, training: bool) -> Any:
         if not isinstance(x, (np.ndarray, NDArray)):
@@ -97,17 +98,18 @@ class FeedForward:
         self.symbol = module.symbol
         return module
 
-    def _ready(self, data: Any) -> BaseModule:
+    def _ready(self, data: Any) -> Any:
         """A module for prediction, with the present weights. It is kept, so that its graph is compiled once."""
         if self.arg_params is None:
             raise UsageError("The model has no weights. Call fit, or create it with FeedForward.load or arg_params.")
-        key = self.symbol, self.ctx[0], [(desc[0], getattr(desc, "dtype", None)) for desc in data.provide_data]
-        if self._predictor is None or self._predictor[0][0] is not key[0] or self._predictor[0][1:] != key[1:]:
+        inputs = [self.ctx[0], *((desc[0], getattr(desc, "dtype", None)) for desc in data.provide_data)]
+        parts = [self.symbol, *self.arg_params.values(), *(self.aux_params or {}).values()]
+        if inputs != self._made_from[0] or list(map(id, parts)) != list(map(id, self._made_from[1])):
             module = self._module(data, None, context=self.ctx[0])
             module.bind(data.provide_data, for_training=False)
-            self._predictor = key, module
-        self._predictor[1].set_params(self.arg_params, self.aux_params or {})
-        return self._predictor[1]
+            module.set_params(self.arg_params, self.aux_params or {})
+            self._predictor, self._made_from = module, (inputs, parts)
+        return self._predictor
 
     def predict(self, X: Any, num_batch: int | None = None, return_data: bool = False, reset: bool = True) -> Any:
         """The output as a NumPy array, or a list if there are several; with `return_data`, the data and labels too."""
@@ -179,6 +181,7 @@ class FeedForward:
                 after_batch(BatchEndParam(epoch, nbatch, eval_metric, locals()))
             logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)
             module.get_params()  # which brings arg_params and aux_params up to date
+            self._made_from = [], []
             after_epoch(epoch, self.symbol, self.arg_params, self.aux_params)
             if eval_data is not None:
                 module.score(eval_data, eval_metric, None, eval_batch_end_callback, eval_end_callback, epoch=epoch)

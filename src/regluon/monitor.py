@@ -63,13 +63,20 @@ class Monitor:
 
     def install(self, exe: Any) -> None:
         """Watch an executor. `Module.install_monitor` and `fit(monitor=...)` call this."""
-        exe.set_monitor_callback(self.stat_helper, self.monitor_all)
         self.exes.append(exe)
+        self._switch(self.activated)
+
+    def _switch(self, active: bool) -> None:
+        """A watched executor runs operator by operator, so it is watched only in the batches that count."""
+        self.activated = active
+        for executor in self.exes:
+            executor.set_monitor_callback(self.stat_helper if active else None, self.monitor_all)
 
     def tic(self) -> None:
         """Call before a batch."""
         if not self.step % self.interval:
-            self.activated, self.queue = True, []
+            self.queue = []
+            self._switch(True)
         self.step += 1
 
     def toc(self) -> list[tuple[int, str, str]]:
@@ -77,7 +84,8 @@ class Monitor:
         for executor in self.exes if self.activated else ():
             for name, array in (executor.arg_dict | executor.aux_dict).items():
                 self.stat_helper(name, array)
-        seen, self.queue, self.activated = self.queue, [], False
+        seen, self.queue = self.queue, []
+        self._switch(False)
         rows = [(step, name, _text(stat)) for step, name, stat in seen]
         return sorted(rows, key=lambda row: row[1]) if self.sort else rows
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray
-from .._core.errors import ArgumentError, ArgumentTypeError
+from .._core.context import Context
+from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
+from .._graph import VARIABLE, upstream
 from ..io import DataBatch, DataDesc
 from ..ndarray import NDArray
 from ..symbol import Symbol
@@ -17,7 +19,7 @@ from ..symbol import Symbol
 _F = NDArray._F
 
 
-def described(argument: str, shapes: Any, symbol: Symbol | None = None) -> list[DataDesc]:
+def described(argument: str, shapes: Any, symbol: Symbol) -> list[DataDesc]:
     """DataDescs from DataDescs or (name, shape) pairs. A pair takes the dtype that its variable declares."""
     descs = []
     for item in shapes.items() if isinstance(shapes, dict) else shapes or ():
@@ -28,15 +30,18 @@ def described(argument: str, shapes: Any, symbol: Symbol | None = None) -> list[
             and hasattr(item[1], "__iter__")
         ):
             raise ArgumentTypeError(f"{argument} must be a list like [('data', (32, 3, 224, 224))], got {shapes!r}.")
-        descs.append(item if isinstance(item, DataDesc) else DataDesc(item[0], tuple(item[1]), *item[2:]))
-        if symbol is not None and not isinstance(item, DataDesc) and len(item) == 2:
-            descs[-1] = DataDesc(item[0], tuple(item[1]), _declared_dtype(symbol, item[0]))
+        if isinstance(item, DataDesc):
+            descs.append(resized(item, item.shape))
+        else:
+            descs.append(DataDesc(item[0], tuple(item[1]), *(item[2:] or [_declared_dtype(symbol, item[0])])))
     return descs
 
 
 def _declared_dtype(symbol: Symbol, name: str) -> Any:
-    variable = next((x for x in symbol.get_internals() if x.name == name and x.get_children() is None), None)
-    return (variable is not None and variable.infer_type_partial()[0][0]) or np.float32
+    for node in upstream(symbol.handle):
+        if node.op == VARIABLE and node.name == name:
+            return Symbol(node.outputs).infer_type_partial()[0][0] or np.float32
+    return np.float32
 
 
 def resized(desc: DataDesc, shape: Sequence[int]) -> DataDesc:
@@ -60,6 +65,19 @@ def shares(size: int, loads: Sequence[float]) -> list[slice]:
     for later, load in zip(range(len(loads) - 1, 0, -1), loads, strict=False):
         edges.append(min(edges[-1] + max(round(load * size / sum(loads)), 1), size - later))
     return [slice(*pair) for pair in itertools.pairwise([*edges, size])]
+
+
+def groups_by_context(group2ctxs: Any, count: int) -> list[dict[str, Context]]:
+    """For each copy of the graph, where its `ctx_group`s run: from a list of dicts, or from a dict of lists."""
+    if isinstance(group2ctxs, (list, tuple)) and len(group2ctxs) == count:
+        return [dict(groups or {}) for groups in group2ctxs]
+    if isinstance(group2ctxs, dict | None):
+        lists = {name: [x] if isinstance(x, Context) else list(x) for name, x in (group2ctxs or {}).items()}
+        if all(len(contexts) in (1, count) for contexts in lists.values()):
+            return [{name: contexts[i % len(contexts)] for name, contexts in lists.items()} for i in range(count)]
+    raise UsageError(
+        f"group2ctxs must be a list of {count} dicts, or a dict with 1 or {count} contexts for each group."
+    )
 
 
 def part(array: NDArray, axis: int, rows: slice) -> NDArray:

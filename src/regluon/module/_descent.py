@@ -10,6 +10,7 @@ from .. import kvstore as kvstores
 from .. import optimizer as optimizers
 from .._core.errors import ArgumentError, ArgumentTypeError, warn
 from ..ndarray import NDArray
+from ..optimizer._updater import parse
 from ..symbol import Symbol
 from ._weights import Weights, listed
 
@@ -27,7 +28,7 @@ def _store(kvstore: Any, compression: Any) -> Any:
         raise ArgumentTypeError(f"kvstore must be a name such as 'local', a KVStore or None, got {kvstore!r}.")
     if compression:
         store.set_gradient_compression(compression)
-    return None if isinstance(kvstore, str) and store.num_workers == 1 and not compression else store
+    return None if type(store) is kvstores.KVStore and store._threshold is None else store
 
 
 class Descent:
@@ -39,6 +40,7 @@ class Descent:
         names: Sequence[str],
         weights: Weights,
         batch_size: int,
+        contexts: int,
         optimizer: Any,
         options: Any,
         kvstore: Any,
@@ -46,7 +48,7 @@ class Descent:
     ) -> None:
         self.store = _store(kvstore, compression)
         # Without a kvstore nothing is summed, and each context's copy goes its own way.
-        self._copies = 1 if kvstore else len(weights.contexts)
+        self._copies = 1 if kvstore else contexts
         self._first_index = {name: position * self._copies for position, name in enumerate(names)}
         idx2name = {first + copy: name for name, first in self._first_index.items() for copy in range(self._copies)}
         scale = 1 / (batch_size * (self.store.num_workers if self.store else 1))
@@ -79,12 +81,19 @@ class Descent:
         with autograd.pause():
             if self._copies > 1:
                 for copy in range(contexts):
-                    self.updater([i + copy for i in indices], [g[copy] for g in grads], [w[copy] for w in copies])
+                    self._apply([i + copy for i in indices], [g[copy] for g in grads], [w[copy] for w in copies])
             elif names:
-                self.updater(indices, self._summed(names, grads), [w[0] for w in copies])
+                self._apply(indices, self._summed(names, grads), [w[0] for w in copies])
                 for first, *others in copies:
                     for other in others:
                         first.copyto(other)
+
+    def _apply(self, indices: list[int], grads: list[NDArray], weights: list[NDArray]) -> None:
+        by_context: dict[Any, list[Any]] = {}  # there are several with group2ctxs
+        for row in zip(indices, grads, weights, strict=True):
+            by_context.setdefault(row[2].context, []).append(row)
+        for rows in by_context.values():
+            self.updater(*map(list, zip(*rows, strict=True)))
 
     def _summed(self, names: Sequence[str], grads: list[list[NDArray]]) -> list[NDArray]:
         if self.store is None:
@@ -101,22 +110,14 @@ class Descent:
 
     def restore(self, content: bytes, weights: Weights, source: str) -> None:
         """Take the states from a file's bytes, unless they are another model's."""
-        trial = optimizers.get_updater(self.updater.optimizer)
-        trial.set_states(content)
+        contents = parse(content, source)
         # After training on several contexts, MXNet's files go by name rather than by index.
-        states = {self._first_index.get(key, key): state for key, state in trial.states.items()}
-        names = list(self._first_index)
-        for index, state in states.items():
-            if index not in range(len(names) * self._copies):
-                raise ArgumentError(f"{source} is for another model: it has a state for an unknown weight, {index!r}.")
-            weight = weights.copies[name := names[index // self._copies]][0]
-            # The states of built-in optimizers have the weight's shape, or hold a number for each row or fewer.
-            if isinstance(state, NDArray) and state.shape[:1] not in (weight.shape[:1], (1,)):
-                raise ArgumentError(
-                    f"{source} is for another model: the state of {name!r} has shape {state.shape}, "
-                    f"and the weight {weight.shape}."
-                )
-        trial.states = states
-        if hasattr(trial, "states_synced"):
-            trial.states_synced = dict.fromkeys(states, False)
-        self.updater = trial
+        states = {self._first_index.get(key, key): state for key, state in contents["states"].items()}
+        owners = {
+            first + copy: weights.copies[name][copy]
+            for name, first in self._first_index.items()
+            for copy in range(self._copies)
+        }
+        for index in states.keys() - owners.keys():
+            raise ArgumentError(f"{source} is for another model: it has a state for an unknown weight, {index!r}.")
+        self.updater._restore(contents | {"states": states}, source, owners)

@@ -20,15 +20,23 @@ Spec = tuple[tuple[int, ...], Any]  # a shape and a dtype
 class Weights:
     """Modules that are bound with `shared_module` have one of these between them."""
 
-    def __init__(self, contexts: Sequence[Context]) -> None:
-        self.contexts = list(contexts)
+    def __init__(self) -> None:
         self.args: Any = None
         self.auxs: Any = None
         self.copies: dict[str, list[NDArray]] = {}
         self._grads: dict[str, list[NDArray]] = {}
         self.dirty = False  # the copies have changed since `args` and `auxs` were written
 
-    def allocate(self, args: Mapping[str, Spec], auxs: Mapping[str, Spec], keep_values: bool) -> None:
+    def twin(self) -> Weights:
+        """The same values, for a module that stops sharing."""
+        self.gather()
+        other = Weights()
+        other.args, other.auxs = ({name: x.copy() for name, x in table.items()} for table in (self.args, self.auxs))
+        return other
+
+    def allocate(
+        self, args: Mapping[str, Spec], auxs: Mapping[str, Spec], places: Mapping[str, list[Context]], keep_values: bool
+    ) -> None:
         """Make the copies. With `keep_values` they are filled from the dicts, as after loading or an earlier bind."""
         self.gather()
         specs = {**args, **auxs}
@@ -38,7 +46,7 @@ class Weights:
             warn(f"No values were loaded for {listed(absent)}, so they are zero. If they are inputs, name them.")
         for name, (shape, dtype) in specs.items():
             if name not in self.copies or (self.copies[name][0].shape, self.copies[name][0].dtype) != (shape, dtype):
-                self.copies[name] = [_F.zeros(shape, ctx=context, dtype=dtype) for context in self.contexts]
+                self.copies[name] = [_F.zeros(shape, ctx=context, dtype=dtype) for context in places[name]]
                 self._grads.pop(name, None)
         self.args, self.auxs = ({name: self._host(name, values.get(name)) for name in names} for names in (args, auxs))
         self._spread(values)

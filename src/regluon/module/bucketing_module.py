@@ -48,6 +48,7 @@ class BucketingModule(BaseModule):
         self._group2ctxs, self._compression_params = group2ctxs, compression_params
         self._buckets: dict[Any, Module] = {}
         self._monitor: Any = None
+        self._last_run: Any = None
         self._grad_req: Any = "write"
         self._make_current(default_bucket_key, self._new_bucket(default_bucket_key))
 
@@ -214,6 +215,9 @@ class BucketingModule(BaseModule):
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         self._require("forward", "params_initialized")
         self.switch_bucket(*self._bucket_of(data_batch))
+        if self._last_run not in (None, self._curr_module):  # or memory would grow with the number of buckets
+            self._last_run._exec_group.release()
+        self._last_run = self._curr_module
         self._curr_module.forward(data_batch, is_train)
 
     def backward(self, out_grads: Any = None) -> None:

@@ -46,6 +46,7 @@ class DataParallelExecutorGroup:
         symbol: Symbol,
         contexts: Sequence[Context],
         workload: Sequence[float],
+        group2ctxs: list[dict[str, Context]],
         data_shapes: list[DataDesc],
         label_shapes: list[DataDesc],
         param_names: Sequence[str],
@@ -60,15 +61,21 @@ class DataParallelExecutorGroup:
         self.arg_names, self.aux_names = symbol.list_arguments(), symbol.list_auxiliary_states()
         self.output_names, self.output_layouts = symbol.list_outputs(), output_axes(symbol)
         self.learners = [name for name in param_names if grad_req[name] != "null"]
+        self.group2ctxs = group2ctxs
+        self._attrs = symbol.attr_dict() if any(group2ctxs) else {}
         self._monitors: list[Any] = []
         slices, shapes = self._divide(data_shapes, label_shapes)
         graph, specs = self._infer(data_shapes + label_shapes, shapes)
         if shared_group is None:
             args, auxs = ({name: specs[0][name] for name in names} for names in (param_names, self.aux_names))
-            weights.allocate(args, auxs, keep_values)
+            places = {name: [self._place(name, i) for i in range(len(contexts))] for name in args | auxs}
+            weights.allocate(args, auxs, places, keep_values)
         self._adopt(data_shapes, label_shapes, slices, graph, self._bind(graph, specs, shared_group))
 
     # Binding.
+
+    def _place(self, name: str, copy: int) -> Context:
+        return self.group2ctxs[copy].get(self._attrs.get(name, {}).get("__ctx_group__", ""), self.contexts[copy])
 
     def _divide(self, data: list[DataDesc], labels: list[DataDesc]) -> tuple[list[slice], list[Shapes]]:
         """Each context's rows, and the shapes of its inputs."""
@@ -132,12 +139,13 @@ class DataParallelExecutorGroup:
                 elif name in states and states[name].shape == shape:  # a state carries over between buckets
                     arrays[name] = states[name]
                 else:
-                    arrays[name] = _F.zeros(shape, ctx=context, dtype=dtype)
+                    arrays[name] = _F.zeros(shape, ctx=self._place(name, i), dtype=dtype)
                 if self.grad_req.get(name, "null") != "null":
                     grads[name] = self._weights.grads(name)[i] if name in weights else _F.zeros_like(arrays[name])
             auxs = {name: arrays.pop(name) for name in self.aux_names}
             requests = {name: self.grad_req.get(name, "null") for name in arrays}
-            executors.append(graph.bind(context, arrays, grads or None, requests, auxs))
+            relative = shared.execs[i] if shared else None  # which lends its compiled code, if the graph is the same
+            executors.append(graph.bind(context, arrays, grads or None, requests, auxs, self.group2ctxs[i], relative))
         return executors
 
     def reshape(self, data_shapes: list[DataDesc], label_shapes: list[DataDesc] | None) -> None:
@@ -169,7 +177,6 @@ class DataParallelExecutorGroup:
         self.data_names, self.label_names = [desc.name for desc in data], [desc.name for desc in labels]
         self.data_layouts, self.label_layouts = list(map(batch_axis, data)), list(map(batch_axis, labels))
         self._targets = [executor.arg_dict for executor in executors]
-        self._output_shapes: list[tuple[str, tuple[int, ...]]] | None = None
 
     def install_monitor(self, mon: Any) -> None:
         if mon not in self._monitors:
@@ -195,16 +202,11 @@ class DataParallelExecutorGroup:
     label_arrays = property(lambda self: self._with_rows(self.label_names))
 
     def get_output_shapes(self) -> list[tuple[str, tuple[int, ...]]]:
-        if self._output_shapes is None:
-            found = [
-                self._graph.infer_shape_partial(**{name: x.shape for name, x in arrays.items()})[1]
-                for arrays in self._targets
-            ]
-            self._output_shapes = [
-                (name, tuple(sum(sizes) if i == axis else sizes[0] for i, sizes in enumerate(zip(*parts, strict=True))))
-                for name, axis, *parts in zip(self.output_names, self.output_layouts, *found, strict=True)
-            ]
-        return self._output_shapes
+        shapes = ([x.shape for x in parts] for parts in self.get_outputs(merge_multi_context=False))
+        return [
+            (name, tuple(sum(sizes) if i == axis else sizes[0] for i, sizes in enumerate(zip(*parts, strict=True))))
+            for name, axis, parts in zip(self.output_names, self.output_layouts, shapes, strict=True)
+        ]
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
         outputs = [list(parts) for parts in zip(*(executor.outputs for executor in self.execs), strict=True)]
@@ -253,9 +255,14 @@ class DataParallelExecutorGroup:
         heads = as_arrays(out_grads)
         if len(heads) > len(self.output_names):
             raise ArgumentError(f"The outputs are {self.output_names}, and {len(heads)} out_grads were given.")
-        for i, (executor, context) in enumerate(zip(self.execs, self.contexts, strict=True)):
-            own = [self._head_share(x, k, i).as_in_context(context) for k, x in enumerate(heads)]
+        for i, executor in enumerate(self.execs):
+            own = [self._head_share(x, k, i).as_in_context(executor.outputs[k].context) for k, x in enumerate(heads)]
             executor.backward(own or None)
+
+    def release(self) -> None:
+        """Free the activations that the last pass keeps for `backward`."""
+        for executor in self.execs:
+            executor._heads = None
 
     def _head_share(self, grad: NDArray, output: int, context: int) -> NDArray:
         """An output may have several rows for each sample, so its gradient is divided as the output was."""

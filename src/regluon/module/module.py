@@ -9,13 +9,13 @@ from typing import Any
 from .. import initializer as initializers
 from .._core import checks
 from .._core.context import CPU, as_context
-from .._core.errors import ArgumentError, ArgumentTypeError, FormatError, UsageError, suggestion, warn
+from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion, warn
 from .._formats.files import Path, reading, writing
 from ..initializer import InitDesc, Uniform
 from ..io import DataDesc
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ._batches import as_arrays, described, joined, resized
+from ._batches import as_arrays, described, groups_by_context, joined, resized
 from ._checkpoints import Arrays, file_of_epoch, graph_file, load_checkpoint, write_weights
 from ._descent import Descent
 from ._labels import head_labels
@@ -59,7 +59,7 @@ class Module(BaseModule):
         work_load_list: Any = None,
         fixed_param_names: Any = None,
         state_names: Any = None,
-        group2ctxs: Any = None,  # a hint for placement: each copy of the graph stays on its context
+        group2ctxs: Any = None,
         compression_params: Any = None,
     ) -> None:
         super().__init__(logger)
@@ -67,12 +67,13 @@ class Module(BaseModule):
             raise ArgumentTypeError(
                 f"Module takes a Symbol, got {type(symbol).__name__}. For a HybridBlock, pass net(mx.sym.var('data'))."
             )
-        self._symbol, self._group2ctxs, self._compression_params = symbol, group2ctxs, compression_params
+        self._symbol, self._compression_params = symbol, compression_params
         self._context = [as_context(each) for each in (context if isinstance(context, (list, tuple)) else [context])]
         loads = [1] * len(self._context) if work_load_list is None else work_load_list
         self._work_load_list = [checks.number(self, "each of work_load_list", load, least=0) for load in loads]
         if len(loads) != len(self._context) or not sum(loads):
             raise UsageError(f"work_load_list needs a share for each of the contexts {self._context}, got {loads}.")
+        self._group2ctxs = groups_by_context(group2ctxs, len(self._context))
 
         self._data_names, self._label_names = _names(data_names), _names(label_names)
         self._state_names, self._fixed_param_names = _names(state_names), _names(fixed_param_names)
@@ -84,7 +85,8 @@ class Module(BaseModule):
         self._param_names = [name for name in arguments if name not in inputs and name not in self._unnamed_labels]
         self._labels_never_given = set(self._unnamed_labels)
 
-        self._weights = Weights(self._context)
+        self._weights = Weights()
+        self._borrows = False
         self._exec_group: Any = None
         self._descent: Any = None
         self._label_forms: list[DataDesc] = []  # outlasts batches that have no labels
@@ -168,11 +170,12 @@ class Module(BaseModule):
         fixed = set(self._fixed_param_names)
         learners = [name for name in self._param_names if name not in fixed]
         learners += self._data_names if inputs_need_grad else []
-        weights = (shared_module or self)._weights
+        weights = shared_module._weights if shared_module else self._weights.twin() if self._borrows else self._weights
         self._exec_group = DataParallelExecutorGroup(
             self._symbol,
             self._context,
             self._work_load_list,
+            self._group2ctxs,
             data,
             labels,
             self._param_names,
@@ -184,7 +187,8 @@ class Module(BaseModule):
         )
         self._weights, self._label_forms, self._grad_req = weights, labels, grad_req
         self.binded, self.for_training, self.inputs_need_grad = True, for_training, inputs_need_grad
-        if shared_module is not None:
+        self._borrows = shared_module is not None
+        if self._borrows:
             self.params_initialized = True
             if shared_module.optimizer_initialized:
                 self.borrow_optimizer(shared_module)
@@ -352,7 +356,7 @@ class Module(BaseModule):
     ) -> None:
         if self._declines_optimizer(force_init):
             return
-        model = self._symbol, self._param_names, self._weights, self._exec_group.batch_size
+        model = self._symbol, self._param_names, self._weights, self._exec_group.batch_size, len(self._context)
         descent = Descent(*model, optimizer, optimizer_params, kvstore, self._compression_params)
         if self._preload_opt_states is not None:
             self._restore(descent, self._preload_opt_states)
@@ -409,11 +413,7 @@ class Module(BaseModule):
 
     def _restore(self, descent: Descent, path: Path) -> None:
         with reading(path) as file:
-            content = file.read()
-        try:
-            descent.restore(content, self._weights, str(path))
-        except FormatError as error:
-            raise FormatError(f"Cannot load {path}. {error}") from None
+            descent.restore(file.read(), self._weights, str(path))
 
 
 def _differ(arrays: list[NDArray], descs: list[DataDesc]) -> bool:
