@@ -136,7 +136,7 @@ def attributes_and_fixed_weights(mx):
     bias = mx.sym.var("offset", init=mx.init.Constant(0.3), wd_mult=2)
     net = mx.sym.FullyConnected(mx.sym.var("data"), weight, bias, num_hidden=5)
     net = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(net, num_hidden=3, name="fc2"), name="softmax")
-    mod = mx.mod.Module(net, fixed_param_names=["fc2_weight"])
+    mod = mx.mod.Module(net, fixed_param_names=["fc2_bias"])
     return fitted(mx, mod, rows(mx), arg_params={"fc2_bias": mx.nd.ones(3), "other": mx.nd.ones(1)}, allow_missing=True)
 
 

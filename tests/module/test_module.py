@@ -4,10 +4,10 @@ import logging
 
 import numpy as np
 import pytest
+from module.programs import SGD, by_name, chain, mlp, ready, rows, sentences, unrolled, weights
 
 import regluon as mx
 from helpers import close, sample
-from module.programs import SGD, sentences, by_name, chain, mlp, ready, rows, unrolled, weights
 
 TWO = [mx.cpu(0), mx.cpu(1)]
 
@@ -238,6 +238,25 @@ def test_a_batch_that_does_not_suit_leaves_the_module_usable():
     with pytest.raises(mx.MXNetError, match=r"'fc1_weight' to have shape \(5, 6\), but it has \(5, 4\)"):
         mod.predict(sample(4, 6))
     close(mod.predict(sample(4, 4)), expected)
+
+
+def test_new_sizes_need_no_inference_when_every_input_is_given(monkeypatch):
+    mod = ready(mx, mlp(mx).get_internals()["fc1_output"], bind={"for_training": False})
+    mod.predict(sample(1, 4))
+    monkeypatch.setattr(mx.sym._infer, "propagate", None)
+    weight = weights(mod)["fc1_weight"]
+    with pytest.raises(mx.MXNetError, match=r"\(5, 4\)"):
+        mod.predict(sample(2, 6))
+    for size in (2, 7, 3):
+        close(mod.predict(x := sample(size, 4)), x.asnumpy() @ weight.T)
+        assert mod.output_shapes == [("fc1_output", (size, 5))]
+
+
+def test_a_layer_with_a_fixed_weight_learns_its_bias():
+    mod = ready(mx, fixed_param_names=["fc2_weight"])
+    before = weights(mod)
+    mod.fit(rows(mx), num_epoch=1)
+    assert [name for name, x in weights(mod).items() if (x == before[name]).all()] == ["fc2_weight"]
 
 
 MISTAKES = {

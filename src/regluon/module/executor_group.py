@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from .._core import checks
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
+from ..executor import Executor
 from ..io import DataDesc
 from ..ndarray import NDArray
 from ..symbol import Symbol
+from ..symbol._binding import bind
 from ._batches import as_arrays, batch_axis, joined, output_axes, part, shares
-from ._labels import head_labels, without_labels
+from ._layout import AboutToRun, Layout, Shapes
 from ._weights import Spec, Weights, listed
 
 _F = NDArray._F
-Shapes = dict[str, tuple[int, ...]]
+
+
+def _split_input_slice(batch_size: int, work_load_list: Sequence[float]) -> list[slice]:
+    """Each context's rows. Detection code imports this to divide its own batches."""
+    return shares(batch_size, work_load_list)
 
 
 def gradient_requests(symbol: Symbol, grad_req: Any, learners: Sequence[str]) -> dict[str, str]:
@@ -65,12 +69,14 @@ class DataParallelExecutorGroup:
         self._attrs = symbol.attr_dict() if any(group2ctxs) else {}
         self._monitors: list[Any] = []
         slices, shapes = self._divide(data_shapes, label_shapes)
-        graph, specs = self._infer(data_shapes + label_shapes, shapes)
+        self._layouts: dict[Any, Layout] = {}
+        layout = self._layout(data_shapes + label_shapes, shapes[0])
+        graph, specs = layout.graph, list(map(layout.specs, shapes))
         if shared_group is None:
             args, auxs = ({name: specs[0][name] for name in names} for names in (param_names, self.aux_names))
             places = {name: [self._place(name, i) for i in range(len(contexts))] for name in args | auxs}
             weights.allocate(args, auxs, places, keep_values)
-        self._adopt(data_shapes, label_shapes, slices, graph, self._bind(graph, specs, shared_group))
+        self._adopt(data_shapes, label_shapes, slices, self._bind(graph, specs, shared_group))
 
     # Binding.
 
@@ -99,23 +105,10 @@ class DataParallelExecutorGroup:
         fed = [desc for desc in data + labels if desc.name in self.grad_req]
         return slices, [{desc.name: share(desc, rows) for desc in fed} for rows in slices]
 
-    def _infer(self, descs: list[DataDesc], shapes: list[Shapes]) -> tuple[Symbol, list[dict[str, Spec]]]:
-        """The graph to bind, and each context's shapes and dtypes."""
-        graph, first = self.symbol, _shapes_of(self.symbol, shapes[0])
-        unsized = [name for name, shape in first.items() if not _is_complete(shape)]
-        if unsized and set(unsized) <= set(head_labels(graph)):
-            cut = without_labels(graph, unsized)
-            if {*self.param_names, *self.aux_names, *shapes[0]} <= set(cut.list_inputs()):
-                graph, first = cut, _shapes_of(cut, shapes[0])
-        if unsized := [name for name, shape in first.items() if not _is_complete(shape)]:
-            raise ArgumentError(
-                f"Cannot work out the shapes of {listed(unsized)} from {shapes[0]}. "
-                "If they are inputs, put them in data_names or label_names, and give bind their shapes."
-            )
-        args, _, auxs = graph.infer_type_partial(**{desc.name: desc.dtype for desc in descs if desc.name in first})
-        dtypes = dict(zip(first, [*args, *auxs], strict=True))
-        found = [first if given == shapes[0] else _shapes_of(graph, given) for given in shapes]
-        return graph, [{name: (shape, dtypes[name] or np.float32) for name, shape in each.items()} for each in found]
+    def _layout(self, descs: list[DataDesc], shapes: Shapes) -> Layout:
+        if (key := tuple((desc.name, desc.dtype) for desc in descs)) not in self._layouts:
+            self._layouts[key] = Layout(self.symbol, self.param_names + self.aux_names, shapes, dict(key))
+        return self._layouts[key]
 
     def _check_weights(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         for name in self.param_names + self.aux_names:
@@ -127,7 +120,13 @@ class DataParallelExecutorGroup:
                     "If it is not a weight, put it in data_names, label_names or state_names."
                 )
 
-    def _bind(self, graph: Symbol, specs: list[dict[str, Spec]], shared: DataParallelExecutorGroup | None) -> list[Any]:
+    def _bind(
+        self,
+        graph: Symbol,
+        specs: list[dict[str, Spec]],
+        shared: DataParallelExecutorGroup | None,
+        about_to_run: bool = False,
+    ) -> list[Any]:
         executors, weights = [], {*self.param_names, *self.aux_names}
         for i, (context, spec) in enumerate(zip(self.contexts, specs, strict=True)):
             self._check_weights({name: shape for name, (shape, _) in spec.items()})
@@ -144,35 +143,27 @@ class DataParallelExecutorGroup:
                     grads[name] = self._weights.grads(name)[i] if name in weights else _F.zeros_like(arrays[name])
             auxs = {name: arrays.pop(name) for name in self.aux_names}
             requests = {name: self.grad_req.get(name, "null") for name in arrays}
+            binding = bind(graph, context, arrays, grads or None, requests, auxs, self.group2ctxs[i])
             relative = shared.execs[i] if shared else None  # which lends its compiled code, if the graph is the same
-            executors.append(graph.bind(context, arrays, grads or None, requests, auxs, self.group2ctxs[i], relative))
+            executors.append(Executor(AboutToRun(*binding) if about_to_run else binding, relative))
         return executors
 
-    def reshape(self, data_shapes: list[DataDesc], label_shapes: list[DataDesc] | None) -> None:
-        """Take inputs of other shapes, with the same weights. A failure changes nothing."""
-        labels, graph = label_shapes or [], self._graph
+    def reshape(
+        self, data_shapes: list[DataDesc], label_shapes: list[DataDesc] | None, about_to_run: bool = False
+    ) -> None:
+        """Take inputs of other shapes, with the same weights."""
+        labels = label_shapes or []
         slices, shapes = self._divide(data_shapes, labels)
-        same_inputs = _kinds(data_shapes + labels) == _kinds(self.data_shapes + (self.label_shapes or []))
-        if same_inputs:  # so the executors' compiled code still serves
-            executors = [
-                executor.reshape(partial_shaping=True, allow_up_sizing=True, **given)
-                for executor, given in zip(self.execs, shapes, strict=True)
-            ]
-            for executor in executors:
-                self._check_weights({name: x.shape for name, x in (executor.arg_dict | executor.aux_dict).items()})
-        else:
-            graph, specs = self._infer(data_shapes + labels, shapes)
-            executors = self._bind(graph, specs, self)
+        layout = self._layout(data_shapes + labels, shapes[0])
+        executors = self._bind(layout.graph, [layout.specs(each, about_to_run) for each in shapes], self, about_to_run)
         for monitor in self._monitors:
             monitor.exes = [executor for executor in monitor.exes if executor not in self.execs]
             for executor in executors:
                 monitor.install(executor)
-        self._adopt(data_shapes, labels, slices, graph, executors)
+        self._adopt(data_shapes, labels, slices, executors)
 
-    def _adopt(
-        self, data: list[DataDesc], labels: list[DataDesc], slices: list[slice], graph: Symbol, executors: list[Any]
-    ) -> None:
-        self.data_shapes, self.label_shapes, self._graph, self.execs = data, labels or None, graph, executors
+    def _adopt(self, data: list[DataDesc], labels: list[DataDesc], slices: list[slice], executors: list[Any]) -> None:
+        self.data_shapes, self.label_shapes, self.execs = data, labels or None, executors
         self.slices, self.batch_size = slices, slices[-1].stop
         self.data_names, self.label_names = [desc.name for desc in data], [desc.name for desc in labels]
         self.data_layouts, self.label_layouts = list(map(batch_axis, data)), list(map(batch_axis, labels))
@@ -285,19 +276,6 @@ class DataParallelExecutorGroup:
             keys = self.label_names or [*names, *(f"label{k}" for k in range(len(names), len(own)))]
             outputs = _by_unique_name(self.output_names, executor.outputs)
             eval_metric.update_dict(dict(zip(keys, own, strict=False)), outputs)
-
-
-def _shapes_of(graph: Symbol, given: Shapes) -> Shapes:
-    args, _, auxs = graph.infer_shape_partial(**given)
-    return dict(zip(graph.list_arguments() + graph.list_auxiliary_states(), [*args, *auxs], strict=True))
-
-
-def _is_complete(shape: tuple[int, ...]) -> bool:
-    return bool(shape) and 0 not in shape
-
-
-def _kinds(descs: list[DataDesc]) -> list[tuple[str, Any]]:
-    return [(desc.name, desc.dtype) for desc in descs]
 
 
 def _total(parts: list[NDArray]) -> Any:

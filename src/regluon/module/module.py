@@ -305,7 +305,7 @@ class Module(BaseModule):
             wanted = [desc.name for desc in self._label_forms]
             raise ArgumentError(f"The module's labels are {wanted}, and the batch has {len(labels)}.")
         if _differ(data, group.data_shapes) or (labels and _differ(labels, group.label_shapes or [])):
-            group.reshape(_forms(data, group.data_shapes), _forms(labels, self._label_forms))
+            group.reshape(_forms(data, group.data_shapes), _forms(labels, self._label_forms), about_to_run=True)
         group.feed(group.data_names, group.data_layouts, data)
         if labels:
             group.feed(group.label_names, group.label_layouts, labels)

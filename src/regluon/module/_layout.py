@@ -1,0 +1,66 @@
+"""The shapes and dtypes of a graph's arrays, and executors that are made without working out their outputs'."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError
+from ..ndarray import NDArray
+from ..symbol import Symbol
+from ..symbol._binding import Binding
+from ._labels import head_labels, without_labels
+from ._weights import Spec, listed
+
+Shapes = dict[str, tuple[int, ...]]
+_REMEMBERED = 256
+
+
+class Layout:
+    """What follows from a choice of inputs: the graph to bind, its dtypes, and its shapes for any sizes."""
+
+    def __init__(self, symbol: Symbol, weights: Collection[str], given: Shapes, dtypes: Mapping[str, Any]) -> None:
+        self.graph = symbol
+        self._seen: dict[Any, Shapes] = {}
+        unsized = _unsized(shapes := self._infer(given))
+        if unsized and set(unsized) <= set(head_labels(symbol)):
+            cut = without_labels(symbol, unsized)
+            if {*weights, *given} <= set(cut.list_inputs()):
+                self.graph, self._seen = cut, {}
+                shapes = self._infer(given)
+        args, _, auxs = self.graph.infer_type_partial(**{name: dtypes[name] for name in given})
+        self._dtypes = {name: dtype or np.float32 for name, dtype in zip(shapes, [*args, *auxs], strict=True)}
+        self._weight_shapes = {name: shapes[name] for name in weights}
+        self._all_given = shapes.keys() <= {*weights, *given}
+
+    def _infer(self, given: Shapes) -> Shapes:
+        if (key := tuple(given.items())) not in self._seen:
+            if len(self._seen) >= _REMEMBERED:
+                del self._seen[next(iter(self._seen))]
+            args, _, auxs = self.graph.infer_shape_partial(**given)
+            names = self.graph.list_arguments() + self.graph.list_auxiliary_states()
+            self._seen[key] = dict(zip(names, [*args, *auxs], strict=True))
+        return self._seen[key]
+
+    def specs(self, given: Shapes, about_to_run: bool = False) -> dict[str, Spec]:
+        """Each variable's shape and dtype. Inference can cost more than a pass, which checks the shapes anyway."""
+        shapes = self._weight_shapes | given if about_to_run and self._all_given else self._infer(given)
+        if unsized := _unsized(shapes):
+            raise ArgumentError(
+                f"Cannot work out the shapes of {listed(unsized)} from {given}. "
+                "If they are inputs, put them in data_names or label_names, and give bind their shapes."
+            )
+        return {name: (shape, self._dtypes[name]) for name, shape in shapes.items()}
+
+
+def _unsized(shapes: Shapes) -> list[str]:
+    return [name for name, shape in shapes.items() if not shape or 0 in shape]
+
+
+class AboutToRun(Binding):
+    """A binding whose outputs get their shapes from the first pass."""
+
+    def blank_outputs(self) -> list[NDArray]:
+        return [NDArray._F.zeros((1,), ctx=self.context_of(head.node)) for head in self.symbol.handle]
