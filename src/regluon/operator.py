@@ -1,25 +1,43 @@
 """Operators written in Python, and called as `F.Custom(..., op_type=name)`."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+import collections
+import contextlib
+import contextvars
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from ._core.context import CPU, Context
 from ._core.dtypes import NUMPY_TYPE, as_dtype
-from ._core.errors import ArgumentError, UnsupportedError, suggestion
+from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
 from ._core.sizes import hint
-from ._ops.registry import OPERATORS, AnyTensor, Attrs, Env
+from ._ops.attributes import type_text
+from ._ops.registry import OPERATORS, REQUIRED, AnyTensor, Attrs, Env, lookup
 from ._ops.registry import operator as _operator
 from .ndarray import NDArray
 from .ndarray._foreign import run_user_code
 
-__all__ = ["CustomOp", "CustomOpProp", "register", "get_all_registered_operators"]
+__all__ = [
+    "CustomOp",
+    "CustomOpProp",
+    "register",
+    "PythonOp",
+    "NumpyOp",
+    "NDArrayOp",
+    "OperatorArguments",
+    "get_all_registered_operators",
+    "get_operator_arguments",
+]
 
 
 class CustomOp:
-    """The computation of a custom operator. One object serves one forward pass and its backward pass."""
+    """The computation of a custom operator. One object serves one forward pass and its backward pass.
+
+    In an Executor, and so in a Module, it serves all passes.
+    """
 
     def forward(self, is_train: bool, req: list[str], in_data: list, out_data: list, aux: list) -> None:
         """Fill `out_data` from `in_data`, with `assign`."""
@@ -59,6 +77,21 @@ class CustomOpProp:
         """Their dtypes likewise."""
         return in_type, [in_type[0]] * len(self.list_outputs()), [in_type[0]] * len(self.list_auxiliary_states())
 
+    def infer_storage_type(self, in_stype: list[str]) -> tuple[Any, ...]:
+        """The storage types of the inputs, the outputs and the auxiliary states. By default all are dense."""
+        return in_stype, ["default"] * len(self.list_outputs()), ["default"] * len(self.list_auxiliary_states())
+
+    def infer_storage_type_backward(
+        self,
+        ograd_stype: list[str],
+        in_stype: list[str],
+        out_stype: list[str],
+        igrad_stype: list[str],
+        aux_stype: list[str],
+    ) -> tuple[Any, ...]:
+        """Those of the arrays that `backward` gets, likewise."""
+        return tuple(["default"] * len(group) for group in (ograd_stype, in_stype, out_stype, igrad_stype, aux_stype))
+
     def declare_backward_dependency(self, out_grad: list[int], in_data: list[int], out_data: list[int]) -> list[int]:
         """What `backward` reads. A hint for saving memory: regluon hands over everything."""
         return [*(out_grad if self.need_top_grad_ else ()), *in_data, *out_data]
@@ -86,6 +119,147 @@ def get_all_registered_operators() -> list[str]:
     return sorted(name for name, op in OPERATORS.items() if not op.internal)
 
 
+class OperatorArguments(NamedTuple):
+    narg: int
+    names: list[str]
+    types: list[str]
+
+
+def get_operator_arguments(op_name: str) -> OperatorArguments:
+    """The inputs and attributes of a built-in operator, each with a description such as "int, required"."""
+    op = lookup(op_name)
+    found = dict.fromkeys(op.inputs, "NDArray-or-Symbol" + "[]" * op.variadic)
+    for name, parameter in op.attrs.items():
+        found[name] = type_text(parameter.annotation, *(() if parameter.default is REQUIRED else [parameter.default]))
+    names = [name for name in found if name not in op.unlisted]
+    return OperatorArguments(len(names), names, [found[name] for name in names])
+
+
+class PythonOp:
+    """The older way to write an operator: one object describes and computes it. Subclass NumpyOp or NDArrayOp."""
+
+    def __init__(self, need_top_grad: bool = True) -> None:
+        self.need_top_grad_ = need_top_grad
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.get_symbol(*args, **kwargs)
+
+    def get_symbol(self, *args: Any, **kwargs: Any) -> Any:
+        """Apply the operator to Symbols, given in order or by name."""
+        raise UnsupportedError(f"{type(self).__name__} must derive from NumpyOp or NDArrayOp.")
+
+    def need_top_grad(self) -> bool:
+        """False for a loss, whose `backward` does not read `out_grad`."""
+        return self.need_top_grad_
+
+    def list_arguments(self) -> list[str]:
+        return ["data"]
+
+    def list_outputs(self) -> list[str]:
+        return ["output"]
+
+    def infer_shape(self, in_shape: list[list[int]]) -> tuple[Any, ...]:
+        """The shapes of the inputs and of the outputs."""
+        return in_shape, [in_shape[0]]
+
+    def forward(self, in_data: list, out_data: list) -> None:
+        """Fill `out_data` in place. By default it is a copy of the first input."""
+        out_data[0][:] = in_data[0]
+
+    def backward(self, out_grad: list, in_data: list, out_data: list, in_grad: list) -> None:
+        """Fill `in_grad` in place. By default the first input's gradient is 1."""
+        in_grad[0][:] = 1.0
+
+
+class NumpyOp(PythonOp):
+    """A PythonOp that works on NumPy arrays."""
+
+    def get_symbol(self, *args: Any, **kwargs: Any) -> Any:
+        return _Adapter(self).apply(args, kwargs)
+
+
+class NDArrayOp(PythonOp):
+    """A PythonOp that works on NDArrays."""
+
+    def get_symbol(self, *args: Any, **kwargs: Any) -> Any:
+        return _Adapter(self).apply(args, kwargs)
+
+    def declare_backward_dependency(self, out_grad: list[int], in_data: list[int], out_data: list[int]) -> list[int]:
+        """What `backward` reads. A hint for saving memory: regluon hands over everything."""
+        return [*(out_grad if self.need_top_grad() else ()), *in_data, *out_data]
+
+
+class _Adapter(CustomOpProp, CustomOp):
+    """A PythonOp as a custom operator."""
+
+    _numbers = itertools.count()
+
+    def __init__(self, op: PythonOp) -> None:
+        super().__init__(op.need_top_grad())
+        self._op = op
+
+    def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        namespace = next((x._F for x in (*args, *kwargs.values()) if hasattr(x, "_F")), None)
+        if namespace is None:
+            raise ArgumentTypeError(f"{type(self._op).__name__} needs a Symbol as input, as in data=mx.sym.var('x').")
+        op_type = f"{type(self._op).__name__}#{next(self._numbers)}"
+        register(op_type)(lambda **_: self)
+        return namespace.Custom(*args, op_type=op_type, **kwargs)
+
+    def list_arguments(self) -> list[str]:
+        return self._op.list_arguments()
+
+    def list_outputs(self) -> list[str]:
+        return self._op.list_outputs()
+
+    def infer_shape(self, in_shape: list[list[int]]) -> tuple[Any, ...]:
+        return self._op.infer_shape(in_shape)
+
+    def create_operator(self, ctx: Context, in_shapes: list[list[int]], in_dtypes: list[Any]) -> CustomOp:
+        return self
+
+    def _fill(self, method: Callable[..., None], *groups: list) -> None:
+        """Call a method whose last argument is the arrays that it fills."""
+        if not isinstance(self._op, NumpyOp):
+            method(*groups)
+            return
+        copies = [[x.asnumpy() for x in group] for group in groups]
+        method(*copies)
+        for target, values in zip(groups[-1], copies[-1], strict=True):
+            target[:] = values
+
+    def forward(self, is_train: bool, req: list[str], in_data: list, out_data: list, aux: list) -> None:
+        self._fill(self._op.forward, in_data, out_data)
+
+    def backward(self, req: list[str], out_grad: list, in_data: list, out_data: list, in_grad: list, aux: list) -> None:
+        self._fill(self._op.backward, out_grad, in_data, out_data, in_grad)
+
+
+# The CustomOps of the Executor that is running, and how many of each kind its pass has used so far.
+_kept: contextvars.ContextVar[tuple[dict[Any, CustomOp], collections.Counter[str]] | None]
+_kept = contextvars.ContextVar("kept", default=None)
+
+
+@contextlib.contextmanager
+def _keeping(operators: dict[Any, CustomOp] | None) -> Iterator[None]:
+    """Around a pass of an Executor. Its passes run the users' operators in one order, which tells them apart."""
+    token = _kept.set(None if operators is None else (operators, collections.Counter()))
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
+def _instance(kind: str, create: Callable[[], CustomOp]) -> CustomOp:
+    if (kept := _kept.get()) is None:
+        return create()
+    operators, used = kept
+    used[kind] += 1
+    if (kind, used[kind]) not in operators:
+        operators[kind, used[kind]] = create()
+    return operators[kind, used[kind]]
+
+
 def _describe(op_type: str, **options: Any) -> CustomOpProp:
     if op_type not in _registered:
         raise ArgumentError(
@@ -104,9 +278,10 @@ def _output_names(attrs: Attrs) -> Sequence[str]:
     return _describe(**vars(attrs)).list_outputs()
 
 
-def _shapes(attrs: Attrs, data: tuple[int, ...]) -> dict[str, Sequence[int]]:
+def _shapes(attrs: Attrs, *known: tuple[int, ...]) -> dict[str, Sequence[int]]:
     prop = _describe(**vars(attrs))
-    inputs, _, *states = prop.infer_shape([list(hint(data))] + [[] for _ in prop.list_arguments()[1:]])
+    count = len(prop.list_arguments())
+    inputs, _, *states = prop.infer_shape([list(hint(shape)) for shape in (*known, *[()] * count)[:count]])
     names = [*prop.list_arguments(), *prop.list_auxiliary_states()]
     return dict(zip(names, [*inputs, *(states[0] if states else ())], strict=False))
 
@@ -137,11 +312,13 @@ def _custom(*data: AnyTensor, op_type: str, env: Env, **options: Any) -> Sequenc
     if env.device.type == "meta":
         return blanks
     ctx = Context("gpu", env.device.index) if env.device.type == "cuda" else CPU
-    op, outputs, inputs = prop.create_operator(ctx, shapes, dtypes), [NDArray(blank, ctx) for blank in blanks], []
+    op = _instance(repr((op_type, options, shapes, dtypes)), lambda: prop.create_operator(ctx, shapes, dtypes))
+    outputs, inputs = [NDArray(blank, ctx) for blank in blanks], []
 
     def forward(arrays: list[NDArray]) -> list[NDArray]:
         inputs.extend(arrays)
-        op.forward(env.training, ["write"] * len(outputs), inputs[:count], outputs, inputs[count:])
+        with _keeping(None):
+            op.forward(env.training, ["write"] * len(outputs), inputs[:count], outputs, inputs[count:])
         return outputs
 
     def backward(heads: list[NDArray]) -> list[NDArray | None]:

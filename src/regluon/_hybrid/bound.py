@@ -9,6 +9,7 @@ from .._graph import VARIABLE, Node, upstream
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray
 from ..ndarray._tape import make_leaf
+from ..operator import CustomOp, _keeping
 from ..symbol import Symbol, _run
 from ..symbol._binding import Binding
 from .cache import Cache
@@ -47,8 +48,13 @@ class BoundGraph:
             weights = {name: _own(binding, name) for name in binding.arrays.keys() - set(fed)}
             self._network = _Network(binding, weights, fed)
         self._inputs = tuple(_own(binding, name) for name in self._network.fed)
+        self._custom_operators: dict[Any, CustomOp] = {}
 
     def run(self, monitor: Callable[[Any, NDArray], None] | None, inputs_too: bool) -> list[NDArray]:
+        with _keeping(self._custom_operators):
+            return self._run(monitor, inputs_too)
+
+    def _run(self, monitor: Callable[[Any, NDArray], None] | None, inputs_too: bool) -> list[NDArray]:
         network = self._network
         if monitor is None:
             results: list[NDArray] = network.cache.call(network, self._inputs, {})

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import torch
 
-from .._core.dtypes import as_dtype, name_of
+from .._core.dtypes import FLAG, as_dtype, name_of
 from .._core.errors import ArgumentError, suggestion
 
 Parser = Callable[[Any], Any]
@@ -138,3 +138,23 @@ def parser_for(annotation: Any) -> Parser:
 def to_text(value: Any) -> str:
     """A parsed attribute as MXNet's JSON spells it."""
     return name_of(value) if isinstance(value, torch.dtype) else str(value)
+
+
+def type_text(annotation: Any, *default: Any) -> str:
+    """How MXNet described an attribute, such as "int, optional, default='1'"."""
+    nullable = annotation is not Any and allows_none(annotation)
+    if nullable:
+        (annotation,) = (argument for argument in typing.get_args(annotation) if argument is not type(None))
+    if typing.get_origin(annotation) is Literal or annotation is torch.dtype:
+        choices = typing.get_args(annotation) or sorted(map(name_of, FLAG))
+        kind, quoted = "{" + ", ".join(["None"] * nullable + sorted(map(repr, choices))) + "}", True
+    else:
+        kind = {int: "int", float: "float", Number: "float", bool: "boolean", Floats: "tuple of <float>"}.get(
+            annotation, "string" if annotation in (str, Any) else "Shape" if nullable else "Shape(tuple)"
+        )
+        kind, quoted = kind + " or None" * nullable, kind in ("int", "string")
+    if not default:
+        return f"{kind}, required"
+    value = int(default[0]) if isinstance(default[0], bool) else default[0]
+    text = f"[{','.join(map(str, value))}]" if isinstance(value, tuple) else to_text(value)
+    return f"{kind}, optional, default={text!r}" if quoted else f"{kind}, optional, default={text}"

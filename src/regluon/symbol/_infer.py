@@ -176,8 +176,10 @@ class _Inference:
         source, attrs = next(filter(self.is_complete, candidates), candidates[0]), op.complete(node.attrs)
         if op.opaque and not self.is_complete(source):
             return
+        # A user's rule may read the other inputs' shapes too.
+        others = [self.known[value] if self.is_complete(value) else () for value in node.operands()[1:] if op.opaque]
         try:
-            first, second = (op.shapes(attrs, _closed(self.known[source], trial)) for trial in _TRIALS)
+            first, second = (op.shapes(attrs, _closed(self.known[source], trial), *others) for trial in _TRIALS)
         except (IndexError, ValueError, ZeroDivisionError):
             if not self.is_complete(source):
                 return
