@@ -51,7 +51,8 @@ class FeedForward:
     ) -> None:
         if not callable(symbol):
             raise ArgumentTypeError(f"FeedForward takes a Symbol, got {type(symbol).__name__}.")
-        self.symbol, self.sym_gen = (symbol, None) if isinstance(symbol, Symbol) else (None, symbol)
+        self.symbol: Any = symbol if isinstance(symbol, Symbol) else None
+        self.sym_gen: Any = None if isinstance(symbol, Symbol) else symbol
         self.ctx = list(ctx) if isinstance(ctx, (list, tuple)) else [ctx or CPU]
         self.num_epoch, self.begin_epoch = num_epoch, begin_epoch
         self.epoch_size = None if epoch_size is None else checks.count(self, "epoch_size", epoch_size)
@@ -197,7 +198,8 @@ class FeedForward:
     def load(prefix: Path, epoch: int, ctx: Any = None, **kwargs: Any) -> FeedForward:
         """A model from a checkpoint, to predict with or to train on from that epoch."""
         symbol, args, auxs = load_checkpoint(prefix, epoch)
-        return FeedForward(symbol, ctx, arg_params=args, aux_params=auxs, **({"begin_epoch": epoch} | kwargs))
+        kwargs.setdefault("begin_epoch", epoch)
+        return FeedForward(symbol, ctx, arg_params=args, aux_params=auxs, **kwargs)
 
     @staticmethod
     def create(

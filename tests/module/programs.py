@@ -230,6 +230,26 @@ def sentences(mx):
 
 
 @program
+def bucketed_lstm(mx):
+    cell = mx.rnn.LSTMCell(3, prefix="lstm_")
+
+    def sym_gen(length):
+        cell.reset()
+        words = mx.sym.Embedding(mx.sym.var("data"), input_dim=3, output_dim=4, name="embed")
+        scores = cell.unroll(length, words, merge_outputs=True)[0].reshape((-1, 3))
+        label = mx.sym.var("softmax_label").reshape((-1,))
+        return mx.sym.SoftmaxOutput(scores, label, name="softmax"), ["data"], ["softmax_label"]
+
+    mod = mx.mod.BucketingModule(sym_gen, 4)
+    found = fitted(mx, mod, sentences(mx))
+    for size in (1, 5, 2):
+        descs = [[(name, (size, 3))] for name in ("data", "softmax_label")]
+        mod.forward(mx.io.DataBatch([mx.nd.ones((size, 3))], [mx.nd.ones((size, 3))], 0, None, 3, *descs), False)
+        found[f"output{size}"] = mod.get_outputs()[0].asnumpy()
+    return found
+
+
+@program
 def bucketing(mx):
     mod = mx.mod.BucketingModule(unrolled(mx), 4, context=[mx.cpu(0), mx.cpu(1)])
     found = fitted(mx, mod, sentences(mx))

@@ -167,6 +167,12 @@ def test_weights_set_after_the_optimizer_are_kept_on_several_contexts():
     close(weights(mod)["fc1_bias"], np.ones(5))
 
 
+def test_no_context_is_left_without_rows():
+    split = mx.mod.executor_group._split_input_slice
+    assert [rows.stop for rows in split(10, [1, 1, 1])] == [3, 6, 10]
+    assert [rows.stop for rows in split(6, [1, 1, 1, 1])] == [2, 4, 5, 6]
+
+
 def test_private_attributes_that_scripts_use():
     mod = ready(mx)
     mod.init_optimizer(optimizer_params={"learning_rate": 1, "rescale_grad": 1})

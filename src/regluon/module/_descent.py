@@ -23,7 +23,7 @@ def _store(kvstore: Any, compression: Any) -> Any:
         if compression:
             raise ArgumentError("compression_params needs a kvstore, such as 'device'.")
         return None
-    store = kvstores.create(kvstore) if isinstance(kvstore, str) else kvstore
+    store: Any = kvstores.create(kvstore) if isinstance(kvstore, str) else kvstore
     if not hasattr(store, "pushpull"):
         raise ArgumentTypeError(f"kvstore must be a name such as 'local', a KVStore or None, got {kvstore!r}.")
     if compression:

@@ -205,11 +205,11 @@ class BaseModule:
             tic = time.time()
             eval_metric.reset()
             scores = []
-            for nbatch, data_batch, end_of_batch in self._steps(train_data, eval_metric, monitor, sparse_row_id_fn):
+            steps = self._steps(train_data, eval_metric, monitor, sparse_row_id_fn)
+            for nbatch, data_batch, end_of_batch in steps:  # noqa: B007  (callbacks find the batch in `locals`)
                 if end_of_batch:  # before a callback can reset the metric
                     scores = eval_metric.get_global_name_value()
                 after_batch(BatchEndParam(epoch, nbatch, eval_metric, locals()))
-                del data_batch
             log_scores(self.logger, epoch, "Train", scores)
             self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.time() - tic)
             arg_params, aux_params = self.get_params()

@@ -30,10 +30,14 @@ def _names(given: Any) -> list[str]:
 
 def _delegated(holder: str, name: str) -> Any:
     """An attribute that scripts know on the module, and that lives on one of its parts."""
-    return property(
-        lambda self: getattr(getattr(self, holder), name, None),
-        lambda self, value: setattr(getattr(self, holder), name, value),
-    )
+
+    def assign(self: Any, value: Any) -> None:
+        if getattr(self, holder) is not None:
+            setattr(getattr(self, holder), name, value)
+        elif value is not None:  # subclasses' constructors set them to None
+            raise UsageError(f"The module has no {name} to replace yet. Call bind and init_optimizer first.")
+
+    return property(lambda self: getattr(getattr(self, holder), name, None), assign)
 
 
 class Module(BaseModule):
