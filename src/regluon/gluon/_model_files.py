@@ -45,8 +45,8 @@ def _entries(block: Any, parent: dict[str, Any], numbers: Iterator[int], path: s
     if not isinstance(entry, dict):
         saved = [key for key, value in parent.items() if isinstance(value, dict) and "orig_name" in value]
         raise UsageError(
-            f"{path} has no {type(block).__name__} in the place of {block._label}, but {', '.join(saved) or 'nothing'}. "
-            "Build the block as the saved one was built."
+            f"{path} has no {type(block).__name__} in the place of {block._label}, "
+            f"but {', '.join(saved) or 'nothing'}. Build the block as the saved one was built."
         )
     yield block, entry
     for child in block._children.values():
