@@ -1,4 +1,4 @@
-"""Records what MXNet 1.9.1 answers for the cases in `block_cases.py` and `zoo_cases.py`.
+"""Records what MXNet 1.9.1 answers for the cases in `block_cases.py`, `training_cases.py` and `zoo_cases.py`.
 
 Run it with a Python that has MXNet:
 
@@ -14,11 +14,12 @@ if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1]))
     import mxnet
 
-    from gluon import observe, zoo_cases
+    from gluon import observe, training_cases, zoo_cases
     from gluon.block_cases import FAMILIES
 
-    for family in sys.argv[1:] or [*FAMILIES, "zoo"]:
-        if family == "zoo":
-            observe.save(family, zoo_cases.observations(mxnet))
+    whole_networks = {"training": training_cases, "zoo": zoo_cases}
+    for family in sys.argv[1:] or [*FAMILIES, *whole_networks]:
+        if family in whole_networks:
+            observe.save(family, whole_networks[family].observations(mxnet))
         else:
             observe.save(family, {name: observe.observe(mxnet, case) for name, case in FAMILIES[family].items()})

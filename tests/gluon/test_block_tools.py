@@ -159,3 +159,10 @@ def test_infer_type_fills_open_types_and_checks_the_others():
 def test_dense_parameters_have_no_sparse_rows():
     with pytest.raises(RuntimeError, match=r"stored densely. Use data\(\)"):
         nn.Dense(2).weight.list_row_sparse_data(mx.nd.zeros(1))
+
+
+def test_nesting_is_described_as_gluonts_stores_it():
+    a, b, c = (sample(1) for _ in range(3))
+    leaves, nesting = mx.gluon.block._flatten([a, None, [b, (c,)]], "input")
+    assert (list(map(id, leaves)), nesting) == (list(map(id, [a, None, b, c])), [0, -1, [0, [0]]])
+    assert mx.gluon.block._regroup(["a", None, "b", "c", "d"], [0, -1, [0, 2]]) == ["a", None, ["b", ["c", "d"]]]

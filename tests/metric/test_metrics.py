@@ -115,3 +115,10 @@ def test_half_precision_losses_do_not_overflow():
 def test_bad_input_is_explained(name, labels, preds, message):
     with pytest.raises(mx.MXNetError, match=message):
         metric.create(name).update(labels, preds)
+
+
+def test_bad_index_and_average_are_refused():
+    with pytest.raises(IndexError, match="holds 1 metric"):
+        metric.create(["acc"]).get_metric(3)
+    with pytest.raises(ValueError, match="'macro', 'micro'"):
+        metric.F1(average="weighted")
