@@ -118,11 +118,14 @@ class Picky(Exception):
         super().__init__(f"{file}, line {line}")
 
 
-def test_an_error_that_pickle_cannot_carry_keeps_its_words_and_its_traceback():
+@pytest.mark.parametrize(("held", "kind"), [(None, Picky), (threading.Lock(), mx.MXNetError)], ids=["plain", "lock"])
+def test_an_error_that_pickle_cannot_carry_keeps_its_words_and_its_traceback(held, kind):
     def parse(_):
-        raise Picky("a.txt", 3)
+        error = Picky("a.txt", 3)
+        error.held = held
+        raise error
 
-    with pytest.raises(mx.MXNetError, match="worker raised Picky: a.txt, line 3") as caught:
+    with pytest.raises(kind, match="a.txt, line 3") as caught:
         list(DataLoader(TEN.transform(parse), 1, num_workers=1))
     assert "in parse" in str(caught.value.__cause__)
 

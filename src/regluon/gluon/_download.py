@@ -140,7 +140,7 @@ def _chunks(url: str, label: str, verify_ssl: bool) -> Iterator[bytes]:
     import urllib.error
     import urllib.request
 
-    from tqdm.auto import tqdm
+    from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
 
     context = ssl.create_default_context()
     if not verify_ssl:

@@ -44,8 +44,8 @@ def _is_plain(array: Any) -> bool:
     return type(array) is NDArray and array._data.is_cpu
 
 
-def _bytes_of(array: NDArray) -> np.ndarray:
-    return array._data.reshape(-1).view(torch.uint8).numpy()
+def _bytes_of(array: NDArray) -> memoryview:
+    return array._data.reshape(-1).view(torch.uint8).numpy().data
 
 
 def _arrived(memory: Any, dtype: torch.dtype, shape: tuple[int, ...]) -> NDArray:
@@ -56,7 +56,7 @@ def _arrived(memory: Any, dtype: torch.dtype, shape: tuple[int, ...]) -> NDArray
 class Parcel:
     """A pickled value. Its large buffers are not copied into the pickle, and each may be in several pieces."""
 
-    def __init__(self, value: Any, pickler: type[pickle.Pickler] = pickle.Pickler) -> None:
+    def __init__(self, value: Any, pickler: Any = pickle.Pickler) -> None:
         self._buffers: list[list[memoryview]] = []
         self._pieces: dict[int, list[memoryview]] = {}  # by the id of the buffer that stands for them
         stream = io.BytesIO()
@@ -68,7 +68,7 @@ class Parcel:
     def _keep_inline(self, buffer: pickle.PickleBuffer) -> bool:
         if buffer.raw().nbytes < _LARGE:
             return True
-        self._buffers.append(self._pieces.pop(id(buffer), None) or [buffer.raw()])
+        self._buffers.append(self._pieces.pop(id(buffer), [buffer.raw()]))
         return False
 
     def send(self, connection: Connection) -> None:
@@ -110,7 +110,7 @@ def _packer(base: Any) -> Any:
             if type(value) is _Rows:
                 first = value.arrays[0]
                 buffer = pickle.PickleBuffer(_bytes_of(first))
-                self.pieces[id(buffer)] = [_bytes_of(array).data for array in value.arrays]
+                self.pieces[id(buffer)] = [_bytes_of(array) for array in value.arrays]
                 return _arrived, (buffer, first._data.dtype, (len(value.arrays), *first.shape))
             return super().reducer_override(value) if hasattr(base, "reducer_override") else NotImplemented
 

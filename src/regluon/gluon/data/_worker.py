@@ -34,7 +34,7 @@ class WorkerError(MXNetError):
 class Failure(NamedTuple):
     """Sent in place of a batch."""
 
-    error: BaseException
+    error: Any
     traceback: str
 
 
@@ -49,7 +49,7 @@ class Job:
         return *self._parts, pickle.Pickler
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
+        import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
         try:
             pickled = cloudpickle.dumps(self._parts)
@@ -118,10 +118,24 @@ def _answer(task: bytes, dataset: Any, batchify_fn: Callable[..., Any], pickler:
 
 def _failure(error: Exception, pickler: type[pickle.Pickler]) -> Parcel:
     trace = "".join(traceback.format_exception(error))
-    with contextlib.suppress(Exception):  # many exceptions cannot be pickled, or come back as something else
-        if str(copy.copy(error)) == str(error):
-            return Parcel(Failure(error, trace), pickler)
+    for form in (error, _WithoutInit(error)):
+        with contextlib.suppress(Exception):  # many exceptions cannot be pickled, or come back as something else
+            if str(copy.copy(form)) == str(error):
+                return Parcel(Failure(form, trace), pickler)
     return Parcel(Failure(WorkerError(f"A DataLoader worker raised {type(error).__name__}: {error}"), trace))
+
+
+class _WithoutInit(NamedTuple):
+    """Pickles as an exception whose constructor does not take its own `args`."""
+
+    error: Exception
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bare_exception, (type(self.error), self.error.args), vars(self.error)
+
+
+def _bare_exception(kind: type[Exception], args: tuple[Any, ...]) -> Exception:
+    return kind.__new__(kind, *args)
 
 
 def _listen(connection: Connection, tasks: queue.SimpleQueue[Any]) -> None:

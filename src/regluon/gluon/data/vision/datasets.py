@@ -32,7 +32,8 @@ _LITTER = (
 
 
 def _wrap(pixels: np.ndarray) -> NDArray:
-    return NDArray(torch.from_numpy(np.require(pixels, np.int32 if pixels.dtype == np.uint16 else None, "CW")), CPU)
+    dtype = np.dtype(np.int32) if pixels.dtype == np.uint16 else pixels.dtype
+    return NDArray(torch.from_numpy(np.require(pixels, dtype, ["C", "W"])), CPU)
 
 
 class MNIST(_DownloadedDataset):
