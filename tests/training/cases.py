@@ -1,5 +1,7 @@
 """Training runs that work on MXNet and on regluon alike. Run this file with MXNet 1.9.1 to record its answers."""
 
+import functools
+import pickle
 import sys
 from pathlib import Path
 
@@ -45,6 +47,7 @@ RUNS = [
 ]
 
 
+@functools.cache
 def draw(*seed, shape):
     return np.random.RandomState(seed).uniform(-1, 1, shape).astype("float32")
 
@@ -82,12 +85,9 @@ class Run:
         skipped = self.setting == "stale" and step % 3 == 1
         for copy, ctx in enumerate(self.contexts):
             with self.mx.autograd.record():
-                terms = []
-                for index, param in list(enumerate(self.params))[skipped:]:
-                    target = self.mx.nd.array(draw(step, index, copy, shape=param.shape), ctx)
-                    terms.append(((param.data(ctx).astype("float32") - target) ** 2).sum())
-                loss = self.mx.nd.add_n(*terms)
-            loss.backward()
+                flat = self.mx.nd.concat(*(param.data(ctx).reshape(-1) for param in self.params[skipped:]), dim=0)
+            slope = 2 * (flat.asnumpy() - draw(step, copy, shape=flat.shape))  # of a squared distance
+            flat.backward(self.mx.nd.array(slope, ctx, self.dtype))
 
     def train(self, start, stop):
         for step in range(start, stop):
@@ -208,6 +208,17 @@ def write_states(mx, writer):
     np.save(FIXTURES / f"{writer}-bare.npy", run.weights())
 
 
+def write_pickles(mx):
+    """A user's class after four steps, in each of pickle's protocols. Returns the weights after eight."""
+    kind = globals()["Averaging"] = own_optimizers(mx)["Averaging"]
+    kind.__qualname__ = "Averaging"
+    run = Run(mx, "own", setting="named", optimizer=kind).train(0, 4)
+    pickles = [pickle.dumps((run.updater.states, run.optimizer), protocol) for protocol in range(6)]
+    np.savez_compressed(FIXTURES / "mxnet-1.9.1-own.npz", *(np.frombuffer(data, "uint8") for data in pickles))
+    np.save(FIXTURES / "mxnet-1.9.1-own.npy", run.weights())
+    return run.train(4, 8).weights()
+
+
 def record(mx):
     answers = {"rates": rates(mx)}
     for name, variants in OPTIONS.items():
@@ -218,6 +229,7 @@ def record(mx):
         answers[name] = Run(mx, name, optimizer=kind).train(0, 20).weights()
     for mode, bidirectional in FUSED:
         answers[f"{mode}-{bidirectional}"] = fused_rnn(mx, mode, bidirectional)
+    answers["own"] = write_pickles(mx)
     np.savez_compressed(GOLDEN, **answers)
 
 

@@ -57,7 +57,7 @@ class Optimizer:
         self.clip_gradient = None if clip_gradient is None else self._number("clip_gradient", clip_gradient)
         self.lr = 0.01 if learning_rate is None else self._number("learning_rate", learning_rate)
         self.lr_scheduler = lr_scheduler
-        if learning_rate is not None and hasattr(lr_scheduler, "__dict__"):
+        if learning_rate is not None and hasattr(lr_scheduler, "base_lr"):
             lr_scheduler.base_lr = learning_rate  # type: ignore[union-attr]
         self.begin_num_update = self.num_update = begin_num_update
         self.multi_precision, self.aggregate_num = multi_precision, 0

@@ -89,13 +89,16 @@ class Builtin(Optimizer):
                     f"A weight and its gradient must be floats of one dtype, got {' and '.join(kinds)}. Use astype()."
                 )
 
-    def _advance(self, indices: Any, weights: Any, grads: Any, states: Any, mixed: bool) -> None:
+    def _count_step(self, indices: Any) -> tuple[list[float], list[float]]:
+        """Count a step for these weights, and return its learning rates and decays."""
         if self.aggregate_num <= 0 and len(indices) == 1:
             self._update_count(indices[0])
-            lrs, wds = [self._get_lr(indices[0])], [self._get_wd(indices[0])]
-        else:
-            self._update_count(indices)
-            lrs, wds = self._get_lrs(indices), self._get_wds(indices)
+            return [self._get_lr(indices[0])], [self._get_wd(indices[0])]
+        self._update_count(indices)
+        return self._get_lrs(indices), self._get_wds(indices)
+
+    def _advance(self, indices: Any, weights: Any, grads: Any, states: Any, mixed: bool) -> None:
+        lrs, wds = self._count_step(indices)
         counts = [self._index_update_count[index] for index in indices]
         batch = Batch(indices, weights, grads, states, lrs, wds, counts)
         if mixed:
@@ -106,10 +109,7 @@ class Builtin(Optimizer):
     def _step_mixed(self, batch: Batch) -> None:
         if not all(isinstance(state, (list, tuple)) and len(state) == 2 for state in batch.states):
             raise UsageError("With multi_precision, states must come from create_state_multi_precision.")
-        self._through_master(lambda *wide: self._step_on_masters(Batch(*wide, *batch[4:])), *batch[:4])
-
-    def _step_on_masters(self, batch: Batch) -> None:
-        self._step(batch)
+        self._through_master(lambda *wide: self._step(Batch(*wide, *batch[4:])), *batch[:4])
 
     @property
     def _scaling(self) -> tuple[float, float]:

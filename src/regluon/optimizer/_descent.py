@@ -63,15 +63,13 @@ class NAG(WithMomentum):
         super().__init__(**kwargs)
         self.momentum = self._number("momentum", momentum)
 
-    def _step(self, batch: Batch, rule: str = "nesterov") -> None:
+    def _step(self, batch: Batch) -> None:
         for moving, part in self._parts(batch):
-            if moving:
-                self._follow(rule, part, ((lr, wd, self.momentum, *self._scaling) for lr, wd, _ in part.rates()))
+            if moving:  # MXNet updated in place, so at any precision its velocity decayed by the new weight
+                shared = self.momentum, *self._scaling
+                self._follow("mixed_nesterov", part, ((lr, wd, *shared) for lr, wd, _ in part.rates()))
             else:
                 self._run("sgd_step", part, lrs=part.lrs, momentum=0.0)
-
-    def _step_on_masters(self, batch: Batch) -> None:
-        self._step(batch, "mixed_nesterov")
 
 
 @register

@@ -93,6 +93,12 @@ class LBSGD(_Layerwise):
         self.init_updates = self._number("begin_epoch", begin_epoch, 0) * updates_per_epoch
         self.cumgrads: dict[Any, dict[str, Any]] = {}
 
+    def _count_step(self, indices: Any) -> tuple[list[float], list[float]]:
+        # This one optimizer of MXNet's read the schedule before it counted the step.
+        rates = list(map(self._get_lr, indices)), list(map(self._get_wd, indices))
+        self._update_count(indices)
+        return rates
+
     def _get_lbmult(self, nup: int) -> float:
         length = self.warmup_epochs * self.updates_per_epoch
         if nup >= length:
@@ -134,6 +140,9 @@ class LAMB(TwoStates):
         self.lower_bound = None if lower_bound is None else self._number("lower_bound", lower_bound)
         self.upper_bound = None if upper_bound is None else self._number("upper_bound", upper_bound)
         self.bias_correction, self.aggregate_num = bias_correction, 45
+
+    def _update_all(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool = False) -> None:
+        super()._update_all(indices, weights, grads, states, singly=True)  # each weight reads the schedule by itself
 
     def _step(self, batch: Batch) -> None:
         bounds = self.lower_bound or -1.0, self.upper_bound or -1.0

@@ -83,7 +83,7 @@ class _Translator:
         path, args = use.path, use.args
         if path == "copyreg._reconstructor":  # how the oldest protocols allocate an instance
             return self._record(use, args[0].path)
-        if path.startswith("mxnet.") and path.endswith("NDArray"):
+        if path.startswith("mxnet.") and path.lower().endswith("ndarray"):
             record = _bytes(self(use.state["handle"]))
             return read_arrays(_PARAMS_FILE + struct.pack("<QQ", 0, 1) + record + bytes(8), self.name)[0]
         match path:
@@ -130,7 +130,7 @@ def loads(data: bytes, name: str) -> dict[str, Any]:
     """The contents, in the form that our own files have."""
     if data.startswith(_PARAMS_FILE):
         raise damaged(name, "it is a .params file, which load_parameters or nd.load opens")
-    if not data.startswith((b"\x80", b"(")):
+    if not data.startswith((b"\x80", b"(", b"}")):
         raise damaged(name, what_it_is(data[:64]) or "it begins neither like regluon's files nor like MXNet's")
     with parsing(name):
         # The unpickler would allocate whatever a damaged length or slot number asks for.

@@ -88,7 +88,7 @@ class Updater:
                 trial = Revival(name, in_place=False)(contents["optimizer"], optimizer)
                 if not isinstance(trial, Optimizer):
                     raise damaged(name, f"it has a {type(trial).__name__} in place of the optimizer")
-                counts = _highest_counts(trial)
+                trial.param_dict, counts = optimizer.param_dict, _highest_counts(trial)
                 optimizer = revival(contents["optimizer"], optimizer)
         for index, weight in (weights or {}).items():
             if index in states:
