@@ -64,6 +64,7 @@ def test_every_transform_is_quiet_and_picklable_in_a_pipeline():
     steps += [kind(*arguments) for kind, *arguments in HYBRID[1:]]
     steps += [transforms.ToTensor(), transforms.Rotate(5), transforms.RandomRotation((0, 9))]
     pipeline = transforms.Compose(steps)
+    assert list(pipeline) == steps
     expected = [seeded(pipeline, photo(seed), seed) for seed in range(3)]
     pipeline.hybridize()
     for _ in range(2):

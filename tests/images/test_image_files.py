@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 from images.cases import HERE
-from PIL import Image
+from PIL import Image, ImageOps
 
 import regluon as mx
 from regluon._formats import image_lists, images
@@ -37,15 +37,14 @@ def test_encoding_puts_red_first_rounds_and_follows_quality():
     assert len(images.encode(RGB, quality=10)) < len(images.encode(RGB, quality=95))
 
 
-def test_a_gif_is_read_though_mxnet_could_not():
-    Image.open(FIXTURES / "palette.png").save(file := io.BytesIO(), "GIF")
+@pytest.mark.parametrize("kind", ["GIF", "WEBP"])
+def test_formats_that_mxnet_could_not_read(kind):
+    Image.open(FIXTURES / "palette.png").save(file := io.BytesIO(), kind, lossless=True)
     np.testing.assert_array_equal(mx.image.imdecode(file.getvalue()), mx.image.imread(FIXTURES / "palette.png"))
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation_is_obeyed_only_on_request(orientation):
-    from PIL import ImageOps
-
     exif = Image.Exif()
     exif[0x0112] = orientation
     Image.fromarray(RGB).save(file := io.BytesIO(), "JPEG", exif=exif)

@@ -28,6 +28,7 @@ _WRITABLE = {
 }
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)  # what Pillow raises
+_PPM_HEADER_ROOM = 256
 _ORIENTATION = 0x0112
 # For each EXIF orientation: whether to swap the axes, and then the steps down and across.
 _UPRIGHT = {
@@ -62,7 +63,7 @@ def decode(
         pixels = (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
     if not to_rgb:
         pixels = _swap_red_and_blue(pixels)
-    return np.require(pixels, requirements="CW")
+    return np.require(pixels, requirements=("C", "W"))
 
 
 def load(data: Any, grey: bool = False, name: str = "the image") -> Image:
@@ -114,8 +115,26 @@ def orientation(image: Image) -> int:
     return found if isinstance(found, int) and found in _UPRIGHT else 1
 
 
+class _Sink:
+    """A file in an array."""
+
+    def __init__(self, room: int) -> None:
+        self.content, self.end = np.empty(room, np.uint8), 0
+
+    def write(self, chunk: bytes) -> None:
+        start, self.end = self.end, self.end + len(chunk)
+        self.content.data[start : self.end] = chunk
+
+
 def _array(image: Image) -> np.ndarray:
-    return np.atleast_3d(np.asarray(image))
+    if image.mode not in ("RGB", "L"):
+        return np.atleast_3d(np.asarray(image))
+    # np.array(image) holds three copies at once, and paging those in and out can cost as much as decoding.
+    # A PPM file is a short header and then the pixels, and Pillow writes it piece by piece.
+    size = image.height * image.width * len(image.mode)
+    sink: Any = _Sink(size + _PPM_HEADER_ROOM)
+    image.save(sink, "PPM")
+    return sink.content[sink.end - size : sink.end].reshape(image.height, image.width, -1)
 
 
 def _is_deep(image: Image) -> bool:

@@ -23,7 +23,7 @@ _FORM = "A label is: header length, numbers per object, more header, then class,
 
 def _real(objects: np.ndarray) -> np.ndarray:
     """Which boxes have an area."""
-    return (objects[:, 3:5] > objects[:, 1:3]).all(1)
+    return (objects[:, 3] > objects[:, 1]) & (objects[:, 4] > objects[:, 2])
 
 
 class ImageDetIter(ImageIter):

@@ -145,7 +145,7 @@ def random_size_crop(
     `area` is the least share of the image, or a range of shares. `ratio` is a range of width / height.
     """
     area, whole = least_area("random_size_crop", area, kwargs), extent(src)
-    shares = (area, 1.0) if isinstance(area, numbers.Real) else area
+    shares: Any = (area, 1.0) if isinstance(area, numbers.Real) else area
     if len(shares) != 2 or min(shares) < 0 or len(ratio) != 2 or min(ratio) <= 0:
         raise ArgumentError(f"area and ratio must be ranges of positive numbers, got {area!r} and {ratio!r}.")
     for _ in range(_CROP_ATTEMPTS):

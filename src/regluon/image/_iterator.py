@@ -113,7 +113,8 @@ class ImageIter(DataIter):
             self.imgrec, self.seq = recordio.MXRecordIO(records, "r"), None
 
     def _read_list(self, listing: Path, dtype: str) -> None:
-        self.imglist, self.seq, first = {}, [], {}
+        self.imglist, self.seq = {}, []
+        first: dict[int, image_lists.Entry] = {}
         for entry in image_lists.read(listing):
             key: Any = entry.key
             if (earlier := first.setdefault(key, entry))[1:3] != entry[1:3]:

@@ -20,7 +20,7 @@ from ._array import NDArray
 
 def wrap(values: np.ndarray) -> NDArray:
     """An array that takes over a NumPy array which nothing else holds."""
-    return NDArray(torch.from_numpy(np.require(values, requirements="CW")), CPU)
+    return NDArray(torch.from_numpy(np.require(values, requirements=("C", "W"))), CPU)
 
 
 def as_bytes(buf: Any) -> bytes:
