@@ -85,6 +85,7 @@ def test_decoding_into_an_array():
     content, out = images.encode(RGB, ".png"), mx.nd.zeros(RGB.shape, dtype="uint8")
     assert mx.image.imdecode(mx.nd.array(list(content), dtype="uint8"), out=out) is out
     np.testing.assert_array_equal(out, RGB)
+    np.testing.assert_array_equal(mx.nd._internal._cvimdecode(content, to_rgb=0), RGB[:, :, ::-1])
     batch = mx.nd.zeros((2, 3, 2, 4))
     mx.nd.imdecode(content, clip_rect=(1, 3, 5, 5), out=batch, index=1, mean=mx.nd.ones((3, 2, 4)))
     np.testing.assert_array_equal(batch, [np.zeros((3, 2, 4)), RGB[3:, 1:5, ::-1].transpose(2, 0, 1) - 1.0])
@@ -95,6 +96,7 @@ def test_decoding_into_an_array():
     [
         (lambda: mx.image.imread(FIXTURES / "absent.png"), "absent.png: No such file"),
         (lambda: mx.image.imread(FIXTURES / "rgb.png", -1), r"0 \(grey\) or 1"),
+        (lambda: mx.sym._internal._cvimread("cat.jpg"), "inside a graph"),
         (lambda: mx.image.imdecode(b""), "it is empty"),
         (lambda: mx.image.imdecode(b"<!DOCTYPE html>"), "a web page"),
         (lambda: mx.image.imdecode("cat.jpg"), "use mx.image.imread"),

@@ -6,7 +6,6 @@ import typing as _typing
 import torch as _torch
 
 from .._frontend.namespaces import populate as _populate
-from . import _codecs
 from ._array import NDArray as NDArray
 from ._codecs import imdecode as imdecode
 from ._control import cond as _cond  # registers the three with `contrib`
@@ -45,4 +44,3 @@ def waitall() -> None:
 
 NDArray._F = _sys.modules[__name__]
 _populate(__name__, _function_for, NDArray._TRAILING)
-vars(_internal).update(_cvimdecode=_codecs._cvimdecode, _cvimread=_codecs._cvimread)

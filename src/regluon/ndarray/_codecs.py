@@ -9,11 +9,13 @@ import numpy as np
 import torch
 
 from .._core.context import CPU
-from .._core.errors import ArgumentError, ArgumentTypeError
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._core.modes import not_compilable
 from .._formats import images
 from .._formats.files import Path
+from .._frontend.namespaces import convenience
 from .._ops.attributes import parse_bool, parse_int
+from .._ops.registry import left_out
 from . import _dispatch
 from ._array import NDArray
 
@@ -48,16 +50,33 @@ def _delivered(pixels: np.ndarray, out: NDArray | None) -> NDArray:
     return wrap(pixels) if out is None else _dispatch.write(out, wrap(pixels))
 
 
-def _cvimdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: NDArray | None = None, name: Any = None) -> NDArray:
+def decode(buf: Any, flag: int, to_rgb: bool, out: NDArray | None) -> NDArray:
     """The uint8 (height, width, channels) pixels in an image file's bytes. With `flag=0` they are grey."""
     return _delivered(images.decode(as_bytes(buf), *_options(flag, to_rgb)), out)
 
 
-def _cvimread(
-    filename: Path, flag: int = 1, to_rgb: bool = True, out: NDArray | None = None, name: Any = None
-) -> NDArray:
+def read(filename: Path, flag: int, to_rgb: bool, out: NDArray | None) -> NDArray:
     """The uint8 (height, width, channels) pixels of an image file. With `flag=0` they are grey."""
     return _delivered(images.read(filename, *_options(flag, to_rgb)), out)
+
+
+def _refuse_symbols(F: Any, name: str) -> None:
+    if F is not NDArray._F:
+        raise UnsupportedError(left_out(name))
+
+
+@convenience("_internal._cvimdecode")
+def _cvimdecode(F: Any, buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: Any = None) -> Any:
+    """What `mx.image.imdecode` does."""
+    _refuse_symbols(F, "_cvimdecode")
+    return decode(buf, flag, to_rgb, out)
+
+
+@convenience("_internal._cvimread")
+def _cvimread(F: Any, filename: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: Any = None) -> Any:
+    """What `mx.image.imread` does."""
+    _refuse_symbols(F, "_cvimread")
+    return read(filename, flag, to_rgb, out)
 
 
 def imdecode(
