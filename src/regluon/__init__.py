@@ -12,9 +12,15 @@ nd, sym, init, rnd = ndarray, symbol, initializer, random
 
 __getattr__, __dir__ = _lazy_modules(
     __name__,
-    "callback executor image io kvstore lr_scheduler metric model module monitor recordio registry rnn test_utils",
+    """
+    callback contrib engine error executor image interop io kvstore libinfo log lr_scheduler metric model module monitor
+    numpy numpy_extension onnx profiler recordio registry rnn runtime test_utils util visualization
+    """,
     img="image",
     kv="kvstore",
     mod="module",
     mon="monitor",
+    np="numpy",
+    npx="numpy_extension",
+    viz="visualization",
 )

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from images.cases import data_set, png
 
 import regluon as mx
+from images.cases import data_set, png
 
 SHAPE = (3, 4, 4)
 BOX = [2, 5, 1, 0.25, 0.25, 0.75, 0.75]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from images import cases
 
 import regluon as mx
+from images import cases
 
 RECORDED = cases.recorded()
 LEVELS = {"decoding_to_grey": 1, "decoding_cmyk": 2}

@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from module.programs import SGD, by_name, convnet, draw, mlp, ready, rows, sentences, unrolled, weights
 
 import regluon as mx
 from helpers import close
+from module.programs import SGD, by_name, convnet, draw, mlp, ready, rows, sentences, unrolled, weights
 
 
 def test_a_failed_save_leaves_every_older_file(tmp_path):

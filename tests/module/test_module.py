@@ -4,10 +4,10 @@ import logging
 
 import numpy as np
 import pytest
-from module.programs import SGD, by_name, chain, mlp, ready, rows, sentences, unrolled, weights
 
 import regluon as mx
 from helpers import close, sample
+from module.programs import SGD, by_name, chain, mlp, ready, rows, sentences, unrolled, weights
 
 TWO = [mx.cpu(0), mx.cpu(1)]
 

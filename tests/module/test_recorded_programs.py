@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from module import programs
 
 import regluon as mx
 from helpers import close
+from module import programs
 
 
 def assert_recorded(title, found):

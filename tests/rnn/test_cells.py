@@ -3,11 +3,11 @@ import json
 
 import numpy as np
 import pytest
-from rnn import cell_cases as cases
 
 import regluon as mx
 from helpers import close, sample
 from regluon import nd, sym
+from rnn import cell_cases as cases
 
 GOLDEN = json.loads(gzip.decompress(cases.GOLDEN.read_bytes()))
 

@@ -2,10 +2,10 @@ import gzip
 import json
 
 import pytest
-from rnn import cell_cases as cases
 
 import regluon as mx
 from regluon.rnn import BucketSentenceIter, encode_sentences
+from rnn import cell_cases as cases
 
 
 @pytest.mark.parametrize("name", cases.BUCKETINGS)

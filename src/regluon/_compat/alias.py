@@ -6,6 +6,7 @@ a second time, and there would be two Block classes.
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -14,8 +15,10 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .._core.errors import MXNetError
+from .._core.errors import MXNetError, warn
 from .._core.version import MXNET_VERSION
+from . import environment, shims
+from .hooks import when_imported
 from .paths import OLD_PATHS
 
 _PACKAGE = __name__.partition(".")[0]
@@ -40,18 +43,37 @@ class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         sys.modules[module.__name__] = importlib.import_module(_real_name(module.__name__))
 
 
+def _adopt(child: str, module: ModuleType) -> None:
+    """Let a module stand for one of its former parts, as in `mx.nd.ndarray.NDArray`."""
+    vars(module).setdefault(child, module)
+    vars(module).setdefault("__path__", [])  # only a package may be imported from
+
+
+def is_active() -> bool:
+    return any(isinstance(finder, _Alias) for finder in sys.meta_path)
+
+
+def activate() -> None:
+    if is_active():
+        return
+    sys.meta_path.insert(0, _Alias())
+    sys.modules[_PACKAGE].__version__ = MXNET_VERSION  # type: ignore[attr-defined]  # libraries check it
+    for path, real in OLD_PATHS.items():
+        parent, _, child = path.rpartition(".")
+        if parent == real:
+            when_imported(f"{_PACKAGE}.{real}", functools.partial(_adopt, child))
+    shims.install()
+
+
 def install_as_mxnet() -> None:
-    """Make `import mxnet`, and its submodules' paths, give regluon's modules in this process."""
+    """Make `import mxnet`, and its submodules' paths, give regluon's modules in this process and its children."""
     package = sys.modules[_PACKAGE]
     if sys.modules.get("mxnet", package) is not package:
         raise MXNetError(
             "The real MXNet is already imported. Call regluon.install_as_mxnet() before anything imports mxnet, "
             "or start the program with `regluon run`."
         )
-    if not any(isinstance(finder, _Alias) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _Alias())
-    package.__version__ = MXNET_VERSION  # type: ignore[attr-defined]  # libraries check it
-    for path, real in OLD_PATHS.items():  # as in `mx.nd.ndarray.NDArray`
-        parent, _, child = path.rpartition(".")
-        if f"{_PACKAGE}.{parent}" in sys.modules:
-            vars(sys.modules[f"{_PACKAGE}.{parent}"]).setdefault(child, sys.modules[f"{_PACKAGE}.{real}"])
+    if environment.STUB_FOLDER not in sys.path and (real := environment.real_mxnet()):
+        warn(f"The real MXNet is installed too, in {real}. This program's `import mxnet` gives regluon instead.")
+    activate()
+    environment.reach_children()

@@ -7,8 +7,20 @@ _SPLIT_UP = {
     "ndarray": "ndarray utils",
     "symbol": "symbol",
     "optimizer": "optimizer",
+    "kvstore": "base kvstore",
+    "io": "io utils",
+    "image": "image detection det",
+    "rnn": "rnn rnn_cell io",
     "gluon.nn": "activations basic_layers conv_layers",
     "gluon.rnn": "rnn_cell rnn_layer",
+    "gluon.contrib.nn": "basic_layers",
+    "gluon.contrib.cnn": "conv_layers",
+    "gluon.contrib.rnn": "rnn_cell conv_rnn_cell",
+    "gluon.contrib.estimator": "estimator event_handler batch_processor utils",
 }
 
 OLD_PATHS = {f"{package}.{child}": package for package, children in _SPLIT_UP.items() for child in children.split()}
+OLD_PATHS |= {
+    "executor_manager": "module.executor_group",
+    "gluon.data.dataloader": "_compat.dataloader",
+}

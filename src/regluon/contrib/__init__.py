@@ -1,0 +1,7 @@
+"""Parts that MXNet offered as experimental. Each is imported when first named."""
+
+from .._core.lazy import lazy_modules as _lazy_modules
+
+__getattr__, __dir__ = _lazy_modules(
+    __name__, "amp autograd io ndarray onnx symbol tensorboard text", nd="ndarray", sym="symbol"
+)
