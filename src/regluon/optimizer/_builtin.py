@@ -58,10 +58,10 @@ class Builtin(Optimizer):
             self._update_impl(index, weight, grad, state, **({"multi_precision": True} if mixed else {}))
 
     def _update_impl(self, index: Any, weight: Any, grad: Any, state: Any, multi_precision: bool = False) -> None:
-        rows = (index, weight, grad, state)
-        columns = rows if isinstance(index, (list, tuple)) else [[item] for item in rows]
-        self._check(*columns)
-        self._advance(*columns, mixed=multi_precision)
+        if not isinstance(index, (list, tuple)):
+            index, weight, grad, state = [index], [weight], [grad], [state]
+        self._check(index, weight, grad, state)
+        self._advance(index, weight, grad, state, multi_precision)
 
     def _update_all(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool = False) -> None:
         if any(map(self._replaced, _HOOKS)):
@@ -73,8 +73,8 @@ class Builtin(Optimizer):
         if not (self._aggregates and in_step):
             super()._update_all(indices, weights, grads, states, singly)
         elif self.multi_precision:
-            for group in by_dtype(indices, weights, grads, states, len(indices)):
-                self._advance(*group, mixed=self._needs_master(group[1][0]))
+            for keys, alike, their_grads, their_states in by_dtype(indices, weights, grads, states, len(indices)):
+                self._advance(keys, alike, their_grads, their_states, self._needs_master(alike[0]))
         else:
             self._advance(indices, weights, grads, states, mixed=False)
 
@@ -109,7 +109,7 @@ class Builtin(Optimizer):
     def _step_mixed(self, batch: Batch) -> None:
         if not all(isinstance(state, (list, tuple)) and len(state) == 2 for state in batch.states):
             raise UsageError("With multi_precision, states must come from create_state_multi_precision.")
-        self._through_master(lambda *wide: self._step(Batch(*wide, *batch[4:])), *batch[:4])
+        self._through_master(lambda *wide: self._step(Batch._make(wide + batch[4:])), *batch[:4])
 
     @property
     def _scaling(self) -> tuple[float, float]:

@@ -27,7 +27,7 @@ class WithMomentum(Builtin):
             return
         for wanted in (True, False):
             places = [place for place, has in enumerate(moving) if has == wanted]
-            yield wanted, Batch(*([column[place] for place in places] for column in batch))
+            yield wanted, Batch._make([column[place] for place in places] for column in batch)
 
 
 @register

@@ -19,7 +19,8 @@ _ABSENT: Any = object()
 
 
 def _descendants(base: type) -> Iterator[type]:
-    for kind in reversed(base.__subclasses__()):  # the latest definition first
+    children: list[type] = base.__subclasses__()
+    for kind in reversed(children):  # the latest definition first
         yield kind
         yield from _descendants(kind)
 

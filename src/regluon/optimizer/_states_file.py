@@ -156,7 +156,7 @@ class _Decoder:
         if not isinstance(node, (dict, list)):
             return node
         value = self._value(node)
-        if "id" in node:  # type: ignore[operator]
+        if "id" in node:
             self.seen[node["id"]] = value  # type: ignore[call-overload]
         return value
 
