@@ -185,11 +185,11 @@ class PCC(EvalMetric):
         self.lcm, self.num_inst = numpy.zeros((self.k, self.k)), 0
 
     @property
-    def sum_metric(self) -> float:  # type: ignore[override]
+    def sum_metric(self) -> float:
         return _correlation(self.lcm) * self.num_inst
 
     @property
-    def global_sum_metric(self) -> float:  # type: ignore[override]
+    def global_sum_metric(self) -> float:
         return _correlation(self.gcm) * self.global_num_inst
 
     def update(self, labels: Any, preds: Any) -> None:

@@ -97,6 +97,10 @@ class PearsonCorrelation(EvalMetric):
 
     def reset(self) -> None:
         super().reset()
+        self.reset_micro()
+
+    def reset_micro(self) -> None:
+        """Forget the samples that "micro" has taken together."""
         self._recent, self._overall = _Moments(), _Moments()
 
     def reset_local(self) -> None:

@@ -19,7 +19,7 @@ _COSTS = (
 
 def single_metrics(name: str, given: Any) -> list[EvalMetric]:
     """The metrics in an argument, with composite ones taken apart."""
-    found = []
+    found: list[EvalMetric] = []
     for each in list_of(EvalMetric, name, given):
         found += single_metrics(name, each.metrics) if isinstance(each, metric.CompositeEvalMetric) else [each]
     return found
