@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .._core.context import Context, as_context, device_of
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.memory import untouched_zeros
 from .._core.modes import not_compilable, state
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
@@ -183,10 +183,9 @@ class NDArray(Methods):
     as_in_ctx = as_in_context
 
     def tostype(self, stype: str) -> NDArray:
-        """A copy with the given storage type, which must be "default"."""
-        if stype != "default":
-            raise UnsupportedError(f"Sparse arrays (stype={stype!r}) are not supported.")
-        return self.copy()
+        """A copy with the storage type "default", "csr" or "row_sparse"."""
+        result: NDArray = self._F.cast_storage(self, stype=stype)
+        return result
 
     def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False, name: str | None = None) -> NDArray:
         """A view with another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from this array."""
@@ -301,9 +300,9 @@ class NDArray(Methods):
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Ask for this array's gradient, which `backward` will put into `grad`. Its own history is forgotten."""
         if stype not in (None, "default"):
-            raise UnsupportedError(f"Sparse gradients (stype={stype!r}) are not supported.")
+            return _tape.make_leaf(self, self._F.zeros(self.shape, self._ctx, self.dtype, stype), grad_req)
         zeros = untouched_zeros(self._data.shape, self._data.dtype, self._data.device)
-        _tape.make_leaf(self, NDArray(zeros, self._ctx), grad_req)
+        return _tape.make_leaf(self, NDArray(zeros, self._ctx), grad_req)
 
     @property
     def grad(self) -> NDArray | None:

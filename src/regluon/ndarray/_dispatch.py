@@ -36,6 +36,9 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     targets = list(out) if isinstance(out, (list, tuple)) else [out]
     if not targets or not all(isinstance(target, NDArray) for target in targets):
         raise ArgumentTypeError(f"{op.name}: out must be an NDArray or a list of them, got {type(out).__name__}.")
+    if (sparse := _first_sparse([*targets, *inputs])) is not None:
+        sparse._invoke_into(op, inputs, kwargs, targets)
+        return out
     if op.in_place and len(targets) == 1 and targets[0] is inputs[0]:
         invoke(OPERATORS[op.in_place], inputs, kwargs)
         return out
@@ -47,6 +50,14 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             kwargs["shape"] = targets[0].shape
     _write_results(op, invoke(op, inputs, kwargs, ctx, name), targets)
     return out
+
+
+def _first_sparse(arrays: Inputs) -> Any:
+    """Sparse arrays have kernels of their own, and choose among them."""
+    for array in arrays:
+        if array is not None and array.stype != "default":
+            return array
+    return None
 
 
 def _write_results(op: Operator, result: Any, targets: list[NDArray]) -> None:
@@ -71,6 +82,8 @@ def invoke(
         given = {key: pinned(value) if key in op.fixed or op.opaque else value for key, value in given.items()}
         attrs = op.parse({key: hint(value) for key, value in given.items()})
     if op.uses or op.variadic or len(inputs) != op.required_inputs or not all(type(x) is NDArray for x in inputs):
+        if (sparse := _first_sparse(inputs)) is not None:
+            return sparse._invoke(op, inputs, given, ctx, name)
         inputs, missing = arrange(op, inputs, attrs)
         if missing:
             raise _missing_input(op, missing[0], inputs, attrs)
