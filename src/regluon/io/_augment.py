@@ -12,9 +12,12 @@ import numpy as np
 from .._core import checks
 from .._core.errors import UsageError
 from . import _colours, _pixels
+from ._decoding import Picture
 from ._options import Options
 
 _CROP_TRIES = 10
+_REACH = 5  # rows below a pixel that resizing may read
+Box = tuple[int, int, int, int]  # top, left, height, width
 
 
 class _Warp(NamedTuple):
@@ -49,7 +52,7 @@ class Augmentation(Options):
             if getattr(self, name) and self.data_shape[0] == 1:
                 raise UsageError(f"{owner}: {name} needs colour images, and data_shape has one channel.")
 
-    def shape(self, image: np.ndarray, label: np.ndarray, rng: random.Random) -> tuple[np.ndarray, np.ndarray]:
+    def shape(self, picture: Picture, label: np.ndarray, rng: random.Random) -> tuple[np.ndarray, np.ndarray]:
         """The image at no more than the size of `data_shape`, and its label."""
         raise NotImplementedError
 
@@ -117,18 +120,17 @@ class Classification(Augmentation):
             or (self.min_img_size, self.max_img_size) != (0, 1e10)
         )
 
-    def shape(self, image: np.ndarray, label: np.ndarray, rng: random.Random) -> tuple[np.ndarray, np.ndarray]:
+    def shape(self, picture: Picture, label: np.ndarray, rng: random.Random) -> tuple[np.ndarray, np.ndarray]:
         _, height, width = self.data_shape
-        if self.resize > 0:
-            image = _pixels.resize_shorter_side(image, self.resize, self.inter_method, rng)
-        warp = self._draw_warp(*image.shape[:2], rng) if self._warps else None
-        rows, columns = (size + 2 * self.pad for size in (warp or image.shape)[:2])
+        size = _pixels.with_shorter_side(picture.size, self.resize)
+        warp = self._draw_warp(*size, rng) if self._warps else None
+        rows, columns = (warp or size)[0] + 2 * self.pad, (warp or size)[1] + 2 * self.pad
         if box := self._draw_box(rows, columns, rng):
-            image = _pixels.resize(self._cut(image, warp, *box, rng), height, width, self.inter_method, rng)
+            image = _pixels.resize(self._cut(picture, size, warp, box, rng), height, width, self.inter_method, rng)
         elif rows >= height and columns >= width:
-            image = self._cut(image, warp, *self._place(rows, columns, height, width, rng), rng)
+            image = self._cut(picture, size, warp, self._place(rows, columns, height, width, rng), rng)
         else:
-            image = self._enlarged(self._cut(image, warp, 0, 0, rows, columns, rng), rng)
+            image = self._enlarged(self._cut(picture, size, warp, (0, 0, rows, columns), rng), rng)
             top, left, _, _ = self._place(image.shape[0], image.shape[1], height, width, rng)
             image = image[top : top + height, left : left + width]
         return image[:, ::-1] if self.mirror or (self.rand_mirror and rng.random() < 0.5) else image, label
@@ -151,7 +153,7 @@ class Classification(Augmentation):
         c, f = (columns - a * width - b * height) / 2, (rows - d * width - e * height) / 2
         return _Warp(int(height), int(width), (a, b, c, d, e, f))
 
-    def _draw_box(self, rows: int, columns: int, rng: random.Random) -> tuple[int, int, int, int] | None:
+    def _draw_box(self, rows: int, columns: int, rng: random.Random) -> Box | None:
         """A rectangle that is to be resized to `data_shape`, if the arguments ask for one and it fits."""
         if self.max_crop_size != -1:
             side = min(rng.randint(self.min_crop_size, self.max_crop_size), rows, columns)
@@ -165,23 +167,33 @@ class Classification(Augmentation):
                 return rng.randint(0, rows - height), rng.randint(0, columns - width), height, width
         return None
 
-    def _place(self, rows: int, columns: int, height: int, width: int, rng: random.Random) -> tuple[int, int, int, int]:
+    def _place(self, rows: int, columns: int, height: int, width: int, rng: random.Random) -> Box:
         if self.rand_crop:
             return int(rng.random() * (rows - height + 1)), int(rng.random() * (columns - width + 1)), height, width
         return (rows - height) // 2, (columns - width) // 2, height, width
 
     def _cut(
-        self, image: np.ndarray, warp: _Warp | None, top: int, left: int, height: int, width: int, rng: random.Random
+        self, picture: Picture, size: tuple[int, int], warp: _Warp | None, box: Box, rng: random.Random
     ) -> np.ndarray:
-        """A rectangle of the warped and padded image. Nothing outside it is computed."""
-        top, left = top - self.pad, left - self.pad
-        if warp:
-            first_row, first_column = min(max(top, 0), warp.height - 1), min(max(left, 0), warp.width - 1)
-            rows, columns = min(height, warp.height - first_row), min(width, warp.width - first_column)
-            inverse = warp.starting_at(first_row, first_column)
-            image = _pixels.warp(image, inverse, rows, columns, self.fill_value, self.inter_method, rng)
-            top, left = top - first_row, left - first_column
-        return _pixels.window(image, top, left, height, width, self.fill_value)
+        """A rectangle of the resized, warped and padded image. Nothing below it is decoded, nor outside it warped."""
+        top, left, height, width = box[0] - self.pad, box[1] - self.pad, box[2], box[3]
+        if warp is None:
+            return _pixels.window(
+                self._down_to(top + height, picture, size, rng), top, left, height, width, self.fill_value
+            )
+        first_row, first_column = min(max(top, 0), warp.height - 1), min(max(left, 0), warp.width - 1)
+        rows, columns = min(height, warp.height - first_row), min(width, warp.width - first_column)
+        inverse = warp.starting_at(first_row, first_column)
+        source = _pixels.source_of(inverse, rows, columns)
+        image = self._down_to(source[0] + source[2], picture, size, rng)[..., : self.data_shape[0]]
+        image = _pixels.warp(image, inverse, rows, columns, self.fill_value, self.inter_method, rng)
+        return _pixels.window(image, top - first_row, left - first_column, height, width, self.fill_value)
+
+    def _down_to(self, bottom: int, picture: Picture, size: tuple[int, int], rng: random.Random) -> np.ndarray:
+        if size == picture.size:
+            return picture.pixels(bottom)
+        image = picture.pixels(math.ceil(bottom * picture.size[0] / size[0]) + _REACH)
+        return _pixels.resize(image, *size, self.inter_method, rng)
 
     def _enlarged(self, image: np.ndarray, rng: random.Random) -> np.ndarray:
         (_, height, width), (rows, columns, _) = self.data_shape, image.shape

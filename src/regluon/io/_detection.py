@@ -16,16 +16,21 @@ from .._core import checks
 from .._core.errors import FormatError, UsageError
 from . import _colours, _pixels
 from ._augment import Augmentation
+from ._decoding import Picture
 
 _MEASURES = ("overlaps", "sample_coverages", "object_coverages")
 _RANGES = tuple(f"crop_{name}" for name in ("scales", "aspect_ratios", *_MEASURES))
 Box = tuple[float, float, float, float]
 
 
+class LabelError(FormatError):
+    """A label does not describe boxes. The caller knows which record it is."""
+
+
 def _split(label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     header, each = label[:2].tolist() if len(label) >= 2 else (0, 0)
     if not (2 <= header <= len(label) and each >= 5 and header % 1 == each % 1 == (len(label) - header) % each == 0):
-        raise FormatError(
+        raise LabelError(
             f"its label {label[:8].tolist()} of {len(label)} values does not describe boxes. "
             "It must be the header's length, an object's length (5 or more), the rest of the header, and the objects."
         )
@@ -94,10 +99,10 @@ class Detection(Augmentation):
             setattr(self, name, values * (self.num_crop_sampler // len(values)))
         self.ordered(owner, *_RANGES)
 
-    def shape(self, image: np.ndarray, label: np.ndarray, rng: random.Random) -> tuple[np.ndarray, np.ndarray]:
+    def shape(self, picture: Picture, label: np.ndarray, rng: random.Random) -> tuple[np.ndarray, np.ndarray]:
         header, objects = _split(label)
-        if self.resize > 0:
-            image = _pixels.resize_shorter_side(image, self.resize, self.inter_method, rng)
+        size = _pixels.with_shorter_side(picture.size, self.resize)
+        image = _pixels.resize(picture.pixels(), *size, self.inter_method, rng)
         image = self._recoloured(image, rng)
         if rng.random() < self.rand_mirror_prob:
             image, objects[:, [1, 3]] = image[:, ::-1], 1 - objects[:, [3, 1]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import random
 from typing import Any
@@ -12,9 +13,9 @@ import numpy as np
 from .._core import checks
 from .._core.errors import FormatError, UsageError
 from .._formats import image_lists, records
-from . import _pixels
 from ._augment import Augmentation, Classification
-from ._detection import Detection
+from ._decoding import Picture
+from ._detection import Detection, LabelError
 from ._files import Batch, MXDataIter, Schedule
 from ._loading import Loader, RecordSet
 from ._normalize import Exposure, Normalization, Normalizer, read_mean, write_mean
@@ -83,31 +84,26 @@ class _Examples:
     def label_row(self, label: np.ndarray, image: np.ndarray) -> Any:
         return label if self.label_shape else label[0]
 
-    def planes(self, numbers: list[int], out: Batch, rng: random.Random) -> tuple[np.ndarray, list[tuple[int, ...]]]:
-        """The augmented images, and how much of `data_shape` each of them fills. Labels and ids go to `out`."""
+    def _image_name(self, number: int) -> str:
+        return f"the image in {self.records.place(number)}"
+
+    def planes(self, numbers: list[int], out: Batch, rng: random.Random) -> np.ndarray:
+        """The augmented images, on black where they are smaller than `data_shape`. Labels and ids go to `out`."""
         channels = self.augmentation.data_shape[0]
-        planes, sizes = np.zeros((len(numbers), *self.augmentation.data_shape), np.uint8), []
+        planes = np.zeros((len(numbers), *self.augmentation.data_shape), np.uint8)
         for row, number in enumerate(numbers):
             out.ids[row], label, content = self.unpacked(number)
-            image = _pixels.decode_quickly(content, channels)
-            if image is None:
-                image = _pixels.decode(content, channels, f"the image in {self.records.place(number)}")
+            picture = Picture(content, channels, functools.partial(self._image_name, number))
             try:
-                image, label = self.augmentation.shape(image, label, rng)
-            except FormatError as error:
+                image, label = self.augmentation.shape(picture, label, rng)
+            except LabelError as error:
                 raise FormatError(f"{self.records.place(number)}: {error}") from None
             out.label[row] = self.label_row(label, image)
-            height, width, _ = image.shape
-            planes[row, :, :height, :width] = image.transpose(2, 0, 1)[:channels]
-            sizes.append((height, width))
-        return self.augmentation.colour(planes, rng), sizes
+            planes[row, :, : image.shape[0], : image.shape[1]] = image.transpose(2, 0, 1)[:channels]
+        return self.augmentation.colour(planes, rng)
 
     def fill(self, rows: list[int], out: Batch, rng: random.Random) -> None:
-        planes, sizes = self.planes([self.records.mine[row] for row in rows], out, rng)
-        self.normalize(planes, out.data, rng)
-        for row, (height, width) in enumerate(sizes):
-            if (height, width) != planes.shape[2:]:
-                out.data[row, :, height:] = out.data[row, :, :, width:] = 0
+        self.normalize(self.planes([self.records.mine[row] for row in rows], out, rng), out.data, rng)
 
     def blank(self, count: int) -> Batch:
         data = np.empty((count, *self.augmentation.data_shape), self.reading.dtype)
@@ -117,7 +113,7 @@ class _Examples:
         """The mean of the augmented images of all parts."""
         total, out, rng = np.zeros(self.augmentation.data_shape), self.blank(1), random.Random(0)
         for number in range(len(self.records.offsets)):
-            total += self.planes([number], out, rng)[0][0]
+            total += self.planes([number], out, rng)[0]
         return total / len(self.records.offsets)
 
 

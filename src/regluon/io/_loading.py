@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import os
 import random
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
@@ -16,7 +17,7 @@ from .._formats import records
 from ._files import Batch, Schedule
 from ._options import Parts, files_in
 
-_PIXELS_A_TASK = 1 << 17  # enough to outweigh a task's cost, and few enough to stay in the cache
+_PIXELS_A_TASK = 1 << 18  # enough to outweigh a task's cost, and few enough to stay in the cache
 _IMAGES_A_TASK = 64
 
 
@@ -66,6 +67,7 @@ class Loader:
         self._piece = min(max(_PIXELS_A_TASK // (self.data_shape[2] * self.data_shape[3]), 1), _IMAGES_A_TASK)
         self._pid, self._epoch = 0, 0
         self._pending: collections.deque[tuple[Batch, list[Future[None]]]] = collections.deque()
+        self._spare: collections.deque[np.ndarray] = collections.deque(maxlen=ahead + 1)
 
     def epoch(self) -> Self:
         self._drop_pending()
@@ -88,7 +90,8 @@ class Loader:
             self._pid, self._pool = os.getpid(), ThreadPoolExecutor(self._threads, "regluon-images")
         for number in range(self._given + len(self._pending), min(self._given + self._ahead, len(self._plan))):
             rows = self._plan[number].tolist()
-            data, label = np.empty(self.data_shape, self.data_dtype), np.empty(self.label_shape, self.label_dtype)
+            data = self._spare.pop() if self._spare else np.empty(self.data_shape, self.data_dtype)
+            label = np.empty(self.label_shape, self.label_dtype)
             ids, futures = np.empty(len(rows), np.uint64), []
             for start in range(0, len(rows), self._piece):
                 cut = slice(start, start + self._piece)
@@ -111,4 +114,7 @@ class Loader:
         futures[-1].exception()  # the last to start; waiting for it first saves being woken for each
         for future in futures:
             future.result()
-        return batch
+        # Fresh memory costs as much as resizing does, so take this back once no array of the user's refers to it.
+        lent = batch.data.view()
+        weakref.finalize(lent, self._spare.append, batch.data)
+        return batch._replace(data=lent)
