@@ -1,7 +1,7 @@
 """The `regluon` command.
 
-Each subcommand is a module with a `SUMMARY`, `configure(parser)` and `main(parser, args)`, which returns the exit status.
-The status is 2 for a wrong command line and 1 for an MXNetError, shown in a line unless the module sets `TRACEBACKS`.
+Each subcommand is a module with a `SUMMARY`, `configure(parser)` and `main(parser, args)`, which returns the status.
+That is 2 for a wrong command line and 1 for an MXNetError, shown in a line unless the module sets `TRACEBACKS`.
 """
 
 from __future__ import annotations

@@ -143,9 +143,9 @@ def _stored(path: str, args: argparse.Namespace) -> bytes:
         content = file.read()
     if not _changes_images(args):
         image = images.load(content, name=path)  # better to fail now than hours into training
-        if args.pass_through or images.orientation(image) == 1:  # ImageRecordIter would not turn it upright
+        if args.pass_through or images.orientation(image) == 1:  # imdecode would not turn it upright
             return content
-    pixels = images.decode(content, images.COLOR if args.color is None else args.color, name=path)
+    pixels = images.decode(content, images.COLOR if args.color is None else args.color, name=path, upright=True)
     height, width, side = *pixels.shape[:2], min(pixels.shape[:2])
     if args.center_crop:
         pixels = pixels[(height - side) // 2 :, (width - side) // 2 :][:side, :side]

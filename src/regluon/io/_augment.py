@@ -196,12 +196,12 @@ class Classification(Augmentation):
         return _pixels.resize(image, *size, self.inter_method, rng)
 
     def _enlarged(self, image: np.ndarray, rng: random.Random) -> np.ndarray:
-        (_, height, width), (rows, columns, _) = self.data_shape, image.shape
-        if rows < height:
-            rows, columns = height, height * columns // rows
-        if columns < width:
-            rows, columns = width * rows // columns, width
-        return _pixels.resize(image, rows, columns, self.inter_method, rng)
+        _, height, width = self.data_shape
+        if image.shape[0] < height:
+            image = _pixels.resize(image, height, height * image.shape[1] // image.shape[0], self.inter_method, rng)
+        if image.shape[1] < width:
+            image = _pixels.resize(image, width * image.shape[0] // image.shape[1], width, self.inter_method, rng)
+        return image
 
     def colour(self, planes: np.ndarray, rng: random.Random) -> np.ndarray:
         changes = (_colours.brightness, _colours.contrast, _colours.saturation)

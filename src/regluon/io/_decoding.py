@@ -1,7 +1,7 @@
 """Decoding an image no further than it is needed, into memory that is used again.
 
 Pixels are uint8 of shape (height, width, channels). Colour comes with a fourth byte, because that is how Pillow's
-decoder writes it and how torch's resizing reads it fastest. As in MXNet's iterators, EXIF orientation is ignored.
+decoder writes it and how torch's resizing reads it fastest.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import re
 import struct
 import threading
 from collections.abc import Callable
@@ -19,8 +20,9 @@ import numpy as np
 from .._formats import images
 
 _SEGMENT = struct.Struct(">BBHBHHB")  # a marker and its length; for a frame, then the bits, size and components
-_BASELINE, _FRAMES = 0xC0, (0xC0, 0xC1, 0xC2)
+_EXIF, _BASELINE, _FRAMES = 0xE1, 0xC0, (0xC0, 0xC1, 0xC2)
 _OTHER_SEGMENTS = frozenset((0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)))
+_TURNED = re.compile(rb"\x01\x12\0(?!\x03\0\0\0\x01\0\x01)|\x12\x01(?!\x03\0\x01\0\0\0\x01\0).\0", re.DOTALL)
 _LARGEST = 1 << 26  # pixels; above this, Pillow's guard against decompression bombs has its say
 _MARGIN = 8  # rows, since colour is interpolated between them
 
@@ -31,6 +33,11 @@ class _Frame(NamedTuple):
     position: int
 
 
+def _may_turn(segment: bytes) -> bool:
+    """Whether it has the bytes of an orientation tag other than "upright", in either byte order."""
+    return _TURNED.search(segment) is not None
+
+
 def _frame(content: bytes) -> _Frame | None:
     """The header of an ordinary, complete JPEG. Anything else gives None."""
     if not (content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
@@ -38,7 +45,7 @@ def _frame(content: bytes) -> _Frame | None:
     position, last = 2, len(content) - _SEGMENT.size
     while position <= last:
         start, marker, length, bits, height, width, components = _SEGMENT.unpack_from(content, position)
-        if start != 0xFF or length < 2:
+        if start != 0xFF or length < 2 or (marker == _EXIF and _may_turn(content[position : position + 2 + length])):
             break
         if marker not in _OTHER_SEGMENTS:
             ordinary = marker in _FRAMES and bits == 8 and components in (1, 3) and 0 < width * height < _LARGEST
@@ -90,10 +97,8 @@ def decodes_in_place() -> bool:
 
 
 def _decode_any(content: bytes, channels: int, name: str) -> np.ndarray:
-    if content.startswith(b"\xff\xd8"):
-        pixels = np.atleast_3d(images.load(content, channels == 1, name).convert("L" if channels == 1 else "RGB"))
-    else:
-        pixels = images.decode(content, {1: images.GREY, 3: images.COLOR, 4: images.UNCHANGED}[channels], name=name)
+    flag = {1: images.GREY, 3: images.COLOR, 4: images.UNCHANGED}[channels]
+    pixels = images.decode(content, flag, name=name, upright=channels < 4)  # unlike imdecode, MXNet's iterators did
     if pixels.dtype != np.uint8:
         pixels = images.decode(content, name=name)
     if channels == 1 or pixels.shape[2] == 4:

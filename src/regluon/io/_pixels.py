@@ -1,4 +1,4 @@
-"""Moving the pixels of one image, which is uint8 of shape (height, width, channels). The heavy steps release the GIL."""
+"""Moving the pixels of one image, uint8 of shape (height, width, channels). The heavy steps release the GIL."""
 
 from __future__ import annotations
 
