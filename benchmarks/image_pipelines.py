@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """CPU time per image of the usual pipelines, on one thread as in a DataLoader's worker.
 
-    MXNET_PYTHON=... python image_pipelines.py [--images 64] [--rounds 5] [JPEG ...]
+    MXNET_PYTHON=... python image_pipelines.py [--images 200] [--rounds 5] [--only TEXT] [JPEG ...]
 
 The engines take turns, each in a process of its own; a cell is the median of the rounds. Without files it uses
 scikit-learn's two sample photographs at ImageNet's usual size. MXNet is left out without $MXNET_PYTHON.
@@ -47,9 +47,11 @@ def pipelines(mx, files):
     }
 
 
-def measure(engine, files):
+def measure(engine, files, only):
     times = {}
     for name, run in pipelines(__import__(engine), files).items():
+        if only not in name:
+            continue
         for seed in range(2):  # the first turn warms up, on other crops
             random.seed(seed)
             start = time.process_time()
@@ -70,19 +72,21 @@ def sample_photographs(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*")
-    parser.add_argument("--images", type=int, default=64)
+    parser.add_argument("--images", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", default="", help="a part of the names of the pipelines to run")
     parser.add_argument("--engine", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.engine:
-        print(json.dumps(measure(args.engine, (args.files * args.images)[: args.images])))
+        print(json.dumps(measure(args.engine, (args.files * args.images)[: args.images], args.only)))
         return
     pythons = {"regluon": sys.executable, "mxnet": os.environ.get("MXNET_PYTHON")}
     rounds = {engine: [] for engine, python in pythons.items() if python}
     with tempfile.TemporaryDirectory() as folder:
         files = args.files or list(sample_photographs(folder))
         for engine in list(rounds) * args.rounds:
-            command = [pythons[engine], __file__, "--engine", engine, "--images", str(args.images), *files]
+            command = [pythons[engine], __file__, "--engine", engine, "--images", str(args.images)]
+            command += ["--only", args.only, *files]
             output = subprocess.check_output(command, env={**os.environ, "OMP_NUM_THREADS": "1"})
             rounds[engine].append(json.loads(output))
     print(f"{'ms per image':30}", *(f"{engine:>8}" for engine in rounds))

@@ -173,3 +173,12 @@ def test_resize_takes_the_dtypes_that_opencv_did_not(dtype, interp):
 def test_mistakes_are_explained(name, shape, attrs, message):
     with pytest.raises(mx.MXNetError, match=message):
         getattr(nd.image, name)(nd.zeros(shape), **attrs)
+
+
+@pytest.mark.parametrize("interp", range(1, 5))
+@pytest.mark.parametrize("size", [(7, 9), (50, 61), (31, 22)])
+def test_resizing_in_bands_changes_no_value(monkeypatch, size, interp):
+    images = mx.nd.array(np.random.RandomState(0).randint(0, 256, (2, 37, 29, 3)), dtype="uint8")
+    whole = mx.nd.image.resize(images, size=size, interp=interp)
+    monkeypatch.setattr("regluon._ops.image_resampling._BAND", 9)
+    np.testing.assert_array_equal(mx.nd.image.resize(images, size=size, interp=interp), whole, strict=True)

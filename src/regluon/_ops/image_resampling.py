@@ -11,6 +11,7 @@ from .gathering import weighted_rows
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)
 _OVERLAP = -1  # what AREA does when both axes shrink
 _BITS = 11  # of a fixed-point weight
+_BAND = 130_000  # values of the result that one thread makes at a time
 
 
 def _cubic(distance: Tensor) -> Tensor:
@@ -55,7 +56,7 @@ class _Taps(NamedTuple):
     weights: Tensor
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=1024)  # random crops of photographs have some hundreds of widths and of heights
 def _taps(old: int, new: int, method: int, channels: int, dtype: torch.dtype, device: torch.device) -> _Taps:
     """With an integer dtype, the weights are in fixed point."""
     pixels, weights = _overlaps(old, new) if method == _OVERLAP else _interpolation(old, new, method)
@@ -116,6 +117,20 @@ def _resample_bytes(lines: Tensor, down: _Taps, across: _Taps, method: int) -> T
     return above.bitwise_right_shift_(16).add_(below.bitwise_right_shift_(16)).add_(2).bitwise_right_shift_(2)
 
 
+def _resample_in_bands(lines: Tensor, down: _Taps, across: _Taps, method: int) -> Tensor:
+    """Some rows at a time, so that the wide intermediate values stay in the cache and their memory is reused."""
+    height, width = down.positions.shape[1], across.positions.shape[1]
+    bands = round(height * width / (_BAND * torch.get_num_threads())) if lines.is_cpu else 1
+    if bands <= 1:
+        return _resample_bytes(lines, down, across, method)
+    parts = []
+    for positions, weights in zip(down.positions.chunk(bands, 1), down.weights.chunk(bands, 1), strict=True):
+        first, last = int(positions[0, 0]), int(positions[-1, -1])
+        band = _resample_bytes(lines[first : last + 1], _Taps(positions - first, weights), across, method)
+        parts.append(_as_dtype(band, torch.uint8))
+    return torch.cat(parts)
+
+
 def _block_means(images: Tensor, down: int, across: int, dtype: torch.dtype) -> Tensor:
     halves_up = images.dtype is torch.uint8 and (down, across) == (2, 2) and images.shape[3] in (1, 3, 4)
     lines = functools.reduce(
@@ -159,7 +174,7 @@ def resample(images: Tensor, height: int, width: int, method: int) -> Tensor:
     if method == NEAREST:
         lines = _pick_columns(lines.index_select(0, down.positions[0]), across.positions[0])
     elif dtype is torch.uint8:
-        lines = _resample_bytes(lines, down, across, method)
+        lines = _resample_in_bands(lines, down, across, method)
     else:
         lines = _blend_columns(_blend_rows(lines.to(working), down), across)
     return _as_dtype(lines, dtype).reshape(shape)
