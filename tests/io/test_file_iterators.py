@@ -77,6 +77,8 @@ def test_a_title_and_a_header_are_skipped_aloud(tmp_path):
         (CLEAN + ",,\n" + CLEAN, "line 3: all its cells are empty"),
         (CLEAN + "a,b,c\n", "line 3: 'a' in column 1 is not a number"),
         ("NA,NA,NA\n" + CLEAN, "line 1: 'NA' in column 1"),
+        ("#DIV/0!,1,2\n" + CLEAN, "line 1: '#DIV/0!' in column 1"),
+        ("###,1,2\n" + CLEAN, "line 1: '###' in column 1"),
         (",0,1\n" + CLEAN, "line 1: column 1 is empty"),
         (CLEAN + "1,2,1e39\n", "line 3: '1e39' in column 3 does not fit the dtype float32"),
         (CLEAN + "1,2,1_0\n", "line 3: '1_0'"),

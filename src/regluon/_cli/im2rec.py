@@ -170,7 +170,7 @@ def _started(entries: Sequence[Entry], root: str, args: argparse.Namespace) -> I
 
 
 def _pack(stem: str, root: str, args: argparse.Namespace) -> None:
-    from tqdm import tqdm
+    from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
     listing = stem + ".lst"
     entries = image_lists.read(listing)

@@ -21,7 +21,8 @@ _MOST_HEADINGS = 20
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.ASCII | re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)  # 1,300 and 1.300 may both be thirteen hundred
 _WORD = re.compile(r"[#_]|[^\W\d]")
-_VALUE_WORDS = {"na", "n/a", "#n/a", "null", "none", "true", "false", "nan", "inf", "infinity"}
+# What programs and spreadsheets write in a number's place. A line that has one is data, however it begins.
+_STAND_IN = re.compile(r"#?n/?a|null|none|true|false|nan|inf|infinity|#[\w/]+[!?]|err:\d+", re.IGNORECASE)
 _NOT_PLAIN = re.compile(r"[^-+.,0-9eE \t\n]")
 _PLAINLY = "Save the file with commas between the values, decimal points and no thousands separators."
 
@@ -44,7 +45,8 @@ def read(path: Path, width: int, dtype: Any = np.float32) -> np.ndarray:
 
 def _is_heading(line: str) -> bool:
     cells = [cell for part in re.split(r"[,;\t|]", line) if (cell := part.strip(" \n\"'"))]
-    return line.startswith("#") or all(_WORD.match(cell) and cell.lower() not in _VALUE_WORDS for cell in cells)
+    is_comment = line.startswith("#") and not re.match(r"#+[,;\t|]\s*[-+.\d]", line)  # ### is a narrow column
+    return not any(map(_STAND_IN.fullmatch, cells)) and (is_comment or all(map(_WORD.match, cells)))
 
 
 class _Table:
@@ -54,7 +56,8 @@ class _Table:
         self.name, self.width, self.dtype = name, width, dtype
         self.whole = dtype.kind in "iu"
         limits: Any = np.iinfo(dtype) if self.whole else np.finfo(dtype)
-        self.least, self.most = (limits.min, limits.max) if self.whole else (float(limits.min), float(limits.max))
+        self.least: float = limits.min if self.whole else float(limits.min)
+        self.most: float = limits.max if self.whole else float(limits.max)
         self.values = bytearray()
         self.line = 0
         self.separator: str | None = None

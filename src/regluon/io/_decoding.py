@@ -70,7 +70,7 @@ class _Canvas(threading.local):
             if not size <= len(self.memory) <= max(8 * size, 1 << 24):
                 self.memory = np.zeros(size, np.uint8)
             pixels = self.memory[:size].reshape(frame.height, frame.width, -1)
-            self.latest = key, pixels, Image.frombuffer(mode, (frame.width, rows), pixels.data, "raw", mode, 0, 1)
+            self.latest = key, pixels, Image.frombuffer(mode, (frame.width, rows), pixels, "raw", mode, 0, 1)
         if rows < frame.height:  # the decoder skips whatever follows the height that the header gives
             at = frame.position + 5
             content = content[:at] + rows.to_bytes(2, "big") + content[at + 2 :]

@@ -24,7 +24,7 @@ def resize(image: np.ndarray, height: int, width: int, method: int, rng: random.
     if image.shape[:2] == (height, width):
         return image
     method = _method(method, image.shape, height, width, rng)
-    batch = torch.from_numpy(np.require(image, requirements="CW"))[None]
+    batch = torch.from_numpy(np.require(image, requirements=["C", "W"]))[None]
     if method not in (LINEAR, CUBIC):
         return resample(batch, height, width, method)[0].numpy()
     mode = "bilinear" if method == LINEAR else "bicubic"
