@@ -11,6 +11,8 @@ from .. import ndarray as nd
 from .._core.errors import FormatError, warn
 from ._options import Options
 
+_CACHED = 1 << 17  # values that stay in the cache from one pass to the next
+
 
 @dataclasses.dataclass(kw_only=True)
 class Normalization(Options):
@@ -65,6 +67,11 @@ class Normalizer:
         if out.dtype.kind != "f":
             out[...] = planes if out.dtype.kind == "u" else (planes - np.floor(self.mean + 0.5)).clip(-128, 127)
             return
+        step = max(_CACHED // planes[0].size, 1)
+        for start in range(0, len(planes), step):
+            self._as_floats(planes[start : start + step], out[start : start + step], rng)
+
+    def _as_floats(self, planes: np.ndarray, out: np.ndarray, rng: random.Random) -> None:
         values = out if out.itemsize >= 4 else np.empty(out.shape, np.float32)
         values[...] = planes
         if self.mean.any():
