@@ -19,6 +19,9 @@ class _State(threading.local):
     recorder: Any = None  # set while a hybridized block's call is being recorded
     in_block: bool = False  # inside a HybridBlock, a deferred parameter may wait for its first operator
     inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
+    np_shape: bool = False
+    np_array: bool = False  # parameters, data sets and images are mx.np arrays
+    composing: bool = False  # inside a function of mx.sym.np, so an operator without inputs makes a Symbol
 
 
 state = _State()
