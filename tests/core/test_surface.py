@@ -23,7 +23,6 @@ def test_what_is_left_out_says_why(F):
         (F.contrib, "getnnz", "Sparse"),
         (F, "sparse", "Sparse"),
         (F._internal, "_imdecode", "mx.image.imdecode"),
-        (F._internal, "_npi_add", "NumPy-mode"),
         (F._internal, "_sg_mkldnn_conv", "oneDNN"),
         (F._internal, "_backward_relu", "engine internals"),
     ]:
@@ -39,13 +38,7 @@ def test_a_file_with_a_left_out_operator_says_why():
         nd.cast_storage(sample(2, 2), "csr")
 
 
-def test_absent_methods_name_the_alternative():
-    for owner, name, way_out in [
-        (sample(1), "as_np_ndarray", "asnumpy"),
-    ]:
-        with pytest.raises(mx.MXNetError, match=f"{name} is not supported.*{way_out}"):
-            getattr(owner, name)
-        assert not hasattr(owner, name) and not hasattr(type(owner), name)
+def test_arrays_have_no_attribute_fallback():
     assert "__getattr__" not in dir(nd.NDArray)  # it would slow every attribute
 
 

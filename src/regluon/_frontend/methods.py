@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from .._core.errors import UnknownNameError, UsageError
+from .._core.errors import UsageError
 from .._ops.registry import OPERATORS, Operator
 
 if TYPE_CHECKING:  # the signatures of the methods in FLUENT
@@ -58,22 +58,6 @@ ARITHMETIC = {
 }
 
 
-class Absent:
-    """Stands for an attribute that MXNet had, and explains itself when asked for. `hasattr` says False.
-
-    A `__getattr__` would do the same, but would keep CPython from specialising every other attribute's lookup.
-    """
-
-    def __init__(self, why: str) -> None:
-        self._why = why
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: object, owner: type) -> NoReturn:
-        raise UnknownNameError(f"{owner.__name__}.{self._name} is not supported: {self._why}")
-
-
 class Methods(Fluent):
     """A subclass supplies its module as `_F`, and `_arithmetic`."""
 
@@ -83,10 +67,8 @@ class Methods(Fluent):
     _F: ClassVar[Any]
     _TRAILING: ClassVar[tuple[str, ...]]  # the arguments that follow every operator's attributes
 
-    as_np_ndarray = Absent("regluon has no NumPy mode. Use the functions of mx.nd and mx.sym, or asnumpy().")
-
     def as_nd_ndarray(self) -> Self:
-        """Itself, as there is only one kind of array."""
+        """Itself, as it is of the classic kind."""
         return self
 
     def _arithmetic(self, forms: Arithmetic, other: Any, reverse: bool = False) -> Any:

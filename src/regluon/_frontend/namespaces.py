@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import sys
 import types
@@ -15,6 +16,7 @@ from .._ops.registry import LISTENERS, OPERATORS, Operator, left_out
 Maker = Callable[[Operator, str], Callable[..., Any]]  # makes the function that offers an operator under a name
 SUBMODULES = ("op", "_internal", "contrib", "linalg", "image", "random")
 _PREFIXES = {f"_{name}_": name for name in ("contrib", "linalg", "image", "random")}
+_NUMPY_MODE = {"np": "numpy", "numpy": "numpy", "npx": "numpy_extension", "numpy_extension": "numpy_extension"}
 CONVENIENCES: dict[tuple[str, str], Callable[..., Any]] = {}  # by (submodule, name)
 
 
@@ -32,6 +34,8 @@ def convenience(*paths: str) -> Callable[[Callable[..., Any]], Callable[..., Any
 
 def places(key: str) -> Iterator[tuple[str, str]]:
     """Where MXNet offers an operator's name or alias, as (submodule, name). The top module is ""."""
+    if key.startswith("_np"):  # those belong to mx.np
+        return
     for prefix, submodule in _PREFIXES.items():
         if key.startswith(prefix):
             if submodule == "random":
@@ -113,6 +117,12 @@ def _missing(module: types.ModuleType, modules: dict[str, types.ModuleType], nam
     problem = f"{module.__name__} has no {name!r}."
     if name.startswith("__"):
         raise AttributeError(problem)
+    if name in _NUMPY_MODE and module is modules[""]:
+        found = importlib.import_module(f"{module.__name__.partition('.')[0]}.{_NUMPY_MODE[name]}")
+        setattr(
+            module, name, vars(module).get("_in_numpy_mode", lambda _, same: same)(f"{module.__name__}.{name}", found)
+        )
+        return getattr(module, name)
     short = modules[""].__name__.rpartition(".")[2].replace("ndarray", "nd").replace("symbol", "sym")
     for submodule, other in modules.items():
         if name in vars(other):

@@ -12,6 +12,7 @@ from .._core.context import device_of
 from .._core.modes import state
 from .._core.sizes import hint
 from ..ndarray import NDArray, _structure
+from ..ndarray._numpy import DENSE
 from .snapshot import ATOMS
 
 
@@ -50,7 +51,7 @@ class Call:
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.args, self.kwargs, self.unsized = args, kwargs, False
-        if len(args) == 1 and not kwargs and type(args[0]) is NDArray:
+        if len(args) == 1 and not kwargs and type(args[0]) in DENSE:
             self.leaves, self.layout = [args[0]], _ONE_ARRAY
         else:
             leaves, self.layout = _structure.flatten((args, kwargs))
@@ -59,15 +60,21 @@ class Call:
         details = []
         first_use: dict[int, int] = {}
         for position, leaf in enumerate(self.leaves):
-            if type(leaf) is NDArray:
+            if type(leaf) in DENSE:
                 shape = leaf._data.shape
-                kinds.append((leaf._data.dtype, leaf._ctx, len(shape), first_use.setdefault(id(leaf), position)))
+                kinds.append(
+                    (leaf._data.dtype, leaf._ctx, len(shape), first_use.setdefault(id(leaf), position), type(leaf))
+                )
                 details.append(shape)
             else:
                 self.unsized |= isinstance(leaf, NDArray)
                 kinds.append(type(leaf))
                 details.append(_describe(leaf))
-        self.key = (state.recording, state.training, state.context), self.layout, tuple(kinds)
+        self.key = (
+            (state.recording, state.training, state.context, state.np_shape, state.np_array),
+            self.layout,
+            tuple(kinds),
+        )
         self.details = tuple(details)
 
 
@@ -84,7 +91,9 @@ class Example:
         for position, kind in enumerate(self.key[2]):
             if isinstance(kind, tuple):
                 dtype, ctx = kind[0], moved.get(kind[1]) or kind[1]
-                leaves[position] = NDArray(torch.zeros(self.details[position], dtype=dtype, device=device_of(ctx)), ctx)
+                leaves[position] = kind[-1](
+                    torch.zeros(self.details[position], dtype=dtype, device=device_of(ctx)), ctx
+                )
         args, kwargs = _structure.rebuild(self.key[1], leaves)
         return args, kwargs
 

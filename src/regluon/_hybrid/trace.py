@@ -15,6 +15,7 @@ from .._graph import Graph, Node
 from .._ops.failures import explained
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _structure
+from ..ndarray._numpy import ndarray
 from ..ndarray._tape import live_step
 from .control import CONTROL, Undo, all_nodes
 from .replay import Routine, Stopped
@@ -26,6 +27,7 @@ class Result(NamedTuple):
     output: int | None = None
     argument: int | None = None
     constant: Any = None
+    numpy: bool = False  # the output is an mx.np array
 
 
 class Miss(Exception):
@@ -42,6 +44,7 @@ class Trace:
         """`positions` says which of a call's leaves are the graph's inputs."""
         self.graph, self.captured, self.positions = graph, captured, positions
         self.results, self.layout = results, layout
+        self._numpy_results = [position for position, result in enumerate(results) if result.numpy]
         nodes = all_nodes(graph)
         ops = [OPERATORS[node.op] for node in nodes]
         self.taped = any(node.recording for node in nodes)
@@ -87,8 +90,10 @@ class Trace:
             raise Miss(stop.node, stop.cause) from None
         results = [
             outputs[output] if output is not None else constant if argument is None else leaves[argument]
-            for output, argument, constant in self.results
+            for output, argument, constant, _ in self.results
         ]
+        for position in self._numpy_results:
+            results[position] = results[position]._alias(ndarray)
         return results[0] if self.layout is None else _structure.rebuild(self.layout, results)
 
     def _checkpoint(self, inputs: Sequence[Any]) -> Callable[[], None]:

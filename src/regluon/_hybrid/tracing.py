@@ -12,6 +12,7 @@ from .._core.modes import state
 from .._core.sizes import Symbolic
 from .._graph import Value
 from ..ndarray import NDArray, _structure
+from ..ndarray._numpy import ndarray
 from ..ndarray._tape import live_step
 from ..ndarray._unsized import Unsized
 from .call import Call
@@ -119,7 +120,7 @@ class Recording:
                 self._results.append(Result(argument=self._positions[graph.inputs.index(value)]))
             else:
                 graph.outputs += [] if value in graph.outputs else [value]
-                self._results.append(Result(output=graph.outputs.index(value)))
+                self._results.append(Result(output=graph.outputs.index(value), numpy=type(leaf) is ndarray))
         self.result = _structure.rebuild(self._layout, [mine.get(id(leaf), leaf) for leaf in leaves])
 
     def _lasting_effect(self) -> Remark | None:

@@ -65,6 +65,10 @@ def getitem(data: Tensor, *arrays: AnyTensor, key: Any) -> Tensor:
     return (data.flip(flips) if flips else data)[index].contiguous()
 
 
+# The same for an array of NumPy mode, where a single element has no axes.
+operator("_np_getitem", view=True, internal=True)(getitem)
+
+
 def _fitted(source: Tensor, shape: torch.Size) -> Tensor:
     fitted = source
     while fitted.ndim > len(shape) and fitted.shape[0] == 1:
@@ -122,6 +126,12 @@ def detach(data: Tensor) -> Tensor:
     return data.detach()
 
 
+@operator("view", view=True, scalar=True, internal=True)
+def view(data: Tensor) -> Tensor:
+    """as_np_ndarray and as_nd_ndarray: the same memory, in another class."""
+    return data
+
+
 @operator("_copyto", "_CrossDeviceCopy", aliasing=True)
 def copy_to(data: Tensor, *, env: Env) -> Tensor:
     """A copy, on the context `ctx` if one is given."""
@@ -133,3 +143,6 @@ def constant(*, value: Any, env: Env) -> Tensor:
     """An array literal inside a block. Each call gets a copy, which it may change or return."""
     result: Tensor = value.to(env.device, copy=True)
     return result
+
+
+operator("_np_constant", internal=True)(constant)

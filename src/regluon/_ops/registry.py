@@ -92,6 +92,9 @@ class Operator:
         self._parsers = {name: parser_for(p.annotation) for name, p in self.attrs.items()}
         self._nullable = {name for name, p in self.attrs.items() if allows_none(p.annotation)}
         self.free_dtype = {p.name for p in inputs if AnyTensor in (p.annotation, *typing.get_args(p.annotation))}
+        self.numpy = self.name.startswith("_np")  # of NumPy mode: it promotes, and is offered by `np` alone
+        if self.numpy:
+            self.free_dtype, self.scalar = set(self.inputs), True
 
     def __repr__(self) -> str:
         return f"<operator {self.name}>"
@@ -188,7 +191,6 @@ _LEFT_OUT = (
     (r"_sg_", "Fused oneDNN operators", _USE_FLOAT),
     (r"dgl_|edge_id$", "DGL graph operators", "DGL itself runs on PyTorch."),
     (r"_sparse_|(sparse|getnnz)$", "Sparse arrays and their operators", "Use dense arrays."),
-    (r"_np[ix]?_", "NumPy-mode operators", "Use those of mx.nd and mx.sym."),
     (r"_(cvimread|(cv)?imdecode)$", "Decoders inside a graph", "Call mx.image.imdecode or imread beforehand."),
     (r"_(NDArray|Native)$", "The oldest Python operators", "Write a mx.operator.CustomOp."),
     (r"_?CachedOp", "MXNet's engine internals", "Use gluon.SymbolBlock, or hybridize()."),

@@ -11,6 +11,7 @@ from .._core.sizes import pinned
 from .._formats.files import Path
 from .._hybrid import Cache
 from ..ndarray import NDArray, _structure
+from ..ndarray._numpy import DENSE
 from ..symbol import Symbol
 from ._block import Block
 from .parameter import ParameterDict
@@ -67,7 +68,7 @@ class HybridBlock(Block):
         self._cache = Cache(self._cache.strict)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        first = args[0] if args and type(args[0]) is NDArray else _first_operand(args, kwargs)
+        first = args[0] if args and type(args[0]) in DENSE else _first_operand(args, kwargs)
         if isinstance(first, Symbol):
             with using(in_block=False):
                 return self.forward(*args, **kwargs)
@@ -82,7 +83,7 @@ class HybridBlock(Block):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Call `hybrid_forward` with the module that suits the inputs, and with the block's parameters."""
-        first = args[0] if args and type(args[0]) is NDArray else _first_operand(args, kwargs)
+        first = args[0] if args and type(args[0]) in DENSE else _first_operand(args, kwargs)
         if isinstance(first, Symbol):
             variables = {name: param.var() for name, param in self._reg_params.items()}
             with self.name_scope():

@@ -334,11 +334,24 @@ class NDArray(Methods):
         if other._step is not None:
             self._tracked = other._tracked
 
-    def _alias(self) -> NDArray:
+    def _alias(self, kind: type[NDArray] | None = None) -> NDArray:
         """Another object for the same memory and the same place on the tape."""
-        alias = NDArray(self._data, self._ctx)
+        data = self._data
+        alias = (kind or (_numpy.ndarray if type(self) is _numpy.ndarray else NDArray))(data, self._ctx)
         alias._become(self)
         return alias
+
+    def as_np_ndarray(self) -> Any:
+        """An `mx.np` array with the same memory and the same place on the tape."""
+        if self.stype != "default":
+            raise ArgumentTypeError("A sparse array cannot be an mx.np array. Call tostype('default') first.")
+        return self._viewed_as(_numpy.ndarray)
+
+    def _viewed_as(self, kind: type[NDArray]) -> NDArray:
+        if state.recorder is None:
+            return self._alias(kind)
+        view: NDArray = _dispatch.execute(OPERATORS["view"], [self], {}, {}, self._ctx, None, kind)
+        return view
 
 
 def from_numpy_copy(values: np.ndarray, dtype: torch.dtype) -> Tensor:
@@ -353,4 +366,5 @@ def _restore(values: np.ndarray, ctx: Context) -> NDArray:
     return NDArray(from_numpy_copy(values, as_dtype(values.dtype)).to(device_of(ctx)), ctx)
 
 
+from . import _numpy  # noqa: E402, I001  (the dispatcher needs it)
 from . import _dispatch, _exchange, _indexing  # noqa: E402  (they make NDArrays, so they come last)

@@ -5,15 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import torch
 
-from .._core.context import as_context, device_of
+from .._core.context import Context, as_context, device_of
 from .._core.dtypes import BFLOAT16, as_dtype
 from .._core.errors import ArgumentTypeError
 from .._core.modes import state
 from .._core.sizes import pinned
 from .._ops.registry import OPERATORS
-from . import _dispatch
+from . import _dispatch, _numpy
 from ._array import NDArray, from_numpy_copy
+
+_NEAREST = {"int16": "int32", "uint16": "int32", "uint32": "int64", "uint64": "int64"}  # for dtypes that MXNet lacks
 
 
 def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
@@ -24,7 +27,19 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
     context = as_context(ctx)
     if isinstance(source_array, NDArray):
         return source_array.astype(dtype or source_array.dtype, copy=False).copyto(context)
-    kind = as_dtype(dtype)
+    return _from_data(source_array, as_dtype(dtype), context, NDArray)
+
+
+def numpy_array(source: Any, dtype: Any = None, ctx: Any = None) -> Any:
+    """What `np.array` does. NumPy's arrays keep their dtype here."""
+    if isinstance(source, NDArray):
+        return array(source, ctx, dtype).as_np_ndarray()
+    if dtype is None and isinstance(source, (np.ndarray, np.generic)):
+        dtype = _NEAREST.get(source.dtype.name, source.dtype) if source.dtype.kind in "biufV" else None
+    return _from_data(source, as_dtype(dtype), as_context(ctx), _numpy.ndarray)
+
+
+def _from_data(source_array: Any, kind: torch.dtype, context: Context, result: type[NDArray]) -> Any:
     try:
         values = np.asarray(pinned(source_array))
         if values.dtype.kind not in "biufO" and values.dtype != BFLOAT16:
@@ -34,9 +49,11 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
         tensor = from_numpy_copy(values, kind)
     except (TypeError, ValueError, OverflowError) as error:
         raise ArgumentTypeError(
-            f"nd.array takes numbers, in nested lists of equal length or in an array. "
-            f"Got a {type(source_array).__name__}: {str(error).split('. ')[0]}."
+            f"{'nd' if result is NDArray else 'np'}.array takes numbers, in nested lists of equal length or in an "
+            f"array. Got a {type(source_array).__name__}: {str(error).split('. ')[0]}."
         ) from None
     if state.recorder is not None:
-        return _dispatch.invoke_one(OPERATORS["constant"], [], {"value": tensor}, context)
-    return NDArray(tensor.to(device_of(context)), context)
+        return _dispatch.invoke(
+            OPERATORS["constant" if result is NDArray else "_np_constant"], [], {"value": tensor}, context, None, result
+        )
+    return result(tensor.to(device_of(context)), context)

@@ -16,6 +16,7 @@ from .._ops.failures import check_dtypes, explained
 from .._ops.registry import OPERATORS, Env, Operator, as_output
 from . import _unsized
 from ._array import NDArray
+from ._numpy import ndarray
 from ._tape import Step, live_step
 
 _ASSIGN, _DETACH = OPERATORS["assign"], OPERATORS["detach"]
@@ -72,9 +73,17 @@ def _write_results(op: Operator, result: Any, targets: list[NDArray]) -> None:
 
 
 def invoke(
-    op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context | None = None, name: str | None = None
+    op: Operator,
+    inputs: Inputs,
+    given: dict[str, Any],
+    ctx: Context | None = None,
+    name: str | None = None,
+    kind: type[NDArray] = NDArray,
 ) -> Any:
-    """Run an operator with attributes as the user gave them. Returns an array, or a list of several."""
+    """Run an operator with attributes as the user gave them. Returns an array, or a list of several.
+
+    They are of the class `kind`, or of NumPy mode if an input is.
+    """
     recorder = state.recorder
     if recorder is None:
         attrs = op.parse(given)
@@ -87,8 +96,10 @@ def invoke(
         inputs, missing = arrange(op, inputs, attrs)
         if missing:
             raise _missing_input(op, missing[0], inputs, attrs)
-        if waiting := _unsized.settle(op, inputs, attrs, lambda ready: invoke(op, ready, given, ctx, name)):
+        if waiting := _unsized.settle(op, inputs, attrs, lambda ready: invoke(op, ready, given, ctx, name, kind)):
             return waiting[0]
+        if ndarray in map(type, inputs):
+            kind = ndarray
     if ctx is None:
         ctx = inputs[0]._ctx if inputs and inputs[0] is not None else current_context()
     elif inputs and inputs[0] is not None and ctx != inputs[0]._ctx and op.name != "_copyto":
@@ -97,7 +108,7 @@ def invoke(
         return _unsized.created(given, attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
     if not inputs and attrs.get("infer_range") and attrs.get("stop") is None:
         return _unsized.open_range(attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
-    return execute(op, inputs, attrs, given, ctx, name)
+    return execute(op, inputs, attrs, given, ctx, name, kind)
 
 
 def invoke_one(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context | None = None) -> NDArray:
@@ -110,7 +121,13 @@ def _run(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context, name
 
 
 def execute(
-    op: Operator, inputs: Inputs, attrs: dict[str, Any], given: dict[str, Any], ctx: Context, name: str | None
+    op: Operator,
+    inputs: Inputs,
+    attrs: dict[str, Any],
+    given: dict[str, Any],
+    ctx: Context,
+    name: str | None,
+    kind: type[NDArray] = NDArray,
 ) -> Any:
     recording = state.recording
     tensors: list[Any] = [None if x is None else x._data for x in inputs]
@@ -137,11 +154,11 @@ def execute(
             state.recorder.failed()
         raise explained(op, error, tensors) from None
     if parents:
-        step, outputs = Step(parents), [NDArray(tensor.detach(), ctx) for tensor in raw]
+        step, outputs = Step(parents), [kind(tensor.detach(), ctx) for tensor in raw]
         for output, tensor in zip(outputs, raw, strict=True):
             output._step, output._tracked = step, tensor
     else:
-        outputs = [NDArray(tensor, ctx) for tensor in raw]
+        outputs = [kind(tensor, ctx) for tensor in raw]
     if state.recorder is not None:
         state.recorder.record(op, inputs, attrs, given, outputs, ctx, name)
     return outputs[0] if len(outputs) == 1 else outputs

@@ -11,11 +11,11 @@ from .._core.modes import state, using
 from .._core.sizes import Symbolic, pinned
 from .._ops.brackets import ARRAY
 from .._ops.registry import OPERATORS
-from . import _dispatch
+from . import _dispatch, _numpy
 from ._array import NDArray
 from ._creation import array
 
-_GET, _PUT, _FILL = (OPERATORS[name] for name in ("getitem", "setitem", "setitem_scalar"))
+_GET, _NUMPY_GET, _PUT, _FILL = (OPERATORS[name] for name in ("getitem", "_np_getitem", "setitem", "setitem_scalar"))
 
 
 def _integer(value: Any) -> Any:
@@ -54,7 +54,9 @@ def get(source: NDArray, key: Any) -> NDArray:
         return source
     if state.recorder is not None:
         state.recorder.indexing(source, key)
-    return _dispatch.invoke_one(_GET, [source, *arrays], {"key": entries})
+    return _dispatch.invoke_one(
+        _NUMPY_GET if type(source) is _numpy.ndarray else _GET, [source, *arrays], {"key": entries}
+    )
 
 
 def put(target: NDArray, key: Any, value: Any) -> None:

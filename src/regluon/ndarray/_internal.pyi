@@ -144,8 +144,6 @@ _Not_Equal = _not_equal
 def _not_equal_scalar(data: NDArray | None = None, scalar: float = 1.0, is_int: bool = True, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """1 where data != scalar and 0 elsewhere."""
 _NotEqualScalar = _not_equal_scalar
-def _np_cumsum(a: NDArray | None = None, axis: int | None = None, dtype: Any = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
-    """Running totals along an axis, or over all elements as a vector. They are summed in `dtype`, by default a's."""
 def _onehot_encode(lhs: NDArray | None = None, rhs: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """The indices lhs as one-hot rows, in the shape and dtype of the matrix rhs."""
 def _ones(shape: int | Sequence[int] = (), ctx: Any = None, dtype: Any = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:

@@ -17,6 +17,7 @@ from .._ops.failures import explained
 from .._ops.registry import Env, Operator, as_output
 from . import _dispatch
 from ._array import NDArray
+from ._numpy import ndarray
 
 _MOST_PLANS = 256
 _ONE, _TWO = (NDArray,), (NDArray, NDArray)
@@ -38,7 +39,7 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
             return _first_call(op, args, kwargs, plans, key)
         except TypeError:  # a list among the attributes
             return _dispatch.call(op, args, kwargs)
-        return _dispatch.execute(op, args, attrs, attrs, args[0]._ctx, None)
+        return _dispatch.execute(op, args, attrs, attrs, args[0]._ctx, None, key[0])
 
     def function(*args: Any, **kwargs: Any) -> Any:
         if state.recorder is not None or not args:
@@ -82,7 +83,11 @@ def _first_call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], pla
     given = dict(kwargs)
     result = _dispatch.call(op, args, kwargs)
     given.pop("name", None)
-    ordinary = args and key[0] is NDArray and all(kind in (NDArray, type(None)) for kind in key[: len(args)])
+    ordinary = (
+        args
+        and key[0] in (NDArray, ndarray)
+        and all(kind in (NDArray, key[0], type(None)) for kind in key[: len(args)])
+    )
     ordinary = ordinary and (op.variadic or len(args) <= len(op.inputs))  # or else `out` came by position
     # A key cannot tell 0.0 from -0.0, and a scalar's sign matters.
     if ordinary and given.keys() <= op.attrs.keys() and given.get("scalar") != 0:

@@ -55,7 +55,7 @@ class Unsized(NDArray):
         self._data = made._data
         self._become(made)
         del self._pattern, self._dtype, self._make
-        self.__class__ = NDArray  # type: ignore[assignment]
+        self.__class__ = type(made)  # type: ignore[assignment]
         if state.recorder is not None:
             state.recorder.same_array(self, made)
         return self

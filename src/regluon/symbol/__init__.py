@@ -13,6 +13,7 @@ from ._build import Group as Group
 from ._build import function_for as _function_for
 from ._build import load as load
 from ._build import var as var
+from ._composing import Composing as _in_numpy_mode
 
 if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
     from . import _internal as _internal

@@ -11,6 +11,7 @@ from .._core.modes import state
 from .._core.naming import next_name, scopes
 from .._formats.files import Path, reading
 from .._frontend.binding import ONE_DRAW, arrange, bind
+from .._frontend.numpy_methods import NumpyMethods
 from .._graph import VARIABLE, Node
 from .._ops.attributes import parse_shape
 from .._ops.registry import Operator
@@ -75,6 +76,11 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: 
     operands = [value for value in (*args, *kwargs.values()) if isinstance(value, (Symbol, NDArray))]
     if isinstance(operands[0], NDArray) if operands else state.in_block:
         return _dispatch.call(op, args, kwargs)  # code written for MXNet's hybridize(), on a block's values
+    return compose(op, args, kwargs, spelling)
+
+
+def compose(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: str) -> Any:
+    """Add a node. Its outputs are of NumPy mode if an input is."""
     inputs = bind(op, args, kwargs, Symbol)
     if kwargs.pop("out", None) is not None:
         raise ArgumentError(f"{op.name}: a symbol cannot be written into out.")
@@ -90,4 +96,5 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: 
             raise ArgumentError(f"{op.name}: {op.input_name(position)} has {len(symbol)} outputs. Choose one with [].")
     attrs = op.parse(given)
     values, missing = arrange(op, [None if symbol is None else symbol._values[0] for symbol in inputs], attrs)
-    return Symbol(_json.completed(op, Node(op.name, values, attrs, name, notes), missing, composing=True).outputs)
+    result = Symbol(_json.completed(op, Node(op.name, values, attrs, name, notes), missing, composing=True).outputs)
+    return result.as_np_ndarray() if any(isinstance(symbol, NumpyMethods) for symbol in inputs) else result

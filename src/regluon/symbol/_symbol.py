@@ -50,6 +50,10 @@ class Symbol(Methods):
     def __repr__(self) -> str:
         return f"<Symbol {self.name or 'group [' + ', '.join(str(v.node.name) for v in self._values) + ']'}>"
 
+    def as_np_ndarray(self) -> Any:
+        """The same outputs as a symbol of NumPy mode."""
+        return _numpy._Symbol(self._values)
+
     # Its outputs.
 
     def __len__(self) -> int:
@@ -322,4 +326,4 @@ def load_json(json_str: str) -> Symbol:
     return Symbol(_json.parse(json_str, "The text"))
 
 
-from . import _build  # noqa: E402  (it makes Symbols, so it comes last)
+from . import _build, _numpy  # noqa: E402  (they make Symbols, so they come last)

@@ -1,0 +1,153 @@
+"""The methods and signs that `mx.np`'s arrays and symbols share. Each calls the function of `mx.np` by name."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.errors import ArgumentTypeError, UnsupportedError
+from .methods import shape_argument
+
+# A sign's name, and the ufunc behind it.
+SIGNS = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "true_divide", "floordiv": "floor_divide"}
+SIGNS |= {"mod": "mod", "pow": "power", "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"}
+SIGNS |= {"matmul": "matmul"}
+_COMPARISONS = {"eq": "equal", "ne": "not_equal", "gt": "greater", "ge": "greater_equal", "lt": "less"}
+_COMPARISONS |= {"le": "less_equal"}
+_UNARY = {"abs": "abs", "invert": "invert", "ceil": "ceil", "floor": "floor", "trunc": "trunc"}
+# Methods whose arguments are those of the function, after the array.
+_FLUENT = "argsort cumsum diagonal dot nonzero ravel repeat squeeze swapaxes take tile trace diag flip"
+_OPERANDS = (int, float, np.number, np.bool_, np.ndarray, list, tuple)
+
+
+@functools.cache
+def functions() -> Any:
+    """The module `mx.np`, which is imported on first use."""
+    return importlib.import_module(f"{__name__.partition('.')[0]}.numpy")
+
+
+class NumpyMethods:
+    """Comes before NDArray or Symbol among a class's bases."""
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return functions()._protocols.call_ufunc(ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return functions()._protocols.call_function(function, args, kwargs)
+
+    def __hash__(self) -> int:
+        return id(self) // 16
+
+    def __neg__(self) -> Any:
+        return functions().multiply(self, -1)
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __round__(self, n: int = 0) -> Any:
+        return self.round(n)
+
+    @property
+    def T(self) -> Any:
+        """A copy with the axes reversed."""
+        return self.transpose()
+
+    def transpose(self, *axes: Any) -> Any:
+        """Permute the axes, given as a tuple or one by one; by default, reverse them."""
+        one = len(axes) == 1 and (axes[0] is None or isinstance(axes[0], (tuple, list)))
+        return functions().transpose(self, axes[0] if one else axes or None)
+
+    def reshape(self, *sizes: Any, order: str = "C", shape: Any = None) -> Any:
+        """A copy in another shape, in which one size may be -1."""
+        return functions().reshape(self, shape_argument(sizes, shape), order)
+
+    def flatten(self, order: str = "C") -> Any:
+        """A copy with one axis."""
+        return functions().reshape(self, -1, order)
+
+    def sum(self, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        return functions().sum(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def prod(self, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        return functions().prod(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def mean(self, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        return functions().mean(self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def std(self, axis: Any = None, dtype: Any = None, out: Any = None, ddof: int = 0, keepdims: bool = False) -> Any:
+        return functions().std(self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims)
+
+    def var(self, axis: Any = None, dtype: Any = None, out: Any = None, ddof: int = 0, keepdims: bool = False) -> Any:
+        return functions().var(self, axis=axis, dtype=dtype, out=out, ddof=ddof, keepdims=keepdims)
+
+    def max(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        return functions().max(self, axis=axis, out=out, keepdims=keepdims)
+
+    def min(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        return functions().min(self, axis=axis, out=out, keepdims=keepdims)
+
+    def all(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        return functions().all(self, axis=axis, out=out, keepdims=keepdims)
+
+    def any(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        return functions().any(self, axis=axis, out=out, keepdims=keepdims)
+
+    def argmax(self, axis: int | None = None, out: Any = None) -> Any:
+        return functions().argmax(self, axis=axis, out=out)
+
+    def argmin(self, axis: int | None = None, out: Any = None) -> Any:
+        return functions().argmin(self, axis=axis, out=out)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        return functions().clip(self, min, max, out=out)
+
+    def round(self, decimals: int = 0, out: Any = None, **kwargs: Any) -> Any:
+        return functions().around(self, decimals, out=out, **kwargs)
+
+    def broadcast_to(self, shape: Any) -> Any:
+        return functions().broadcast_to(self, shape)
+
+    if TYPE_CHECKING:  # the rest is generated below
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+def check_cast_options(order: Any, casting: str, subok: bool) -> None:
+    if order not in ("K", "C", None) or casting != "unsafe" or not subok:
+        raise UnsupportedError("astype supports only order='K' or 'C', casting='unsafe' and subok=True.")
+
+
+def _method(name: str, function: str) -> Callable[..., Any]:
+    def method(self: NumpyMethods, *args: Any, **kwargs: Any) -> Any:
+        return getattr(functions(), function)(self, *args, **kwargs)
+
+    method.__name__, method.__qualname__, method.__doc__ = name, f"ndarray.{name}", f"See np.{function}."
+    return method
+
+
+def _sign(ufunc: str, reverse: bool = False) -> Callable[[Any, Any], Any]:
+    def method(self: NumpyMethods, other: Any) -> Any:
+        if not isinstance(other, _OPERANDS) and not hasattr(other, "as_np_ndarray"):
+            if ufunc not in ("equal", "not_equal") and isinstance(other, (str, type(None))):
+                raise ArgumentTypeError(f"Cannot combine an array with a {type(other).__name__}.")
+            return NotImplemented
+        function = getattr(functions(), ufunc)
+        return function(other, self) if reverse else function(self, other)
+
+    return method
+
+
+for _name in _FLUENT.split():
+    setattr(NumpyMethods, _name, _method(_name, _name))
+for _name, _ufunc in _UNARY.items():
+    setattr(NumpyMethods, f"__{_name}__", _method(f"__{_name}__", _ufunc))
+for _name, _ufunc in (SIGNS | _COMPARISONS).items():
+    setattr(NumpyMethods, f"__{_name}__", _sign(_ufunc))
+for _name, _ufunc in SIGNS.items():
+    setattr(NumpyMethods, f"__r{_name}__", _sign(_ufunc, reverse=True))
