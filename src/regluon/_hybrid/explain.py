@@ -29,7 +29,7 @@ def _about(block: Any) -> str:
 
 
 def _entry(entry: Entry, names: dict[int, str]) -> str:
-    recording, training, ctx = entry.key[0]
+    recording, training, ctx = entry.key[0][:3]
     mode = f"In {'train' if training else 'predict'} mode, {'recording' if recording else 'not recording'}, on {ctx}"
     if entry.trace is None:
         return f"{mode}: imperative, because {entry.obstacle and '{} ({})'.format(*entry.obstacle)}"
