@@ -1,0 +1,189 @@
+"""Puts a network through the sweep's stages. The same code runs on MXNet and on regluon."""
+
+import contextlib
+import importlib
+import tempfile
+import zlib
+from unittest import mock
+
+import mxnet as mx
+import numpy as np
+
+NOISE = np.random.RandomState(0).uniform(-1, 1, 1_000_003).astype("float32")
+MOST_VALUES = 20_000  # of one output; of a larger one, evenly spread values are kept
+
+
+def noise(name, shape):
+    return np.resize(NOISE[zlib.crc32(name.encode()) % 100_000 :][: int(np.prod(shape))], shape)
+
+
+class ByName(mx.init.Initializer):
+    """The same weights on both sides, of a size that neither fades nor explodes through a deep network."""
+
+    def __call__(self, name, array):
+        self._init_weight(name, array)
+
+    def _init_weight(self, name, array):
+        values = noise(name, array.shape)
+        if name.endswith("index"):
+            values = np.arange(array.size)
+        elif name.endswith("mask"):
+            values = values > 0
+        elif name.endswith(("gamma", "var")):
+            values = 0.9 + 0.1 * values
+        elif name.endswith("beta"):  # keeps most units on, so that rounding errors grow slowly
+            values = 0.5 + 0.1 * values
+        else:
+            values *= (3 * array.shape[0] / array.size) ** 0.5 if array.ndim > 1 else 0.1
+        array[:] = mx.nd.array(values, dtype=array.dtype)
+
+
+def fill(net):
+    for name, parameter in net.collect_params().items():
+        free = parameter._differentiable or name.endswith(("mean", "var", "gamma", "beta", "index", "mask"))
+        fixed = isinstance(parameter, mx.gluon.Constant) or not free  # such as anchors
+        parameter.initialize(None if fixed else ByName(), force_reinit=True)
+
+
+def make_repeatable(block):
+    """Without dropout, and with a last pooling that takes whatever size a small input leaves."""
+    if isinstance(block, mx.gluon.nn.Dropout):
+        block._rate = 0
+    if isinstance(block, mx.gluon.nn.AvgPool2D):
+        options = block._kwargs
+        options["global_pool"] |= min(options["kernel"]) >= 7 and not any(options["pad"])
+
+
+def leaves(result):
+    if isinstance(result, (list, tuple, dict)):
+        return [leaf for item in (result.values() if isinstance(result, dict) else result) for leaf in leaves(item)]
+    return [result] if isinstance(result, mx.nd.NDArray) else []
+
+
+def some_of(array, most):
+    values = array.asnumpy()
+    return values if values.size <= most else values.ravel()[np.linspace(0, values.size - 1, most).astype(int)]
+
+
+def keep_outputs(answer, result):
+    answer.keep("shapes", [np.array(leaf.shape) for leaf in leaves(result)])
+    answer.keep("outputs", [some_of(leaf, MOST_VALUES) for leaf in leaves(result)])
+
+
+def replays(net):
+    return sum(entry.replays for entry in net._cache.entries)
+
+
+def second_call(answer, net, other, call):
+    """The result of a hybridized call, which here must be a replay of what other data recorded."""
+    if not hasattr(net, "_cache"):
+        return call()
+    other()
+    before = replays(net)
+    result = call()
+    if replays(net) == before:  # a first call may only fill the block's caches
+        result = call()
+    if replays(net) == before:
+        answer.fallbacks[answer.current] = "no graph served the call"
+    return result
+
+
+def predict(answer, net, inputs, others):
+    with answer.stage("imperative"):
+        net.hybridize(False)
+        keep_outputs(answer, net(*inputs))
+        answer.parameters = [[name, list(map(int, p.shape or ()))] for name, p in net.collect_params().items()]
+    with answer.stage("hybridized"):
+        net.hybridize()
+        keep_outputs(answer, second_call(answer, net, lambda: net(*others), lambda: net(*inputs)))
+
+
+def train(answer, net, inputs, others, train_mode=True, loss=None):
+    """One step of SGD, hybridized if that works. What is compared is how it moves each parameter."""
+    parameters = [p for p in net.collect_params().values() if not p._deferred_init]
+
+    def forward(arguments):
+        with mx.autograd.record(train_mode=train_mode):
+            return net(*arguments)
+
+    def restore():
+        for parameter, values in statistics:
+            parameter.set_data(values)
+
+    def rehearse():
+        forward(others)
+        restore()
+
+    def step(result):
+        with mx.autograd.record():
+            heads = [x for x in leaves(result) if x.dtype == np.float32]
+            total = loss(heads) if loss else sum((x * mx.nd.array(noise("head", x.shape))).sum() for x in heads)
+        total.backward()
+        mx.gluon.Trainer(parameters, "sgd", {"learning_rate": 1.0}).step(1, ignore_stale_grad=True)
+        keep_outputs(answer, result)
+        answer.keep("changes", [some_of(p.data(), 32) - old for p, old in zip(parameters, before, strict=True)])
+
+    with answer.stage("hybridized training"):
+        statistics = [(p, p.data().copy()) for p in parameters if p.grad_req == "null"]
+        before = [some_of(p.data(), 32) for p in parameters]
+        net.hybridize()
+        step(second_call(answer, net, rehearse, lambda: forward(inputs)))
+    if "hybridized training" in answer.errors:
+        with answer.stage("imperative training"):
+            net.hybridize(False)
+            restore()
+            step(forward(inputs))
+
+
+def export(answer, net, inputs):
+    with answer.stage("exported"), tempfile.TemporaryDirectory() as folder:
+        net.export(f"{folder}/net")
+        names = ["data"] if len(inputs) == 1 else [f"data{number}" for number in range(len(inputs))]
+        loaded = mx.gluon.SymbolBlock.imports(f"{folder}/net-symbol.json", names, f"{folder}/net-0000.params")
+        keep_outputs(answer, loaded(*inputs))
+
+
+@contextlib.contextmanager
+def few_regions(zoo):
+    """The zoo fixes how many regions an R-CNN looks at, and those thousands would take minutes."""
+
+    def overriding(kind, **fewer):
+        construct = kind.__init__
+        return mock.patch.object(kind, "__init__", lambda *args, **kwargs: construct(*args, **{**kwargs, **fewer}))
+
+    regions = {"rpn_test_pre_nms": 60, "rpn_test_post_nms": 4, "rpn_train_pre_nms": 60, "rpn_train_post_nms": 8}
+    with overriding(zoo.FasterRCNN, num_sample=4, max_num_gt=1, **regions), overriding(zoo.MaskRCNN, rcnn_max_dets=4):
+        yield
+
+
+def build(library, name, model):
+    zoo = importlib.import_module({"gluoncv": "gluoncv.model_zoo", "gluoncv2": "gluoncv2.model_provider"}[library])
+    with few_regions(zoo) if model.targets else contextlib.nullcontext():
+        net = getattr(zoo, model.maker)(**model.options) if model.maker else zoo.get_model(name, **model.options)
+    net.apply(make_repeatable)
+    fill(net)
+    return net
+
+
+def run(answer, library, name, model):
+    with answer.stage("built"):
+        net = build(library, name, model)
+    if answer.errors:
+        return
+    inputs, others = (
+        [mx.nd.array(noise(seed, given) if isinstance(given, tuple) else given) for given in model.inputs]
+        for seed in ("data", "other data")
+    )
+    predict(answer, net, inputs, others)
+    if "imperative" in answer.errors and "hybridized" in answer.errors:
+        return
+    if model.exports and "hybridized" not in answer.errors:
+        export(answer, net, inputs)
+    if model.draws:
+        targets = [mx.nd.array([[[10, 20, 70, 90]]]), mx.nd.array([[[1]]])] if model.targets else []
+        with answer.stage("random training"), mx.autograd.record():
+            net.hybridize()
+            result = second_call(answer, net, lambda: net(*others, *targets), lambda: net(*inputs, *targets))
+            answer.keep("shapes", [np.array(leaf.shape) for leaf in leaves(result)])
+        fill(net)  # the running statistics have taken in the draws
+    train(answer, net, inputs, others, train_mode=not model.draws)
