@@ -14,8 +14,8 @@ nd, sym, init, rnd = ndarray, symbol, initializer, random
 __getattr__, __dir__ = _lazy_modules(
     __name__,
     """
-    callback contrib engine error executor image interop io kvstore libinfo log lr_scheduler metric model module monitor
-    numpy numpy_extension onnx profiler recordio registry rnn runtime test_utils util visualization
+    callback contrib engine error executor image interop io kvstore libinfo library log lr_scheduler metric model module
+    monitor numpy numpy_extension onnx profiler recordio registry rnn rtc runtime test_utils util visualization
     """,
     img="image",
     kv="kvstore",

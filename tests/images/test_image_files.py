@@ -5,10 +5,10 @@ import os
 
 import numpy as np
 import pytest
-from images.cases import HERE
 from PIL import Image, ImageOps
 
 import regluon as mx
+from images.cases import HERE
 from regluon._formats import image_lists, images
 from regluon._formats.image_lists import Entry
 

@@ -30,11 +30,11 @@ def work(command, environment, folder, names):
     folder.mkdir(parents=True, exist_ok=True)
     while todo := [name for name in names if not file_of(folder, name).exists()]:
         status = subprocess.run([*command, HERE / "sweep_worker.py", folder, *todo], env=environment).returncode
-        if status > 0:
+        if status == 1:  # an error in Python, outside any model
             sys.exit(f"The sweep cannot run under {command[0]}.")
         for name in [name for name in todo if not file_of(folder, name).exists()][:1]:
             crash = Answer()
-            crash.errors["built"] = f"the process died of signal {-status}"
+            crash.errors["built"] = f"the process crashed with status {status}"
             crash.without_mkldnn = "MXNET_MKLDNN_ENABLED" in environment
             crash.save(file_of(folder, name))
 
@@ -42,7 +42,10 @@ def work(command, environment, folder, names):
 def ask_mxnet(folder, names):
     python = os.environ.get("MXNET_PYTHON") or sys.exit("Set MXNET_PYTHON to a Python that has MXNet 1.9.1.")
     environment = {**os.environ, "PYTHONPATH": os.environ.get("MXNET_PYTHONPATH", "")}
-    environment |= {"MXNET_ENGINE_TYPE": "NaiveEngine", "MXNET_SUBGRAPH_BACKEND": "NONE"}  # its fusion has wrong answers
+    environment |= {
+        "MXNET_ENGINE_TYPE": "NaiveEngine",
+        "MXNET_SUBGRAPH_BACKEND": "NONE",
+    }  # its fusion has wrong answers
     work([python], environment, folder, names)
     # Its MKL-DNN kernels cannot train some ordinary networks. Its plain ones can, slowly.
     again = [name for name in names if sweep_report.failed_in_mkldnn(Answer.load(file_of(folder, name)))]
@@ -71,7 +74,9 @@ def main():
         work([sys.executable, "-m", "regluon", "run"], os.environ, ours, names)
     if args.only in (None, "report"):
         pairs = {name: [file_of(folder, name) for folder in (ours, theirs)] for name in names}
-        answered = {name: list(map(Answer.load, files)) for name, files in pairs.items() if all(map(os.path.exists, files))}
+        answered = {
+            name: list(map(Answer.load, files)) for name, files in pairs.items() if all(map(os.path.exists, files))
+        }
         print(f"{len(answered)} of {len(names)} models have both sides' answers.")
         sys.exit(0 if sweep_report.show(answered, args.verbose) and len(answered) == len(names) else 1)
 

@@ -37,7 +37,8 @@ class Answer:
                 self._reset()
         for warning in caught:
             if "runs imperatively" in str(warning.message):
-                self.fallbacks.setdefault(name, str(warning.message).partition(". Its answers")[0])
+                self.fallbacks[name] = str(warning.message).partition(". Its answers")[0]
+                break
 
     def keep(self, part, arrays, first=0):
         self.arrays.update({f"{self.current}/{part}/{number:04}": array for number, array in enumerate(arrays, first)})
@@ -51,7 +52,9 @@ class Answer:
         return found
 
     def save(self, path):
-        notes = {name: getattr(self, name) for name in ("errors", "fallbacks", "parameters", "seconds", "without_mkldnn")}
+        notes = {
+            name: getattr(self, name) for name in ("errors", "fallbacks", "parameters", "seconds", "without_mkldnn")
+        }
         notes["shapes"] = {key: array.shape for key, array in self.arrays.items()}
         values = np.concatenate([np.zeros(0), *(array.ravel() for array in self.arrays.values())]).astype("float32")
         with open(f"{path}.part", "wb") as file:

@@ -64,7 +64,9 @@ def series_for(name):
     values[:, 0] = values[:, 1] + values[:, 2]
     if name == "DeepRenewalProcess":
         values = rng.poisson(1, values.shape)
-    entries = [{"start": "2021-01-04", "target": v if name in MULTIVARIATE else v[1], "feat_static_cat": [0]} for v in values]
+    entries = [
+        {"start": "2021-01-04", "target": v if name in MULTIVARIATE else v[1], "feat_static_cat": [0]} for v in values
+    ]
     return ListDataset(entries, freq="D", one_dim_target=name not in MULTIVARIATE)
 
 
@@ -118,7 +120,9 @@ def compare(answer, name, series):
         with answer.stage("hybridized forecast"):
             predictor.prediction_net.hybridize()
             first = lambda: list(predictor.predict(series))  # noqa: E731
-            networks.second_call(answer, predictor.prediction_net, first, lambda: keep_forecasts(answer, predictor, series))
+            networks.second_call(
+                answer, predictor.prediction_net, first, lambda: keep_forecasts(answer, predictor, series)
+            )
         with answer.stage("exported"), tempfile.TemporaryDirectory() as folder:
             predictor.as_symbol_block_predictor(dataset=series).serialize(pathlib.Path(folder))
             keep_forecasts(answer, Predictor.deserialize(pathlib.Path(folder)), series)

@@ -118,7 +118,7 @@ def train(answer, net, inputs, others, train_mode=True, loss=None):
         with mx.autograd.record():
             heads = [x for x in leaves(result) if x.dtype == np.float32]
             total = loss(heads) if loss else sum((x * mx.nd.array(noise("head", x.shape))).sum() for x in heads)
-        total.backward()
+        total.backward(train_mode=train_mode)
         mx.gluon.Trainer(parameters, "sgd", {"learning_rate": 1.0}).step(1, ignore_stale_grad=True)
         keep_outputs(answer, result)
         answer.keep("changes", [some_of(p.data(), 32) - old for p, old in zip(parameters, before, strict=True)])

@@ -29,7 +29,10 @@ def change_errors(got, want):
     sizes = [np.linalg.norm(np.nan_to_num(values)) for values in want]
     usual = np.mean([np.median(sizes), np.median([size for size in sizes if size] or [1])])
     pairs = zip(got, want, sizes, strict=True)
-    return [np.linalg.norm(np.nan_to_num(a - b, nan=0) + (np.isnan(a) != np.isnan(b)) * 1e30) / (size + usual) for a, b, size in pairs]
+    return [
+        np.linalg.norm(np.nan_to_num(a - b, nan=0) + (np.isnan(a) != np.isnan(b)) * 1e30) / (size + usual)
+        for a, b, size in pairs
+    ]
 
 
 def sample_error(got, want):
@@ -63,7 +66,9 @@ def worked(answer, stage):
 
 def failed_in_mkldnn(answer):
     text = " ".join(answer.errors.values()).lower()
-    return not answer.without_mkldnn and any(word in text for word in ("dnn", "primitive", "memory", "signal"))
+    return not answer.without_mkldnn and any(
+        word in text for word in ("dnn", "primitive", "memory", "signal", "crashed")
+    )
 
 
 def judge(ours, theirs):

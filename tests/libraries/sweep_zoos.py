@@ -47,9 +47,7 @@ GLUONCV = {
         xception xception71""",
         classifier(),
     ),
-    **each(
-        "cifar_resnet20_v1 cifar_resnet20_v2 cifar_wideresnet16_10 cifar_resnext29_32x4d vgg11_bn", classifier(32)
-    ),
+    **each("cifar_resnet20_v1 cifar_resnet20_v2 cifar_wideresnet16_10 cifar_resnext29_32x4d vgg11_bn", classifier(32)),
     "cifar_residualattentionnet56": classifier(32),
     **each("residualattentionnet56 nasnet_4_1056 googlenet", classifier(224, 1)),
     "inceptionv3": classifier(107),
@@ -90,7 +88,9 @@ GLUONCV = {
     "c3d_kinetics400": Model(((1, 3, 16, 112, 112),)),
     "p3d_resnet50_kinetics400": Model(clip(16, 32)),
     "r2plus1d_resnet18_kinetics400": Model(clip(8, 32)),
-    **each("i3d_resnet50_v1_kinetics400 i3d_nl5_resnet50_v1_kinetics400 i3d_inceptionv1_kinetics400", headed(clip(8, 64))),
+    **each(
+        "i3d_resnet50_v1_kinetics400 i3d_nl5_resnet50_v1_kinetics400 i3d_inceptionv1_kinetics400", headed(clip(8, 64))
+    ),
     "i3d_inceptionv3_kinetics400": headed(clip(8, 107)),
     "i3d_slow_resnet101_f16s4_kinetics700": headed(clip(2, 64)),
     "slowfast_4x16_resnet50_kinetics400": headed(clip(36, 32)),
@@ -111,7 +111,7 @@ GLUONCV2 = {
         pyramidnet101_a360 regnetz002 regnetv002 res2net50_w14_s8 resnestabc14 resnet18_wd4 resnet10_cub resneta10
         resnetd50b resnext14_32x2d senet16 sepreresnet10 seresnet10 seresnet10_cub seresnext50_32x4d sharesnet18
         shufflenet_g1_wd4 shufflenetv2_wd2 shufflenetv2b_wd2 sknet50 sparsenet121 spnasnet squeezenet_v1_1 sqnxt23_w1
-        vovnet27s wrn50_2 xdensenet121_2 xception selecsls42""",
+        vovnet27s wrn50_2 xdensenet121_2 xception""",
         classifier(),
     ),
     **each(
@@ -126,15 +126,12 @@ GLUONCV2 = {
         classifier(32, draws=True),
     ),
     **each("inceptionresnetv1 inceptionresnetv2 inceptionv3 inceptionv4 polynet pnasnet5large", classifier(107)),
-    **each("alexnetb zfnet vgg11 resattnet56 msdnet22", classifier(224, 1)),
+    **each("alexnetb zfnet vgg11 resattnet56 msdnet22 selecsls42", classifier(224, 1)),
     **each("airnet50_1x64d_r16 airnext50_32x4d_r2 dicenet_wd5", classifier(options={"in_size": (64, 64)})),
     "scnet50": classifier(128, options={"in_size": (128, 128)}),
     "ntsnet_cub": classifier(448, 1),
     **dict.fromkeys(
-        """alphapose_fastseresnet101b_coco simplepose_resnet18_coco simplepose_mobile_mobilenetv3_small_w1_coco
-        bisenet_resnet18_celebamaskhq centernet_resnet18_voc cgnet_cityscapes dabnet_cityscapes fastscnn_cityscapes
-        fpenet_cityscapes icnet_resnetd50b_cityscapes lednet_cityscapes lffd20x5s320v2_widerface sinet_cityscapes
-        lwopenpose2d_mobilenet_cmupan_coco ibppose_coco""".split(),
+        ["alphapose_fastseresnet101b_coco", "simplepose_resnet18_coco", "simplepose_mobile_mobilenetv3_small_w1_coco", "bisenet_resnet18_celebamaskhq", "centernet_resnet18_voc", "cgnet_cityscapes", "dabnet_cityscapes", "fastscnn_cityscapes", "fpenet_cityscapes", "icnet_resnetd50b_cityscapes", "lednet_cityscapes", "lffd20x5s320v2_widerface", "sinet_cityscapes", "lwopenpose2d_mobilenet_cmupan_coco", "ibppose_coco"],
         sized(64),
     ),
     **each(
@@ -149,6 +146,4 @@ GLUONCV2 = {
     "voca8flame": Model(((2, 1, 16, 29), [3, 1])),
 }
 
-GLUONTS = """DeepAR SimpleFeedForward CanonicalRNN MLPForecaster DeepFactor DeepState DeepVAR DeepVARHierarchical
-    GaussianProcess GPVAR LSTNet NBEATS NBEATSEnsemble DeepRenewalProcess MQCNN MQRNN Seq2Seq MLP2QR RNN2QR CNN2QR
-    TemporalFusionTransformer DeepTPP Transformer WaveNet""".split()
+GLUONTS = ["DeepAR", "SimpleFeedForward", "CanonicalRNN", "MLPForecaster", "DeepFactor", "DeepState", "DeepVAR", "DeepVARHierarchical", "GaussianProcess", "GPVAR", "LSTNet", "NBEATS", "NBEATSEnsemble", "DeepRenewalProcess", "MQCNN", "MQRNN", "Seq2Seq", "MLP2QR", "RNN2QR", "CNN2QR", "TemporalFusionTransformer", "DeepTPP", "Transformer", "WaveNet"]

@@ -17,7 +17,7 @@ from typing import Any
 
 from .._core.errors import MXNetError, warn
 from .._core.version import MXNET_VERSION
-from . import environment, shims
+from . import environment, private, shims
 from .hooks import when_imported
 from .paths import OLD_PATHS
 
@@ -62,6 +62,7 @@ def activate() -> None:
         parent, _, child = path.rpartition(".")
         if parent == real:
             when_imported(f"{_PACKAGE}.{real}", functools.partial(_adopt, child))
+    private.install()
     shims.install()
 
 

@@ -7,7 +7,7 @@ _SPLIT_UP = {
     "ndarray": "ndarray utils",
     "symbol": "symbol",
     "optimizer": "optimizer",
-    "kvstore": "base kvstore",
+    "kvstore": "base kvstore kvstore_server",
     "io": "io utils",
     "image": "image detection det",
     "rnn": "rnn rnn_cell io",
@@ -21,6 +21,7 @@ _SPLIT_UP = {
 
 OLD_PATHS = {f"{package}.{child}": package for package, children in _SPLIT_UP.items() for child in children.split()}
 OLD_PATHS |= {
+    "kvstore_server": "kvstore",
     "executor_manager": "module.executor_group",
     "gluon.data.dataloader": "_compat.dataloader",
 }

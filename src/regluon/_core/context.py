@@ -11,7 +11,19 @@ from .errors import ArgumentError, MXNetError, suggestion
 from .modes import state
 
 
-class Context:
+class _WithDefault(type):
+    """`Context.default_ctx` is the current context. Old programs assign to it, in place of a `with` block."""
+
+    @property
+    def default_ctx(cls) -> Context:
+        return current_context()
+
+    @default_ctx.setter
+    def default_ctx(cls, context: Context) -> None:
+        state.context = as_context(context)
+
+
+class Context(metaclass=_WithDefault):
     """A device, such as `cpu(0)` or `gpu(1)`. In a `with` block it is the default for new arrays."""
 
     devtype2str = {1: "cpu", 2: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}

@@ -1,4 +1,4 @@
-"""Submodules that are imported when first named, which keeps `import regluon` quick."""
+"""Values that are found when they are named: submodules, which keeps `import regluon` quick, and class attributes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,19 @@ import importlib
 import sys
 from collections.abc import Callable
 from types import ModuleType
+from typing import Any
 
 from .errors import UnknownNameError, suggestion
+
+
+class classproperty:
+    """An attribute that is computed from its class whenever it is read."""
+
+    def __init__(self, func: Callable[[Any], Any]) -> None:
+        self._compute = func
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self._compute(owner)
 
 
 def lazy_modules(

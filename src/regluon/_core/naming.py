@@ -6,10 +6,13 @@ import threading
 from typing import Any, Self
 
 from .errors import ArgumentError
+from .lazy import classproperty
 
 
 class NameManager:
     """Numbers unnamed things by kind: `dense0`, `dense1`. Use it in a `with` block to count afresh."""
+
+    current = classproperty(lambda _: scopes.managers[-1])
 
     def __init__(self) -> None:
         self._counter: dict[str, int] = {}
@@ -43,6 +46,8 @@ class Prefix(NameManager):
 
 class AttrScope:
     """Attaches attributes to every symbol made inside a `with` block."""
+
+    current = classproperty(lambda _: scopes.attributes[-1])
 
     def __init__(self, **kwargs: str) -> None:
         for name, value in kwargs.items():

@@ -19,10 +19,14 @@ from .trace import Trace
 from .tracing import Recording
 
 
-def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
-    trace, arguments = _trace_in_predict_mode(block)
+def lower(block: Any) -> Lowering:
+    trace, arguments = trace_in_predict_mode(block)
     with using(in_block=False, recorder=None):
-        lowering = Lowering(trace, arguments, block.collect_params().values())
+        return Lowering(trace, arguments, block.collect_params().values())
+
+
+def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
+    lowering = lower(block)
     graph = lowering.symbol
     kinds = dict.fromkeys(graph.list_arguments(), "arg") | dict.fromkeys(graph.list_auxiliary_states(), "aux")
     arrays = {f"{kinds[name]}:{name}": array for name, array in lowering.arrays.items() if name in kinds}
@@ -41,7 +45,7 @@ def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[st
     return names
 
 
-def _trace_in_predict_mode(block: Any) -> tuple[Trace, list[int]]:
+def trace_in_predict_mode(block: Any) -> tuple[Trace, list[int]]:
     """The graph for the latest call's arguments, and the positions of the arrays among those."""
     example = block._cache.example
     if example is None or not block._active:

@@ -120,7 +120,7 @@ class Surroundings:
         elif isinstance(thing, weakref.ref):
             self._queue.append((thing(), label))
         elif isinstance(thing, types.ModuleType):
-            if thing.__name__.partition(".")[0] not in (*_FOREIGN, _PACKAGE):
+            if thing.__name__.partition(".")[0] not in (*_FOREIGN, _PACKAGE, "mxnet"):
                 self._namespace(vars(thing), growing=True)
         elif isinstance(thing, type):
             self._class(thing)

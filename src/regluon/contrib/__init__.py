@@ -3,5 +3,9 @@
 from .._core.lazy import lazy_modules as _lazy_modules
 
 __getattr__, __dir__ = _lazy_modules(
-    __name__, "amp autograd io ndarray onnx symbol tensorboard text", nd="ndarray", sym="symbol"
+    __name__,
+    "amp autograd io ndarray onnx quantization symbol tensorboard text",
+    nd="ndarray",
+    quant="quantization",
+    sym="symbol",
 )

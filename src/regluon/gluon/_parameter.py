@@ -266,6 +266,10 @@ class Parameter:
 
     def data(self, ctx: Context | None = None) -> NDArray:
         """Its array on a context: by default the only one, or else the current one."""
+        return self._array(ctx)
+
+    def _array(self, ctx: Context | None) -> NDArray:
+        """What it really holds. A subclass's `data` may return something computed from that."""
         arrays = self._arrays
         if not arrays:
             return self._first_use(ctx)
@@ -287,7 +291,7 @@ class Parameter:
         if self._shape_is_known and self._deferred_init:
             self._finish_deferred_init()
         if self._arrays:
-            return self.data(ctx)
+            return self._array(ctx)
         if not (state.inferring or (state.in_block and self._deferred_init)):
             raise self._not_ready()
 
@@ -297,7 +301,7 @@ class Parameter:
             if not self._shape_is_known:
                 raise self._not_ready()
             self._finish_deferred_init()
-            return self.data(ctx) if self._arrays else _F.zeros(self._shape, ctx, self._dtype)
+            return self._array(ctx) if self._arrays else _F.zeros(self._shape, ctx, self._dtype)
 
         pattern = tuple(max(size, 0) for size in self._shape or ())
         return Unsized(pattern, ctx or current_context(), NUMPY_TYPE[as_dtype(self._dtype)], make)
@@ -309,7 +313,7 @@ class Parameter:
 
     def list_data(self) -> list[NDArray]:
         """Its array on each context."""
-        return [self.data(context) for context in self.list_ctx()]
+        return [self._array(context) for context in self.list_ctx()]
 
     def row_sparse_data(self, row_id: NDArray) -> NDArray:
         """For sparse parameters only, and regluon stores all densely."""
@@ -327,7 +331,7 @@ class Parameter:
 
     def grad(self, ctx: Context | None = None) -> NDArray:
         """Its gradient on a context."""
-        return self._leaf(self.data(ctx)).grad
+        return self._leaf(self._array(ctx)).grad
 
     def list_grad(self) -> list[NDArray]:
         """Its gradient on each context."""

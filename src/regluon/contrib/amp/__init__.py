@@ -1,0 +1,3 @@
+"""Automatic mixed precision."""
+
+from . import amp
