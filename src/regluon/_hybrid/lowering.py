@@ -68,7 +68,7 @@ class Lowering:
 
     def _heads(self, trace: Trace, inputs: dict[int, Symbol]) -> list[Symbol]:
         heads = []
-        for output, argument, constant in trace.results:
+        for output, argument, constant, _ in trace.results:
             if output is not None and self._graph.outputs[output].shape is not None:
                 heads.append(self._symbols[self._graph.outputs[output]])
             elif argument in inputs or isinstance(constant, NDArray):
