@@ -130,8 +130,11 @@ GLUONCV2 = {
     **each("airnet50_1x64d_r16 airnext50_32x4d_r2 dicenet_wd5", classifier(options={"in_size": (64, 64)})),
     "scnet50": classifier(128, options={"in_size": (128, 128)}),
     "ntsnet_cub": classifier(448, 1),
-    **dict.fromkeys(
-        ["alphapose_fastseresnet101b_coco", "simplepose_resnet18_coco", "simplepose_mobile_mobilenetv3_small_w1_coco", "bisenet_resnet18_celebamaskhq", "centernet_resnet18_voc", "cgnet_cityscapes", "dabnet_cityscapes", "fastscnn_cityscapes", "fpenet_cityscapes", "icnet_resnetd50b_cityscapes", "lednet_cityscapes", "lffd20x5s320v2_widerface", "sinet_cityscapes", "lwopenpose2d_mobilenet_cmupan_coco", "ibppose_coco"],
+    **each(
+        """alphapose_fastseresnet101b_coco simplepose_resnet18_coco simplepose_mobile_mobilenetv3_small_w1_coco
+        bisenet_resnet18_celebamaskhq centernet_resnet18_voc cgnet_cityscapes dabnet_cityscapes
+        fastscnn_cityscapes fpenet_cityscapes icnet_resnetd50b_cityscapes lednet_cityscapes
+        lffd20x5s320v2_widerface sinet_cityscapes lwopenpose2d_mobilenet_cmupan_coco ibppose_coco""",
         sized(64),
     ),
     **each(
@@ -146,4 +149,9 @@ GLUONCV2 = {
     "voca8flame": Model(((2, 1, 16, 29), [3, 1])),
 }
 
-GLUONTS = ["DeepAR", "SimpleFeedForward", "CanonicalRNN", "MLPForecaster", "DeepFactor", "DeepState", "DeepVAR", "DeepVARHierarchical", "GaussianProcess", "GPVAR", "LSTNet", "NBEATS", "NBEATSEnsemble", "DeepRenewalProcess", "MQCNN", "MQRNN", "Seq2Seq", "MLP2QR", "RNN2QR", "CNN2QR", "TemporalFusionTransformer", "DeepTPP", "Transformer", "WaveNet"]
+GLUONTS = each(
+    """DeepAR SimpleFeedForward CanonicalRNN MLPForecaster DeepFactor DeepState DeepVAR DeepVARHierarchical
+    GaussianProcess GPVAR LSTNet NBEATS NBEATSEnsemble DeepRenewalProcess MQCNN MQRNN Seq2Seq MLP2QR RNN2QR
+    CNN2QR TemporalFusionTransformer DeepTPP Transformer WaveNet""",
+    None,
+)

@@ -1,4 +1,4 @@
-"""Private names of MXNet's that libraries and programs use, as views of regluon's own state. Only the alias adds them."""
+"""Private names of MXNet's that libraries use, as views of regluon's own state. Only the alias adds them."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ class _HybridBlockNames(HybridBlock):
         from .._hybrid import export
 
         trace: Trace = export.trace_in_predict_mode(self)[0]
-        return _nesting(trace.layout, [any(part is not None for part in result) for result in trace.results])
+        return _nesting(trace.layout, [any(part is not None for part in result[:3]) for result in trace.results])
 
     @_out_format.setter
     def _out_format(self, nesting: Any) -> None:

@@ -167,7 +167,7 @@ class GloVe(_Pretrained):
 
 @register
 class FastText(_Pretrained):
-    """fastText's vectors, in many languages. The file is downloaded into `embedding_root`/fasttext unless it is there."""
+    """fastText's vectors. The file is downloaded into `embedding_root`/fasttext unless it is there."""
 
     pretrained_file_name_sha1 = _published.FASTTEXT
     _folder, _archive_of = "fasttext", _published.fasttext_archive

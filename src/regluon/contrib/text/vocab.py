@@ -14,7 +14,7 @@ __all__ = ["Vocabulary"]
 
 
 class Vocabulary:
-    """Gives 0 to unknown tokens, the next numbers to the reserved ones, and the rest to the counted, commonest first."""
+    """Numbers the unknown token, then the reserved ones, and then the counted ones, commonest first."""
 
     def __init__(
         self,
