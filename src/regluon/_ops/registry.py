@@ -169,9 +169,13 @@ def numbered(count: int) -> list[str]:
     return ["data", *(f"arg{position}" for position in range(1, min(count, 1 << 16)))]
 
 
+def _has_no_axes(source: Any) -> bool:
+    return isinstance(source, Tensor) and not source.ndim
+
+
 def as_output(op: Operator, tensor: Tensor, inputs: Sequence[Any]) -> Tensor:
-    """MXNet's results have at least one axis, are contiguous, and have memory of their own."""
-    if not tensor.ndim and not op.elementwise and not op.scalar:
+    """MXNet's results have an axis if their first input does, are contiguous, and have memory of their own."""
+    if not tensor.ndim and not op.elementwise and not op.scalar and not (inputs and _has_no_axes(inputs[0])):
         tensor = tensor.reshape(1)
     if not tensor.is_contiguous():
         return tensor.contiguous()

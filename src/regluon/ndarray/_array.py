@@ -229,7 +229,7 @@ class NDArray(Methods):
         if type(key) is int and type(self) is NDArray and not (state.recording or state.recorder):
             try:
                 row = self._data[key]
-                return NDArray(row if row.ndim else row.view(1), self._ctx)
+                return NDArray(row if row.ndim or state.np_shape else row.view(1), self._ctx)
             except (IndexError, ValueError):
                 pass  # the full path explains it
         return _indexing.get(self, key)
@@ -302,7 +302,7 @@ class NDArray(Methods):
         if stype not in (None, "default"):
             return _tape.make_leaf(self, self._F.zeros(self.shape, self._ctx, self.dtype, stype), grad_req)
         zeros = untouched_zeros(self._data.shape, self._data.dtype, self._data.device)
-        return _tape.make_leaf(self, NDArray(zeros, self._ctx), grad_req)
+        return _tape.make_leaf(self, self._dense_kind()(zeros, self._ctx), grad_req)
 
     @property
     def grad(self) -> NDArray | None:
@@ -337,9 +337,12 @@ class NDArray(Methods):
     def _alias(self, kind: type[NDArray] | None = None) -> NDArray:
         """Another object for the same memory and the same place on the tape."""
         data = self._data
-        alias = (kind or (_numpy.ndarray if type(self) is _numpy.ndarray else NDArray))(data, self._ctx)
+        alias = (kind or self._dense_kind())(data, self._ctx)
         alias._become(self)
         return alias
+
+    def _dense_kind(self) -> type[NDArray]:
+        return NDArray
 
     def as_np_ndarray(self) -> Any:
         """An `mx.np` array with the same memory and the same place on the tape."""

@@ -105,6 +105,8 @@ def invoke(
     elif inputs and inputs[0] is not None and ctx != inputs[0]._ctx and op.name != "_copyto":
         inputs = [None if x is None else x.as_in_context(ctx) for x in inputs]
     if op.unsized and _unsized.is_open(given.get("shape")):
+        if state.np_shape and given.get("shape") == ():
+            return invoke(OPERATORS["_np_getitem"], [invoke(op, (), {**given, "shape": 1}, ctx, name)], {"key": (0,)})
         return _unsized.created(given, attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
     if not inputs and attrs.get("infer_range") and attrs.get("stop") is None:
         return _unsized.open_range(attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))

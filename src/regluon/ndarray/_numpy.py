@@ -54,6 +54,9 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         """A classic NDArray with the same memory and the same place on the tape."""
         return self._viewed_as(NDArray)
 
+    def _dense_kind(self) -> type[NDArray]:
+        return ndarray
+
     # Its values, for Python.
 
     def item(self, *args: Any) -> Any:
@@ -136,6 +139,11 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 
 
 DENSE = (NDArray, ndarray)  # the classes of ordinary arrays: neither sparse nor waiting for a shape
+
+
+def in_mode(array: Any) -> Any:
+    """What regluon has made for the user, as an `mx.np` array if this thread is in NumPy mode."""
+    return array.as_np_ndarray() if state.np_array and type(array) is NDArray else array
 
 
 def _quick(sign: str, reverse: bool) -> Callable[[ndarray, Any], Any]:
