@@ -1,0 +1,169 @@
+"""Exports a Symbol, by dropping what only trains and recording the rest as a block."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import symbol
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._formats.files import Path
+from .._graph import VARIABLE, Value, upstream
+from ..context import cpu
+from ..gluon import SymbolBlock
+from ..gluon.parameter import named_arrays, without_kind
+from ..ndarray import NDArray, array, zeros
+from ..symbol import Symbol
+from ..symbol._heads import without_labels
+from ._blocks import checked_patterns, model_for
+from ._convert import refuse_unsupported
+from ._files import LARGEST_FILE, save
+from ._library import library
+
+
+def export_model(
+    sym: Symbol | Path,
+    params: Any,
+    in_shapes: Any = None,
+    in_types: Any = np.float32,
+    onnx_file_path: Path = "model.onnx",
+    verbose: bool = False,
+    dynamic: bool = False,
+    dynamic_input_shapes: Any = None,
+    run_shape_inference: bool = False,
+    input_type: Any = None,
+    input_shape: Any = None,
+) -> Any:
+    """Write a Symbol and its weights as an ONNX file, and return `onnx_file_path`.
+
+    `sym` is a Symbol or its JSON file. `params` is a .params file, a dict of arrays, or a list of such dicts.
+    `in_shapes` and `in_types` have an entry for each input, in the order of `sym.list_inputs()` or by name.
+    With `dynamic`, the axes that are None in `dynamic_input_shapes` stay open or, without those, all that can.
+    Loss heads and the labels that only they need are dropped. `input_shape` and `input_type` are older spellings.
+    """
+    onnx = library()
+    graph = symbol.load(sym) if isinstance(sym, (str, os.PathLike)) else sym
+    if not isinstance(graph, Symbol):
+        raise ArgumentTypeError(
+            f"sym must be a Symbol or the name of its file, got {type(sym).__name__}. For a block, use export_block."
+        )
+    weights, predictor = _weights(params), predicting(graph)
+    refuse_unsupported(_operators(predictor._values))
+    shapes = _by_name(graph, predictor, weights, in_shapes if input_shape is None else input_shape)
+    dtypes = _for_each("in_types", in_types if input_type is None else input_type, shapes)
+    used = predictor.list_inputs()
+    names = [name for name in shapes if name in used]
+    patterns: Any = bool(dynamic)
+    if dynamic_input_shapes is not None:
+        if not dynamic:
+            raise ArgumentError("dynamic_input_shapes needs dynamic=True.")
+        given = _for_each("dynamic_input_shapes", _listed(dynamic_input_shapes), shapes)
+        patterns = checked_patterns([given[name] for name in names], [shapes[name] for name in names])
+    block = SymbolBlock(predictor, [symbol.var(name) for name in names])
+    block.params.load_dict({name: weights[name] for name in block.params}, cpu(), cast_dtype=True, dtype_source="saved")
+    examples = [zeros(shapes[name], cpu(), dtypes[name]) for name in names]
+    model = model_for(block, examples, patterns, names, _output_names(graph, names))
+    if run_shape_inference:
+        if sum(len(weight.raw_data) for weight in model.graph.initializer) > LARGEST_FILE:
+            raise UnsupportedError("run_shape_inference needs a model below 2 GB. Leave it out; no runtime needs it.")
+        model = onnx.shape_inference.infer_shapes(model)
+    if verbose:
+        print("\n".join(map(onnx.helper.printable_node, model.graph.node)))
+    save(model, onnx_file_path)
+    return onnx_file_path
+
+
+def _variables(heads: Sequence[Value]) -> set[Any]:
+    return {node.name for node in upstream(heads) if node.op == VARIABLE}
+
+
+def _kept(graph: Symbol) -> list[int]:
+    """The positions of the outputs that are not losses. A graph that has only losses keeps them."""
+    heads = without_labels(graph._values)
+    plain = [at for at, head in enumerate(heads) if head.node.op not in ("MakeLoss", "make_loss")]
+
+    def reports(head: Value) -> bool:  # SSD's training graph gives its detections as a loss without a gradient
+        source = head.node.inputs[0].node if head.node.inputs else head.node
+        fed = _variables([head]) <= _variables([heads[at] for at in plain]) or source.op == "_contrib_MultiBoxDetection"
+        return head.node.attrs.get("grad_scale") == 0 and fed
+
+    return [at for at, head in enumerate(heads) if at in plain or reports(head)] or list(range(len(heads)))
+
+
+def predicting(graph: Symbol) -> Symbol:
+    """The graph without its losses, and with its other training heads as the operators that they predict with."""
+    return Symbol(without_labels([graph._values[at] for at in _kept(graph)]))
+
+
+def _output_names(graph: Symbol, inputs: list[str]) -> list[str]:
+    """As in MXNet's exports, a node's only output has the node's name."""
+    taken, listed = list(inputs), graph.list_outputs()
+    for at in _kept(graph):
+        name = listed[at].removesuffix("_output")
+        while name in taken:
+            name += "_output"
+        taken.append(name)
+    return taken[len(inputs) :]
+
+
+def _operators(heads: Sequence[Value]) -> Iterator[str]:
+    for node in upstream(heads):
+        yield node.op
+        for subgraph in getattr(node.attrs.get("flow"), "subgraphs", ()):
+            yield from _operators(subgraph.heads)
+
+
+def _weights(params: Any) -> dict[str, NDArray]:
+    parts = [named_arrays(params)] if isinstance(params, (str, os.PathLike)) else params
+    parts = parts if isinstance(parts, (list, tuple)) else [parts]
+    if not all(hasattr(part, "items") for part in parts):
+        raise ArgumentTypeError(
+            f"params must be a file name, a dict of arrays or a list of those, got {type(params).__name__}."
+        )
+
+    def plain(x: Any) -> NDArray:
+        return x if isinstance(x, NDArray) else x._reduce() if hasattr(x, "list_data") else array(x)
+
+    return {without_kind(name): plain(x) for part in parts for name, x in part.items()}
+
+
+def _listed(shapes: Any) -> Any:
+    """A lone shape as a list of one."""
+    lone = isinstance(shapes, (tuple, list)) and shapes and not isinstance(shapes[0], (tuple, list))
+    return [shapes] if lone else shapes
+
+
+def _by_name(graph: Symbol, predictor: Symbol, weights: Mapping[str, Any], given: Any) -> dict[str, tuple[int, ...]]:
+    """The inputs' shapes. Those of dropped labels may be among them."""
+    order, used = list(dict.fromkeys(graph.list_inputs())), set(predictor.list_inputs())
+    free = [name for name in order if name not in weights]
+    needed = [name for name in free if name in used]
+    saved = [name for name in order if name in needed or name == "data"]  # some checkpoints hold a batch
+    shapes = _listed(given)
+    if isinstance(shapes, (tuple, list)):
+        names = next((names for names in (needed, saved, free) if len(names) == len(shapes)), None)
+        shapes = names and dict(zip(names, shapes, strict=True))
+    if not shapes or not isinstance(shapes, Mapping) or not set(needed) <= set(shapes) <= set(order):
+        listed = ", ".join(needed[:8]) + f" and {len(needed) - 8} more" * (len(needed) > 8)
+        raise ArgumentError(
+            f"in_shapes must have a shape for each of the model's inputs ({listed}), got {given!r}. "
+            "If some of those are weights, params does not belong to this graph."
+        )
+    for name, shape in shapes.items():
+        if not isinstance(shape, (tuple, list)) or not all(isinstance(n, numbers.Integral) and n > 0 for n in shape):  # type: ignore[operator]
+            raise ArgumentError(
+                f"The shape of {name} must hold positive sizes, got {shape!r}. Mark open axes in dynamic_input_shapes."
+            )
+    return {name: tuple(shape) for name, shape in shapes.items()}
+
+
+def _for_each(what: str, given: Any, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(given, (tuple, list, Mapping)):
+        return dict.fromkeys(inputs, given)
+    if given.keys() != inputs.keys() if isinstance(given, Mapping) else len(given) != len(inputs):
+        raise ArgumentError(f"{what} must have an entry for each of {', '.join(inputs)}, got {given!r}.")
+    return given if isinstance(given, Mapping) else dict(zip(inputs, given, strict=True))

@@ -1,0 +1,199 @@
+"""Converts a recorded graph's nodes one by one, and follows which sizes depend on which axes of the inputs."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from .._compiler.effects import written_by
+from .._compiler.numbers import NUMBER_OPS
+from .._core.errors import MXNetError, UnsupportedError, user_location
+from .._graph import Graph, Node, Value, substituted, values_in
+from .._hybrid.control import CONTROL
+from .._ops.registry import OPERATORS
+from . import _control, _conversions  # noqa: F401  (the second fills the table)
+from ._arrays import reshape, select, vector
+from ._library import DOUBLE, INT64
+from ._numbers import arithmetic
+from ._table import CONVERSIONS
+from ._terms import DATA, Builder, Sources, Term, cast, const, is_static, op, pinned, sources_of, where
+from ._writes import Memory
+
+BUILT_IN = (*NUMBER_OPS, CONTROL, "_cond", "_foreach", "_while_loop")
+
+
+def needed_nodes(graph: Graph, results: list[Any] | None = None, nested: bool = False) -> list[Node]:
+    """The nodes that the results, the guards and the writes need. With `nested`, also those inside them."""
+    needed, nodes = set(graph.outputs if results is None else values_in(results)), []
+    for node in reversed(graph.nodes):
+        if node.op in ("guard", CONTROL) or written_by(node) or not needed.isdisjoint(node.outputs):
+            needed.update(node.operands())
+            nodes.append(node)
+            for body in node.attrs["bodies"] if nested and node.op == CONTROL else ():
+                nodes += needed_nodes(body.graph, body.results, True) if body else ()
+    return nodes[::-1]
+
+
+class _Located(UnsupportedError):
+    """A refusal that already names its operator and line."""
+
+
+class Walk:
+    def __init__(self, builder: Builder, known: dict[Value, Any], graph: Graph) -> None:
+        self.builder, self.known, self._graph = builder, known, graph
+        self.pins: list[tuple[Sources, str, Any]] = []  # axes that must be fixed, why, and the user's line
+        self.narrowed: dict[str, None] = {}  # operators that compute float64 in float32
+        self._checks: list[Term] | None = []  # zeros that cannot be computed when a guard fails
+
+    def outputs(self) -> list[Any]:
+        results = self._run(self._graph, self._graph.outputs)
+        if self._checks and results:  # runtimes drop what no output needs
+            first = const(results[0])
+            results[0] = op("Reshape", first, op("Shape", first) + sum(self._checks), allowzero=1, shape=first.shape)
+        return results
+
+    def body(self, body: Any, inputs: list[Term]) -> list[Any]:
+        """The results of a loop's body or of a branch."""
+        builder = self.builder
+        outer = self._checks, builder.label, builder.sources
+        self.known.update(zip(body.graph.inputs, inputs, strict=True))
+        self._checks = None
+        results = self._run(body.graph, body.results)
+        self._checks, builder.label, builder.sources = outer
+        return results
+
+    def _run(self, graph: Graph, results: list[Any]) -> list[Any]:
+        nodes, builder = needed_nodes(graph, results), self.builder
+        memory = Memory(self, nodes, graph.inputs if graph is self._graph else [])
+        for node in nodes:
+            location = node.origin.location if node.origin else user_location()
+            try:
+                self.convert(node)
+                memory.note(node)
+                self._take_pins(node, location)
+            except _Located:
+                raise
+            except UnsupportedError as error:
+                name = node.attrs["kind"] if node.op == CONTROL else "The block" if node.op in NUMBER_OPS else node.op
+                named = f" {node.name!r}" if node.name else ""
+                raise _Located(f"{name}{named} cannot be exported to ONNX ({location}): {error}") from None
+            if builder.narrowed and any(value.dtype is DOUBLE for value in node.operands()):
+                self.narrowed[node.op] = None
+            builder.narrowed = False
+        return list(substituted(results, self.known.__getitem__))
+
+    def _take_pins(self, node: Node, location: Any) -> None:
+        axes: Sources = frozenset().union(*self.builder.pins)
+        self.builder.pins.clear()
+        if DATA in axes:
+            raise UnsupportedError("it needs a constant where it has a number that depends on the inputs' values.")
+        if axes:
+            what = "the block's Python acts on" if node.op in NUMBER_OPS else f"ONNX's form of {node.op} needs"
+            self.pins.append((axes, f"{what} the size as a plain number", location))
+
+    def convert(self, node: Node) -> None:
+        builder, known = self.builder, self.known
+        builder.label = node.name or f"{node.origin.prefix if node.origin else ''}{node.op.strip('_')}"
+        if node.op in NUMBER_OPS:
+            known.update(zip(node.outputs, self._numbers(node), strict=True))
+            return
+        operator_ = OPERATORS[node.op]
+        inputs = [value and known[value] for value in node.inputs]
+        arrays = [x for x in inputs if x is not None]
+        numbers = sources_of(known[value] for value in values_in(list(node.attrs.values())))
+        builder.sources = numbers | sources_of(size for x in arrays for size in x.shape)
+        builder.sources |= {DATA} if operator_.sized_by_data else set()
+        if node.op == CONTROL:
+            results = _control.convert(self, node, inputs)
+        else:
+            results = CONVERSIONS[node.op].function(self.attrs_of(node), *inputs)
+        results = results if isinstance(results, (list, tuple)) else [results]
+        for value, result in zip(node.outputs, results, strict=False):
+            known[value] = self._finished(node, value, result, arrays, numbers)
+
+    def attrs_of(self, node: Node) -> Any:
+        operator_, attrs = OPERATORS[node.op], dict(node.attrs)
+        for name, attribute in node.attrs.items():
+            if any(values_in(attribute)):
+                attribute = substituted(attribute, self.known.__getitem__)
+                attrs[name] = _parsed(operator_.parser(name), attribute, name in CONVERSIONS[node.op].live)
+        completed = operator_.complete(attrs)
+        completed.training, completed.results = node.training, node.outputs
+        return completed
+
+    def _finished(self, node: Node, value: Value, result: Term, arrays: list[Term], numbers: Sources) -> Term:
+        """A result in the recorded dtype, with each size as narrowly known as can be."""
+        seen: Any = value.shape
+        result = cast(result, value.dtype)
+        if result.shape == () and seen:
+            result = reshape(result, [1])
+        if result.shape is None:
+            self.builder.set_shape(result, [None] * len(seen))
+        shape = list(result.shape)
+        if len(shape) != len(seen) or any(is_static(n) and n != m for n, m in zip(shape, seen, strict=True)):
+            raise MXNetError(f"Internal error: ONNX's form of {node.op} does not have the shape {seen}.")
+        for axis, size in enumerate(shape):
+            if isinstance(size, Term) and size.seen is None:
+                if node.op != CONTROL:
+                    size.sources &= self._reach(node, axis - len(seen), arrays, numbers)
+                size.seen, shape[axis] = seen[axis], size if size.sources else seen[axis]
+        result.shape = tuple(shape)
+        return result
+
+    def _reach(self, node: Node, axis: int, arrays: list[Term], numbers: Sources) -> Sources:
+        """All that one of a result's sizes may depend on. The axis counts from the end."""
+        others = sources_of(size for x in arrays[1:] for size in x.shape)
+        joins = OPERATORS[node.op].elementwise or node.op in ("Concat", "UpSampling")
+        if (joins and not (node.op == "UpSampling" and others)) or (CONVERSIONS[node.op].axiswise and not others):
+            return numbers | sources_of(x.shape[axis] for x in arrays if x.ndim >= -axis)
+        return self.builder.sources
+
+    def _numbers(self, node: Node) -> list[Any]:
+        known, attrs = self.known, node.attrs
+        if node.op == "size":
+            return [known[node.inputs[0]].shape[attrs["axis"]]]
+        if node.op == "rank":
+            return [node.outputs[0].number]  # the conversions whose rank could vary pin it themselves
+        if node.op == "arithmetic":
+            operands = substituted(attrs["operands"], known.__getitem__)
+            return [arithmetic(attrs["function"], operands, node.outputs[0].number)]
+        if isinstance(number := known[attrs["number"]], Term):
+            if self._checks is not None and (DATA in number.sources or self._matches_sizes(attrs["number"])):
+                self._check(node, number)
+            else:
+                pinned(number)
+        return []
+
+    def _matches_sizes(self, number: Value) -> bool:
+        """Whether a guard only says that two open sizes agree, as those of a batch and of its states do."""
+        attrs = number.node.attrs
+        agree = (attrs.get("function"), number.number) in ((operator.eq, True), (operator.ne, False))
+        return agree and not any(map(is_static, substituted(attrs["operands"], self.known.__getitem__)))
+
+    def _check(self, guard: Node, number: Term) -> None:
+        """ONNX has no assertion, but an index out of range stops a run, and the error gives the node's name."""
+        at = guard.origin.location if guard.origin else user_location()
+        self.builder.label = f"these inputs fail a check on sizes that the export passed, in line {at.line}"
+        holds = op("Equal", number, const(guard.attrs["equals"], number.dtype))
+        self._checks = [*(self._checks or ()), select(vector([0]), 0, cast(where(holds, 0, 1), INT64))]
+
+
+def _parsed(parse: Any, attribute: Any, live: bool) -> Any:
+    """An attribute that holds recorded numbers, in the form that its parser gives."""
+    if not live:
+        return parse(pinned(attribute))
+
+    def hinted(item: Any) -> Any:
+        return tuple(map(hinted, item)) if type(item) in (tuple, list) else item.seen if type(item) is Term else item
+
+    def merged(given: Any, plain: Any) -> Any:
+        if type(plain) is tuple:
+            items = given if type(given) in (tuple, list) else [given]
+            return tuple(map(merged, items, plain))
+        if type(given) is not Term:
+            return plain
+        given = cast(given, INT64) if type(plain) is int else given
+        given.seen = plain
+        return given
+
+    return merged(attribute, parse(hinted(attribute)))
