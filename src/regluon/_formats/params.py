@@ -14,6 +14,7 @@ from torch import Tensor
 from .._core.dtypes import FLAG, FROM_FLAG
 from .._core.errors import FormatError, UnsupportedError
 from .._core.memory import untouched_zeros
+from .._core.modes import state
 from .files import what_it_is
 
 _LIST = 0x112
@@ -24,7 +25,7 @@ _CPU, _MAX_RANK = 1, 32
 def write(file: BinaryIO, tensors: Sequence[Tensor], names: Sequence[str]) -> None:
     file.write(struct.pack("<QQQ", _LIST, 0, len(tensors)))
     for tensor in tensors:
-        version = _V2 if tensor.ndim else _V3
+        version = _V2 if tensor.ndim and not state.np_shape else _V3  # MXNet reads only the kind of its mode
         file.write(struct.pack(f"<Iii{tensor.ndim}q", version, 0, tensor.ndim, *tensor.shape))
         file.write(struct.pack("<iii", _CPU, 0, FLAG[tensor.dtype]))
         if tensor.numel():

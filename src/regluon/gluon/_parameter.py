@@ -17,6 +17,7 @@ from .._core.modes import not_compilable, state, using
 from .._core.sizes import hint
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _tape, array
+from ..ndarray._numpy import in_mode
 from ..ndarray._unsized import Unsized
 
 _F = NDArray._F
@@ -83,6 +84,8 @@ class Parameter:
     def shape(self) -> tuple[int, ...] | None:
         if self._deferred_init and state.recorder is not None:
             state.recorder.saw_open_parameter = True
+        if state.np_shape and self._shape and not self._arrays:
+            return tuple(size or -1 for size in self._shape)
         return self._shape
 
     @shape.setter
@@ -99,7 +102,7 @@ class Parameter:
 
     @property
     def _shape_is_known(self) -> bool:
-        return bool(self._shape) and min(self._shape or ()) > 0
+        return min(self._shape) > 0 if self._shape else self._shape == () and state.np_shape
 
     @property
     def dtype(self) -> Any:
@@ -160,7 +163,7 @@ class Parameter:
 
     def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:
         with _off_the_record():
-            values = _F.zeros(self._shape, contexts[0], self._dtype)
+            values = in_mode(_F.zeros(self._shape, contexts[0], self._dtype))
             if isinstance(init, initializer.Initializer):
                 driver = default_init if isinstance(default_init, initializer.Initializer) else init
                 driver(initializer.InitDesc(self.name, {"__init__": init}), values)
@@ -179,7 +182,7 @@ class Parameter:
         """Start afresh with copies of `values`; or with that very array, if nothing else has it."""
         spare = vars(values).pop("_unclaimed", False)
         with _off_the_record():
-            values = values.astype(self._dtype, copy=False)
+            values = in_mode(values).astype(self._dtype, copy=False)
             arrays = {ctx: values.as_in_context(ctx) if spare else values.copyto(ctx) for ctx in contexts}
             for data in arrays.values() if self._learns else ():
                 data.attach_grad(self._grad_req)
@@ -364,7 +367,7 @@ class Constant(Parameter):
     """A parameter with a given value, which training leaves alone."""
 
     def __init__(self, name: str, value: Any) -> None:
-        self.value = value if isinstance(value, NDArray) else array(value)
+        self.value = value if isinstance(value, NDArray) else in_mode(array(value))
         super().__init__(name, shape=self.value.shape, dtype=self.value.dtype, differentiable=False)
 
     def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from .._core.context import Context
 from .._core.errors import ArgumentTypeError, FormatError, UsageError
 from ..ndarray import NDArray
+from ..ndarray._numpy import ndarray
 from . import _mxnet_states, _states_file
 from ._base import Optimizer
 from ._revival import Revival, twin
@@ -42,6 +43,8 @@ class Updater:
     def _apply(self, indices: list[Any], grads: list[NDArray], weights: list[NDArray], singly: bool = False) -> None:
         if not indices:
             return
+        if ndarray in map(type, weights):  # optimizers are written for classic arrays, in NumPy mode too
+            grads, weights = ([array.as_nd_ndarray() for array in arrays] for arrays in (grads, weights))
         self.optimizer._set_current_context(weights[0].context.device_id if self._copy is None else self._copy)
         synced = self.states_synced
         for each, array in zip(indices, weights, strict=True):
