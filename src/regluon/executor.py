@@ -35,7 +35,7 @@ class Executor:
         self.aux_arrays = [binding.arrays[name] for name in states]
         self.grad_arrays: list[Any] = [binding.grads.get(name) for name in names]
         self.outputs = binding.blank_outputs()
-        self._graph = BoundGraph(binding, shared_exec._graph if shared_exec else None)
+        self._graph: BoundGraph = BoundGraph(binding, shared_exec._graph if shared_exec else None)
         self._monitor: Callable[[Any, NDArray], None] | None = None
         self._monitor_all = False
         self._heads: list[NDArray] | None = None  # the latest results, if they are on the tape

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 
 from .._core.errors import MXNetError
 from .._core.version import VERSION
-from . import im2rec, run
+from . import alias, im2rec, run
 
-_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in (run, im2rec)}
+_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in (run, alias, im2rec)}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
