@@ -18,7 +18,7 @@ from mxnet.gluon.model_zoo.vision import resnet18_v1
 from mxnet.ndarray.ndarray import NDArray
 import regluon
 
-assert mx is regluon and mx.__version__ == "1.9.1" and regluon.ndarray.__name__ == "regluon.ndarray"
+assert mx is regluon and mx.__version__ == "1.9.1" and regluon.ndarray.__spec__.name == "regluon.ndarray"
 assert Dense is regluon.gluon.nn.Dense and HybridBlock is regluon.gluon.HybridBlock
 assert NDArray is mx.nd.ndarray.NDArray is pickle.loads(b"cmxnet.ndarray.ndarray\\nNDArray\\n.")
 assert not {"sympy", "scipy", "onnx", "torch._dynamo"} & sys.modules.keys()
