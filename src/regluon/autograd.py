@@ -131,7 +131,7 @@ def grad(
     step = _tape.Step([step for array in heads + seeds if array is not None and (step := _tape.live_step(array))])
     results = []
     for tensor, variable in zip(map(own_copy, tensors), variables, strict=True):
-        results.append(NDArray(tensor.detach(), variable.context))
+        results.append(variable._dense_kind()(tensor.detach(), variable.context))
         if create_graph:
             results[-1]._step, results[-1]._tracked = step, tensor
     return results

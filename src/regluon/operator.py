@@ -19,6 +19,7 @@ from ._ops.registry import OPERATORS, REQUIRED, AnyTensor, Attrs, Env, lookup
 from ._ops.registry import operator as _operator
 from .ndarray import NDArray
 from .ndarray._foreign import run_user_code
+from .ndarray._numpy import in_mode
 
 __all__ = [
     "CustomOp",
@@ -313,7 +314,7 @@ def _custom(*data: AnyTensor, op_type: str, env: Env, **options: Any) -> Sequenc
         return blanks
     ctx = Context("gpu", env.device.index) if env.device.type == "cuda" else CPU
     op = _instance(repr((op_type, options, shapes, dtypes)), lambda: prop.create_operator(ctx, shapes, dtypes))
-    outputs, inputs = [NDArray(blank, ctx) for blank in blanks], []
+    outputs, inputs = [in_mode(NDArray(blank, ctx)) for blank in blanks], []
 
     def forward(arrays: list[NDArray]) -> list[NDArray]:
         inputs.extend(arrays)
@@ -322,7 +323,7 @@ def _custom(*data: AnyTensor, op_type: str, env: Env, **options: Any) -> Sequenc
         return outputs
 
     def backward(heads: list[NDArray]) -> list[NDArray | None]:
-        grads = [NDArray(torch.zeros_like(x._data), ctx) for x in inputs[:count]]
+        grads = [in_mode(NDArray(torch.zeros_like(x._data), ctx)) for x in inputs[:count]]
         op.backward(["write"] * count, heads, inputs[:count], outputs, grads, inputs[count:])
         return [*grads, *[None] * (len(inputs) - count)]
 

@@ -38,6 +38,11 @@ def using(**values: Any) -> Iterator[None]:
         vars(state).update(before)
 
 
+def numpy_mode() -> dict[str, bool]:
+    """This thread's switches for NumPy mode, for one that works on its behalf."""
+    return {"np_shape": state.np_shape, "np_array": state.np_array}
+
+
 def not_compilable(reason: str) -> None:
     """Tell the recorder, if there is one, that a graph cannot replay what is happening."""
     if state.recorder is not None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._core.errors import FormatError
+from .._core.modes import state
 from .._graph import VARIABLE
 from .files import what_it_is
 
@@ -51,6 +52,8 @@ def _as_object(document: Document) -> dict[str, Any]:
 
 def write(document: Document) -> str:
     rest = _as_object(document) | {"attrs": {"mxnet_version": ["int", document.version]}}
+    if state.np_shape:  # tells MXNet that a size of 0 is not an open one
+        rest["attrs"]["is_np_shape"] = ["int", 1]
     # A node to a line, so that files can be compared. MXNet's reader knows no \u escapes.
     lines = ",\n    ".join(json.dumps(node, ensure_ascii=False) for node in rest.pop("nodes"))
     fields = "".join(f',\n  "{key}": {json.dumps(value)}' for key, value in rest.items())

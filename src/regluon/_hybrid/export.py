@@ -11,6 +11,7 @@ from .._core.errors import HybridizeError, HybridizeWarning, MXNetError, warn
 from .._core.modes import using
 from .._formats import params
 from .._formats.files import Path, writing
+from ..ndarray._numpy import ndarray
 from .call import Call, Example
 from .control import Undo
 from .lowering import Lowering
@@ -26,6 +27,16 @@ def lower(block: Any) -> Lowering:
 
 
 def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
+    """MXNet reads only the files of the mode that it is in, so they are written in that of the block's latest call."""
+    if (example := block._cache.example) is None:
+        return _write(block, path, epoch, remove_amp_cast)
+    np_shape, np_array = example.key[0][3:]
+    numpy_inputs = any(isinstance(kind, tuple) and kind[-1] is ndarray for kind in example.key[2])
+    with using(np_shape=np_shape or numpy_inputs, np_array=np_array):
+        return _write(block, path, epoch, remove_amp_cast)
+
+
+def _write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
     lowering = lower(block)
     graph = lowering.symbol
     kinds = dict.fromkeys(graph.list_arguments(), "arg") | dict.fromkeys(graph.list_auxiliary_states(), "aux")

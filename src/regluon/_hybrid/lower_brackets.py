@@ -7,6 +7,7 @@ from typing import Any
 from .. import symbol
 from .._graph import Node, Value, values_in
 from .._ops.brackets import ARRAY, spelled_out
+from .lower_numpy import without_axes
 from .lower_sizes import Inexpressible, Sizes
 
 F: Any = symbol
@@ -46,6 +47,8 @@ def getitem(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) 
     source, *indices = node.inputs
     key = spelled_out(attrs["key"], len(source.shape))
     data = _basic(sizes, inputs[0], source, key)
+    if not node.outputs[0].shape and source.shape and not indices:
+        return without_axes(data)
     if not indices:
         return F.identity(data) if data is inputs[0] else data
     remaining = [entry for entry in key if entry is None or isinstance(entry, tuple) or entry == ARRAY]

@@ -22,14 +22,14 @@ from .._ops.registry import OPERATORS
 from ..ndarray import NDArray
 from ..symbol import Symbol, _build
 from ..symbol._run import sizes_note
-from . import lower_brackets
+from . import lower_brackets, lower_numpy
 from .control import CONTROL, Body
 from .describe import formula
 from .lower_sizes import Inexpressible, Sizes, sizes_behind
 from .trace import Trace
 
 F: Any = symbol
-_RENAMED = {"reshape_view": "Reshape", "detach": "BlockGrad", "_copyto": "_copy"}
+_RENAMED = {"reshape_view": "Reshape", "detach": "BlockGrad", "_copyto": "_copy", "view": "_copy"}
 
 
 class Lowering:
@@ -140,9 +140,9 @@ class Lowering:
 
     def _translate(self, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
         op = _RENAMED.get(node.op, node.op)
-        if op == "constant":
+        if op in ("constant", "_np_constant"):
             return self._weight(NDArray(attrs["value"], node.ctx))
-        if rule := _COMPOSED.get(op):
+        if rule := lower_numpy.binary if op in lower_numpy.BINARY else _COMPOSED.get(op):
             try:
                 return rule(self._sizes, node, inputs, attrs)
             except lower_brackets.NoSuchOperator as problem:
@@ -222,14 +222,15 @@ def _static(attrs: dict[str, Any], *free: str) -> dict[str, Any]:
 def _scalar_operand(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
     op, on_left = SCALAR_FORMS[node.op]
     scalar = F.cast(sizes.as_array(attrs["scalar"]), dtype=node.inputs[0].dtype)
+    scalar = scalar if node.inputs[0].shape else lower_numpy.without_axes(scalar)
     return emit(op, [scalar, inputs[0]] if on_left else [inputs[0], scalar], {}, node.name)
 
 
 def _created(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
     rest, dtype = _static(attrs, "shape", "dtype"), node.outputs[0].dtype
     zeros = sizes.zeros(attrs["shape"], dtype)
-    if node.op in ("_zeros", "_ones", "_full"):
-        return zeros if node.op == "_zeros" else zeros + rest.get("value", 1)
+    if (kind := node.op.removeprefix("_npi")) in ("_zeros", "_ones", "_full"):
+        return zeros if kind == "_zeros" else zeros + rest.get("value", 1)
     if f"{node.op}_like" not in OPERATORS:
         raise Inexpressible
     return emit(f"{node.op}_like", [zeros], rest, node.name)
@@ -279,6 +280,17 @@ def _reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any])
     return emit("reshape_like", [inputs[0], sizes.zeros(shape, node.outputs[0].dtype)], {}, node.name)
 
 
+def _numpy_reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+    shape = attrs["newshape"] if isinstance(attrs["newshape"], tuple) else (attrs["newshape"],)
+    if node.op == "_npx_reshape":
+        shape = tuple(0 if size == -2 else None if size == 0 else size for size in shape)  # the same classic code
+    elif 0 in shape:
+        raise Inexpressible
+    if None in shape or attrs.get("reverse"):
+        raise Inexpressible
+    return _reshape(sizes, node, inputs, {"shape": shape})
+
+
 def _logsumexp(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
     over, limit = _static(attrs, "keepdims"), torch.finfo(node.outputs[0].dtype).max
     limit = min(limit, torch.finfo(torch.float32).max)  # MXNet reads clip's bounds as float32
@@ -295,11 +307,17 @@ _RESIZED: dict[str, Rule] = {
     "_arange": _arange,
     "_contrib_BilinearResize2D": _resize,
     "broadcast_to": _broadcast_to,
+    "_npi_arange": _arange,
+    **dict.fromkeys(("_np_reshape", "_npx_reshape"), _numpy_reshape),
+    **dict.fromkeys(("_np_broadcast_to", "_npi_broadcast_to"), _broadcast_to),
+    **dict.fromkeys(("_npi_zeros", "_npi_ones", "_npi_full"), _created),
 }
 # For operators that MXNet lacks.
 _COMPOSED: dict[str, Rule] = {
     "logsumexp": _logsumexp,
     "getitem": lower_brackets.getitem,
+    "_np_getitem": lower_brackets.getitem,
+    "_np_mask_positions": lower_numpy.mask_positions,
     "setitem": lower_brackets.setitem,
     "setitem_scalar": lower_brackets.setitem,
     "assign": lower_brackets.assign,

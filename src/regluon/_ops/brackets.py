@@ -35,6 +35,7 @@ def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -
     """An index for torch, and the axes to flip before it applies, since torch has no negative steps."""
     index: list[Any] = []
     flips, pending, axis = [], iter(arrays), 0
+    wide = any(array.ndim for array in arrays)  # torch takes an array without axes for an int
     for entry in spelled_out(key, data.ndim):
         if entry is None:
             index.append(None)
@@ -49,11 +50,12 @@ def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -
                 flips.append(axis)
             index.append(slice(start, stop, step))
         elif entry == ARRAY:
-            index.append(as_indices(next(pending), size, "raise").to(data.device))
+            positions = as_indices(next(pending), size, "raise").to(data.device)
+            index.append(positions.reshape(1) if wide and not positions.ndim else positions)
         elif not -size <= entry < size:
             raise OutOfRangeError(f"index {entry} is out of range for axis {axis}, which has size {size}.")
         else:  # beside an array, NumPy counts an int as one when it places the result's axes
-            index.append(torch.full((1,), entry, device=data.device) if arrays else entry)
+            index.append(torch.full((1,), entry, device=data.device) if wide else entry)
         axis += 1
     return tuple(index), flips
 
@@ -62,11 +64,22 @@ def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -
 def getitem(data: Tensor, *arrays: AnyTensor, key: Any) -> Tensor:
     """data[key], by NumPy's rules. As in MXNet, it is a view just when its elements lie in one run."""
     index, flips = _translate(data, key, arrays)
-    return (data.flip(flips) if flips else data)[index].contiguous()
+    part = (data.flip(flips) if flips else data)[index]
+    return own_copy(part) if arrays and shares_memory(part, data) else part.contiguous()
 
 
 # The same for an array of NumPy mode, where a single element has no axes.
 operator("_np_getitem", view=True, internal=True)(getitem)
+
+
+@operator("_np_mask_positions", outputs=lambda attrs: attrs.count, sized_by_data=True, internal=True)
+def mask_positions(mask: Tensor, data: Tensor, *, axis: int, count: int) -> tuple[Tensor, ...]:
+    """The indices that a boolean mask stands for, when it meets `count` of data's axes from `axis` on."""
+    if mask.shape != data.shape[axis : axis + count]:
+        raise OutOfRangeError(
+            f"a mask of shape {tuple(mask.shape)} does not fit shape {tuple(data.shape)} from axis {axis} on."
+        )
+    return mask.nonzero(as_tuple=True)
 
 
 def _fitted(source: Tensor, shape: torch.Size) -> Tensor:

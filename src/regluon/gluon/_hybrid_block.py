@@ -9,6 +9,7 @@ from .._core.errors import ArgumentTypeError, UnsupportedError, suggestion
 from .._core.modes import state, using
 from .._core.sizes import pinned
 from .._formats.files import Path
+from .._frontend.numpy_methods import NumpyMethods
 from .._hybrid import Cache
 from ..ndarray import NDArray, _structure
 from ..ndarray._numpy import DENSE
@@ -86,6 +87,8 @@ class HybridBlock(Block):
         first = args[0] if args and type(args[0]) in DENSE else _first_operand(args, kwargs)
         if isinstance(first, Symbol):
             variables = {name: param.var() for name, param in self._reg_params.items()}
+            if isinstance(first, NumpyMethods):
+                variables = {name: variable.as_np_ndarray() for name, variable in variables.items()}
             with self.name_scope():
                 return self.hybrid_forward(symbol, *args, **kwargs, **variables)
         if first is None and args and hasattr(args[0], "__array__") and hasattr(args[0], "__len__"):

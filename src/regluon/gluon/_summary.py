@@ -21,7 +21,7 @@ def _shapes(value: Any, outermost: bool = True) -> str:
 
 
 def _size(params: Any) -> int:
-    return sum(math.prod(param.shape or (0,)) for param in params)
+    return sum(math.prod(max(size, 0) for size in param.shape or (0,)) for param in params)
 
 
 def table(root: Any, inputs: tuple[Any, ...]) -> str:

@@ -9,6 +9,7 @@ from .. import symbol
 from .._core.dtypes import FROM_FLAG, NUMPY_TYPE
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion
 from .._formats.files import Path
+from .._frontend.numpy_methods import NumpyMethods
 from .._graph import VARIABLE, Node
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _structure
@@ -98,7 +99,8 @@ class SymbolBlock(HybridBlock):
             variables = {name: param.var() for name, param in self._params.items()}
             used = set(self._symbol.list_inputs())
             given_by_name: dict[str, Any] = {name: x for name, x in (inputs | variables).items() if name in used}
-            results = list(self._symbol(**given_by_name))
+            composed = self._symbol(**given_by_name)
+            results = list(composed.as_np_ndarray() if isinstance(given[0], NumpyMethods) else composed)
         elif all(isinstance(x, NDArray) for x in given):
             ctx = given[0].context if given else None
             weights = {name: param.data(ctx) for name, param in self._params.items()}

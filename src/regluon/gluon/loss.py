@@ -10,6 +10,7 @@ from typing import Any
 
 from .._core import checks
 from .._core.errors import warn
+from ..ndarray import NDArray
 from .block import HybridBlock
 
 _TINY = 1e-12  # keeps logarithms and quotients finite
@@ -17,7 +18,10 @@ _TINY = 1e-12  # keeps logarithms and quotients finite
 
 def _apply_weighting(F: Any, loss: Any, weight: float | None = None, sample_weight: Any = None) -> Any:
     """`loss * sample_weight * weight`, without the factors that are None."""
-    weighted = loss if sample_weight is None else F.broadcast_mul(loss, sample_weight)
+    weighted = loss
+    if sample_weight is not None:  # between arrays the sign broadcasts, and lets those of mx.np differ in dtype
+        both_arrays = isinstance(loss, NDArray) and isinstance(sample_weight, NDArray)
+        weighted = loss * sample_weight if both_arrays else F.broadcast_mul(loss, sample_weight)
     return weighted if weight is None else weighted * checks.number("Loss", "weight", weight)
 
 

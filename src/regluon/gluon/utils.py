@@ -12,10 +12,11 @@ from .. import ndarray
 from .._core import checks
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, FileError, UsageError, warn
-from .._core.modes import using
+from .._core.modes import state, using
 from .._formats.files import Path
 from .._ops.support import axis_of
 from ..ndarray import NDArray
+from ..ndarray._creation import numpy_array
 from ._block import HookHandle
 from ._download import check_sha1, download, repo_file_url, repo_url
 
@@ -56,7 +57,8 @@ def split_and_load(
         raise ArgumentTypeError(
             f"split_and_load: ctx_list must be a list of contexts like [mx.cpu()], got {ctx_list!r}."
         )
-    batch = data if isinstance(data, NDArray) else ndarray.array(data, ctx=ctx_list[0])
+    make: Any = numpy_array if state.np_array else ndarray.array
+    batch = data if isinstance(data, NDArray) else make(data, ctx=ctx_list[0])
     parts = [batch] if len(ctx_list) == 1 else split_data(batch, len(ctx_list), batch_axis, even_split)
     return [part.as_in_context(ctx) for part, ctx in zip(parts, ctx_list, strict=True)]
 
@@ -73,7 +75,7 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
             raise ArgumentTypeError(
                 f"clip_global_norm takes NDArrays such as param.grad(), got {type(array).__name__}."
             )
-        groups.setdefault((array.context, array.dtype), []).append(array)
+        groups.setdefault((array.context, array._data.dtype), []).append(array)
     if not groups:
         raise UsageError("clip_global_norm needs at least one array.")
     checks.number("clip_global_norm", "max_norm", max_norm, least=0)
@@ -91,7 +93,7 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
         for (ctx, dtype), group in groups.items():
             factor = scale.as_in_context(ctx)
             for array in group:
-                if dtype == factor.dtype:
+                if dtype is factor._data.dtype:
                     array *= factor
                 else:  # a small factor would vanish in half precision
                     array[:] = (array.astype("float64") * factor.astype("float64")).astype(dtype)
@@ -107,7 +109,9 @@ def replace_file(src: Path, dst: Path) -> None:
 
 
 def shape_is_known(shape: Sequence[int] | None) -> bool:
-    """Whether a parameter's shape has axes, and no size that is still 0."""
+    """Whether a parameter's shape has axes, and no size that is still 0; with NumPy's shapes, no size of -1."""
+    if state.np_shape:
+        return shape is not None and min(shape, default=0) >= 0
     if shape and min(shape) < 0:
         raise UsageError(f"A shape marks an unknown size with 0, got {shape}.")
     return bool(shape) and 0 not in (shape or ())

@@ -20,6 +20,7 @@ from .._formats import image_lists, images
 from .._formats.files import Path, reading
 from ..io import DataBatch, DataIter
 from ..ndarray import NDArray, _codecs
+from ..ndarray._numpy import in_mode
 from ._recipes import CreateAugmenter
 
 _LABEL_TYPES = ("int32", "int64", "float32", "float64")
@@ -186,7 +187,7 @@ class ImageIter(DataIter):
 
     def imdecode(self, s: Any) -> NDArray:
         """The pixels in an image's bytes."""
-        return _codecs.wrap(images.decode(_codecs.as_bytes(s), name=self._source()))
+        return in_mode(_codecs.wrap(images.decode(_codecs.as_bytes(s), name=self._source())))
 
     def check_data_shape(self, data_shape: Any) -> None:
         """Refuse a shape that `imdecode` cannot fill."""
@@ -265,7 +266,7 @@ class ImageIter(DataIter):
             self._allow_read = False
             if filled == before:  # a subclass's own source, which cannot be rewound
                 break
-        return DataBatch([data], [labels], pad=pad)
+        return DataBatch([in_mode(data)], [in_mode(labels)], pad=pad)
 
 
 def _pair(item: Any, number: int, dtype: str) -> tuple[NDArray, Any]:

@@ -53,7 +53,7 @@ def classes(array: Any) -> numpy.ndarray:
 
 def on_device(array: Any) -> NDArray:
     """Scores may be large, so they are reduced where they are, and only the result is copied."""
-    return array.detach() if isinstance(array, NDArray) else ndarray.array(array, dtype=array.dtype)
+    return array.detach().as_nd_ndarray() if isinstance(array, NDArray) else ndarray.array(array, dtype=array.dtype)
 
 
 def mismatch(metric: object, label: Any, pred: Any, expected: str) -> UsageError:

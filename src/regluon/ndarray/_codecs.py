@@ -18,6 +18,7 @@ from .._ops.attributes import parse_bool, parse_int
 from .._ops.registry import left_out
 from . import _dispatch
 from ._array import NDArray
+from ._numpy import in_mode
 
 
 def wrap(values: np.ndarray) -> NDArray:
@@ -47,7 +48,7 @@ def _options(flag: Any, to_rgb: Any) -> tuple[int, bool]:
 def _delivered(pixels: np.ndarray, out: NDArray | None) -> NDArray:
     if out is not None and not isinstance(out, NDArray):
         raise ArgumentTypeError(f"out must be an NDArray, got {type(out).__name__}.")
-    return wrap(pixels) if out is None else _dispatch.write(out, wrap(pixels))
+    return in_mode(wrap(pixels)) if out is None else _dispatch.write(out, wrap(pixels))
 
 
 def decode(buf: Any, flag: int, to_rgb: bool, out: NDArray | None) -> NDArray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import torch
 
 from .._core.errors import ArgumentError
 from .._core.modes import state, using
@@ -13,14 +14,19 @@ from .._ops.brackets import ARRAY
 from .._ops.registry import OPERATORS
 from . import _dispatch, _numpy
 from ._array import NDArray
-from ._creation import array
+from ._creation import array, numpy_array
 
 _GET, _NUMPY_GET, _PUT, _FILL = (OPERATORS[name] for name in ("getitem", "_np_getitem", "setitem", "setitem_scalar"))
+_POSITIONS = OPERATORS["_np_mask_positions"]
+
+
+class BadIndexError(ArgumentError, IndexError):
+    """Something in square brackets is no index. Classic arrays raised a ValueError, and NumPy's an IndexError."""
 
 
 def _integer(value: Any) -> Any:
     if not isinstance(value, (int, np.integer, np.bool_)):
-        raise ArgumentError(
+        raise BadIndexError(
             f"Cannot index with a {value.__class__.__name__}. Use integers, slices of integers, None, ..., or arrays."
         )
     return value if type(value) is Symbolic and value.live else int(value)
@@ -44,22 +50,58 @@ def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
     return tuple(entries), arrays
 
 
+def _numpy_entry(entry: Any, ctx: Any) -> Any:
+    if isinstance(entry, (bool, np.bool_, np.ndarray, list, tuple, range)):
+        values = np.asarray(pinned(entry))
+        return numpy_array(values, bool if values.dtype == bool else "int64", ctx)
+    return entry
+
+
+def _mask_rank(entry: Any) -> int | None:
+    return entry.ndim if isinstance(entry, NDArray) and entry._data.dtype is torch.bool else None
+
+
+def _without_masks(target: NDArray, key: Any) -> tuple[NDArray, Any]:
+    """NumPy's key with the positions of each boolean mask in its place, and the array that it then applies to."""
+    given = [_numpy_entry(entry, target._ctx) for entry in (key if isinstance(key, tuple) else (key,))]
+    ranks = list(map(_mask_rank, given))
+    if ranks.count(None) == len(ranks):
+        return target, tuple(given)
+    spans = [int(x is not None and x is not Ellipsis) if n is None else n for x, n in zip(given, ranks, strict=True)]
+    skipped = max(target.ndim - sum(spans), 0)
+    entries, axis = [], 0
+    for entry, rank, span in zip(given, ranks, spans, strict=True):
+        if rank == 0:  # it adds an axis, and keeps all or nothing of that
+            target, entry, rank, span = target[(*[slice(None)] * axis, None)], entry[None], 1, 1
+        if rank is None:
+            entries.append(entry)
+        else:
+            found = _dispatch.invoke(_POSITIONS, [entry, target.detach()], {"axis": axis, "count": rank})
+            entries += found if rank > 1 else [found]
+        axis += skipped if entry is Ellipsis else span
+    return target, tuple(entries)
+
+
 def _takes_all(entry: Any) -> bool:
     return entry is Ellipsis or (type(entry) is tuple and all(end is None for end in entry))
 
 
 def get(source: NDArray, key: Any) -> NDArray:
+    if type(source) is _numpy.ndarray and type(key) is not slice:
+        source, key = _without_masks(source, key)
     entries, arrays = _encode(key, source)
-    if isinstance(key, slice) and _takes_all(entries[0]):
+    if isinstance(key, slice) and _takes_all(entries[0]) and source.ndim:
         return source
     if state.recorder is not None:
         state.recorder.indexing(source, key)
     return _dispatch.invoke_one(
-        _NUMPY_GET if type(source) is _numpy.ndarray else _GET, [source, *arrays], {"key": entries}
+        _NUMPY_GET if state.np_shape or type(source) is _numpy.ndarray else _GET, [source, *arrays], {"key": entries}
     )
 
 
 def put(target: NDArray, key: Any, value: Any) -> None:
+    if type(target) is _numpy.ndarray:
+        target, key = _without_masks(target, key)
     entries, arrays = _encode(key, target)
     if isinstance(value, (int, float, np.number, np.bool_)):
         _dispatch.invoke(_FILL, [target, *arrays], {"key": entries, "scalar": value})

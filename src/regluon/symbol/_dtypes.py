@@ -6,6 +6,8 @@ and the tests hold them against what each operator really returns.
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +16,7 @@ import torch
 from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, as_dtype, name_of
 from .._core.errors import ArgumentTypeError, FormatError
 from .._graph import VARIABLE, Node, Value, upstream
-from .._ops.registry import OPERATORS, Attrs, Operator
+from .._ops.registry import OPERATORS, Attrs, Env, Operator
 from ..operator import _describe as describe_custom
 from ._infer import by_name
 from ._subgraph import FOREACH, KINDS, Flow
@@ -71,9 +73,25 @@ _OUTPUTS: dict[str, Rule] = {
 def _output_types(op: Operator, attrs: Attrs, inputs: list[Any]) -> Sequence[Any]:
     if op.name in _OUTPUTS:
         return _OUTPUTS[op.name](attrs, inputs)
+    if op.numpy:
+        return _tried(op, attrs, inputs)
     if "dtype" in op.attrs and (attrs.dtype or not op.inputs or op.name.startswith("_sample_")):
         return [as_dtype(attrs.dtype)]
     return []
+
+
+def _tried(op: Operator, attrs: Attrs, inputs: list[Any]) -> Sequence[Any]:
+    """A NumPy-mode operator promotes, so it is asked, on arrays of ones. Some shape usually suits it."""
+    count = op.output_count(vars(attrs))
+    if not all(inputs):
+        return [None] * count
+    env = {"env": Env(False, False, torch.device("cpu"))} if op.takes_env else {}
+    for shape in ((1, 1), (1,), (1,) * 6, (6, 6)) if inputs and not op.random else ():
+        with contextlib.suppress(RuntimeError, IndexError, ValueError):
+            result = op.fn(*(torch.ones(shape, dtype=dtype) for dtype in inputs), **vars(attrs), **env)
+            return [output.dtype for output in ([result] if isinstance(result, torch.Tensor) else result)]
+    common = functools.reduce(torch.promote_types, inputs) if inputs else torch.float32
+    return [getattr(attrs, "dtype", None) or common] * count
 
 
 def _usual_type(op: Operator, attrs: Attrs, name: str, data: Any) -> Any:
@@ -82,7 +100,7 @@ def _usual_type(op: Operator, attrs: Attrs, name: str, data: Any) -> Any:
         return attrs.dtype
     if op.name in _BATCH_NORMS.split():
         return _statistics(data)
-    return data if name.endswith(("label", "length", "lengths")) else None
+    return data if op.numpy or name.endswith(("label", "length", "lengths")) else None
 
 
 class _Inference:
@@ -120,7 +138,9 @@ class _Inference:
             if op.input_name(position) not in op.free_dtype:
                 group.append(value)
             if guessing and value not in self.known and value.node.op == VARIABLE:
-                self._assign(node, value, _usual_type(op, attrs, names[position], self.known.get(node.inputs[0])))
+                guides = node.operands() if op.numpy else node.inputs[:1]
+                data = next((self.known[guide] for guide in guides if guide in self.known), None)
+                self._assign(node, value, _usual_type(op, attrs, names[position], data))
         inputs = [self.known.get(value) for value in node.operands()]
         if op.name == "Custom":
             if inputs and inputs[0] and not all(value in self.known for value in (*node.inputs, *node.outputs)):

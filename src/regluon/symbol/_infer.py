@@ -14,8 +14,8 @@ from typing import Any
 import torch
 
 from .._core.context import SHAPES_ONLY
-from .._core.errors import ArgumentError, MXNetError, suggestion, warn
-from .._core.modes import using
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, suggestion, warn
+from .._core.modes import state, using
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
 from .._ops.registry import OPERATORS, Operator
@@ -54,13 +54,16 @@ def _closed(pattern: Pattern, size: int) -> tuple[int, ...]:
 
 
 class _Inference:
-    def __init__(self, nodes: list[Node], given: Mapping[Any, Any]) -> None:
+    def __init__(self, nodes: list[Node], given: Mapping[Any, Any], numpy: bool = False) -> None:
+        """With `numpy`, the given shapes mark an open size with -1, and may be empty or hold a real 0."""
         self.known: dict[Value, Pattern] = {}
         self._learnt = 0
         self._answers: dict[Any, list[tuple[int, ...]]] = {}  # unrolled graphs ask the same again and again
         self._pending = []
         for node in nodes:
-            if node.op == VARIABLE:
+            if node.op == VARIABLE and numpy and node.name in given:
+                self._learn(node.outputs[0], tuple(size if size >= 0 else None for size in _shape_of(node, given)))
+            elif node.op == VARIABLE:
                 self._learn(node.outputs[0], _declared(_shape_of(node, given)))
             elif _is_unsized(node):
                 self._learn(node.outputs[0], _declared(node.attrs.get("shape") or ()))
@@ -122,7 +125,13 @@ class _Inference:
         if question not in self._answers:
             # Shapes do not depend on dtypes, which are not known here and so must not clash.
             blanks = [None if shape is None else _blank(shape) for shape in shapes]
-            self._answers[question] = [output.shape for output in run_node(node, blanks)]
+            try:
+                outputs = run_node(node, blanks)
+            except ArgumentTypeError:
+                if not OPERATORS[node.op].numpy:
+                    raise
+                outputs = run_node(node, [x if x is None else x.astype("int64") for x in blanks])  # as & needs
+            self._answers[question] = [output.shape for output in outputs]
         return self._answers[question]
 
     def _enter(self, node: Node, flow: Flow) -> None:
@@ -158,7 +167,8 @@ class _Inference:
 
     def _equate(self, node: Node, op: Operator) -> None:
         inputs = node.operands()
-        if op.name.startswith("broadcast_"):  # its inputs may differ, but an unsized one takes the other's sizes
+        if op.name.startswith("broadcast_") or (op.numpy and len(inputs) > 1):
+            # Its inputs may differ, but an unsized one takes the other's sizes.
             sources, targets = inputs, [value for value in inputs if _is_unsized(value.node)]
         else:
             sources = targets = inputs + node.outputs
@@ -233,9 +243,9 @@ def _is_unsized(node: Node) -> bool:
     return node.op != VARIABLE and OPERATORS[node.op].unsized and min(node.attrs.get("shape") or (0,)) <= 0
 
 
-def propagate(heads: Sequence[Value], given: Mapping[Any, Any]) -> dict[Value, Pattern]:
+def propagate(heads: Sequence[Value], given: Mapping[Any, Any], numpy: bool = False) -> dict[Value, Pattern]:
     """All that follows from the shapes given for some variables, by name."""
-    inference = _Inference(upstream(heads), given)
+    inference = _Inference(upstream(heads), given, numpy)
     with using(recording=False, training=False, recorder=None, context=SHAPES_ONLY):
         inference.solve()
     return inference.known
@@ -250,11 +260,12 @@ def shapes(
     partial: bool,
 ) -> tuple[Any, Any, Any]:
     names = [str(node.name) for node in arguments + states]
-    known = propagate(heads, by_name(names[: len(arguments)], args, kwargs, names))
+    known = propagate(heads, by_name(names[: len(arguments)], args, kwargs, names), state.np_shape)
     groups = [node.outputs[0] for node in arguments], heads, [node.outputs[0] for node in states]
     unknown = [str(value.node.name) for group in groups for value in group if None in known.get(value, (None,))]
     if unknown and not partial:
         warn(f"Cannot work out the shapes of {', '.join(unknown[:10])}. Give the shapes of more inputs.")
         return None, None, None
-    found = [[_closed(known.get(value, ()), 0) for value in group] for group in groups]
+    unknown_size, unknown_shape = (-1, None) if state.np_shape else (0, ())
+    found = [[_closed(known[v], unknown_size) if v in known else unknown_shape for v in group] for group in groups]
     return found[0], found[1], found[2]

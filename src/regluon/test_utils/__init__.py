@@ -8,6 +8,7 @@ import numpy as np
 from .._core.context import Context, current_context
 from ..ndarray import array
 from ..symbol import Symbol
+from ..util import use_np
 from ._arrays import (
     assign_each,
     assign_each2,

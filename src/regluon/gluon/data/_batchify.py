@@ -14,6 +14,7 @@ from ..._core.dtypes import NUMPY_TYPE
 from ..._core.errors import ArgumentError, ArgumentTypeError
 from ..._core.modes import state
 from ...ndarray import NDArray
+from ...ndarray._numpy import DENSE, in_mode
 from .dataset import ArrayDataset
 
 _WIDER = {"int16": "int32", "uint16": "int32", "uint32": "int64"}  # an NDArray cannot hold the keys
@@ -29,7 +30,7 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
 
 
 def stack(arrays: Sequence[NDArray]) -> Any:
-    return ndarray.stack(*arrays)
+    return in_mode(ndarray.stack(*arrays))
 
 
 def collate(samples: Sequence[Any], join: Callable[[Sequence[NDArray]], Any], field: str = "") -> Any:
@@ -73,7 +74,7 @@ def _adopt(values: np.ndarray) -> NDArray | None:
             return None
         values = values.astype(name)
     context = current_context()
-    return NDArray(torch.from_numpy(np.ascontiguousarray(values)).to(device_of(context)), context)
+    return in_mode(NDArray(torch.from_numpy(np.ascontiguousarray(values)).to(device_of(context)), context))
 
 
 def _describe(sample: Any) -> str:
@@ -117,15 +118,15 @@ def load_batch(dataset: Any, batchify_fn: Callable[..., Any], indices: Any, join
 
 def _gather(dataset: ArrayDataset, indices: Any) -> Any:
     """The default batch by one lookup in each array, or None where that might differ from going sample by sample."""
-    plain = all(type(col) is NDArray or (type(col) is np.ndarray and col.dtype in _HELD) for col in dataset._data)
+    plain = all(type(col) in DENSE or (type(col) is np.ndarray and col.dtype in _HELD) for col in dataset._data)
     if not plain or state.recording or type(indices) is not list or set(map(type, indices)) != {int}:
         return None
     if min(indices) < 0 or max(indices) >= len(dataset):
         return None
     rows = np.array(indices, np.int64)
     fields = [
-        NDArray(column._data.index_select(0, torch.from_numpy(rows).to(column._data.device)), column._ctx)
-        if type(column) is NDArray
+        in_mode(type(column)(column._data.index_select(0, torch.from_numpy(rows).to(column._data.device)), column._ctx))
+        if type(column) in DENSE
         else _adopt(column[rows])
         for column in dataset._data
     ]
@@ -150,8 +151,8 @@ def pin(batch: Any, device_id: int) -> Any:
 
     def pinned(array: NDArray) -> NDArray:
         if not torch.cuda.is_available():
-            return NDArray(array._data.clone(), context)
+            return array._dense_kind()(array._data.clone(), context)
         with torch.cuda.device(device_of(Context("gpu", device_id))):
-            return NDArray(array._data.cpu().pin_memory(), context)
+            return array._dense_kind()(array._data.cpu().pin_memory(), context)
 
     return map_arrays(batch, pinned)

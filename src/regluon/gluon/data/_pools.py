@@ -20,6 +20,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from ..._core.errors import MXNetError
+from ..._core.modes import numpy_mode, state
 from ._batchify import load_batch
 from ._seeds import Seeds
 from ._transport import receive
@@ -97,7 +98,7 @@ class Processes:
         self._seeds, self._asked, self._given = Seeds.draw(), 0, 0
 
     def ask(self, indices: Any) -> None:
-        task = pickle.dumps((self._seeds, self._asked, indices))
+        task = pickle.dumps((self._seeds, self._asked, indices, numpy_mode()))
         with contextlib.suppress(ConnectionError):  # `take` reports a worker that has died
             self._connections[self._asked % len(self._connections)].send_bytes(task)
         self._asked += 1
@@ -179,7 +180,7 @@ class Threads:
 
     def ask(self, indices: Any) -> None:
         self._pending.append(futures.Future())
-        self._tasks.put((self._pending[-1], copy.copy(indices)))  # a sampler may fill the same list again
+        self._tasks.put((self._pending[-1], copy.copy(indices), numpy_mode()))  # a sampler may reuse its list
 
     def take(self, timeout: float) -> Any:
         if not futures.wait([self._pending[0]], min(timeout, threading.TIMEOUT_MAX)).done:
@@ -188,7 +189,8 @@ class Threads:
 
 
 def _work(tasks: queue.SimpleQueue[Any], dataset: Any, batchify_fn: Callable[..., Any]) -> None:
-    for future, indices in iter(tasks.get, None):
+    for future, indices, mode in iter(tasks.get, None):
+        vars(state).update(mode)
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(load_batch(dataset, batchify_fn, indices))

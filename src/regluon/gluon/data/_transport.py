@@ -23,6 +23,7 @@ import torch
 
 from ..._core.context import CPU
 from ...ndarray import NDArray
+from ...ndarray._numpy import DENSE, in_mode
 from ._batchify import stack
 
 _LARGE = 1 << 15  # bytes; below this, a system call costs more than a copy
@@ -41,16 +42,16 @@ def stack_on_arrival(arrays: Sequence[NDArray]) -> Any:
 
 
 def _is_plain(array: Any) -> bool:
-    return type(array) is NDArray and array._data.is_cpu
+    return type(array) in DENSE and array._data.is_cpu
 
 
 def _bytes_of(array: NDArray) -> memoryview:
     return array._data.reshape(-1).view(torch.uint8).numpy().data
 
 
-def _arrived(memory: Any, dtype: torch.dtype, shape: tuple[int, ...]) -> NDArray:
+def _arrived(memory: Any, dtype: torch.dtype, shape: tuple[int, ...], kind: type[NDArray]) -> NDArray:
     tensor = torch.frombuffer(memory, dtype=dtype).view(shape) if len(memory) else torch.empty(shape, dtype=dtype)
-    return NDArray(tensor, CPU)
+    return kind(tensor, CPU)
 
 
 class Parcel:
@@ -106,12 +107,12 @@ def _packer(base: Any) -> Any:
 
         def reducer_override(self, value: Any) -> Any:
             if _is_plain(value):
-                return _arrived, (pickle.PickleBuffer(_bytes_of(value)), value._data.dtype, value.shape)
+                return _arrived, (pickle.PickleBuffer(_bytes_of(value)), value._data.dtype, value.shape, type(value))
             if type(value) is _Rows:
                 first = value.arrays[0]
                 buffer = pickle.PickleBuffer(_bytes_of(first))
                 self.pieces[id(buffer)] = [_bytes_of(array) for array in value.arrays]
-                return _arrived, (buffer, first._data.dtype, (len(value.arrays), *first.shape))
+                return _arrived, (buffer, first._data.dtype, (len(value.arrays), *first.shape), type(in_mode(first)))
             return super().reducer_override(value) if hasattr(base, "reducer_override") else NotImplemented
 
     return Packer

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..._core.errors import ArgumentTypeError, MXNetError
-from ..._core.modes import using
+from ..._core.modes import state, using
 from ..._core.version import MXNET_VERSION
 from ._batchify import load_batch
 from ._transport import Parcel, stack_on_arrival
@@ -98,7 +98,8 @@ def serve(connection: Connection, job: Job) -> None:
 
 def _answer(task: bytes, dataset: Any, batchify_fn: Callable[..., Any], pickler: type[pickle.Pickler]) -> Parcel:
     try:
-        seeds, number, indices = pickle.loads(task)  # noqa: S301  (from the parent)
+        seeds, number, indices, mode = pickle.loads(task)  # noqa: S301  (from the parent)
+        vars(state).update(mode)
         seeds.apply(number)
         batch = load_batch(dataset, batchify_fn, indices, stack_on_arrival)
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ... import ndarray
 from ..._core.errors import UnsupportedError
+from ...ndarray._numpy import in_mode
 from ...symbol import Symbol
 from ..block import Block, HybridBlock
 from ..nn import LeakyReLU
@@ -51,7 +52,9 @@ class RecurrentCell(Block):
         A `batch_size` of 0 is taken from the first input.
         """
         infos = enumerate(self.state_info(batch_size), self._init_counter + 1)
-        states = [func(name=f"{self._prefix}begin_state_{n}", **{**(info or {}), **kwargs}) for n, info in infos]
+        states = [
+            in_mode(func(name=f"{self._prefix}begin_state_{n}", **{**(info or {}), **kwargs})) for n, info in infos
+        ]
         if states and isinstance(states[0], Symbol):
             self._init_counter += len(states)
         return states

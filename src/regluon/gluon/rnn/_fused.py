@@ -14,6 +14,7 @@ from ..._core import checks
 from ..._core.errors import UsageError, warn
 from ..._core.sizes import hint
 from ...ndarray import NDArray
+from ...ndarray._numpy import in_mode
 from ..block import HybridBlock
 from ..parameter import Parameter
 from ._cell import ZEROS, StateInfo
@@ -114,13 +115,13 @@ class _RNNLayer(HybridBlock):
         A `batch_size` of 0 is taken from the first input.
         """
         infos = enumerate(self.state_info(batch_size))
-        return [func(name=f"{self.prefix}h0_{n}", **{**info, **kwargs}) for n, info in infos]
+        return [in_mode(func(name=f"{self.prefix}h0_{n}", **{**info, **kwargs})) for n, info in infos]
 
     def _fit_to(self, inputs: NDArray) -> None:
         """Complete the weights' shapes, which the operator cannot do once they are packed."""
         shape = hint(inputs.shape)
-        if len(shape) != 3 or self._features not in (0, shape[2]):
-            channels = f" with C={self._features}" if self._features else ""
+        if len(shape) != 3 or self._features not in (-1, 0, shape[2]):
+            channels = f" with C={self._features}" if self._features > 0 else ""
             raise UsageError(
                 f"{type(self).__name__} takes inputs in layout {self._layout}{channels}, got shape {shape}."
             )

@@ -10,6 +10,7 @@ import numpy as np
 from ..._core.errors import UsageError
 from ..._core.sizes import hint
 from ...ndarray import NDArray
+from ...ndarray._numpy import DENSE
 from ...ndarray._unsized import Unsized
 from ...symbol import Symbol
 
@@ -25,7 +26,7 @@ def as_list(values: Any) -> list[Any]:
 
 def settle_states(args: tuple[Any, ...], batch_axis: int) -> None:
     """In a call on (inputs, states), give states that were made with `batch_size=0` the inputs' batch size."""
-    if len(args) > 1 and type(args[0]) is NDArray and args[0].ndim > batch_axis:
+    if len(args) > 1 and type(args[0]) in DENSE and args[0].ndim > batch_axis:
         for state in args[1] if isinstance(args[1], (list, tuple)) else args[1:2]:
             if isinstance(state, Unsized) and state._pattern:
                 state._sized([args[0].shape[batch_axis]] * len(state._pattern))

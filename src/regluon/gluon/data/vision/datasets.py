@@ -17,6 +17,7 @@ from ...._core.errors import FileError, FormatError, warn
 from ...._formats import images, records
 from ...._formats.files import Path, reading
 from ....ndarray import NDArray
+from ....ndarray._numpy import in_mode
 from ..._store import DAMAGE, Published, Source, damaged, folder_of, obtain
 from ..dataset import Dataset, RecordFileDataset, _DownloadedDataset, _item, _optional_transform
 
@@ -33,7 +34,7 @@ _LITTER = (
 
 def _wrap(pixels: np.ndarray) -> NDArray:
     dtype = np.dtype(np.int32) if pixels.dtype == np.uint16 else pixels.dtype
-    return NDArray(torch.from_numpy(np.require(pixels, dtype, ["C", "W"])), CPU)
+    return in_mode(NDArray(torch.from_numpy(np.require(pixels, dtype, ["C", "W"])), CPU))
 
 
 class MNIST(_DownloadedDataset):

@@ -1,0 +1,56 @@
+"""Says NumPy-mode operators in a way that MXNet accepts. It promoted less, and had no floor division."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .. import symbol
+from .._graph import Node, Value
+from .._ops.numpy.arithmetic import FORMS
+from .._ops.numpy.support import promoted
+from .._ops.registry import OPERATORS
+from ..symbol import _build
+from .lower_sizes import Sizes
+
+F: Any = symbol
+# For each binary operator: its ufunc, and whether it takes two arrays (0), or a number on the right (1) or left (2).
+BINARY = {key: (name, form) for form in (2, 1, 0) for name, keys in FORMS.items() if (key := keys[form])}
+
+
+def _emit(op: str, *inputs: Any, **attrs: Any) -> Any:
+    return _build.call(OPERATORS[op], inputs, attrs, op.removeprefix("_npi_"))
+
+
+def _as(dtype: torch.dtype, data: Any, value: Value) -> Any:
+    return data if value.dtype is dtype else F.cast(data, dtype=dtype)
+
+
+def without_axes(data: Any) -> Any:
+    """A vector of one element, as an array without axes."""
+    return _emit("_np_reshape", data, newshape=())
+
+
+def binary(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:
+    (name, form), result = BINARY[node.op], node.outputs[0].dtype
+    common = promoted(*(torch.empty(0, dtype=value.dtype) for value in node.inputs))[0].dtype
+    scalar = attrs.get("scalar", 0)
+    if result is not torch.bool:
+        common = result
+    elif form and not common.is_floating_point and (isinstance(scalar, Value) or not 0 <= scalar < 128 or scalar % 1):
+        common = torch.float64  # a comparison with a number that the array's dtype may not hold
+    if name == "floor_divide":
+        name, common = "true_divide", common if common.is_floating_point else torch.float64
+    operands = [_as(common, data, value) for data, value in zip(inputs, node.inputs, strict=True)]
+    if isinstance(scalar, Value):
+        number = without_axes(F.cast(sizes.as_array(scalar), dtype=common))
+        operands, form, attrs = [number, *operands] if form == 2 else [*operands, number], 0, {}
+    computed = _emit(FORMS[name][form], *operands, **attrs, name=node.name)
+    return computed if name == BINARY[node.op][0] else F.cast(F.floor(computed), dtype=result)
+
+
+def mask_positions(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:
+    positions = _emit("_npx_nonzero", inputs[0])
+    columns = (F.slice_axis(positions, axis=1, begin=axis, end=axis + 1) for axis in range(len(node.outputs)))
+    return [_emit("_np_reshape", column, newshape=-1) for column in columns]
