@@ -20,8 +20,6 @@ def test_what_is_left_out_says_why(F):
         (F.contrib, "calibrate_entropy", "Quantized"),
         (F.contrib, "intgemm_maxabsolute", "intgemm"),
         (F.contrib, "edge_id", "DGL"),
-        (F.contrib, "getnnz", "Sparse"),
-        (F, "sparse", "Sparse"),
         (F._internal, "_imdecode", "mx.image.imdecode"),
         (F._internal, "_sg_mkldnn_conv", "oneDNN"),
         (F._internal, "_backward_relu", "engine internals"),
@@ -34,8 +32,6 @@ def test_what_is_left_out_says_why(F):
 def test_a_file_with_a_left_out_operator_says_why():
     with pytest.raises(NotImplementedError, match="Quantized.*float32"):
         sym.load_json(sym.relu(a, name="r").tojson().replace('"relu"', '"_contrib_quantized_act"'))
-    with pytest.raises(NotImplementedError, match="stype='csr'"):
-        nd.cast_storage(sample(2, 2), "csr")
 
 
 def test_arrays_have_no_attribute_fallback():

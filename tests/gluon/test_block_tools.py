@@ -157,7 +157,7 @@ def test_infer_type_fills_open_types_and_checks_the_others():
 
 
 def test_dense_parameters_have_no_sparse_rows():
-    with pytest.raises(RuntimeError, match=r"stored densely. Use data\(\)"):
+    with pytest.raises(RuntimeError, match=r"not 'row_sparse'. Use data\(\)"):
         nn.Dense(2).weight.list_row_sparse_data(mx.nd.zeros(1))
 
 

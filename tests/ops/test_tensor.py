@@ -349,7 +349,7 @@ MISTAKES = [
     (lambda: nd.moveaxis(ramp(2, 3), 2, 0), ArgumentError, "source=2 is out of range"),
     (lambda: nd.op.all_finite(ramp(3), init_output=False), ArgumentError, "out="),
     (lambda: nd.dot(ramp(2, 3), ramp(2, 3)), ArgumentError, "size 3 and rhs's 2"),
-    (lambda: nd.dot(ramp(2), ramp(2), forward_stype="csr"), UnsupportedError, "sparse"),
+    (lambda: nd.batch_dot(ramp(1, 2, 2), ramp(1, 2, 2), forward_stype="csr"), UnsupportedError, "always dense"),
     (lambda: nd.batch_dot(ramp(1, 2, 3), ramp(1, 2, 3)), ArgumentError, "size 3 and rhs's 2"),
     (lambda: nd.batch_dot(ramp(1, 2, 2), ramp(2, 2, 2)), ArgumentError, "all but the last two"),
     (lambda: nd.batch_dot(ramp(2, 2), ramp(2, 2)), ArgumentError, "three axes"),

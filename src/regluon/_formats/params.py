@@ -1,4 +1,4 @@
-"""The `.params` format: a list of dense arrays, then their names. docs/formats.md has the layout."""
+"""The `.params` format: a list of arrays, then their names. docs/formats.md has the layout."""
 
 from __future__ import annotations
 
@@ -12,24 +12,48 @@ import torch
 from torch import Tensor
 
 from .._core.dtypes import FLAG, FROM_FLAG
-from .._core.errors import FormatError, UnsupportedError
+from .._core.errors import ArgumentError, FormatError
 from .._core.memory import untouched_zeros
 from .._core.modes import state
+from .._core.stored import STYPES, Stored, check_shape
 from .files import what_it_is
 
 _LIST = 0x112
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA  # V3 is V2 with NumPy's meaning of empty shapes
-_CPU, _MAX_RANK = 1, 32
+_CPU, _MAX_RANK, _MOST_UNLISTED_ROWS = 1, 32, 1 << 26
 
 
-def write(file: BinaryIO, tensors: Sequence[Tensor], names: Sequence[str]) -> None:
+def _packed(shape: Sequence[int]) -> bytes:
+    return struct.pack(f"<i{len(shape)}q", len(shape), *shape)
+
+
+def _write_elements(file: BinaryIO, tensor: Tensor) -> None:
+    if tensor.numel():
+        file.write(tensor.cpu().reshape(-1).view(torch.uint8).numpy().data)
+
+
+def _write_sparse(file: BinaryIO, stored: Stored) -> None:
+    places = [stored.indices] if stored.indptr is None else [stored.indptr, stored.indices]
+    file.write(
+        struct.pack("<Ii", _V2, STYPES.index(stored.stype)) + _packed(stored.values.shape) + _packed(stored.shape)
+    )
+    file.write(struct.pack("<iii", _CPU, 0, FLAG[stored.values.dtype]))
+    for part in places:
+        file.write(struct.pack("<i", FLAG[part.dtype]) + _packed(part.shape))
+    for part in (stored.values, *places):
+        _write_elements(file, part.contiguous())
+
+
+def write(file: BinaryIO, tensors: Sequence[Tensor | Stored], names: Sequence[str]) -> None:
     file.write(struct.pack("<QQQ", _LIST, 0, len(tensors)))
     for tensor in tensors:
+        if isinstance(tensor, Stored):
+            _write_sparse(file, tensor)
+            continue
         version = _V2 if tensor.ndim and not state.np_shape else _V3  # MXNet reads only the kind of its mode
-        file.write(struct.pack(f"<Iii{tensor.ndim}q", version, 0, tensor.ndim, *tensor.shape))
+        file.write(struct.pack("<Ii", version, 0) + _packed(tensor.shape))
         file.write(struct.pack("<iii", _CPU, 0, FLAG[tensor.dtype]))
-        if tensor.numel():
-            file.write(tensor.cpu().reshape(-1).view(torch.uint8).numpy().data)
+        _write_elements(file, tensor)
     file.write(struct.pack("<Q", len(names)))
     for name in map(str.encode, names):
         file.write(struct.pack("<Q", len(name)) + name)
@@ -55,11 +79,8 @@ class _Reader:
     def numbers(self, layout: str) -> tuple[Any, ...]:
         return struct.unpack(layout, self.file.read(self.claim(struct.calcsize(layout))))
 
-    def shape(self) -> tuple[int, ...] | None:
+    def shape(self, version: int) -> tuple[int, ...] | None:
         """None for the record of an array that was never given a shape."""
-        (version,) = self.numbers("<I")
-        if version in (_V2, _V3) and self.numbers("<i")[0] != 0:
-            raise UnsupportedError(f"{self.name} holds sparse arrays, which are not supported.")
         tagged = version in (_V1, _V2, _V3)
         rank = self.numbers("<i")[0] if tagged else version  # the oldest records begin with the rank
         if rank == (-1 if version == _V3 else 0):
@@ -71,11 +92,36 @@ class _Reader:
             raise self.damaged(f"an array claims the shape {shape}")
         return shape
 
-    def tensor(self) -> Tensor:
-        shape = self.shape()
-        if shape is None:
-            return torch.empty(0)
-        _, _, flag = self.numbers("<iii")
+    def array(self) -> Tensor | Stored:
+        (version,) = self.numbers("<I")
+        code = self.numbers("<i")[0] if version in (_V2, _V3) else 0
+        if code not in range(len(STYPES)):
+            raise self.damaged(f"an array has the unknown storage type {code}")
+        if code:
+            return self.sparse(STYPES[code], version)
+        shape = self.shape(version)
+        return torch.empty(0) if shape is None else self.elements(shape, self.numbers("<iii")[2])
+
+    def sparse(self, stype: str, version: int) -> Stored:
+        held, shape = self.shape(version) or (), self.shape(version) or ()
+        try:
+            check_shape(stype, shape)
+        except ArgumentError:
+            raise self.damaged(f"a {stype} array claims the shape {shape}") from None
+        flag = self.numbers("<iii")[2]
+        layouts = [(self.numbers("<i")[0], self.shape(version) or ()) for _ in range(1 + (stype == "csr"))]
+        values, places = self.elements(held, flag), [self.elements(size, kind) for kind, size in layouts]
+        if any(part.ndim != 1 or part.dtype not in (torch.int32, torch.int64) for part in places):
+            raise self.damaged(f"the indices of a {stype} array are not a list of integers")
+        *indptr, indices = (part.long() for part in places)
+        if indptr and not len(indptr[0]) and not len(indices) and shape[0] <= _MOST_UNLISTED_ROWS:
+            indptr = [untouched_zeros((shape[0] + 1,), torch.int64)]  # MXNet could leave it out for a matrix of zeros
+        stored = Stored(shape, values, indices, *indptr)
+        if fault := stored.fault():
+            raise self.damaged(f"in a {stype} array, {fault}")
+        return stored.tidied()
+
+    def elements(self, shape: tuple[int, ...], flag: int) -> Tensor:
         if flag not in FROM_FLAG:
             raise self.damaged(f"an array has the unknown element type {flag}")
         self.claim(math.prod(shape) * FROM_FLAG[flag].itemsize)
@@ -91,7 +137,7 @@ class _Reader:
             raise self.damaged("an array's name is not UTF-8") from None
 
 
-def read(file: BinaryIO, name: str) -> tuple[list[Tensor], list[str]]:
+def read(file: BinaryIO, name: str) -> tuple[list[Tensor | Stored], list[str]]:
     """The arrays and their names, of which there may be none. `name` is for error messages."""
     start = file.read(64)
     reader = _Reader(file, name)
@@ -99,7 +145,7 @@ def read(file: BinaryIO, name: str) -> tuple[list[Tensor], list[str]]:
         graph = "it looks like JSON; a -symbol.json file opens with mx.sym.load" if start.startswith(b"{") else None
         raise reader.damaged(what_it_is(start) or graph or "it does not begin with the format's magic number")
     _, _, count = reader.numbers("<QQQ")
-    tensors = [reader.tensor() for _ in range(count)]
+    tensors = [reader.array() for _ in range(count)]
     (named,) = reader.numbers("<Q")
     if named not in (0, count):
         raise reader.damaged(f"it has {count} arrays and {named} names")

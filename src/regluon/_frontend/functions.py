@@ -10,14 +10,10 @@ from typing import Any
 
 from .._core.context import Context
 from .._core.dtypes import as_dtype
-from .._core.errors import ArgumentTypeError, UnsupportedError, UsageError
+from .._core.errors import ArgumentTypeError, UsageError
+from .._core.stored import check_stype
 from .methods import ARITHMETIC, Methods
 from .namespaces import convenience
-
-
-def _dense_only(stype: str | None) -> None:
-    if stype not in (None, "default"):
-        raise UnsupportedError(f"Sparse arrays (stype={stype!r}) are not supported. Use stype='default'.")
 
 
 def _placed(ctx: Any, dtype: Any) -> dict[str, Any]:
@@ -36,7 +32,8 @@ def _ctx_or_name(F: Any, ctx: Any) -> dict[str, Any]:
 @convenience("zeros", "empty")
 def zeros(F: Any, shape: Any, ctx: Any = None, dtype: Any = None, stype: str | None = None, **kwargs: Any) -> Any:
     """An array of zeros. A size of 0 is filled in by the operator that first uses the array."""
-    _dense_only(stype)
+    if stype is not None and check_stype(stype) != "default" and hasattr(F, "NDArray"):
+        return F.sparse.zeros(stype, shape, ctx, dtype, **kwargs)
     return F._internal._zeros(shape=shape, **_placed(ctx, dtype), **kwargs)
 
 

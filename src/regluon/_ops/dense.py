@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .._core.errors import ArgumentError
 from .registry import AnyTensor, Attrs, operator
+from .sparse import takes_sparse_gradient
 from .support import as_indices, expect_float, expect_shape
 
 
@@ -60,9 +61,10 @@ def embedding(
     sparse_grad: bool = False,
 ) -> Tensor:
     """The row of weight for each index, clipped into range. `dtype` is that of a weight not yet created.
-    The gradient is dense whatever `sparse_grad` says."""
+    With `sparse_grad`, the gradient of weight is computed for those rows alone."""
     if weight.shape != (input_dim, output_dim):
         raise ArgumentError(
             f"weight must have shape (input_dim, output_dim) = {(input_dim, output_dim)}, got {tuple(weight.shape)}."
         )
-    return torch.embedding(weight, as_indices(data, input_dim, "clip"))
+    sparse = sparse_grad and takes_sparse_gradient(weight)
+    return torch.embedding(weight, as_indices(data, input_dim, "clip"), -1, False, sparse)

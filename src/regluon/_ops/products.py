@@ -12,10 +12,6 @@ from .support import expect_rank, expect_room
 Storage = Literal["csr", "default", "row_sparse"]
 
 
-def _sparse_result(stype: str) -> UnsupportedError:
-    return UnsupportedError(f"sparse results (forward_stype={stype!r}) are not supported. Leave forward_stype out.")
-
-
 def _unequal(left: int, right: int, transpose_a: bool, transpose_b: bool) -> ArgumentError:
     return ArgumentError(
         f"the axes that are summed over must be equally long, but lhs's has size {left} and rhs's {right} "
@@ -32,9 +28,8 @@ def dot(
     transpose_b: bool = False,
     forward_stype: Storage | None = None,
 ) -> Tensor:
-    """Sum products over lhs's last axis and rhs's first. A transposed input offers the axis at its other end."""
-    if forward_stype and forward_stype != "default":
-        raise _sparse_result(forward_stype)
+    """Sum products over lhs's last axis and rhs's first. A transposed input offers the axis at its other end.
+    `forward_stype` chooses the result's storage."""
     if transpose_a:
         lhs = lhs.movedim(0, -1)
     if transpose_b:
@@ -59,7 +54,7 @@ def batch_dot(
 ) -> Tensor:
     """The products of the matrices in the last two axes. The leading axes must match."""
     if forward_stype and forward_stype != "default":
-        raise _sparse_result(forward_stype)
+        raise UnsupportedError(f"its result is always dense, got forward_stype={forward_stype!r}. Use tostype().")
     try:
         left, right = lhs.mT if transpose_a else lhs, rhs.mT if transpose_b else rhs
         if lhs.ndim == 3:

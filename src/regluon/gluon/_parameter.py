@@ -10,15 +10,20 @@ from typing import Any
 import numpy as np
 
 from .. import initializer, symbol
+from .._core import checks
 from .._core.context import Context, as_context, current_context, device_of
 from .._core.dtypes import NUMPY_TYPE, as_dtype, name_of
-from .._core.errors import ArgumentError, DeferredInitializationError, MXNetError, UnsupportedError, UsageError, warn
+from .._core.errors import ArgumentError, ArgumentTypeError, DeferredInitializationError, MXNetError, UsageError, warn
 from .._core.modes import not_compilable, state, using
 from .._core.sizes import hint
+from .._core.stored import STYPES, every_row
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _tape, array
 from ..ndarray._numpy import in_mode
 from ..ndarray._unsized import Unsized
+from ..ndarray.sparse._arrays import wrap
+from ..ndarray.sparse._selection import only_rows
+from ..ndarray.sparse._updates import declare_row_sparse
 
 _F = NDArray._F
 _initializing = threading.RLock()  # several threads may make a block's first call together
@@ -39,7 +44,10 @@ def _off_the_record() -> AbstractContextManager[None]:
 
 
 class Parameter:
-    """An array that a block learns or keeps. A size of 0 in `shape` is taken from the first input."""
+    """An array that a block learns or keeps. A size of 0 in `shape` is taken from the first input.
+
+    Whatever its `stype`, it holds all of its elements, as MXNet's store did; `stype` says how it is saved.
+    """
 
     def __init__(
         self,
@@ -55,8 +63,8 @@ class Parameter:
         stype: str = "default",
         grad_stype: str = "default",
     ) -> None:
-        if stype != "default" or grad_stype not in ("default", "row_sparse"):
-            raise UnsupportedError(f"Parameter {name!r}: sparse storage is not supported. Use stype='default'.")
+        checks.choice(f"Parameter {name!r}", "stype", stype, STYPES)
+        checks.choice(f"Parameter {name!r}", "grad_stype", grad_stype, STYPES)
         as_dtype(dtype)
         self.name, self.lr_mult, self.wd_mult, self.init = name, lr_mult, wd_mult, init
         self._shape = None if shape is None else parse_shape(shape)
@@ -137,7 +145,12 @@ class Parameter:
             for data in self._arrays.values():
                 data._step = None
                 if self._learns:
-                    data.attach_grad(self._grad_req)
+                    self._attach_grad(data)
+
+    def _attach_grad(self, data: NDArray) -> None:
+        data.attach_grad(self._grad_req, self._grad_stype if type(data) is NDArray else None)  # mx.np is all dense
+        if self._stype == "row_sparse":
+            declare_row_sparse(data)
 
     # Giving it values.
 
@@ -182,10 +195,11 @@ class Parameter:
         """Start afresh with copies of `values`; or with that very array, if nothing else has it."""
         spare = vars(values).pop("_unclaimed", False)
         with _off_the_record():
+            values = values if values.stype == "default" else values.tostype("default")
             values = in_mode(values).astype(self._dtype, copy=False)
             arrays = {ctx: values.as_in_context(ctx) if spare else values.copyto(ctx) for ctx in contexts}
             for data in arrays.values() if self._learns else ():
-                data.attach_grad(self._grad_req)
+                self._attach_grad(data)
         self._shape = tuple(values._data.shape)
         self._arrays.clear()
         self._arrays.update(arrays)
@@ -194,7 +208,7 @@ class Parameter:
     def set_data(self, data: Any) -> None:
         """Overwrite its values on every context."""
         values = data if isinstance(data, NDArray) else array(data, dtype=self._dtype)
-        shape = self._merged(tuple(values._data.shape))
+        shape = self._merged(tuple(_tape.outline(values).shape))
         if self._arrays:
             with using(recording=False):
                 for own in self._arrays.values():
@@ -214,7 +228,7 @@ class Parameter:
             self._merged(data.shape)
         except UsageError:
             raise UsageError(f"{self.name!r} has shape {self._shape}, and the saved array {data.shape}.") from None
-        own, saved = as_dtype(self._dtype), data._data.dtype
+        own, saved = as_dtype(self._dtype), as_dtype(data.dtype)
         if own is not saved and not cast_dtype:
             raise UsageError(
                 f"{self.name!r} is {name_of(own)}, and the saved array {name_of(saved)}. Pass cast_dtype=True."
@@ -253,7 +267,7 @@ class Parameter:
                 for context, old in self._arrays.items():
                     new = self._arrays[context] = old.astype(dtype)
                     if self._learns:
-                        new.attach_grad(self._grad_req)
+                        self._attach_grad(new)
                         if old.grad is not None:
                             old.grad.copyto(self._leaf(new).grad)
 
@@ -319,12 +333,22 @@ class Parameter:
         return [self._array(context) for context in self.list_ctx()]
 
     def row_sparse_data(self, row_id: NDArray) -> NDArray:
-        """For sparse parameters only, and regluon stores all densely."""
-        raise UnsupportedError(f"Parameter {self.name!r} is stored densely. Use data(), and take() for some rows.")
+        """A row-sparse copy of some rows, on the context of `row_id`. Gradients flow through it to the parameter."""
+        return self._rows(row_id, getattr(row_id, "context", None))
 
     def list_row_sparse_data(self, row_id: NDArray) -> list[NDArray]:
-        """For sparse parameters only, like `row_sparse_data`."""
-        return [self.row_sparse_data(row_id)]
+        """`row_sparse_data` on each context."""
+        return [self._rows(row_id, context) for context in self._arrays or [None]]
+
+    def _rows(self, row_id: NDArray, ctx: Context | None) -> NDArray:
+        if self._stype != "row_sparse":
+            raise MXNetError(f"Parameter {self.name!r} has the stype {self._stype!r}, not 'row_sparse'. Use data().")
+        if not isinstance(row_id, NDArray):
+            raise ArgumentTypeError(f"row_id must be an NDArray, got {type(row_id).__name__}. Use mx.nd.array().")
+        whole = self._array(ctx)
+        rows: NDArray = wrap(only_rows(whole, row_id), whole.context)
+        rows._become(whole)
+        return rows
 
     def _leaf(self, data: NDArray) -> _tape.Leaf:
         not_compilable("it uses a parameter's gradient")
@@ -350,7 +374,10 @@ class Parameter:
         with _off_the_record():
             copies = [data.as_in_context(Context("cpu")) for data in self.list_data()]
             alike = not copies[0]._data.is_floating_point() or all(copies[0]._data.equal(x._data) for x in copies[1:])
-            return copies[0] if alike else _F.add_n(*copies) / len(copies)
+            mean: NDArray = copies[0] if alike else _F.add_n(*copies) / len(copies)
+            if self._stype == "row_sparse":
+                return wrap(every_row(mean._data), mean.context)  # type: ignore[no-any-return]
+            return mean if self._stype == "default" else mean.tostype(self._stype)
 
     def var(self) -> Any:
         """The variable that stands for it in a Symbol; inside a block that is running on arrays, its array."""

@@ -194,7 +194,9 @@ class Trainer:
         if by_name and self._store_is_local() and all(len(param._arrays) < 2 for param in self._params):
             return
         if wanted is None:
-            wanted = self._store_can_update() and os.environ.get("MXNET_UPDATE_ON_KVSTORE") != "0"
+            # Sparse gradients are cheap to pass round, and whole weights are not.
+            dense = all(param._grad_stype == "default" for param in self._params)
+            wanted = dense and self._store_can_update() and os.environ.get("MXNET_UPDATE_ON_KVSTORE") != "0"
         self._kvstore, self._update_on_kvstore = self._store, bool(wanted)
         if wanted and not self._store_is_local():
             self._store.set_optimizer(self._optimizer)

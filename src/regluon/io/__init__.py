@@ -11,5 +11,6 @@ from ._images import (
     ImageRecordUInt8Iter,
     ImageRecordUInt8Iter_v1,
 )
+from ._libsvm import LibSVMIter
 from ._tables import CSVIter, MNISTIter
 from ._wrappers import PrefetchingIter, ResizeIter

@@ -17,8 +17,8 @@ from ._base import DataBatch, DataDesc, DataIter
 class Batch(NamedTuple):
     """Arrays that nothing else will write to."""
 
-    data: np.ndarray
-    label: np.ndarray
+    data: Any  # NumPy's, or else a sparse NDArray
+    label: Any
     ids: np.ndarray
     pad: int
 
@@ -84,7 +84,7 @@ class MXDataIter(DataIter):
         if not (self._repeat and self._current):
             self._current = None
             if (batch := next(self._batches, None)) is not None:
-                data, label = (NDArray(torch.from_numpy(array), cpu()) for array in (batch.data, batch.label))
+                data, label = (x if isinstance(x, NDArray) else NDArray(torch.from_numpy(x), cpu()) for x in batch[:2])
                 self._current = DataBatch([data], [label], batch.pad, batch.ids.astype(np.uint64))
         return self._current is not None
 

@@ -10,6 +10,9 @@ from .._core import checks
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError, suggestion
 from .._formats import files
 from ..ndarray import NDArray
+from ..ndarray.sparse._arrays import wrap
+from ..ndarray.sparse._forms import warn_once
+from ..ndarray.sparse._selection import only_rows
 from ..optimizer import Optimizer, Updater
 from ..optimizer._updater import parse
 from ._base import Key, KVStoreBase, grouped, summed
@@ -70,12 +73,14 @@ class KVStore(KVStoreBase):
                     self._updater(each, total, self._values[each])
 
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
-        """Copy each key's value to its arrays in `out`."""
+        """Copy each key's value to its arrays in `out`: with `ignore_sparse`, only to the dense ones."""
         groups = self._known("pull", key, out)
         with autograd.pause():
             for each, targets in groups.items():
                 for target in targets:
-                    if target is not self._values[each]:
+                    if ignore_sparse and target.stype != "default":
+                        warn_once("pull", "pull skips sparse arrays. Use row_sparse_pull, or pass ignore_sparse=False.")
+                    elif target is not self._values[each]:
                         self._values[each].copyto(target)
 
     def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
@@ -83,7 +88,7 @@ class KVStore(KVStoreBase):
         if out is not None:
             self._known("pushpull", key, out)
         self.push(key, value, priority)
-        self.pull(key, value if out is None else out, priority)
+        self.pull(key, value if out is None else out, priority, ignore_sparse=False)
 
     def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
         """`init`, and then `pull`."""
@@ -91,11 +96,28 @@ class KVStore(KVStoreBase):
         for each, arrays in grouped("broadcast", key, value).items():
             _expect_shapes("broadcast", each, targets[each], arrays[0])
         self.init(key, value)
-        self.pull(key, out, priority)
+        self.pull(key, out, priority, ignore_sparse=False)
 
     def row_sparse_pull(self, key: Any, out: Any = None, priority: int = 0, row_ids: Any = None) -> None:
-        """Not supported."""
-        raise UnsupportedError("row_sparse_pull needs sparse arrays, which are not supported. Use pull, then take.")
+        """Fill the row-sparse arrays in `out` with just the rows `row_ids`: one array for all, or one for each."""
+        self._known("row_sparse_pull", key, out)
+        keys, outs = (key, out) if isinstance(key, (list, tuple)) else ([key], [out])
+        wanted = []
+        for place, (each, group) in enumerate(zip(keys, outs, strict=True)):
+            wanted += [(place, each, target) for target in (group if isinstance(group, (list, tuple)) else [group])]
+        if any(target.stype != "row_sparse" for _, _, target in wanted):
+            raise ArgumentTypeError("row_sparse_pull: out must hold row_sparse arrays. For others, use pull.")
+        given = _flattened(row_ids)
+        if len(given) not in (1, len(keys), len(wanted)) or not all(isinstance(ids, NDArray) for ids in given):
+            raise UsageError(
+                f"row_sparse_pull: row_ids must be an NDArray, or one for each of the {len(wanted)} in out."
+            )
+        if len(given) != len(wanted):
+            given = [given[place % len(given)] for place, _, _ in wanted]
+        found = [only_rows(self._values[each], ids) for (_, each, _), ids in zip(wanted, given, strict=True)]
+        with autograd.pause():
+            for (_, each, target), rows in zip(wanted, found, strict=True):
+                wrap(rows, self._values[each].context).copyto(target)
 
     def _known(self, call: str, key: Any, value: Any) -> dict[Key, list[NDArray]]:
         groups = grouped(call, key, value)
@@ -116,7 +138,7 @@ class KVStore(KVStoreBase):
     def _reduce(self, key: Key, arrays: list[NDArray], like: NDArray) -> NDArray:
         """A new array with the sum, of the context and dtype of `like`."""
         arrays = [array.astype(like.dtype, copy=False) for array in arrays]
-        if self._threshold is not None:
+        if self._threshold is not None and all(array.stype == "default" for array in arrays):
             arrays = [self._compressed((key, place), array, self._threshold) for place, array in enumerate(arrays)]
         return summed(arrays, like)
 
@@ -169,6 +191,10 @@ class KVStore(KVStoreBase):
         with files.reading(fname) as file:
             data = file.read()
         updater._restore(parse(data, str(fname)), str(fname), self._values)
+
+
+def _flattened(nested: Any) -> list[Any]:
+    return [leaf for item in nested for leaf in _flattened(item)] if isinstance(nested, (list, tuple)) else [nested]
 
 
 def _expect_shapes(call: str, key: Key, arrays: list[NDArray], stored: NDArray) -> None:

@@ -6,6 +6,7 @@ import typing as _typing
 import torch as _torch
 
 from .._frontend.namespaces import populate as _populate
+from . import sparse as sparse
 from ._array import NDArray as NDArray
 from ._codecs import imdecode as imdecode
 from ._control import cond as _cond  # registers the three with `contrib`
@@ -21,6 +22,8 @@ from ._keys import get_indexing_dispatch_code as get_indexing_dispatch_code
 from ._keys import get_oshape_of_gather_nd_op as get_oshape_of_gather_nd_op
 from ._keys import indexing_key_expand_implicit_axes as indexing_key_expand_implicit_axes
 from ._shortcuts import function_for as _function_for
+from .sparse import CSRNDArray as CSRNDArray
+from .sparse import RowSparseNDArray as RowSparseNDArray
 
 if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
     from . import _internal as _internal
@@ -44,3 +47,4 @@ def waitall() -> None:
 
 NDArray._F = _sys.modules[__name__]
 _populate(__name__, _function_for, NDArray._TRAILING)
+sparse._offer(NDArray._F)

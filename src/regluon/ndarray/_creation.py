@@ -20,13 +20,15 @@ _NEAREST = {"int16": "int32", "uint16": "int32", "uint32": "int64", "uint64": "i
 
 
 def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
-    """A new array with the values of a list, a NumPy array or an NDArray.
+    """A new array with the values of a list, a NumPy array, an NDArray or a SciPy sparse matrix.
 
-    Without `dtype` the result is float32, even from NumPy's integers; only an NDArray keeps its own type.
+    Without `dtype` the result is float32, even from NumPy's integers. The last two keep their type and their storage.
     """
     context = as_context(ctx)
     if isinstance(source_array, NDArray):
         return source_array.astype(dtype or source_array.dtype, copy=False).copyto(context)
+    if hasattr(source_array, "tocsr"):
+        return NDArray._F.sparse.csr_matrix(source_array, ctx=context, dtype=dtype)
     return _from_data(source_array, as_dtype(dtype), context, NDArray)
 
 

@@ -253,6 +253,10 @@ def _shuffle(data: NDArray | None = None, out: Any = None, name: str | None = No
     """data with its first axis in a random order."""
 _slice_assign = _crop_assign
 _slice_assign_scalar = _crop_assign_scalar
+def _sparse_adagrad_update(weight: NDArray | None = None, grad: NDArray | None = None, history: NDArray | None = None, lr: float = ..., epsilon: float = 1e-07, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
+    """A step of AdaGrad."""
+def _sparse_retain(data: NDArray | None = None, indices: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
+    """data with only the rows that `indices` name. The others are zero."""
 def _split_v2(data: NDArray | None = None, indices: int | Sequence[int] = ..., axis: int = 1, squeeze_axis: bool = False, sections: int = 0, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
     """Cut an axis into `sections` parts that are as equal as can be, or else into parts that start at `indices`."""
 def _square_sum(data: NDArray | None = None, axis: int | Sequence[int] | None = None, keepdims: bool = False, exclude: bool = False, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:

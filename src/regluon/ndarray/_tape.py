@@ -54,19 +54,25 @@ def for_recording(array: NDArray) -> Tensor:
     return array._tracked if live_step(array) else array._data
 
 
+def outline(array: NDArray) -> Tensor:
+    """A tensor of the array's shape, dtype and device. It costs nothing, where a sparse array's `_data` is a copy."""
+    return array._data if array.stype == "default" else array._outline()
+
+
 def make_leaf(array: NDArray, grad: NDArray, req: str) -> None:
     """Cut an array off its history, and send its gradients to `grad`."""
     not_compilable("it calls attach_grad()")
     if req not in GRAD_REQS:
         raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', got {req!r}.")
-    if req != "null" and not array._data.is_floating_point():
-        kind = name_of(array._data.dtype)
+    tensor = outline(array)
+    if req != "null" and not tensor.is_floating_point():
+        kind = name_of(tensor.dtype)
         raise ArgumentTypeError(
             f"Only floating-point arrays have gradients, and this is {kind}. Use astype('float32')."
         )
-    if grad._data.shape != array._data.shape:
+    if outline(grad).shape != tensor.shape:
         raise ArgumentError(f"An array of shape {array.shape} cannot keep its gradient in one of shape {grad.shape}.")
-    array._tracked = array._data.data.requires_grad_(req != "null")
+    array._tracked = tensor.data.requires_grad_(req != "null")
     array._step = Leaf(array._tracked, grad, req)
 
 
@@ -130,14 +136,17 @@ def differentiate(
         raise MXNetError(f"backward: {cause}") from error
     finally:
         state.training = before
-    grads = [torch.zeros_like(tensor) if grad is None else grad for tensor, grad in zip(wanted, found, strict=True)]
     if not retain:
         for step in steps:
             if type(step) is Step:
                 step.parents = None
     if variables is None:
-        _store(leaves, grads)
-    return grads
+        _store(leaves, found)
+        return []
+    return [
+        torch.zeros_like(tensor) if grad is None else grad.to_dense()
+        for tensor, grad in zip(wanted, found, strict=True)
+    ]
 
 
 def _reached(variables: Sequence[NDArray], steps: set[Step]) -> list[Tensor]:
@@ -149,12 +158,22 @@ def _reached(variables: Sequence[NDArray], steps: set[Step]) -> list[Tensor]:
     return [variable._tracked for variable in variables]
 
 
-def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor]) -> None:
-    buffers = [leaf.grad._data.data for leaf in leaves]
-    for leaf, buffer, grad in zip(leaves, buffers, grads, strict=True):
+def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
+    """A gradient is None where none flows, and one of torch's sparse tensors where it has only some rows."""
+    buffers = []
+    for leaf, grad in zip(leaves, grads, strict=True):
+        leaf.fresh = True
+        if leaf.grad.stype != "default":
+            leaf.grad._receive(grad, leaf.req == "add")
+            continue
+        buffers.append(buffer := leaf.grad._data.data)
         if leaf.req == "add":
-            buffer.add_(grad)
+            if grad is not None:
+                buffer.add_(grad.to(buffer) if grad.is_sparse else grad)
+        elif grad is None:
+            buffer.zero_()
+        elif grad.is_sparse:
+            buffer.zero_().add_(grad.to(buffer))
         else:
             buffer.copy_(grad)
-        leaf.fresh = True
     written(*buffers)

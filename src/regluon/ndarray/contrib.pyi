@@ -46,6 +46,8 @@ def fft(data: NDArray | None = None, compute_size: int = 128, out: Any = None, n
     """The Fourier transform of the last axis, which doubles: real and imaginary parts alternate."""
 def foreach(body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach") -> tuple[Any, Any]:
     """Run `outputs, states = body(row, states)` for each row of data. Returns the stacked outputs and last states."""
+def getnnz(data: NDArray | None = None, axis: int | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
+    """How many values a matrix stores, in all or along `axis`. For a dense one, how many are not zero."""
 def gradientmultiplier(data: NDArray | None = None, scalar: float = 1.0, is_int: bool = True, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """A copy whose gradient is multiplied by `scalar`. With -1, a gradient reversal layer."""
 def group_adagrad_update(weight: NDArray | None = None, grad: NDArray | None = None, history: NDArray | None = None, lr: float = ..., rescale_grad: float = 1.0, clip_gradient: float = -1.0, epsilon: float = 1e-05, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
@@ -109,7 +111,7 @@ def RROIAlign(data: NDArray | None = None, rois: NDArray | None = None, pooled_s
 def sign_ste(data: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """sign(data), with the gradient passed straight through."""
 def SparseEmbedding(data: NDArray | None = None, weight: NDArray | None = None, input_dim: int = ..., output_dim: int = ..., dtype: Any = ..., sparse_grad: bool = False, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
-    """The row of weight for each index, clipped into range. `dtype` is that of a weight not yet created. The gradient is dense whatever `sparse_grad` says."""
+    """Embedding, with a row-sparse gradient whatever `sparse_grad` says."""
 def SyncBatchNorm(data: NDArray | None = None, gamma: NDArray | None = None, beta: NDArray | None = None, moving_mean: NDArray | None = None, moving_var: NDArray | None = None, eps: float = 0.001, momentum: float = 0.9, fix_gamma: bool = True, use_global_stats: bool = False, output_mean_var: bool = False, ndev: int = 1, key: str = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
     """BatchNorm_v1, for a batch that lies on one device. A model trained on several can predict."""
 def while_loop(cond: Callable[..., Any], func: Callable[..., Any], loop_vars: Any, max_iterations: Any = None, name: str = "while_loop") -> tuple[Any, Any]:

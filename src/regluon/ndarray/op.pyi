@@ -99,7 +99,7 @@ def Cast(data: NDArray | None = None, dtype: Any = ..., out: Any = None, name: s
     """Convert to another element type. Floats become integers by truncation."""
 cast = Cast
 def cast_storage(data: NDArray | None = None, stype: Literal["csr", "default", "row_sparse"] | str = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
-    """A copy with the storage type `stype`, which must be "default"."""
+    """A copy with the storage type `stype`."""
 def cbrt(data: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """The real cube root."""
 def ceil(data: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
@@ -144,7 +144,7 @@ def depth_to_space(data: NDArray | None = None, block_size: int = ..., out: Any 
 def diag(data: NDArray | None = None, k: int = 0, axis1: int = 0, axis2: int = 1, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """The k-th diagonal across two axes, as a new last axis. Given a vector, the matrix that has it there."""
 def dot(lhs: NDArray | None = None, rhs: NDArray | None = None, transpose_a: bool = False, transpose_b: bool = False, forward_stype: Literal["csr", "default", "row_sparse"] | str | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
-    """Sum products over lhs's last axis and rhs's first. A transposed input offers the axis at its other end."""
+    """Sum products over lhs's last axis and rhs's first. A transposed input offers the axis at its other end. `forward_stype` chooses the result's storage."""
 def Dropout(data: NDArray | None = None, p: float = 0.5, mode: Literal["training", "always"] | str = "training", axes: int | Sequence[int] = (), cudnn_off: bool | None = False, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """When training, zero each element with probability p and scale the rest by 1 / (1 - p). One draw is shared along `axes`."""
 ElementWiseSum = add_n
@@ -157,7 +157,7 @@ def elemwise_mul(lhs: NDArray | None = None, rhs: NDArray | None = None, out: An
 def elemwise_sub(lhs: NDArray | None = None, rhs: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """lhs - rhs, for arrays of one shape."""
 def Embedding(data: NDArray | None = None, weight: NDArray | None = None, input_dim: int = ..., output_dim: int = ..., dtype: Any = ..., sparse_grad: bool = False, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
-    """The row of weight for each index, clipped into range. `dtype` is that of a weight not yet created. The gradient is dense whatever `sparse_grad` says."""
+    """The row of weight for each index, clipped into range. `dtype` is that of a weight not yet created. With `sparse_grad`, the gradient of weight is computed for those rows alone."""
 def erf(data: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """The Gauss error function."""
 def erfinv(data: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:

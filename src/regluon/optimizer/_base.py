@@ -13,6 +13,7 @@ from .._core import checks
 from .._core.catalogue import Catalogue
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError, suggestion
 from ..ndarray import NDArray
+from ..ndarray._tape import outline
 
 _catalogue: Catalogue[Optimizer] = Catalogue("optimizer")
 _OTHER_SPELLINGS = {"lr": "learning_rate", "weight_decay": "wd", "eps": "epsilon", "epsilon": "eps"}
@@ -110,7 +111,7 @@ class Optimizer:
     # With multi_precision, a weight of 16 bits follows a float32 master copy.
 
     def _needs_master(self, weight: NDArray) -> bool:
-        return self.multi_precision and weight._data.element_size() == 2
+        return self.multi_precision and outline(weight).element_size() == 2
 
     def create_state_multi_precision(self, index: Any, weight: NDArray) -> Any:
         if not self._needs_master(weight):
@@ -218,7 +219,7 @@ def by_dtype(indices: Any, weights: Any, grads: Any, states: Any, limit: int) ->
     """The four columns, cut into groups of at most `limit` weights that have one dtype."""
     rows: dict[Any, list[Any]] = {}
     for row in zip(indices, weights, grads, states, strict=True):
-        rows.setdefault(row[1]._data.dtype, []).append(row)
+        rows.setdefault(row[1].dtype, []).append(row)
     for alike in rows.values():
         for start in range(0, len(alike), limit):
             *columns, their_states = zip(*alike[start : start + limit], strict=True)

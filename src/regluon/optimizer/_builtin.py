@@ -8,10 +8,17 @@ from typing import Any, NamedTuple
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _dispatch
+from ..ndarray._tape import outline
+from ..ndarray.sparse._forms import densified, warn_once
+from ..ndarray.sparse._updates import Rows, counts_as_row_sparse, in_full
 from ._base import Optimizer, by_dtype
 
 # A subclass that replaces one of these expects to be called as MXNet called it.
 _HOOKS = ("update", "update_multi_precision", "_update_impl", "_update_count", "_get_lr", "_get_wd")
+
+# The rules that leave alone the rows which a row-sparse gradient lacks, and whether they read those rows.
+_LAZY = dict.fromkeys(("sgd_step", "adam_step", "adagrad", "group_adagrad", "ftrl"), False)
+_LAZY |= dict.fromkeys(("layerwise", "layerwise_momentum"), True)
 
 
 class Batch(NamedTuple):
@@ -80,7 +87,7 @@ class Builtin(Optimizer):
 
     def _check(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         for weight, grad in zip(weights, grads, strict=True):
-            values, slopes = weight._data, grad._data
+            values, slopes = outline(weight), outline(grad)
             if values.shape != slopes.shape:
                 raise ArgumentError(f"A weight of shape {weight.shape} cannot take a gradient of shape {grad.shape}.")
             if values.dtype is not slopes.dtype or not values.is_floating_point():
@@ -119,11 +126,39 @@ class Builtin(Optimizer):
     def _run(self, name: str, batch: Batch, **attrs: Any) -> None:
         rescale, clip = self._scaling
         attrs |= {"wds": batch.wds, "rescale_grad": rescale, "clip_gradient": clip}
-        _dispatch.invoke(OPERATORS[name], batch.columns(), attrs)
+        self._invoke(name, name, batch, attrs)
 
     def _follow(self, rule: str, batch: Batch, settings: Iterable[tuple[Any, ...]]) -> None:
         """Apply one of the rules in `_ops`, with each weight's settings."""
-        _dispatch.invoke(OPERATORS["rule_step"], batch.columns(), {"rule": rule, "settings": list(settings)})
+        self._invoke("rule_step", rule, batch, {"rule": rule, "settings": list(settings)})
+
+    def _invoke(self, operator: str, rule: str, batch: Batch, attrs: dict[str, Any]) -> None:
+        arrays, count, lazy = batch.columns(), len(batch.weights), []
+        for place in sorted({at % count for at, array in enumerate(arrays) if array.stype != "default"}):
+            weight, grad, *states = arrays[place::count]
+            if "csr" in [array.stype for array in (weight, *states)]:
+                raise ArgumentTypeError(
+                    "An optimizer cannot update a CSR array. Use tostype('default') or 'row_sparse'."
+                )
+            wanted = counts_as_row_sparse(weight) if rule == "ftrl" else getattr(self, "lazy_update", True)
+            if grad.stype == "row_sparse" and rule in _LAZY and wanted:
+                lazy.append(rows := Rows(grad, everything=_LAZY[rule]))
+                arrays[place::count] = rows.of(weight), rows.grad, *map(rows.of, states)
+            else:
+                arrays[place::count] = in_full(weight), self._dense_gradient(grad), *map(in_full, states)
+        _dispatch.invoke(OPERATORS[operator], arrays, attrs)
+        for rows in lazy:
+            rows.put_back()
+
+    def _dense_gradient(self, grad: NDArray) -> NDArray:
+        if grad.stype != "default" and getattr(self, "lazy_update", True):
+            name = type(self).__name__
+            warn_once(
+                name,
+                f"{name} has no lazy update with these options, so it makes a {grad.stype} gradient dense and updates "
+                "every row. SGD, Adam and AdaGrad touch only the gradient's rows.",
+            )
+        return densified(grad)
 
     def _moments(self, beta1: float, beta2: float, epsilon: float) -> tuple[float, float, float]:
         return self._number("beta1", beta1, 0, 1), self._number("beta2", beta2, 0, 1), self._number("epsilon", epsilon)

@@ -19,6 +19,10 @@ class WithMomentum(Builtin):
     def create_state(self, index: Any, weight: NDArray) -> Any:
         return weight.zeros_like() if self.momentum else None
 
+    def _step_mixed(self, batch: Batch) -> None:
+        """MXNet had no lazy form of these updates in mixed precision."""
+        super()._step_mixed(batch._replace(grads=list(map(self._dense_gradient, batch.grads))))
+
     def _parts(self, batch: Batch) -> Iterator[tuple[bool, Batch]]:
         """The weights that have a velocity and those that have none, if there are any."""
         moving = [state is not None for state in batch.states]

@@ -26,6 +26,7 @@ from .._core.errors import FormatError, MXNetError, warn
 from .._formats import params
 from ..lr_scheduler import LRScheduler
 from ..ndarray import NDArray
+from ..ndarray.sparse._arrays import contents_of, wrap
 from ._base import Optimizer
 
 MAGIC, VERSION = b"\x89regluon-states\n", 1
@@ -198,13 +199,13 @@ class _Decoder:
 def dumps(contents: dict[str, Any]) -> bytes:
     encode, arrays = _Encoder(), io.BytesIO()
     tree = json.dumps({key: encode(value) for key, value in contents.items()}, separators=(",", ":")).encode()
-    params.write(arrays, [array._data for array in encode.arrays], [])
+    params.write(arrays, list(map(contents_of, encode.arrays)), [])
     checksum = zlib.crc32(arrays.getbuffer(), zlib.crc32(tree))
     return b"".join((_HEADER.pack(MAGIC, VERSION, checksum, len(tree)), tree, arrays.getbuffer()))
 
 
 def read_arrays(data: bytes, name: str) -> list[NDArray]:
-    return [NDArray(tensor, CPU) for tensor in params.read(io.BytesIO(data), name)[0]]
+    return [wrap(contents, CPU) for contents in params.read(io.BytesIO(data), name)[0]]
 
 
 def damaged(name: str, cause: object) -> FormatError:

@@ -28,3 +28,5 @@ Variable = var
 
 Symbol._F = _sys.modules[__name__]
 _populate(__name__, _function_for, Symbol._TRAILING)
+
+from . import sparse as sparse  # noqa: E402  (it offers some of the functions that have just been made)

@@ -66,6 +66,7 @@ from ._downloads import (
     get_mnist_ubyte,
     get_zip_data,
 )
+from ._sparse import create_sparse_array, create_sparse_array_zd, rand_sparse_ndarray, shuffle_csr_column_indices
 from ._statistics import chi_square_check, gen_buckets_probs_with_ppf, mean_check, var_check, verify_generator
 from ._surroundings import (
     default_context,

@@ -9,19 +9,14 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray as nd
-from .._core.errors import UnsupportedError, UsageError
+from .._core.errors import UsageError
 from ..ndarray import NDArray
 from ._compare import as_numpy
+from ._sparse import rand_sparse_ndarray
 
 
 def default_dtype() -> type:
     return np.float32
-
-
-def require_dense(*stypes: str | None) -> None:
-    for stype in stypes:
-        if stype not in (None, "default"):
-            raise UnsupportedError(f"test_utils makes and checks dense arrays only, got stype {stype!r}.")
 
 
 def random_arrays(*shapes: Sequence[int]) -> Any:
@@ -54,8 +49,10 @@ def rand_ndarray(
     distribution: str | None = None,
     ctx: Any = None,
 ) -> NDArray:
-    """A standard normal NDArray. `density`, `modifier_func` and the two after it describe sparse arrays only."""
-    require_dense(stype)
+    """A standard normal NDArray; or a sparse one from `rand_sparse_ndarray`, which takes the other arguments."""
+    if stype not in (None, "default"):
+        options = density, dtype, distribution, None, None, modifier_func, shuffle_csr_indices, ctx
+        return rand_sparse_ndarray(shape, stype, *options)[0]
     return nd.array(random_arrays(shape), ctx, default_dtype() if dtype is None else dtype)
 
 

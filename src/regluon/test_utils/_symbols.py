@@ -21,7 +21,6 @@ from .._core.errors import UsageError, suggestion
 from ..executor import Executor
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ._arrays import require_dense
 from ._compare import Tolerance, as_numpy, assert_almost_equal, default_numeric_eps, get_tolerance
 
 
@@ -64,7 +63,9 @@ def _requests(sym: Symbol, grad_req: Any) -> dict[str, str]:
 class _Bound:
     """An executor whose gradient arrays start out as noise, which shows whether they are written or added to."""
 
-    def __init__(self, sym: Symbol, location: Any, aux_states: Any, ctx: Any, dtype: Any, requests: Any = ()) -> None:
+    def __init__(
+        self, sym: Symbol, location: Any, aux_states: Any, ctx: Any, dtype: Any, requests: Any = (), stypes: Any = None
+    ) -> None:
         args, self.states = (
             {name: _array(values, ctx, dtype) for name, values in named.items()}
             for named in (
@@ -75,6 +76,9 @@ class _Bound:
         self.requests = dict(requests)
         self.noise = {name: np.random.normal(0, 0.1, args[name].shape).astype(args[name].dtype) for name in requests}
         self.grads = {name: _array(noise, ctx, "asnumpy") for name, noise in self.noise.items()}
+        for name, stype in _by_name("The gradients' stypes", stypes or (), sym.list_arguments(), whole=False).items():
+            if name in self.grads and stype is not None:
+                self.grads[name] = self.grads[name].tostype(stype)
         self.executor: Executor = sym.bind(
             as_context(ctx), args, self.grads or None, self.requests or "null", self.states
         )
@@ -131,11 +135,10 @@ def check_symbolic_backward(
     dtype: Any = np.float32,
 ) -> dict[str, NDArray]:
     """Fail unless the arguments in `expected` get those gradients, in the way that `grad_req` asks. Returns them."""
-    require_dense(*(grad_stypes or {}).values())
     wanted, requests = _by_name("expected", expected, sym.list_arguments(), whole=False), _requests(sym, grad_req)
     if not wanted:
         raise UsageError("check_symbolic_backward: expected is empty, so there is nothing to check.")
-    bound = _Bound(sym, location, aux_states, ctx, dtype, {name: requests[name] for name in wanted})
+    bound = _Bound(sym, location, aux_states, ctx, dtype, {name: requests[name] for name in wanted}, grad_stypes)
     outputs = bound.executor.forward(is_train=True)
     heads = _for_outputs("out_grads", () if out_grads is None else out_grads, sym)
     bound.executor.backward([_array(head, ctx, output.dtype) for head, output in zip(heads, outputs, strict=False)])
@@ -205,14 +208,13 @@ def check_numeric_gradient(
 
     `grad_nodes` names the arguments to check, or maps them to a `grad_req`. By default it is all of them.
     """
-    require_dense(*(grad_stype_dict or {}).values())
     checks.choice("check_numeric_gradient", "dtype", np.dtype(dtype).name, ("float16", "float32", "float64"))
     if not isinstance(grad_nodes, Mapping):
         grad_nodes = dict.fromkeys(sym.list_arguments() if grad_nodes is None else grad_nodes, "write")
     requests = _by_name("grad_nodes", grad_nodes, sym.list_arguments(), whole=False)
     given = _by_name("location", location, sym.list_arguments())
     point = {name: _array(values, ctx, dtype).copy() for name, values in given.items()}  # one array may serve twice
-    bound = _Bound(sym, point, aux_states, ctx, dtype, requests)
+    bound = _Bound(sym, point, aux_states, ctx, dtype, requests, grad_stype_dict)
     executor, states = bound.executor, {name: state.asnumpy() for name, state in bound.states.items()}
     outputs = executor.forward(is_train=use_forward_train)
     weights = [np.random.uniform(0.1, 1.1, output.shape).astype(output.dtype) for output in outputs]

@@ -47,7 +47,7 @@ def compare_optimizer(
     if len(shapes) != ntensors or (ntensors > 1 and not all(np.ndim(one) for one in shapes)):
         raise UsageError(f"compare_optimizer: shape must be a list of {ntensors} shapes, got {shape!r}.")
     weights, grads = ([rand_ndarray(one, stype, dtype=dtype) for one in shapes] for stype in (w_stype, g_stype))
-    twins, twin_grads = ([x.copy() for x in arrays] for arrays in (weights, grads))
+    twins, twin_grads = ([x.tostype("default") for x in arrays] for arrays in (weights, grads))
     twin_states, states = (
         [optimizer.create_state_multi_precision(index, weight) for index, weight in enumerate(own)]
         for optimizer, own in ((opt1, twins), (opt2, weights))

@@ -40,12 +40,13 @@ class Concurrent(Sequential):
 
 
 class SparseEmbedding(Embedding):
-    """An Embedding with `sparse_grad`. Its weight and gradient are stored densely."""
+    """An Embedding with `sparse_grad`, whose weight has the stype "row_sparse"."""
 
     def __init__(
         self, input_dim: int, output_dim: int, dtype: Any = "float32", weight_initializer: Any = None, **kwargs: Any
     ) -> None:
         super().__init__(input_dim, output_dim, dtype, weight_initializer, sparse_grad=True, **kwargs)
+        self.weight._stype = "row_sparse"
 
 
 class SyncBatchNorm(BatchNorm):
