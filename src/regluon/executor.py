@@ -189,4 +189,8 @@ def _copy_all(pairs: Mapping[str, Sequence[Any]], way_out: str) -> None:
             raise ArgumentError(f"{name} is bound with shape {target.shape}, and got {source.shape}. {way_out}")
         sources.append(source)
     for (target, _), source in zip(pairs.values(), sources, strict=True):
-        overwrite(target._data, source._data)
+        if target.stype == "default":
+            overwrite(target._data, source._data)
+        else:
+            with using(recording=False):
+                source.copyto(target)

@@ -8,7 +8,7 @@ from typing import Any
 from .._graph import VARIABLE, Node, upstream
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray
-from ..ndarray._tape import make_leaf
+from ..ndarray._tape import make_leaf, outline
 from ..operator import CustomOp, _keeping
 from ..symbol import Symbol, _run
 from ..symbol._binding import Binding
@@ -63,7 +63,7 @@ class BoundGraph:
         def observe(node: Node, inputs: Sequence[NDArray | None], outputs: Sequence[NDArray]) -> None:
             named = _named_inputs(node, inputs) if inputs_too else []
             for name, array in (*named, *zip(Symbol(node.outputs).list_outputs(), outputs, strict=True)):
-                monitor(name.encode(), NDArray(array._data, array._ctx))
+                monitor(name.encode(), NDArray(array._data, array._ctx) if array.stype == "default" else array.detach())
 
         return network.forward(*self._inputs, observe=observe)
 
@@ -72,12 +72,13 @@ class BoundGraph:
 
 
 def _is_learned(binding: Binding, name: str) -> bool:
-    return name in binding.grads and binding.reqs[name] != "null" and binding.arrays[name]._data.is_floating_point()
+    return name in binding.grads and binding.reqs[name] != "null" and outline(binding.arrays[name]).is_floating_point()
 
 
 def _own(binding: Binding, name: str) -> NDArray:
     """A bound array's memory with a place of its own on the tape, since the user's may be on it too."""
-    array = NDArray(binding.arrays[name]._data, binding.arrays[name]._ctx)
+    bound = binding.arrays[name]
+    array = NDArray(bound._data, bound._ctx) if bound.stype == "default" else bound.detach()
     if _is_learned(binding, name):
         make_leaf(array, binding.grads[name], binding.reqs[name])
     return array
@@ -91,7 +92,7 @@ def _fed_variables(nodes: Sequence[Node], names: Mapping[str, Any]) -> list[str]
             roles = OPERATORS[node.op].input_names(node.attrs, len(node.inputs))
             used = zip(node.inputs, roles, strict=False)
             fed.update(v.node.name for v, role in used if v and v.node.op == VARIABLE and role not in _WEIGHTS)
-    return [name for name in names if name in fed]
+    return [name for name, array in names.items() if name in fed or array.stype != "default"]
 
 
 def _same_weights(network: _Network, binding: Binding) -> bool:

@@ -194,7 +194,6 @@ _LEFT_OUT = (
     (r"intgemm_", "intgemm operators", _USE_FLOAT),
     (r"_sg_", "Fused oneDNN operators", _USE_FLOAT),
     (r"dgl_|edge_id$", "DGL graph operators", "DGL itself runs on PyTorch."),
-    (r"_sparse_|(sparse|getnnz)$", "Sparse arrays and their operators", "Use dense arrays."),
     (r"_(cvimread|(cv)?imdecode)$", "Decoders inside a graph", "Call mx.image.imdecode or imread beforehand."),
     (r"_(NDArray|Native)$", "The oldest Python operators", "Write a mx.operator.CustomOp."),
     (r"_?CachedOp", "MXNet's engine internals", "Use gluon.SymbolBlock, or hybridize()."),

@@ -55,9 +55,10 @@ class Weights:
         model = self.copies[name][0]
         return model.copyto(CPU) if value is None else value.as_in_context(CPU).astype(model.dtype, copy=False)
 
-    def grads(self, name: str) -> list[NDArray]:
+    def grads(self, name: str, stype: str = "default") -> list[NDArray]:
+        """The gradient buffers. The first call decides their storage."""
         if name not in self._grads:
-            self._grads[name] = [_F.zeros_like(copy) for copy in self.copies[name]]
+            self._grads[name] = [_F.zeros(x.shape, x.context, x.dtype, stype) for x in self.copies[name]]
         return self._grads[name]
 
     def assign(self, values: Mapping[str, Any]) -> None:

@@ -11,8 +11,10 @@ from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from ..executor import Executor
 from ..io import DataDesc
 from ..ndarray import NDArray
+from ..ndarray.sparse._updates import declare_row_sparse
 from ..symbol import Symbol
 from ..symbol._binding import bind
+from ..symbol._storage import storage_types
 from ._batches import as_arrays, batch_axis, joined, output_axes, part, shares
 from ._layout import AboutToRun, Layout, Shapes
 from ._weights import Spec, Weights, listed
@@ -68,6 +70,7 @@ class DataParallelExecutorGroup:
         self.group2ctxs = group2ctxs
         self._attrs = symbol.attr_dict() if any(group2ctxs) else {}
         self._monitors: list[Any] = []
+        self._stypes, self._grad_stypes = storage_types(symbol._values)  # weights are dense whatever they declare
         slices, shapes = self._divide(data_shapes, label_shapes)
         self._layouts: dict[Any, Layout] = {}
         layout = self._layout(data_shapes + label_shapes, shapes[0])
@@ -135,12 +138,16 @@ class DataParallelExecutorGroup:
             for name, (shape, dtype) in spec.items():
                 if name in weights:
                     arrays[name] = self._weights.copies[name][i]
+                    if self._stypes.get(name) == "row_sparse":
+                        declare_row_sparse(arrays[name])
                 elif name in states and states[name].shape == shape:  # a state carries over between buckets
                     arrays[name] = states[name]
                 else:
-                    arrays[name] = _F.zeros(shape, ctx=self._place(name, i), dtype=dtype)
-                if self.grad_req.get(name, "null") != "null":
-                    grads[name] = self._weights.grads(name)[i] if name in weights else _F.zeros_like(arrays[name])
+                    arrays[name] = _F.zeros(shape, self._place(name, i), dtype, self._stypes.get(name))
+                if self.grad_req.get(name, "null") != "null" and name in weights:
+                    grads[name] = self._weights.grads(name, self._grad_stypes.get(name, "default"))[i]
+                elif self.grad_req.get(name, "null") != "null":
+                    grads[name] = _F.zeros(shape, arrays[name].context, dtype)
             auxs = {name: arrays.pop(name) for name in self.aux_names}
             requests = {name: self.grad_req.get(name, "null") for name in arrays}
             binding = bind(graph, context, arrays, grads or None, requests, auxs, self.group2ctxs[i])

@@ -6,14 +6,13 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-from torch import Tensor
-
 from .._core.context import CPU
 from .._core.errors import ArgumentError
 from .._core.modes import not_compilable
 from .._formats import params
 from .._formats.files import Path, reading, writing
 from ._array import NDArray
+from .sparse._arrays import contents_of, wrap
 
 Arrays = list[NDArray] | dict[str, NDArray]
 
@@ -26,11 +25,11 @@ def save(fname: Path, data: Any) -> None:
     if not all(isinstance(array, NDArray) for array in arrays) or not all(isinstance(name, str) for name in names):
         raise ArgumentError("nd.save takes an NDArray, a list of NDArrays, or a dict from strings to NDArrays.")
     with writing(fname) as file:
-        params.write(file, [array._data for array in arrays], names)
+        params.write(file, list(map(contents_of, arrays)), names)
 
 
-def _wrapped(tensors: list[Tensor], names: list[str]) -> Arrays:
-    arrays = [NDArray(tensor, CPU) for tensor in tensors]
+def _wrapped(tensors: list[Any], names: list[str]) -> Arrays:
+    arrays = [wrap(tensor, CPU) for tensor in tensors]
     return dict(zip(names, arrays, strict=True)) if names else arrays
 
 

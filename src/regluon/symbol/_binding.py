@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._core.context import Context, as_context, device_of
 from .._core.dtypes import as_dtype
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
+from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._core.memory import untouched_zeros
 from .._graph import Node
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray
 from ..ndarray._tape import GRAD_REQS
 from . import _infer
+from ._storage import storage_types
 
 if TYPE_CHECKING:
     from ._symbol import Symbol
@@ -51,6 +52,8 @@ def _zeros(shape: Sequence[int], dtype: Any, ctx: Context) -> NDArray:
 
 def resized(array: NDArray, shape: tuple[int, ...]) -> NDArray:
     """An array of another shape: a view of the start of this one if that is large enough, else zeros."""
+    if array.stype != "default":
+        return NDArray._F.zeros(shape, array.context, array.dtype, array.stype)
     if math.prod(shape) > array.size:
         return _zeros(shape, array.dtype, array.context)
     return NDArray(array._data.view(-1)[: math.prod(shape)].view(shape), array.context)
@@ -151,14 +154,14 @@ def allocate(
     given: Mapping[str, Any],
 ) -> Binding:
     """Zeros for each variable; but the named ones, and the auxiliary states, are those of `shared`."""
-    if any(stype != "default" for stype in (stype_dict or {}).values()):
-        raise UnsupportedError("Sparse arrays (stype_dict) are not supported. Use dense arrays.")
     binding, (arguments, states) = _placed(symbol, ctx, group2ctx), symbol._variables()
     shapes, reqs = inferred_shapes(symbol, given, {}), _requests(grad_req, symbol.list_arguments())
     dtypes = _inferred_dtypes(symbol, {name: dtype for name, dtype in (type_dict or {}).items() if name in shapes})
     inherited = {*(shared_names or ()), *(node.name for node in states)}
 
-    def provide(node: Node, key: str, theirs: Mapping[str, NDArray]) -> NDArray:
+    stypes, grad_stypes = storage_types(symbol._values, stype_dict)
+
+    def provide(node: Node, key: str, theirs: Mapping[str, NDArray], sparse: Mapping[str, str]) -> NDArray:
         name = str(node.name)
         shape, dtype, context = shapes[name], dtypes[name], binding.context_of(node)
         if name in inherited and name in theirs:
@@ -168,6 +171,8 @@ def allocate(
                     f"and is {theirs[name].dtype.__name__} {theirs[name].shape} in shared_exec."
                 )
             return theirs[name]
+        if name in sparse:
+            return NDArray._F.zeros(shape, context, dtype, sparse[name])
         if buffer is None or name in inherited:
             return _zeros(shape, dtype, context)
         old = buffer.get(key)
@@ -175,9 +180,9 @@ def allocate(
             buffer[key] = _zeros(shape, dtype, context)
         return buffer[key] if buffer[key].shape == shape else resized(buffer[key], shape)
 
-    arrays = {str(n.name): provide(n, str(n.name), shared.arrays if shared else {}) for n in arguments + states}
+    arrays = {str(n.name): provide(n, str(n.name), shared.arrays if shared else {}, stypes) for n in arguments + states}
     wanted = [node for node in arguments if reqs[str(node.name)] != "null"]
-    grads = {str(n.name): provide(n, f"grad of {n.name}", shared.grads if shared else {}) for n in wanted}
+    grads = {str(n.name): provide(n, f"grad of {n.name}", shared.grads if shared else {}, grad_stypes) for n in wanted}
     return binding._replace(arrays=arrays, grads=grads, reqs=reqs)
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._core.dtypes import FLAG, as_dtype
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import state
 from .._core.naming import next_name, scopes
+from .._core.stored import STYPES, check_stype
 from .._formats.files import Path, reading
 from .._frontend.binding import ONE_DRAW, arrange, bind
 from .._frontend.numpy_methods import NumpyMethods
@@ -34,8 +35,6 @@ def var(
     """A named input of a graph. Further keywords, spelt like `__this__`, are kept as attributes."""
     if not isinstance(name, str):
         raise ArgumentTypeError(f"A variable's name must be a string, got {type(name).__name__}.")
-    if stype not in (None, "default"):
-        raise UnsupportedError(f"Sparse variables (stype={stype!r}) are not supported.")
     for key in kwargs:
         if not (key.startswith("__") and key.endswith("__")):
             raise ArgumentError(f"var has no argument {key!r}. An attribute of your own is spelt __{key}__.")
@@ -45,7 +44,7 @@ def var(
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else FLAG[as_dtype(dtype)],
         "__init__": init.dumps() if hasattr(init, "dumps") else init,
-        "__storage_type__": None if stype is None else 0,
+        "__storage_type__": None if stype is None else STYPES.index(check_stype(stype)),
     }
     notes = {**scopes.attributes[-1].get(attr), **known, **kwargs}
     node = Node(VARIABLE, name=name, notes={_json.note_name(k): str(v) for k, v in notes.items() if v is not None})

@@ -53,7 +53,7 @@ class Dense(HybridBlock):
 class Embedding(HybridBlock):
     """Replaces each index below `input_dim` by a learned vector of `output_dim` numbers.
 
-    `sparse_grad` is a hint only: the gradient has the same values, and is stored densely.
+    With `sparse_grad` the gradient is row-sparse, and most optimizers touch only the rows that were looked up.
     """
 
     def __init__(
