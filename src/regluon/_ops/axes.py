@@ -90,7 +90,7 @@ def reshape_like(
     return lhs.reshape(shape)
 
 
-def _broadcast(data: Tensor, shape: Sequence[int]) -> Tensor:
+def broadcast(data: Tensor, shape: Sequence[int]) -> Tensor:
     expect_room(shape, data.dtype)
     try:
         return data.expand(shape)
@@ -106,7 +106,7 @@ def broadcast_to(data: Tensor, *, shape: Shape = ()) -> Tensor:
     if 0 in shape and len(shape) >= data.ndim:
         own = (1,) * (len(shape) - data.ndim) + data.shape
         shape = tuple(size or kept for size, kept in zip(shape, own, strict=True))
-    return _broadcast(data, shape)
+    return broadcast(data, shape)
 
 
 @operator("broadcast_axis", "broadcast_axes", aliasing=True)
@@ -117,7 +117,7 @@ def broadcast_axis(data: Tensor, *, axis: Shape = (), size: Shape = ()) -> Tenso
     shape = list(data.shape)
     for position, wanted in zip(axis, size, strict=True):
         shape[axis_of(position, len(shape))] = wanted
-    return _broadcast(data, shape)
+    return broadcast(data, shape)
 
 
 @operator("broadcast_like", aliasing=True)
@@ -126,10 +126,10 @@ def broadcast_like(
 ) -> Tensor:
     """Broadcast lhs to rhs's shape, or only its `lhs_axes` to the sizes of rhs's `rhs_axes`."""
     if lhs_axes is None and rhs_axes is None:
-        return _broadcast(lhs, rhs.shape)
+        return broadcast(lhs, rhs.shape)
     if not lhs_axes or not rhs_axes or len(lhs_axes) != len(rhs_axes):
         raise ArgumentError(f"lhs_axes and rhs_axes must name equally many axes, got {lhs_axes} and {rhs_axes}.")
     shape = list(lhs.shape)
     for own, other in zip(lhs_axes, rhs_axes, strict=True):
         shape[axis_of(own, lhs.ndim, "lhs_axes")] = rhs.shape[axis_of(other, rhs.ndim, "rhs_axes")]
-    return _broadcast(lhs, shape)
+    return broadcast(lhs, shape)

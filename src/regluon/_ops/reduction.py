@@ -15,6 +15,7 @@ from .support import axis_of, expect_float, expect_shape, with_gradient
 
 Axes = tuple[int, ...]
 Kernel = Callable[[Tensor, Axes, bool], Tensor]  # (data, at least one axis, keepdims)
+KERNELS: dict[str, Kernel] = {}  # by operator name
 
 
 @functools.lru_cache(maxsize=1024)
@@ -34,6 +35,7 @@ def _define(names: str, kernel: Kernel, what: str) -> None:
 
     function.__doc__ = f"{what} over `axis`, over all the other axes if `exclude`, or by default over the whole array."
     operator(*names.split(), fixed=("axis", "keepdims", "exclude"))(function)
+    KERNELS[names.split()[0]] = kernel
 
 
 def _restored(reduced: Tensor, data: Tensor, axes: Axes) -> Tensor:

@@ -2,13 +2,14 @@
 
 import functools
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..._core.errors import ArgumentError, OutOfRangeError
 
 
-class AxisError(OutOfRangeError, ArgumentError):
+class AxisError(OutOfRangeError, ArgumentError, np.exceptions.AxisError):
     """An axis does not exist. As in NumPy, that is both an IndexError and a ValueError."""
 
 
@@ -39,3 +40,16 @@ def axes_of(axis: tuple[int, ...] | None, rank: int) -> tuple[int, ...]:
     if len(set(axes)) < len(axes):
         raise ArgumentError(f"axis={axis} names an axis twice.")
     return axes
+
+
+def lines_of(tensor: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """What a function along one axis works on. None flattens, and a scalar counts as a vector of one."""
+    if axis is None or not tensor.ndim:
+        return tensor.reshape(-1), axis_of(axis or 0, 1)
+    return tensor, axis_of(axis, tensor.ndim)
+
+
+def on_cpu(tensor: Tensor) -> np.ndarray:
+    """The values, for NumPy to work out positions from. In shape inference they are zeros."""
+    tensor = torch.zeros(tensor.shape, dtype=tensor.dtype) if tensor.is_meta else tensor.detach().cpu()
+    return (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy()

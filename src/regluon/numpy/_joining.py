@@ -1,0 +1,102 @@
+"""Functions that join several arrays into one, and split one into several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError, ArgumentTypeError
+from .._ops.numpy.support import axis_of
+from ..ndarray import NDArray
+from ._calls import is_number, operand, run
+from ._operands import as_list, members
+
+__all__ = [
+    "concatenate", "append", "stack", "vstack", "row_stack", "hstack", "dstack", "column_stack",
+    "split", "array_split", "vsplit", "hsplit", "dsplit",
+]  # fmt: skip
+
+
+def concatenate(seq: Sequence[Any], axis: int | None = 0, out: Any = None) -> Any:
+    """Join arrays along an axis; with None, flattened."""
+    return run("_npi_concatenate", *members("concatenate", seq), axis=axis, out=out)
+
+
+def append(arr: Any, values: Any, axis: int | None = None) -> Any:
+    """A copy with values added at the end of an axis; by default, both are flattened."""
+    return concatenate((arr, values), axis)
+
+
+def stack(arrays: Sequence[Any], axis: int = 0, out: Any = None) -> Any:
+    """Join arrays of one shape along a new axis."""
+    return run("_npi_stack", *members("stack", arrays), axis=axis, out=out)
+
+
+def vstack(arrays: Sequence[Any], out: Any = None) -> Any:
+    """Join arrays along the first axis. A vector counts as a row."""
+    return run("_npi_vstack", *members("vstack", arrays), out=out)
+
+
+def row_stack(arrays: Sequence[Any]) -> Any:
+    """Another name for vstack."""
+    return vstack(arrays)
+
+
+def hstack(arrays: Sequence[Any]) -> Any:
+    """Join arrays along the second axis, or vectors end to end."""
+    return run("_npi_hstack", *members("hstack", arrays))
+
+
+def dstack(arrays: Sequence[Any]) -> Any:
+    """Join arrays along the third axis, which those with fewer gain."""
+    return run("_npi_dstack", *members("dstack", arrays))
+
+
+def column_stack(tup: Sequence[Any]) -> Any:
+    """Join arrays along the second axis. A vector counts as a column."""
+    return run("_npi_column_stack", *members("column_stack", tup))
+
+
+def _split(operator: str, ary: Any, cuts: Any, axis: int, equally: bool = True) -> list[Any]:
+    ary = operand(ary)
+    if isinstance(cuts, (NDArray, np.ndarray)):
+        cuts = np.asarray(cuts).tolist()
+    if not is_number(cuts):
+        if not np.iterable(cuts):
+            raise ArgumentTypeError(f"indices_or_sections must be an integer or a sequence, got {type(cuts).__name__}.")
+        return as_list(run(operator, ary, indices=(0, *cuts), axis=axis, sections=0))
+    if cuts < 1:
+        raise ArgumentError(f"An array cannot be split into {cuts} parts.")
+    if equally and isinstance(ary, NDArray) and (size := ary.shape[axis_of(axis, ary.ndim)]) % cuts:
+        raise ArgumentError(f"Axis {axis} has size {size}, which is no multiple of {cuts}. Use array_split.")
+    return as_list(run(operator, ary, indices=(), axis=axis, sections=cuts))
+
+
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """Cut an axis into a number of equal parts, or before each of some indices."""
+    return _split("_npi_split", ary, indices_or_sections, axis)
+
+
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """split, in which the first parts may be one longer than the rest."""
+    return _split("_npi_split", ary, indices_or_sections, axis, equally=False)
+
+
+def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    """split along the first axis of an array that has two or more."""
+    if isinstance(ary := operand(ary), NDArray) and ary.ndim < 2:
+        raise ArgumentError(f"vsplit needs two axes or more, got shape {ary.shape}. Use split.")
+    return split(ary, indices_or_sections)
+
+
+def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    """split along the second axis, or along a vector's only one."""
+    is_vector = isinstance(ary := operand(ary), NDArray) and ary.ndim == 1
+    return _split("_npi_hsplit", ary, indices_or_sections, 0 if is_vector else 1)
+
+
+def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    """split along the third axis."""
+    return _split("_npi_dsplit", ary, indices_or_sections, 2)

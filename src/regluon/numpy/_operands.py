@@ -1,0 +1,70 @@
+"""Turning the arguments of `mx.np`'s functions into inputs for their operators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.sizes import pinned
+from .._ops.registry import OPERATORS
+from ..ndarray import NDArray
+from ..symbol import Symbol
+from ._calls import _compose, is_number, operand, run
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, (NDArray, Symbol))
+
+
+def context_of(value: Any) -> Any:
+    return value.context if isinstance(value, NDArray) else None
+
+
+def scalar_beside(other: Any, number: Any, dtype: Any) -> Any:
+    """A number as an array without axes on another's device; or as a symbol, if the other is one."""
+    if isinstance(other, Symbol):
+        return _compose(OPERATORS["_npi_full"], (), {"shape": (), "value": number, "dtype": dtype}, None)
+    return run("_npi_full", shape=(), value=number, dtype=dtype, ctx=context_of(other))
+
+
+def exact_beside(other: Any, values: Any) -> Any:
+    """An input, such as indices, that must not be rounded to float32 on its way from Python."""
+    if is_array(values):
+        return values
+    if is_number(values):
+        return scalar_beside(other, values, "int64" if isinstance(values, (int, np.integer)) else "float64")
+    return operand(np.asarray(pinned(values)), context_of(other))
+
+
+def members(function: str, arrays: Any) -> list[Any]:
+    """The arrays in a sequence, of which there must be one."""
+    if not np.iterable(arrays):
+        raise ArgumentTypeError(f"{function} takes a sequence of arrays, got {type(arrays).__name__}.")
+    if not (found := list(arrays)):
+        raise ArgumentError(f"{function} needs at least one array.")
+    return found
+
+
+def as_list(results: Any) -> list[Any]:
+    """An operator's outputs, even if there is just one."""
+    return results if isinstance(results, list) else [results]
+
+
+def one_or_tuple(results: Any) -> Any:
+    return tuple(results) if isinstance(results, list) else results
+
+
+def unstacked(array: Any, axis: int, count: int) -> tuple[Any, ...]:
+    return tuple(as_list(run("_npi_split", array, indices=(), axis=axis, sections=count, squeeze_axis=True)))
+
+
+def check_order(order: str) -> None:
+    if order != "C":
+        raise UnsupportedError(f"Arrays are stored in C order only, got order={order!r}.")
+
+
+def refuse_others(function: str, kwargs: dict[str, Any]) -> None:
+    if kwargs:
+        raise ArgumentTypeError(f"{function} has no argument {next(iter(kwargs))!r}.")
