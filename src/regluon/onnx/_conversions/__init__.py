@@ -1,3 +1,16 @@
 """ONNX's form of each operator, a file per family. `.._table` says what a conversion is."""
 
-from . import axes, brackets, creation, elementwise, indexing, layers, recurrent, reduction, windows
+from . import (
+    axes,
+    boxes,
+    brackets,
+    creation,
+    detectors,
+    elementwise,
+    indexing,
+    layers,
+    recurrent,
+    reduction,
+    regions,
+    windows,
+)

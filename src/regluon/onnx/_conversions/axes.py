@@ -267,3 +267,8 @@ def flip_left_right(a: Attrs, x: Term) -> Term:
 @converts("_image_flip_top_bottom")
 def flip_top_bottom(a: Attrs, x: Term) -> Term:
     return flipped(x, [x.ndim - 3])
+
+
+@converts("_image_crop", live="x y width height")
+def crop_image(a: Attrs, x: Term) -> Term:
+    return narrow(narrow(x, -3, a.y, a.height), -2, a.x, a.width)

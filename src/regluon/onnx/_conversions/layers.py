@@ -157,6 +157,7 @@ def masked_softmax(a: Attrs, x: Term, lengths: Term | None = None) -> Any:
 
 converts("log_softmax", live="temperature")(lambda a, x: op("LogSoftmax", _tempered(a, x), axis=a.axis))
 converts("softmin", live="temperature")(lambda a, x: softmax(-_tempered(a, x), a.axis))
+converts("WarpCTC")(lambda a, x, label: softmax(x, 1))
 converts("SoftmaxActivation")(lambda a, x: softmax(x, -1 if a.mode == "instance" else 1))
 
 

@@ -10,6 +10,8 @@ from typing import Any
 from ..._ops.reduction import reduced_axes
 from ..._ops.registry import Attrs
 from .._arrays import (
+    count,
+    equal,
     flat,
     floating,
     full,
@@ -20,6 +22,7 @@ from .._arrays import (
     replaced,
     reshape,
     select,
+    stack,
     transpose,
     transposed,
     trunc,
@@ -27,7 +30,7 @@ from .._arrays import (
     vector,
     widened,
 )
-from .._library import DOUBLE, INT64
+from .._library import DOUBLE, FLOAT, INT64
 from .._table import converts
 from .._terms import Term, cast, is_static, op, ops, where
 from .axes import diagonal, diagonal_matrices
@@ -131,9 +134,11 @@ def cumsum(a: Attrs, x: Term) -> Term:
 @converts("dot")
 def dot(a: Attrs, left: Term, right: Term) -> Term:
     left, right = moveaxis(left, 0, -1) if a.transpose_a else left, moveaxis(right, -1, 0) if a.transpose_b else right
-    if right.ndim <= 2:
+    if left.ndim > 1 and right.ndim == 2:
         return left @ right
-    return reshape(left @ reshape(right, [right.shape[0], -1]), left.shape[:-1] + right.shape[1:])
+    # Vectors become matrices too: ONNX Runtime misreads a transposed matrix that meets one.
+    rows = reshape(left, [-1, left.shape[-1]])
+    return reshape(rows @ reshape(right, [right.shape[0], -1]), left.shape[:-1] + right.shape[1:])
 
 
 @converts("batch_dot")
@@ -196,3 +201,13 @@ converts(f"{_ATTENTION}_selfatt_qk")(lambda a, x: _scores(_by_head(x, a.heads, 3
 converts(f"{_ATTENTION}_encdec_qk")(lambda a, x, y: _scores(_by_head(x, a.heads, 1, 0), _by_head(y, a.heads, 2, 0)))
 converts(f"{_ATTENTION}_selfatt_valatt")(functools.partial(_weighted, parts=3))
 converts(f"{_ATTENTION}_encdec_valatt")(functools.partial(_weighted, parts=2))
+
+
+@converts("all_finite multi_all_finite")
+def all_finite(a: Attrs, *inputs: Term) -> Any:
+    return equal(cast(sum(count(flat(op("IsNaN", floating(x - x))), 0) for x in inputs), INT64), 0)
+
+
+@converts("multi_sum_sq")
+def sums_of_squares(a: Attrs, *inputs: Term) -> Term:
+    return stack([reduce("SumSquare", cast(x, FLOAT), range(x.ndim)) for x in inputs], 0)

@@ -19,7 +19,9 @@ from .._arrays import (
     maximum,
     moveaxis,
     reduce,
+    reshape,
     select,
+    transpose,
     transposed,
     unsqueeze,
     vector,
@@ -183,3 +185,14 @@ def upsampling(a: Attrs, x: Term, *others: Term) -> Term:
     sizes = [size * a.scale for size in x.shape[2:]]
     parts = [_enlarged(x, a.scale, sizes), *(_enlarged(other, sizes[0] // other.shape[2], sizes) for other in others)]
     return concat(parts, 1) if a.multi_input_mode == "concat" else sum(parts[1:], parts[0])
+
+
+@converts("im2col")
+def im2col(a: Attrs, x: Term) -> Term:
+    (stride, pad, dilate), (batch, channels), axes = geometry(a), x.shape[:2], len(a.kernel)
+    x = op("Pad", x, vector([0, 0, *pad] * 2))
+    for axis, width, step, gap in zip(range(2, 2 + 2 * axes, 2), a.kernel, stride, dilate, strict=True):
+        windows = arange((x.shape[axis] - gap * (width - 1) - 1) // step + 1)
+        x = select(x, axis, unsqueeze(arange(width) * gap, 1) + windows * step)
+    columns = transpose(x, [0, 1, *range(2, x.ndim, 2), *range(3, x.ndim, 2)])
+    return reshape(columns, [batch, channels * math.prod(a.kernel), math.prod(x.shape[3::2])])
