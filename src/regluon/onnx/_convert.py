@@ -76,6 +76,9 @@ def model_of(
         for axes, what, location in walk.pins if not builder.settled else ():
             if fixed := [axis for axis in sorted(axes) if labels.pop(axis, None)]:
                 said[_pin_warning(graph, input_names, fixed, what, location)] = location
+    for location in walk.checked:
+        text = f"The block's Python decides something by a size ({location}). The ONNX model decides as it did for the"
+        said[f"{text} examples, and stops with an error on inputs for which it would not."] = location
     if walk.narrowed:
         said[f"ONNX Runtime has no float64 form of {', '.join(walk.narrowed)}, so the model uses float32 there."] = None
     for message, location in said.items():

@@ -128,6 +128,7 @@ class Builder:
         self.label = "node"  # what new names begin with
         self.sources: Sources = frozenset()  # what sizes that inference cannot find may depend on
         self.pins: list[Sources] = []  # what the current operator needs to be constant
+        self.checks: list[Term] = []  # zeros that cannot be computed for inputs that the model would get wrong
         self.settled: set[Axis] = set()  # the inputs' axes that a weight leaves only one size for
         self.narrowed = False  # whether the current operator computes float64 in float32
         self.sizes: dict[str, Term] = {}  # by the names that shape inference knows them by
@@ -275,6 +276,16 @@ def pinned(number: Any) -> Any:
         return number
     builder().pins.append(number.sources)
     return number.seen
+
+
+def require(condition: Term, failure: str) -> None:
+    """Stop a run in which a condition is false. ONNX has no assertion, but an index out of range does as well,
+    and the runtime's error gives the node's name."""
+    build = builder()
+    index = cast(~condition, INT64)
+    label, build.label = build.label, failure
+    build.checks.append(op("Gather", const([0]), index))
+    build.label = label
 
 
 def settle(size: Any, weight_size: Any) -> None:

@@ -12,11 +12,11 @@ from .._graph import Graph, Node, Value, substituted, values_in
 from .._hybrid.control import CONTROL
 from .._ops.registry import OPERATORS
 from . import _control, _conversions  # noqa: F401  (the second fills the table)
-from ._arrays import reshape, select, vector
-from ._library import DOUBLE, INT64
+from ._arrays import reshape
+from ._library import BOOL, DOUBLE, INT64
 from ._numbers import arithmetic
 from ._table import CONVERSIONS
-from ._terms import DATA, Builder, Sources, Term, cast, const, is_static, op, pinned, sources_of, where
+from ._terms import DATA, Builder, Sources, Term, cast, const, is_int, is_static, op, pinned, require, sources_of
 from ._writes import Memory
 
 BUILT_IN = (*NUMBER_OPS, CONTROL, "_cond", "_foreach", "_while_loop")
@@ -43,28 +43,24 @@ class Walk:
         self.builder, self.known, self._graph = builder, known, graph
         self.pins: list[tuple[Sources, str, Any]] = []  # axes that must be fixed, why, and the user's line
         self.narrowed: dict[str, None] = {}  # operators that compute float64 in float32
-        self._checks: list[Term] | None = []  # zeros that cannot be computed when a guard fails
+        self.checked: dict[Any, None] = {}  # the user's lines whose decisions the model checks
 
     def outputs(self) -> list[Any]:
-        results = self._run(self._graph, self._graph.outputs)
-        if self._checks and results:  # runtimes drop what no output needs
-            first = const(results[0])
-            results[0] = op("Reshape", first, op("Shape", first) + sum(self._checks), allowzero=1, shape=first.shape)
-        return results
+        return self._run(self._graph, self._graph.outputs)
 
     def body(self, body: Any, inputs: list[Term]) -> list[Any]:
         """The results of a loop's body or of a branch."""
         builder = self.builder
-        outer = self._checks, builder.label, builder.sources
+        outer = builder.checks, builder.label, builder.sources
         self.known.update(zip(body.graph.inputs, inputs, strict=True))
-        self._checks = None
+        builder.checks = []
         results = self._run(body.graph, body.results)
-        self._checks, builder.label, builder.sources = outer
+        builder.checks, builder.label, builder.sources = outer
         return results
 
     def _run(self, graph: Graph, results: list[Any]) -> list[Any]:
         nodes, builder = needed_nodes(graph, results), self.builder
-        memory = Memory(self, nodes, graph.inputs if graph is self._graph else [])
+        memory = Memory(self, nodes, results, graph.inputs if graph is self._graph else [])
         for node in nodes:
             location = node.origin.location if node.origin else user_location()
             try:
@@ -80,7 +76,12 @@ class Walk:
             if builder.narrowed and any(value.dtype is DOUBLE for value in node.operands()):
                 self.narrowed[node.op] = None
             builder.narrowed = False
-        return list(substituted(results, self.known.__getitem__))
+        found = list(substituted(results, self.known.__getitem__))
+        first = next((at for at, result in enumerate(results) if isinstance(result, Value)), None)
+        if builder.checks and first is not None:  # runtimes drop what no result needs
+            x = const(found[first])
+            found[first] = op("Reshape", x, op("Shape", x) + sum(builder.checks), allowzero=1, shape=x.shape)
+        return found
 
     def _take_pins(self, node: Node, location: Any) -> None:
         axes: Sources = frozenset().union(*self.builder.pins)
@@ -125,8 +126,8 @@ class Walk:
         """A result in the recorded dtype, with each size as narrowly known as can be."""
         seen: Any = value.shape
         result = cast(result, value.dtype)
-        if result.shape == () and seen:
-            result = reshape(result, [1])
+        if result.shape in ((), (1,)) and seen in ((), (1,)):
+            result = reshape(result, seen)
         if result.shape is None:
             self.builder.set_shape(result, [None] * len(seen))
         shape = list(result.shape)
@@ -151,31 +152,39 @@ class Walk:
     def _numbers(self, node: Node) -> list[Any]:
         known, attrs = self.known, node.attrs
         if node.op == "size":
-            return [known[node.inputs[0]].shape[attrs["axis"]]]
+            size = known[node.inputs[0]].shape[attrs["axis"]]
+            if isinstance(size, Term):
+                size.seen = node.outputs[0].number
+            return [size]
         if node.op == "rank":
             return [node.outputs[0].number]  # the conversions whose rank could vary pin it themselves
         if node.op == "arithmetic":
             operands = substituted(attrs["operands"], known.__getitem__)
             return [arithmetic(attrs["function"], operands, node.outputs[0].number)]
         if isinstance(number := known[attrs["number"]], Term):
-            if self._checks is not None and (DATA in number.sources or self._matches_sizes(attrs["number"])):
-                self._check(node, number)
-            else:
-                pinned(number)
+            self._guard(node, number)
         return []
 
-    def _matches_sizes(self, number: Value) -> bool:
-        """Whether a guard only says that two open sizes agree, as those of a batch and of its states do."""
-        attrs = number.node.attrs
-        agree = (attrs.get("function"), number.number) in ((operator.eq, True), (operator.ne, False))
-        return agree and not any(map(is_static, substituted(attrs["operands"], self.known.__getitem__)))
+    def _guard(self, guard: Node, number: Term) -> None:
+        """A guard that leaves just one size pins it. Any other is checked when the model runs."""
+        attrs, equals = guard.attrs["number"].node.attrs, guard.attrs["equals"]
+        sides = substituted(attrs.get("operands", ()), self.known.__getitem__)
+        agree = (attrs.get("function"), equals) in ((operator.eq, True), (operator.ne, False))
+        names_a_size = agree and any(map(is_static, sides)) and any(_is_size(x) for x in attrs["operands"])
+        if DATA not in number.sources and (number.dtype is not BOOL or names_a_size):
+            pinned(number)
+            return
+        location = guard.origin.location if guard.origin else user_location()
+        failure = f"these inputs fail a check on sizes that the export passed, in line {location.line}"
+        require(op("Equal", number, const(equals, number.dtype)), failure)
+        # That sizes agree, or are not 0, is what every block expects, and what regluon itself asks.
+        not_empty = attrs.get("function") is operator.truth or any(is_int(side, 0) for side in sides)
+        if not ((agree and not any(map(is_static, sides))) or (not_empty and not agree and number.dtype is BOOL)):
+            self.checked[location] = None
 
-    def _check(self, guard: Node, number: Term) -> None:
-        """ONNX has no assertion, but an index out of range stops a run, and the error gives the node's name."""
-        at = guard.origin.location if guard.origin else user_location()
-        self.builder.label = f"these inputs fail a check on sizes that the export passed, in line {at.line}"
-        holds = op("Equal", number, const(guard.attrs["equals"], number.dtype))
-        self._checks = [*(self._checks or ()), select(vector([0]), 0, cast(where(holds, 0, 1), INT64))]
+
+def _is_size(operand: Any) -> bool:
+    return isinstance(operand, Value) and operand.node.op == "size"
 
 
 def _parsed(parse: Any, attribute: Any, live: bool) -> Any:
@@ -193,7 +202,7 @@ def _parsed(parse: Any, attribute: Any, live: bool) -> Any:
         if type(given) is not Term:
             return plain
         given = cast(given, INT64) if type(plain) is int else given
-        given.seen = plain
+        given.seen = plain if given.seen is None else given.seen
         return given
 
     return merged(attribute, parse(hinted(attribute)))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Any
 
 from .._compiler.effects import written_by
 from .._core.errors import UnsupportedError
-from .._graph import Node, Value, substituted
+from .._graph import Node, Value, substituted, values_in
 from .._hybrid.control import CONTROL
 from .._ops.brackets import ARRAY, spelled_out
 from .._ops.registry import OPERATORS
@@ -22,8 +23,17 @@ if TYPE_CHECKING:
 class Memory:
     """The views among the values of one graph."""
 
-    def __init__(self, walk: Walk, nodes: list[Node], inputs: list[Value]) -> None:
-        self._walk, self._nodes, self._own = walk, nodes, set(inputs)
+    def __init__(self, walk: Walk, nodes: list[Node], results: list[Any], inputs: list[Value]) -> None:
+        self._walk, self._own = walk, set(inputs)
+        self._following = dict(itertools.pairwise(nodes))
+        self._last_reader: dict[Value, float] = dict.fromkeys(values_in(results), math.inf)  # of it, or of a view
+        self._places = {node: place for place, node in enumerate(nodes)}
+        for node in reversed(nodes):
+            for value in node.operands():
+                self._last_reader.setdefault(value, self._places[node])
+            if _aliases(node):
+                ends = (self._last_reader.get(value, 0) for value in (node.inputs[0], *node.outputs))
+                self._last_reader[node.inputs[0]] = max(ends)
         self._aliases: list[Node] = []  # so far, the nodes whose result may share their first input's memory
         self._passed: set[Value] = set()  # what a loop or a branch may have returned as it is
 
@@ -39,7 +49,7 @@ class Memory:
             if not node.outputs or not OPERATORS[node.op].writes:
                 raise UnsupportedError("it changes the model's state, and an ONNX model has none.")
             self._write(node, node.inputs[0], self._walk.known[node.outputs[0]])
-        if OPERATORS[node.op].view or written_by(node):
+        if _aliases(node):
             self._aliases.append(node)
 
     def _write(self, writer: Node, target: Value, contents: Any) -> None:
@@ -55,6 +65,8 @@ class Memory:
                 "it writes to a parameter, or to an array that a loop or a branch also holds. Make a new array instead."
             )
         known[target], changed = contents, {target}
+        now = self._places[writer]
+        self._aliases = [view for view in self._aliases if any(self._last_reader.get(x, 0) > now for x in view.outputs)]
         for view in self._aliases:
             if view.inputs[0] in changed and self._shares(view, writer):
                 changed.update(view.outputs)
@@ -74,8 +86,7 @@ class Memory:
             return False
         if not slices or (key[slices[0]][2] in (None, 1) and set(key[slices[0] + 1 :]) <= {(None, None, None)}):
             return True
-        following = self._nodes[self._nodes.index(writer) + 1 :][:1]
-        stores = [writer, *following]
+        stores = [writer, self._following.get(writer, writer)]
         if any(
             n.op == "setitem" and n.inputs[0] is source and _seen(n.attrs["key"]) == _seen(view.attrs["key"])
             for n in stores
@@ -88,6 +99,10 @@ class Memory:
         ]
         span = sum((len(run) - 1) * run.step * math.prod(sizes[at + 1 :]) for at, run in enumerate(taken))
         return span + 1 == math.prod(map(len, taken))
+
+
+def _aliases(node: Node) -> bool:
+    return OPERATORS[node.op].view or bool(written_by(node))
 
 
 def _seen(attribute: Any) -> Any:

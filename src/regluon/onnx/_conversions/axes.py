@@ -29,7 +29,7 @@ from .._arrays import (
     vector,
 )
 from .._table import converts
-from .._terms import Term, cast, is_int, op, ops, pinned, settle, where
+from .._terms import Term, cast, is_int, op, ops, pinned, require, settle, where
 
 
 def _coded(size: Any) -> Any:
@@ -95,8 +95,10 @@ def expand_dims(a: Attrs, x: Term) -> Term:
 def drop_axes(a: Attrs, x: Term) -> Term:
     if a.axis is not None:
         return squeeze(x, *a.axis)
-    # An open axis that is kept stays, even when it has size 1: a file's values have one rank.
     sizes = [pinned(size) if isinstance(size, Term) and size.seen == 1 else size for size in x.shape]
+    for size in sizes:
+        if isinstance(size, Term):
+            require(~equal(size, 1), "squeeze without an axis would drop one that it kept in the export")
     return squeeze(x, *(axis for axis, size in enumerate(sizes) if is_int(size, 1)))
 
 
