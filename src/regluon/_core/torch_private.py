@@ -51,6 +51,17 @@ def gradients(
     return torch.autograd.grad(heads, leaves, head_grads, retain, create, allow_unused=True)
 
 
+# Sizes under torch.export.
+
+
+def example_size(size: Any) -> Any:
+    """What a symbolic size is in the example. The public `int` would tie the exported program to that."""
+    if not isinstance(size, torch.SymInt):
+        return size
+    hint = getattr(size.node, "hint", None)
+    return int(size if hint is None else hint)
+
+
 # One kernel call for many tensors.
 
 

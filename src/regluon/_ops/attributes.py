@@ -40,6 +40,8 @@ def parse_int(value: Any) -> int:
         value = value[()]
     if isinstance(value, _NUMBERS) and float(value).is_integer():
         return int(value)
+    if isinstance(value, torch.SymInt):  # a size under torch.export
+        return typing.cast(int, value)
     raise _refuse(value, "an integer")
 
 
@@ -51,6 +53,8 @@ def parse_float(value: Any) -> float:
             return float(value)
         except (ValueError, OverflowError):
             pass
+    if isinstance(value, (torch.SymInt, torch.SymFloat)):
+        return typing.cast(float, value)
     raise _refuse(value, "a number")
 
 

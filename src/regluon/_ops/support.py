@@ -58,7 +58,10 @@ def scalar_like(value: float, data: Tensor) -> Tensor:
     """A number in `data`'s dtype, as MXNet casts it. Torch also takes this faster than a Python number."""
     if value == 0 and math.copysign(1, value) < 0:  # a cache cannot tell the two zeros apart
         return _scalar(value, data.dtype)
-    return _remembered_scalar(value, data.dtype)
+    try:
+        return _remembered_scalar(value, data.dtype)
+    except TypeError:  # a size under torch.export has no hash
+        return torch.scalar_tensor(value, dtype=data.dtype)
 
 
 def axis_of(axis: int, rank: int, name: str = "axis") -> int:

@@ -1,0 +1,211 @@
+"""A Gluon block as a torch module."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from .._core.dtypes import NUMPY_TYPE
+from .._core.errors import ArgumentTypeError
+from .._core.modes import using
+from .._core.writes import exposed
+from ..gluon import Block, Parameter
+from ..ndarray import NDArray, _structure
+from ..ndarray._tape import Step, for_recording
+from . import _export
+from ._arrays import context_of, fits_an_array, lend, named_parameters
+
+_borrowing = threading.RLock()  # held while blocks' parameters stand for a module's tensors
+
+
+def to_torch(block: Block) -> GluonModule:
+    """A torch module that runs the block and shares its weights. Like a block, it starts out predicting."""
+    return GluonModule(block)
+
+
+class Weights(nn.Module):
+    """The parameters and buffers of one of the block's children. They are run by the module at the top."""
+
+
+@dataclass
+class _Link:
+    """A Gluon parameter, the places of its tensor, and the array through which the two last shared memory."""
+
+    parameter: Parameter
+    array: NDArray
+    places: list[tuple[nn.Module, str]]
+
+    @property
+    def tensor(self) -> Tensor:
+        tensor: Tensor = getattr(*self.places[0])
+        return tensor
+
+    def shares(self, tensor: Tensor) -> bool:
+        return tensor.device == self.array._data.device and tensor.is_set_to(self.array._data)
+
+
+class GluonModule(nn.Module):
+    """What `to_torch` returns. `block` is the block; a change to the weights of either is a change to both."""
+
+    def __init__(self, block: Block) -> None:
+        if not isinstance(block, Block):
+            raise ArgumentTypeError(
+                f"to_torch takes a Gluon block, got {type(block).__name__}. Wrap a Symbol in gluon.SymbolBlock."
+            )
+        super().__init__()
+        self.block = block
+        self._links: list[_Link] = []
+        links: dict[Parameter, _Link] = {}
+        for name, parameter in named_parameters(block).items():
+            if parameter in links:
+                tensor = links[parameter].tensor
+            else:
+                with using(in_block=False):
+                    links[parameter] = _Link(parameter, parameter.list_data()[0], [])
+                tensor = exposed(links[parameter].array._data.data)
+                if parameter._differentiable and tensor.is_floating_point():
+                    tensor = nn.Parameter(tensor, parameter.grad_req != "null")
+            links[parameter].places.append(self._register(name, tensor))
+        self._links += links.values()
+        self.register_load_state_dict_post_hook(_after_loading)
+        self.eval()
+
+    def _register(self, path: str, tensor: Tensor) -> tuple[nn.Module, str]:
+        """A name that a torch module already has, such as "train", gets an underscore."""
+        owner: nn.Module = self
+        *parents, name = path.split(".")
+        for part in parents:
+            while not part or (hasattr(owner, part) and part not in owner._modules):
+                part += "_"
+            if part not in owner._modules:
+                owner.add_module(part, Weights())
+            owner = owner.get_submodule(part)
+        while not name or hasattr(owner, name):
+            name += "_"
+        if isinstance(tensor, nn.Parameter):
+            owner.register_parameter(name, tensor)
+        else:
+            owner.register_buffer(name, tensor)
+        return owner, name
+
+    def __repr__(self) -> str:
+        inner = repr(self.block).replace("\n", "\n  ")
+        return f"{type(self).__name__}(\n  {inner}\n)"
+
+    # Staying in one memory, when either side replaces its weights.
+
+    def _follow_block(self) -> None:
+        for link in self._links:
+            array = next(iter(link.parameter._arrays.values()), link.array)
+            if array is not link.array:
+                link.array, link.tensor.grad = array, None
+                link.tensor.data = exposed(array._data.data)
+
+    def _lead_block(self) -> None:
+        for link in self._links:
+            for owner, name in link.places[1:]:  # torch moves each use of a shared buffer by itself
+                setattr(owner, name, link.tensor)
+            if fits_an_array(link.tensor) and not link.shares(link.tensor):
+                link.array = lend(link.tensor, link.parameter)
+            exposed(link.array._data)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Behind `to`, `cuda`, `double` and the like."""
+        self._follow_block()
+        super()._apply(fn, recurse)
+        self._lead_block()
+        return self
+
+    def _save_to_state_dict(self, *args: Any) -> None:
+        self._follow_block()
+        super()._save_to_state_dict(*args)
+
+    def _load_from_state_dict(self, *args: Any) -> None:
+        self._follow_block()
+        super()._load_from_state_dict(*args)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._follow_block()
+        saved: dict[str, Any] = super().__getstate__()
+        return saved
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        super().__setstate__(saved)
+        self._lead_block()
+
+    # Running it.
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the block, with tensors wherever it takes and returns arrays."""
+        if torch.compiler.is_dynamo_compiling():  # which would lose its way in the dispatcher
+            return torch.compiler.disable(self.forward)(*args, **kwargs)
+        if torch.compiler.is_exporting():
+            weights = {id(link.array): link.tensor for link in self._links}
+            return _export.trace(self.block, args, kwargs, weights, self.training)
+        leaves, layout = _structure.flatten((args, kwargs))
+        if any(isinstance(leaf, NDArray) or hasattr(leaf, "__array_interface__") and leaf.ndim for leaf in leaves):
+            raise ArgumentTypeError("The module takes tensors. Use interop.to_tensor() or torch.from_numpy().")
+        wants_gradients = torch.is_grad_enabled()
+        # Operators keep small tensors between calls, which must be fit for a later backward pass.
+        with torch.inference_mode(False), torch.set_grad_enabled(wants_gradients), _without_autocast(leaves):
+            arrays = {id(leaf): _as_array(leaf) for leaf in leaves if isinstance(leaf, Tensor)}
+            args, kwargs = _structure.rebuild(layout, [arrays.get(id(leaf), leaf) for leaf in leaves])
+            recording = self.training or wants_gradients  # BatchNorm keeps its statistics only while recording
+            with self._borrowed(recording), using(recording=recording, training=self.training, recorder=None):
+                result = self.block(*args, **kwargs)
+                return _structure.map_arrays(for_recording if wants_gradients else lambda x: x._data, result)
+
+    @contextlib.contextmanager
+    def _borrowed(self, recording: bool) -> Iterator[None]:
+        """Let the block compute with the module's tensors, which `torch.func.functional_call` may have replaced."""
+        with contextlib.ExitStack() as undo:
+            with _borrowing:
+                self._follow_block()
+            pairs = [(link, link.tensor) for link in self._links]
+            foreign = {id(link) for link, tensor in pairs if not link.shares(tensor)}
+            if recording or foreign:
+                undo.enter_context(_borrowing)
+            for link, tensor in pairs:
+                parameter, array = link.parameter, link.array
+                if id(link) in foreign:
+                    undo.callback(_hold, parameter, list(parameter._arrays.values()))
+                    _hold(parameter, [_as_array(tensor)])
+                elif recording:
+                    undo.callback(_put_on_tape, array, array._step, getattr(array, "_tracked", array._data))
+                    _put_on_tape(array, Step(()) if tensor.requires_grad else None, tensor)
+            yield
+
+
+def _after_loading(module: GluonModule, problems: Any) -> None:
+    module._lead_block()
+
+
+def _hold(parameter: Parameter, arrays: list[NDArray]) -> None:
+    parameter._arrays.clear()
+    parameter._arrays.update((array.context, array) for array in arrays)
+    parameter._dtype = NUMPY_TYPE[arrays[0]._data.dtype]
+
+
+def _put_on_tape(array: NDArray, step: Step | None, tensor: Tensor) -> None:
+    array._step, array._tracked = step, tensor
+
+
+def _as_array(tensor: Tensor) -> NDArray:
+    context = context_of(tensor)
+    tensor = tensor.clone(memory_format=torch.contiguous_format) if tensor.is_inference() else tensor.contiguous()
+    array = NDArray(tensor.detach(), context)
+    if tensor.requires_grad:
+        _put_on_tape(array, Step(()), tensor)
+    return array
+
+
+def _without_autocast(leaves: list[Any]) -> contextlib.AbstractContextManager[Any]:
+    """MXNet's operators refuse mixed types."""
+    device = next((leaf.device.type for leaf in leaves if isinstance(leaf, Tensor) and leaf.is_cuda), "cpu")
+    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else contextlib.nullcontext()
