@@ -13,7 +13,7 @@ import re
 import typing
 import weakref
 from collections.abc import Callable
-from types import TracebackType
+from types import FrameType, TracebackType
 from typing import Any
 
 from torch import Tensor
@@ -23,6 +23,19 @@ from .._ops.registry import OPERATORS, Operator, as_output
 from .interpreter import env_of
 
 _serial = itertools.count()
+_alive: weakref.WeakSet[Generated] = weakref.WeakSet()
+
+
+def rebind_kernels() -> None:
+    """Make all generated code call what each operator's function is now. The profiler replaces them."""
+    for generated in list(_alive):
+        generated._constants.update((name, op.fn) for name, op in generated._operators.items())
+
+
+def node_running_in(frame: FrameType) -> Node | None:
+    """The node that a frame is at, if it is one of generated code."""
+    node: Node | None = frame.f_globals.get("__nodes__", {}).get(frame.f_lineno)
+    return node
 
 
 class Generated:
@@ -36,6 +49,7 @@ class Generated:
         self.names.update((value, f"p{number}") for number, value in enumerate(graph.captured))
         self._lines = [f"def {title}({', '.join(self.names.values())}):"]
         self._node_at: dict[int, Node] = {}
+        self._operators: dict[str, Operator] = {}
         last_reader: dict[Value, Node | None] = {
             v: node for node in graph.nodes for v in node.operands() + node.outputs
         }
@@ -52,6 +66,8 @@ class Generated:
         weakref.finalize(self, linecache.cache.pop, self._file, None)
         exec(compile(self.source, self._file, "exec"), self._constants)  # noqa: S102
         self.run: Callable[..., list[Any]] = self._constants.pop(title)
+        self._constants["__nodes__"] = self._node_at
+        _alive.add(self)
 
     def _constant(self, value: Any, name: str = "") -> str:
         name = name or f"c{len(self._constants)}"
@@ -86,6 +102,7 @@ class Generated:
         paused = ".detach()" if self._taped and not node.recording and node.op not in ("size", "rank") else ""
         inputs = ["None" if value is None else self.names[value] + paused for value in node.inputs]
         function = self._constant(op.fn, re.sub(r"\W", "_", op.name) + "_")
+        self._operators[function] = op
         call = f"{function}({', '.join(inputs + self._keywords(op, node))})"
         targets = [self.names.setdefault(value, f"v{len(self.names)}") for value in node.outputs]
         if len(targets) == 1 and (callable(op.outputs) or op.opaque):

@@ -27,7 +27,7 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
     if not op.inputs or op.opaque or op.writes:
         return lambda *args, **kwargs: _dispatch.call(op, args, kwargs)
     plans: dict[Any, dict[str, Any]] = {}
-    kernel, takes_env, aliasing = op.fn, op.takes_env, op.aliasing
+    takes_env, aliasing = op.takes_env, op.aliasing
     bare = op.elementwise and not aliasing and not takes_env
     single = op.outputs == 1
 
@@ -52,7 +52,7 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
         if count == 1:
             if bare and not kwargs:
                 try:
-                    return NDArray(kernel(data), first._ctx)
+                    return NDArray(op.fn(data), first._ctx)
                 except (RuntimeError, TypeError):
                     return _dispatch.call(op, args, kwargs)
             tensors: Any = (data,)
@@ -67,9 +67,9 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
             return remembered(args, kwargs)
         try:
             if takes_env:
-                result: Tensor = kernel(*tensors, **attrs, env=Env(state.training, False, device_of(first._ctx)))
+                result: Tensor = op.fn(*tensors, **attrs, env=Env(state.training, False, device_of(first._ctx)))
             else:
-                result = kernel(*tensors, **attrs) if attrs else kernel(*tensors)
+                result = op.fn(*tensors, **attrs) if attrs else op.fn(*tensors)
             if aliasing or not result.ndim or not result.is_contiguous():
                 result = as_output(op, result, tensors)
         except Exception as error:
