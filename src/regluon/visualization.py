@@ -14,9 +14,8 @@ from ._graph import VARIABLE, Node, Value, upstream
 from ._ops.registry import OPERATORS
 from .symbol import Symbol
 from .symbol._infer import by_name, propagate
+from .symbol._variables import is_label, weights_among
 
-_WEIGHT_ENDINGS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "running_mean", "running_var")
-_WEIGHT_INPUTS = (*_WEIGHT_ENDINGS, "parameters", "moving_avg")
 _INPUT_COLOR, _OTHER_COLOR = "#b7e4d5", "#f3d9ea"
 _COLORS = {
     "#f6a192": ("Convolution", "Deconvolution", "FullyConnected", "Embedding", "RNN"),
@@ -40,22 +39,6 @@ def _checked(function: str, symbol: Any, shape: Any) -> tuple[list[Node], dict[V
     return upstream(symbol._values), propagate(symbol._values, given)
 
 
-def _weights(nodes: Sequence[Node]) -> set[Node]:
-    """The variables that are learned or kept, by the input that they feed, their annotations or their names."""
-    found = {
-        node
-        for node in nodes
-        if node.op == VARIABLE and ("__lr_mult__" in node.notes or str(node.name).endswith(_WEIGHT_ENDINGS))
-    }
-    for node in nodes:
-        if node.op != VARIABLE and OPERATORS[node.op].shapes:
-            roles = OPERATORS[node.op].input_names(node.attrs, len(node.inputs))
-            found.update(x.node for x, role in zip(node.inputs, roles, strict=False) if x and role in _WEIGHT_INPUTS)
-    return {node for node in found if node.op == VARIABLE and not str(node.name).endswith("label")} - {
-        node for node in nodes if node.name == "data"
-    }
-
-
 def _sizes(shape: Sequence[int | None] | None) -> str:
     """Without the batch axis."""
     return "x".join("?" if size is None else str(size) for size in (shape or ())[1:])
@@ -70,13 +53,13 @@ class _Layer(NamedTuple):
 def _layers(symbol: Symbol, nodes: list[Node], shapes: Mapping[Value, Any], weights: set[Node]) -> list[_Layer]:
     uncounted, layers = weights - set(symbol._variables()[1]), []
     for node in nodes:
-        if node in weights or (node.op == VARIABLE and str(node.name).endswith("label")):
+        if node in weights or is_label(node):
             continue
         own = [shapes.get(x, (None,)) for x in dict.fromkeys(node.operands()) if x.node in uncounted]
         uncounted -= {x.node for x in node.operands()}
         count = None if any(None in shape for shape in own) else sum(map(math.prod, own))
         shown = [x.node for x in node.operands() if x.node not in weights]
-        sources = [str(x.name) for x in shown if x.op != VARIABLE or not str(x.name).endswith("label")]
+        sources = [str(x.name) for x in shown if not is_label(x)]
         layers.append(_Layer(node, count, sources))
     return layers
 
@@ -100,7 +83,7 @@ def print_summary(
     def row(*cells: str) -> str:
         return "".join(cell[: max(width - 1, 0)].ljust(width) for cell, width in zip(cells, widths, strict=True))
 
-    layers = _layers(symbol, nodes, shapes, _weights(nodes) - {x.node for x in _named(nodes, shape)})
+    layers = _layers(symbol, nodes, shapes, weights_among(nodes) - {x.node for x in _named(nodes, shape)})
     entries = []
     for node, count, sources in layers:
         outputs = ", ".join(dict.fromkeys(_sizes(shapes.get(value)) for value in node.outputs))
@@ -160,7 +143,9 @@ def plot_network(
 
     internals = Symbol([value for node in nodes for value in node.outputs])
     types = dict(zip(internals._values, internals.infer_type(**dtype)[1] or (), strict=False)) if dtype else {}
-    hidden = _weights(nodes) - {x.node for x in (*_named(nodes, shape), *symbol._values)} if hide_weights else set()
+    hidden = (
+        weights_among(nodes) - {x.node for x in (*_named(nodes, shape), *symbol._values)} if hide_weights else set()
+    )
     picture = graphviz.Digraph(graphviz.escape(str(title)), filename=f"{title}.gv", format=save_format)
     picture.attr(rankdir="BT")
     picture.attr("edge", fontname="Helvetica", fontsize="10")

@@ -7,14 +7,16 @@ That is 2 for a wrong command line and 1 for an MXNetError, shown in a line unle
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
 from .._core.errors import MXNetError
 from .._core.version import VERSION
-from . import alias, im2rec, run
+from . import alias, bench, convert, doctor, im2rec, inspect, run
 
-_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in (run, alias, im2rec)}
+_MODULES = (run, alias, inspect, convert, bench, im2rec, doctor)
+_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,5 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MXNetError as error:
         print(f"{own_parser.prog}: error: {error}", file=sys.stderr)
         return 1
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         return 130

@@ -10,7 +10,7 @@ from .._core.errors import ArgumentError, OutOfRangeError
 from .._core.writes import written
 from .attributes import Number, Shape
 from .registry import AnyTensor, operator
-from .support import as_indices, axis_of, expect_rank, expect_room, expect_shape, scalar_like
+from .support import as_indices, axis_of, expect_rank, expect_room, expect_shape, has_values, scalar_like
 
 
 @operator("where", shapes=lambda attrs, shape: {"x": shape, "y": shape})
@@ -29,7 +29,7 @@ def where(condition: AnyTensor, x: Tensor, y: Tensor) -> Tensor:
 def checked_indices(indices: Tensor, size: int, lowest: int = 0) -> Tensor:
     """Indices as int64, which must lie in [lowest, size)."""
     whole = indices.long()
-    if whole.numel() and not whole.is_meta:
+    if whole.numel() and has_values(whole):
         for extreme in map(int, whole.aminmax()):
             if not lowest <= extreme < size:
                 raise OutOfRangeError(f"index {extreme} is out of range for an axis of size {size}.")

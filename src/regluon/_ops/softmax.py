@@ -10,7 +10,7 @@ from torch import Tensor
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, OutOfRangeError
 from .registry import AnyTensor, Attrs, operator
-from .support import axis_of, expect_float, expect_rank, expect_shape, with_gradient
+from .support import axis_of, expect_float, expect_rank, expect_shape, has_values, with_gradient
 
 Kernel = Callable[[Tensor, int], Tensor]
 
@@ -142,6 +142,6 @@ def softmax_cross_entropy(data: Tensor, label: AnyTensor) -> Tensor:
     expect_rank("data", data, 2)
     expect_shape("label", label, data.shape[:1])
     classes, count = label.detach().long(), data.shape[1]
-    if not classes.is_meta and (outside := (classes < 0) | (classes >= count)).any():
+    if has_values(classes) and (outside := (classes < 0) | (classes >= count)).any():
         raise OutOfRangeError(f"label must lie in [0, {count - 1}], got {int(classes[outside][0])}.")
     return _capped_cross_entropy(data, classes.unsqueeze(1))

@@ -97,11 +97,16 @@ def expect_room(shape: Sequence[int], dtype: torch.dtype) -> None:
         )
 
 
+def has_values(tensor: Tensor) -> bool:
+    """Whether a check may read a tensor. It may not in shape inference, nor under torch.export."""
+    return not tensor.is_meta and not torch.compiler.is_exporting()
+
+
 def as_indices(indices: Tensor, size: int, mode: Literal["clip", "wrap", "raise"]) -> Tensor:
     """Indices of any dtype, truncated to int64 and brought into an axis of `size` elements."""
     whole = indices.detach().long()
     if mode == "clip":
         return whole.clamp(0, size - 1)
-    if mode == "raise" and not whole.is_meta and (outside := (whole < -size) | (whole >= size)).any():
+    if mode == "raise" and has_values(whole) and (outside := (whole < -size) | (whole >= size)).any():
         raise OutOfRangeError(f"index {int(whole[outside][0])} is out of range for an axis of size {size}.")
     return whole.remainder(size)

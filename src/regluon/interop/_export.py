@@ -6,6 +6,7 @@ called on torch's stand-ins.
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ import torch
 from torch import Tensor
 
 from .._compiler.interpreter import env_of
-from .._core.errors import HybridizeError, UnsupportedError
+from .._core.errors import ArgumentError, HybridizeError, UnsupportedError
 from .._core.modes import using
 from .._core.torch_private import example_size
 from .._graph import Graph, Node, Value, substituted, values_in
@@ -29,6 +30,13 @@ from .._ops.registry import OPERATORS, Operator
 from ..gluon import Block
 from ..ndarray import NDArray, _structure
 from ._arrays import context_of
+from ._suppression import KERNELS
+
+_BY_VALUES = "its steps depend on the values of its inputs"
+
+
+class ReadsValues(UnsupportedError):
+    """An operator cannot be exported for any sizes."""
 
 
 def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], training: bool) -> Any:
@@ -37,7 +45,11 @@ def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], t
     examples = [_Blank(leaf) if isinstance(leaf, Tensor) else example_size(leaf) for leaf in leaves]
     changing = [position for position, leaf in enumerate(leaves) if isinstance(leaf, torch.SymInt)]
     with ThreadPoolExecutor(1) as elsewhere:  # torch traces only the thread that called it
-        recorded = elsewhere.submit(_record, block, layout, examples, changing, training).result()
+        record = functools.partial(elsewhere.submit, _record, block, layout, examples, changing, training)
+        try:
+            recorded = record(0).result()
+        except ArgumentError:  # zeros suit indices, and ones suit divisors and lengths
+            recorded = record(1).result()
 
     def stand_in(array: Any) -> Any:
         return weights.get(id(array), array._data) if isinstance(array, NDArray) else array
@@ -60,18 +72,18 @@ class _Blank:
     def __init__(self, like: Tensor) -> None:
         self._shape, self._dtype, self._device = tuple(map(example_size, like.shape)), like.dtype, like.device
 
-    def zeros(self) -> NDArray:
-        tensor = torch.zeros(self._shape, dtype=self._dtype, device=self._device)
+    def filled(self, value: int) -> NDArray:
+        tensor = torch.full(self._shape, value, dtype=self._dtype, device=self._device)
         return NDArray(tensor, context_of(tensor))
 
 
-def _record(block: Block, layout: Any, examples: list[Any], changing: list[int], training: bool) -> Trace:
+def _record(block: Block, layout: Any, examples: list[Any], changing: list[int], training: bool, fill: int) -> Trace:
     """Record one call, and take back all that it does."""
 
     def refuse(obstacle: Remark) -> None:
         raise HybridizeError(f"torch.export cannot follow the block, because {obstacle.text} ({obstacle.location}).")
 
-    leaves = [leaf.zeros() if isinstance(leaf, _Blank) else leaf for leaf in examples]
+    leaves = [leaf.filled(fill) if isinstance(leaf, _Blank) else leaf for leaf in examples]
     context = next((leaf.context for leaf in leaves if isinstance(leaf, NDArray)), None)
     gpus = [context.device_id] if context is not None and context.device_type == "gpu" else []
     attributes, undo = [(member, dict(vars(member))) for member in block._tree()], Undo()
@@ -129,7 +141,7 @@ class _Run:
         for name, attribute in node.attrs.items():
             if any(values_in(attribute)):
                 attrs[name] = op.parser(name)(substituted(attribute, self.known.__getitem__))
-        result = op.fn(*tensors, **attrs)
+        result = KERNELS[op.name](op.complete(attrs), *tensors) if op.name in KERNELS else op.fn(*tensors, **attrs)
         results = list(result) if isinstance(result, (tuple, list)) else [result]
         for position, (value, output) in enumerate(zip(node.outputs, results, strict=True)):
             if value.shape == (1,) and not output.ndim:
@@ -141,7 +153,7 @@ class _Run:
     def _control(self, node: Node) -> list[Any]:
         """A foreach is unrolled, which fixes its number of turns."""
         if node.attrs["kind"] != "foreach":
-            raise UnsupportedError("its path depends on the values of arrays")
+            raise ReadsValues(_BY_VALUES)
         body, (rows, count) = node.attrs["bodies"][0], node.attrs["counts"]
         given = [self.known[value] for value in node.inputs[: rows + count]]
         states, turns = given[rows:], []
@@ -155,7 +167,8 @@ class _Run:
     def report(self) -> None:
         if self._failures:
             lines = "".join(f"\n  {name}: {reason}" for name, reason in self._failures.items())
-            raise UnsupportedError(f"torch.export cannot follow these operators. The module itself can run them.{lines}")
+            kind = ReadsValues if _BY_VALUES in self._failures.values() else UnsupportedError
+            raise kind(f"torch.export cannot follow these operators. The module itself can run them.{lines}")
 
 
 def _title(node: Node) -> str:
@@ -164,10 +177,15 @@ def _title(node: Node) -> str:
 
 def _reads_values(error: Exception) -> bool:
     kind = type(error).__name__
-    return "DataDependent" in kind or "DynamicOutputShape" in kind or ".numpy()" in str(error)
+    return (
+        isinstance(error, ReadsValues)
+        or "DataDependent" in kind
+        or "DynamicOutputShape" in kind
+        or ".numpy()" in str(error)
+    )
 
 
 def _reason(error: Exception) -> str:
     if _reads_values(error):
-        return "its steps depend on the values of its inputs"
+        return _BY_VALUES
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

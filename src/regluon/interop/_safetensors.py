@@ -31,7 +31,9 @@ def save_safetensors(filename: Path, weights: Any, metadata: Mapping[str, str] |
     for name, value in named.items():
         array = value._reduce() if isinstance(value, Parameter) else value
         if not isinstance(name, str) or not isinstance(array, NDArray):
-            raise ArgumentTypeError(f"save_safetensors needs a name and an NDArray, got {name!r}: {type(value).__name__}.")
+            raise ArgumentTypeError(
+                f"save_safetensors needs a name and an NDArray, got {name!r}: {type(value).__name__}."
+            )
         tensor = array.tostype("default")._data if array.stype != "default" else array._data
         address = tensor.untyped_storage().data_ptr()
         tensors[name] = tensor.to("cpu", copy=address in seen)  # the format has no shared memory

@@ -149,7 +149,7 @@ class GluonModule(nn.Module):
             weights = {id(link.array): link.tensor for link in self._links}
             return _export.trace(self.block, args, kwargs, weights, self.training)
         leaves, layout = _structure.flatten((args, kwargs))
-        if any(isinstance(leaf, NDArray) or hasattr(leaf, "__array_interface__") and leaf.ndim for leaf in leaves):
+        if any(isinstance(leaf, NDArray) or (hasattr(leaf, "__array_interface__") and leaf.ndim) for leaf in leaves):
             raise ArgumentTypeError("The module takes tensors. Use interop.to_tensor() or torch.from_numpy().")
         wants_gradients = torch.is_grad_enabled()
         # Operators keep small tensors between calls, which must be fit for a later backward pass.

@@ -1,0 +1,146 @@
+"""Finds input shapes that a graph and its weights accept. A file does not say what its model was trained on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from .._core.errors import MXNetError
+from .._graph import VARIABLE, Node, Value, upstream
+from .._ops.attributes import parse_shape
+from .._ops.registry import OPERATORS
+from ..symbol._infer import propagate
+
+Shape = tuple[int, ...]
+Shapes = dict[str, Shape]
+_Family = Callable[[int], Shape]  # the shape for one free size
+
+_IMAGE_SIZES = (224, 256, 112, 299, 512, 416, 300, 128, 96, 64, 48, 32, 28, 24)
+_LENGTHS = (32, 128, 384, 512, 64, 256, 16)
+_LARGEST = 2048
+
+
+def readers(heads: Sequence[Value], variable: Node) -> list[tuple[Node, str]]:
+    """The nodes that a variable reaches up to the first layers with weights, each with the input's name."""
+    reached, found = {variable}, []
+    for node in upstream(heads):
+        for position, value in enumerate(node.inputs):
+            if value is not None and value.node in reached:
+                op = OPERATORS[node.op]
+                found.append((node, op.input_name(position)))
+                if not {"weight", "parameters"} & set(op.inputs) and not found[-1][1].endswith("length"):
+                    reached.add(node)
+    return found
+
+
+def guess_shapes(heads: Sequence[Value], inputs: Mapping[str, Node], given: Shapes, weights: Shapes) -> Shapes:
+    """Shapes for all the inputs that are not given, or for none. The batch has size 1, unless that is fixed."""
+    variables = [node for node in upstream(heads) if node.op == VARIABLE]
+    weights = {str(node.name): shape for node in variables if (shape := _declared(node))} | weights
+    weights = {name: shape for name, shape in weights.items() if name not in inputs}
+    batch = next((shape[0] for shape in given.values()), 1)
+    fixed, free = dict(given), {}
+    for name, node in inputs.items():
+        found = readers(heads, node)
+        if name in given:
+            continue
+        if declared := _declared(node, batch):
+            fixed[name] = declared
+        elif any(role.endswith("length") for _, role in found):
+            fixed[name] = (batch,)
+        elif not any(role.startswith("state") for _, role in found):  # those follow from the data
+            free[name] = list(_families(found, weights, batch))
+    search = _Search(heads, inputs, fixed, weights)
+    for choice in range(max(map(len, free.values()), default=1)):
+        chosen = {name: families[min(choice, len(families) - 1)] for name, families in free.items()}
+        if shapes := search.within(chosen):
+            return {name: shape for name, shape in shapes.items() if name not in given}
+    return {}
+
+
+def _declared(variable: Node, batch: int = 0) -> Shape | None:
+    try:
+        shape = parse_shape(variable.notes.get("__shape__", ()))
+    except MXNetError:
+        return None
+    shape = tuple(size if size > 0 or axis else batch for axis, size in enumerate(shape))
+    return shape if shape and min(shape) > 0 else None
+
+
+def _families(found: list[tuple[Node, str]], weights: Shapes, batch: int) -> Iterator[_Family]:
+    """The layouts to try, by the first layer that has weights."""
+    layer = next((node for node, _ in found if {"weight", "parameters"} & set(OPERATORS[node.op].inputs)), None)
+    kind = layer.op if layer else ""
+    weight = weights.get(str(layer.inputs[1].node.name), ()) if layer and len(layer.inputs) > 1 else ()
+    if layer and layer.attrs.get("kernel"):
+        axes, last = len(layer.attrs["kernel"]), str(layer.attrs.get("layout")).endswith("C")
+        channels = [3, 1]
+        if weight:
+            groups = layer.attrs.get("num_group", 1)
+            channels = [weight[0] if kind == "Deconvolution" else weight[-1 if last else 1] * groups]
+        turned = any(node.op == "transpose" for node, _ in found)
+        for count in channels:
+            for at_end in (not last, last) if turned else (last,):
+                yield _spatial(batch, count, axes, at_end)
+    elif kind == "FullyConnected" and weight:
+        if layer and not layer.attrs.get("flatten", True):
+            yield lambda size: (batch, size, weight[1])
+        yield lambda size: (batch, weight[1])
+    elif kind == "RNN":
+        yield lambda size: (32, batch, size)
+        yield lambda size: (batch, 32, size)
+    elif kind == "Embedding":
+        yield lambda size: (batch, size)
+    if kind != "Embedding":
+        yield (lambda size: (batch, size)) if kind == "FullyConnected" else _spatial(batch, 3, 2, False)
+
+
+def _spatial(batch: int, channels: int, axes: int, channels_last: bool) -> _Family:
+    return lambda size: (batch, *[size] * axes, channels) if channels_last else (batch, channels, *[size] * axes)
+
+
+class _Search:
+    def __init__(self, heads: Sequence[Value], inputs: Mapping[str, Node], fixed: Shapes, weights: Shapes) -> None:
+        self._inputs, self._fixed, self._weights, self._heads = inputs, fixed, weights, heads
+
+    def within(self, families: Mapping[str, _Family]) -> Shapes | None:
+        """A customary size if one fits, or else the largest that does."""
+
+        def shapes(size: int) -> Shapes:
+            return {name: family(size) for name, family in families.items()}
+
+        usual = _IMAGE_SIZES if any(len(shape) > 3 for shape in shapes(1).values()) else _LENGTHS
+        if found := self._fitting(shapes(usual[0])):
+            return found
+        for size in [*usual[1:], *self._by_weights(shapes)] if shapes(1) != shapes(2) else ():
+            if found := self._fitting(shapes(size)):
+                return found
+        return None
+
+    def _fitting(self, shapes: Shapes) -> Shapes | None:
+        try:
+            known = propagate(self._heads, self._weights | self._fixed | shapes)
+        except MXNetError:
+            return None
+        found = {name: known.get(node.outputs[0], (None,)) for name, node in self._inputs.items()}
+        return None if any(None in shape for shape in found.values()) else found  # type: ignore[return-value]
+
+    def _by_weights(self, shapes: Callable[[int], Shapes]) -> list[int]:
+        """Larger inputs call for larger dense layers, so the size that the weights were made for can be bisected."""
+        low, high = 1, _LARGEST
+        while low < high and self._weights:
+            middle = (low + high + 1) // 2
+            low, high = (low, middle - 1) if self._too_large(shapes(middle)) else (middle, high)
+        # Strides make a run of sizes fit, of which the trained one is usually round.
+        return list(dict.fromkeys(low // step * step or low for step in (32, 16, 10, 4, 1))) if low < _LARGEST else []
+
+    def _too_large(self, shapes: Shapes) -> bool:
+        try:
+            known = propagate(self._heads, self._fixed | shapes)
+        except MXNetError:
+            return False
+        needed = {value.node.name: shape for value, shape in known.items() if value.node.op == VARIABLE}
+        return any(
+            math.prod(size or 0 for size in needed.get(name, (0,))) > math.prod(shape)
+            for name, shape in self._weights.items()
+        )

@@ -1,0 +1,239 @@
+"""A saved model as the command sees it: its two files, its inputs, and the part of its graph that predicts."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import os
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import gluon, ndarray, symbol
+from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, as_dtype, name_of
+from .._core.errors import ArgumentError, FileError, MXNetError, UnsupportedError, suggestion
+from .._formats import symbol_json
+from .._formats.files import reading
+from .._graph import VARIABLE, Node, upstream
+from .._ops.registry import OPERATORS, left_out
+from ..gluon.parameter import named_arrays, without_kind
+from ..ndarray import NDArray
+from ..symbol import Symbol, _json, _subgraph
+from ..symbol._heads import without_labels
+from ..symbol._infer import propagate
+from ..symbol._variables import is_label, weights_among
+from ._guess import Shapes, guess_shapes, readers
+
+_GRAPH = "-symbol.json"
+_WEIGHTS = re.compile(r"(.*)-(\d+)\.params", re.DOTALL)
+
+
+class Given(NamedTuple):
+    """One --input."""
+
+    name: str | None
+    shape: tuple[int, ...]
+    dtype: str | None
+
+
+def _given(text: str) -> Given:
+    match = re.fullmatch(r"(?:(.+)=)?\(?\s*([1-9]\d*(?:\s*[,x]\s*[1-9]\d*)*),?\s*\)?(?::(\w+))?", text)
+    if match is None:
+        raise argparse.ArgumentTypeError(f"expected positive sizes, as in data=1,3,224,224; got {text!r}")
+    try:
+        return Given(match[1], tuple(map(int, re.split("[,x]", match[2]))), match[3] and name_of(as_dtype(match[3])))
+    except MXNetError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def add_arguments(parser: argparse.ArgumentParser, epilog: str) -> None:
+    parser.epilog, parser.formatter_class = epilog, argparse.RawDescriptionHelpFormatter
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="PREFIX-symbol.json, PREFIX-0000.params, PREFIX, or a folder with one model")
+    add("--epoch", type=int, help="which weights to use (default: the latest)")
+    add("--params", metavar="FILE", help="the weights, if they are not named after the graph")
+    shape = "the shape of an input, as in data=1,3,224,224 or ids=1,128:int32; once for each (default: a guess)"
+    add("--input", type=_given, action="append", default=[], metavar="NAME=SHAPE", help=shape)
+
+
+def locate(model: str, epoch: int | None, params: str | None) -> tuple[str, str | None]:
+    """The graph's file, and that of the weights if there is one."""
+    model = os.path.expanduser(model)
+    if os.path.isdir(model) and not os.path.isfile(model + _GRAPH):
+        graphs = [name for name in _listing(model) if name.endswith(_GRAPH)]
+        if len(graphs) != 1:
+            advice = f"several models: {', '.join(graphs)}. Name one" if graphs else f"no file *{_GRAPH}"
+            raise FileError(f"The folder {model} holds {advice}.")
+        model = os.path.join(model, graphs[0])
+    if model.endswith(".params"):
+        prefix = match[1] if (match := _WEIGHTS.fullmatch(model)) else model.removesuffix(".params")
+        params = params or (model if epoch is None else None)
+    else:
+        prefix = model.removesuffix(".json").removesuffix("-symbol")
+    names = [model] if model.endswith(".json") else [prefix + _GRAPH, prefix + ".json"]
+    folder, stem = os.path.split(prefix)
+    graph = next(filter(os.path.isfile, names), None)
+    if graph is None:
+        nearest = suggestion(os.path.basename(names[0]), (name for name in _listing(folder) if name.endswith(".json")))
+        only_weights = " Weights alone do not make a model: export() the block." * (os.path.isfile(params or ""))
+        raise FileError(f"There is no file {names[0]}.{nearest or only_weights}")
+    saved = {int(m[2]): name for name in _listing(folder) if (m := _WEIGHTS.fullmatch(name)) and m[1] == stem}
+    if params is None and epoch is not None and epoch not in saved:
+        others = f" There are epochs {', '.join(map(str, sorted(saved)))}." if saved else ""
+        raise FileError(f"There is no file {prefix}-{epoch:04d}.params.{others}")
+    if params is None and saved:
+        params = os.path.join(folder, saved[max(saved) if epoch is None else epoch])
+    return graph, params or next(filter(os.path.isfile, [prefix + ".params"]), None)
+
+
+def _listing(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder or "."))
+    except OSError:
+        return []
+
+
+def all_entries(document: symbol_json.Document) -> list[symbol_json.Entry]:
+    """With those in the bodies of loops and branches."""
+    inner = (body for entry in document.entries if entry.op in _subgraph.KINDS for body in entry.subgraphs)
+    return [*document.entries, *(entry for body in inner for entry in all_entries(body))]
+
+
+class Model:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.graph_file, self.params_file = locate(args.model, args.epoch, args.params)
+        self._given: list[Given] = args.input
+        with reading(self.graph_file) as file:
+            self.document = symbol_json.read(file.read(), self.graph_file)
+        self.saved = named_arrays(self.params_file) if self.params_file else {}
+        self.guessed: set[str] = set()
+
+    @functools.cached_property
+    def unsupported(self) -> dict[str, str]:
+        """Why the graph cannot be loaded, for each operator that is in the way."""
+        from ..operator import _registered
+
+        found = {}
+        for entry in all_entries(self.document):
+            if entry.op == "Custom" and (kind := entry.attrs.get("op_type")) not in _registered:
+                found[f"Custom:{kind}"] = "Its code is in the program that made the model. Load the model from there."
+            elif entry.op not in (VARIABLE, *_subgraph.KINDS) and getattr(OPERATORS.get(entry.op), "internal", True):
+                found[entry.op] = (
+                    left_out(entry.op) or "MXNet 1.9.1 has no such operator: it is from a fork or a plugin."
+                )
+        return found
+
+    @functools.cached_property
+    def whole(self) -> Symbol:
+        if self.unsupported:
+            raise UnsupportedError(f"{self.graph_file} has unsupported operators: {', '.join(self.unsupported)}.")
+        return Symbol(_json._graph(self.document, self.graph_file))
+
+    @functools.cached_property
+    def symbol(self) -> Symbol:
+        """Without the training heads, nor the losses that need a label."""
+        heads = without_labels(self.whole._values)
+        named = {given.name for given in self._given}
+        free = [h for h in heads if not any(is_label(node) and node.name not in named for node in upstream([h]))]
+        return Symbol(free or heads)
+
+    @functools.cached_property
+    def weights(self) -> dict[str, NDArray]:
+        """Those that the graph reads. Some checkpoints hold a batch of their data or labels too."""
+        arrays = {without_kind(name): array for name, array in self.saved.items()}
+        variables = (node for node in upstream(self.symbol._values) if node.op == VARIABLE)
+        names = [str(node.name) for node in variables if node.name != "data" and not is_label(node)]
+        return {name: arrays[name] for name in names if name in arrays}
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, Node]:
+        nodes = upstream(self.symbol._values)
+        named = {given.name for given in self._given}
+        learned = {str(node.name) for node in weights_among(nodes)} - named
+        if self.params_file and (missing := sorted(learned - self.weights.keys())):
+            raise ArgumentError(
+                f"{self.params_file} lacks {len(missing)} of the graph's weights, such as {missing[0]!r}. The two "
+                "files do not belong together; or, if that is an input, give its shape with --input."
+            )
+        found = {str(n.name): n for n in nodes if n.op == VARIABLE and n.name not in learned | self.weights.keys()}
+        if all(re.fullmatch(r"data\d+", name) for name in found):  # the order of an exported block's arguments
+            found = dict(sorted(found.items(), key=lambda item: int(item[0][4:])))
+        for name in named - found.keys() - ({None} if len(found) == 1 else set()):
+            what = f"The model has no input {name!r}." if name else "--input needs a name, as in NAME=1,3,224,224."
+            raise ArgumentError(f"{what} The inputs are {', '.join(found)}.")
+        return found
+
+    def _given_for(self, name: str) -> Given | None:
+        return next((given for given in self._given[::-1] if given.name in (name, None)), None)
+
+    @functools.cached_property
+    def shapes(self) -> Shapes:
+        """Of the inputs. Those that could not be guessed are left out."""
+        given = {name: found.shape for name in self.inputs if (found := self._given_for(name))}
+        weights = {name: array.shape for name, array in self.weights.items()}
+        if given.keys() == self.inputs.keys():
+            propagate(self.symbol._values, given | weights)
+            return {name: given[name] for name in self.inputs}
+        guesses = guess_shapes(self.symbol._values, self.inputs, given, weights)
+        self.guessed = set(guesses)
+        return {name: shape for name in self.inputs if (shape := given.get(name) or guesses.get(name))}
+
+    def complete_shapes(self) -> Shapes:
+        if unknown := [name for name in self.inputs if name not in self.shapes]:
+            example = " ".join(f"--input {name}=1,3,224,224" for name in unknown[:2])
+            raise ArgumentError(f"Cannot guess the shape of {', '.join(unknown)}. Give it, as in {example}.")
+        return self.shapes
+
+    def dtype(self, name: str) -> str:
+        if (given := self._given_for(name)) and given.dtype:
+            return given.dtype
+        note = self.inputs[name].notes.get("__dtype__", "")
+        if note.isdigit() and int(note) in FROM_FLAG:
+            return name_of(FROM_FLAG[int(note)])
+        if not any(node.op in ("Cast", "Embedding") for node, _ in readers(self.symbol._values, self.inputs[name])):
+            for array in self.weights.values():
+                if array.ndim > 1 and array._data.is_floating_point():
+                    return name_of(array._data.dtype)
+        return "float32"
+
+    def describe_inputs(self) -> str:
+        shapes = ", ".join(f"{name}={','.join(map(str, shape))}" for name, shape in self.complete_shapes().items())
+        return shapes + " (guessed)" * bool(self.guessed)
+
+    def sample(self, shapes: Shapes, seed: int = 0) -> list[NDArray]:
+        """Random inputs: ids where an Embedding reads them, and valid lengths of sequences."""
+        random, arrays = np.random.RandomState(seed), []
+        for name, shape in shapes.items():
+            dtype = as_dtype(self.dtype(name))
+            values = random.uniform(-1, 1, shape) if dtype.is_floating_point else random.randint(0, 128, shape)
+            for node, role in readers(self.symbol._values, self.inputs[name]):
+                if node.op == "Embedding" and role == "data":
+                    values = random.randint(0, node.attrs["input_dim"], shape)
+                elif role.endswith("length"):
+                    values = np.ones(shape)
+            arrays.append(ndarray.array(values, dtype=NUMPY_TYPE[dtype]))
+        return arrays
+
+    def block(self) -> gluon.SymbolBlock:
+        """With random weights, if there is no file of them."""
+        block = gluon.SymbolBlock(self.symbol, [symbol.var(name) for name in self.inputs])
+        if self.params_file:
+            block.params.load_dict(self.weights, None, False, False, "", self.params_file, True, "saved")
+        else:
+            known = propagate(self.symbol._values, self.complete_shapes())
+            shapes = {value.node.name: shape for value, shape in known.items() if value.node.op == VARIABLE}
+            for name, parameter in block.params.items():
+                parameter._load_init(_plausible(name, shapes.get(name, (None,))), None, cast_dtype=True)
+        return block
+
+
+def _plausible(name: str, shape: tuple[int | None, ...]) -> NDArray:
+    """Weights under which activations neither overflow nor sink to the slow, subnormal numbers."""
+    sizes = tuple(size or 0 for size in shape)
+    if not all(sizes):
+        raise ArgumentError(f"The shape of {name!r} is unknown without the weights. Give their file with --params.")
+    bound = float(np.sqrt(3 / np.prod(sizes[1:]))) if len(sizes) > 1 else 0.1
+    middle = 1 if name.endswith(("gamma", "var", "scale")) else 0
+    array: NDArray = ndarray.random.uniform(middle - bound, middle + bound, sizes)
+    return array

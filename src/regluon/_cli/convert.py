@@ -1,0 +1,216 @@
+"""Write a saved model in another format, and check the result."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import logging
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._core.errors import ArgumentError, FileError, MXNetError, UnsupportedError
+from .._formats.files import writing
+from ..gluon import SymbolBlock
+from ..ndarray import NDArray
+from ..symbol._infer import propagate
+from ._guess import Shapes
+from ._model import Model, add_arguments
+
+SUMMARY = "convert a saved model to ONNX, a PyTorch program or safetensors, and check the result"
+_EPILOG = """\
+examples:
+  regluon convert resnet-symbol.json -o resnet.onnx
+  regluon convert resnet --epoch 90 --input data=1,3,224,224 -o resnet.pt2
+
+formats:
+  .onnx          for ONNX Runtime and others (pip install 'regluon[onnx]')
+  .pt2           for plain PyTorch: torch.export.load("resnet.pt2").module()
+  .safetensors   the weights alone (pip install 'regluon[safetensors]')
+
+Training heads and their labels are dropped. The result is run on random input, and is kept only if it agrees with
+the original. The exit status is 0 on success, 1 on failure, and 2 for a wrong command line."""
+_Runner = Callable[[Sequence[NDArray]], Sequence[Any]]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_arguments(parser, _EPILOG)
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="its ending chooses the format")
+    meaning = "the error allowed, as a share of each output's largest value (default: 0.001; 0.02 for float16)"
+    parser.add_argument("--tolerance", type=float, metavar="SHARE", help=meaning)
+
+
+def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    ending = os.path.splitext(args.output)[1].lower()
+    if ending not in _WRITERS:
+        parser.error(f"OUT must end in {', '.join(_WRITERS)}; got {args.output!r}")
+    model = Model(args)
+    if model.params_file is None:
+        raise FileError(f"There are no weights beside {model.graph_file}. Name their file with --params.")
+    # The target is opened first, so that a wrong folder shows before the work.
+    with writing(args.output) as target, tempfile.TemporaryDirectory() as folder:
+        draft = os.path.join(folder, "model" + ending)
+        notes = _WRITERS[ending](model, draft, args.tolerance)
+        with open(draft, "rb") as source:
+            shutil.copyfileobj(source, target)
+        size = target.tell()
+    print(f"Wrote {args.output} ({size / 1e6:.1f} MB) from {model.params_file}.", *notes, sep="\n")
+    return 0
+
+
+class _Check:
+    """The original's answers, to which a converted model is held."""
+
+    def __init__(self, model: Model, tolerance: float | None) -> None:
+        self._model, self._tolerance = model, tolerance
+        self.shapes = model.complete_shapes()
+        self.block: SymbolBlock = model.block()
+        self.block.hybridize(False)  # the yardstick is the plain run
+        self.larger = self._with_larger_batch()
+
+    def _with_larger_batch(self) -> Shapes | None:
+        shapes = {name: (shape[0] + 2, *shape[1:]) for name, shape in self.shapes.items()}
+        try:
+            propagate(self._model.symbol._values, shapes | {n: x.shape for n, x in self._model.weights.items()})
+        except MXNetError:
+            return None
+        return shapes
+
+    def error(self, run: _Runner, shapes: Shapes) -> float:
+        """The largest error, which is within the tolerance. The input is not the one that the export saw."""
+        inputs = self._model.sample(shapes, seed=1)
+        expected, actual, worst = _listed(self.block(*inputs)), run(inputs), 0.0
+        if len(actual) != len(expected):
+            raise MXNetError(f"The converted model has {len(actual)} outputs, and the original {len(expected)}.")
+        for name, got, array in zip(self._model.symbol.list_outputs(), actual, expected, strict=True):
+            want = np.asarray(array, np.float64)
+            allowed = self._tolerance if self._tolerance is not None else 2e-2 if array._data.itemsize == 2 else 1e-3
+            if got.shape != want.shape:
+                raise MXNetError(f"The converted model gives {name} the shape {got.shape}, not {want.shape}.")
+            same = (got == want) | (np.isnan(got) & np.isnan(want))
+            scale = np.abs(want[np.isfinite(want)]).max(initial=0) or 1
+            error = float(np.abs(got[~same] - want[~same]).max(initial=0) / scale)
+            if not error <= allowed:
+                raise MXNetError(
+                    f"The converted model differs from the original in {name}, by {error:.2g} of its largest value "
+                    f"where --tolerance allows {allowed:g}. Nothing was written."
+                )
+            worst = max(worst, error)
+        return worst
+
+    def notes(self, error: float, sizes: str) -> list[str]:
+        return [
+            f"Checked on random {self._model.describe_inputs()}: the largest relative error is {error:.1e}.",
+            f"Inputs: {sizes}. Outputs: {', '.join(self._model.symbol.list_outputs())}.",
+        ]
+
+
+def _listed(result: Any) -> list[Any]:
+    return list(result) if isinstance(result, (list, tuple)) else [result]
+
+
+def _sizes(shapes: dict[str, Any]) -> str:
+    """Sizes that are symbols may be anything that the model accepts."""
+    return ", ".join(
+        f"{name}={','.join(str(size) if type(size) is int else 'any' for size in shape)}"
+        for name, shape in shapes.items()
+    )
+
+
+def _write_onnx(model: Model, path: str, tolerance: float | None) -> list[str]:
+    try:
+        runtime = importlib.import_module("onnxruntime")
+    except ImportError:
+        raise UnsupportedError("Writing and checking ONNX needs more packages: pip install 'regluon[onnx]'.") from None
+    from ..onnx import export_block
+
+    check = _Check(model, tolerance)
+    export_block(check.block, path, *model.sample(check.shapes))
+    try:
+        session = runtime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        declared = {given.name: given.shape for given in session.get_inputs()}
+
+        def run(inputs: Sequence[NDArray]) -> Sequence[Any]:
+            named = dict(zip(model.inputs, inputs, strict=True))
+            found: Sequence[Any] = session.run(None, {name: named[name].asnumpy() for name in declared})
+            return found
+
+        error = check.error(run, check.shapes)
+        if check.larger and not any(type(shape[0]) is int for shape in declared.values()):
+            error = max(error, check.error(run, check.larger))
+    except MXNetError:
+        raise
+    except Exception as failure:  # its errors have no base class
+        raise MXNetError(f"ONNX Runtime cannot run the converted model: {failure}") from None
+    return check.notes(error, _sizes(declared))
+
+
+def _write_program(model: Model, path: str, tolerance: float | None) -> list[str]:
+    """Leave as many sizes open as will do: all, the batch's, or none."""
+    from ..interop import to_torch
+    from ..interop._export import ReadsValues
+
+    check = _Check(model, tolerance)
+    module, failure = to_torch(check.block), None
+    for shapes, open_axes in ((check.larger or check.shapes, None), (check.larger, 1), (check.shapes, 0)):
+        if shapes is not None:
+            try:
+                return _try_program(module, model, check, path, shapes, open_axes)
+            except ReadsValues as error:
+                raise UnsupportedError(f"{error}\nONNX may have them: convert to .onnx.") from None
+            except Exception as error:  # torch.export raises errors of many kinds
+                failure = error
+    if isinstance(failure, MXNetError):
+        raise failure
+    raise MXNetError(f"torch.export failed: {str(failure).strip().partition(chr(10))[0]}")
+
+
+def _try_program(module: Any, model: Model, check: _Check, path: str, shapes: Shapes, axes: int | None) -> list[str]:
+    example = tuple(array._data for array in model.sample(shapes))
+    dynamic = [{axis: torch.export.Dim.AUTO for axis in range(x.ndim)[:axes] if x.shape[axis] > 1} for x in example]
+    disabled = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)  # torch reports every size that turns out to be fixed
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program = torch.export.export(module, example, dynamic_shapes=(tuple(dynamic),))
+            program.example_inputs = (tuple(map(torch.zeros_like, example)), {})
+            torch.export.save(program, path)
+            loaded = torch.export.load(path).module()
+
+            def run(inputs: Sequence[NDArray]) -> Sequence[Any]:
+                return [output.double().numpy() for output in _listed(loaded(*(x._data for x in inputs)))]
+
+            error = max(
+                check.error(run, each) for each in ([shapes] if shapes is check.shapes else [shapes, check.shapes])
+            )
+    finally:
+        logging.disable(disabled)
+    placeholders = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
+    found = [placeholders[str(name)].meta["val"].shape for name in program.graph_signature.user_inputs]
+    sizes = [[n if type(n) is int or not str(n).isdigit() else int(n) for n in shape] for shape in found]
+    return check.notes(error, _sizes(dict(zip(model.inputs, sizes, strict=True))))
+
+
+def _write_weights(model: Model, path: str, tolerance: float | None) -> list[str]:
+    """The graph need not load: the weights of an unsupported model can be saved too."""
+    from ..gluon.parameter import without_kind
+    from ..interop import load_safetensors, save_safetensors
+
+    arrays = {without_kind(name): array.tostype("default") for name, array in model.saved.items()}
+    if len(arrays) != len(model.saved):
+        raise ArgumentError(f"{model.params_file} has an argument and an auxiliary state of one name.")
+    save_safetensors(path, arrays)
+    loaded = load_safetensors(path)
+    for name, array in arrays.items():
+        if name not in loaded or loaded[name].asnumpy().tobytes() != array.asnumpy().tobytes():
+            raise MXNetError(f"{name!r} did not come back from the new file as it was. Nothing was written.")
+    return [f"Checked: all {len(arrays)} arrays read back bit for bit. The file holds no graph."]
+
+
+_WRITERS = {".onnx": _write_onnx, ".pt2": _write_program, ".safetensors": _write_weights}
