@@ -12,7 +12,8 @@ from typing import Any
 import torch
 
 from .. import ndarray
-from .._core.context import cpu, device_of, gpu
+from .._core.context import device_of
+from ..context import cpu, gpu
 from ._model import Model, add_arguments
 
 SUMMARY = "time a saved model's predictions, imperative and hybridized"

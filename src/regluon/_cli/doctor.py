@@ -17,7 +17,7 @@ import torch
 
 from .. import autograd, gluon, ndarray
 from .._core import torch_private
-from .._core.context import Context, cpu, gpu, num_gpus
+from ..context import Context, cpu, gpu, num_gpus
 from .._core.errors import PACKAGE_FOLDER, MXNetError
 from .._core.version import VERSION
 
