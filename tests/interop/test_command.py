@@ -85,7 +85,11 @@ def test_names_every_unsupported_operator(model, command):
 
 def predictions(model, data):
     symbol, arguments, states = mx.model.load_checkpoint(str(model), 10)
-    return symbol[0].bind(mx.cpu(), arguments | {"data": data, "softmax_label": data[:, 0, 0, 0]}, aux_states=states).forward()[0]
+    return (
+        symbol[0]
+        .bind(mx.cpu(), arguments | {"data": data, "softmax_label": data[:, 0, 0, 0]}, aux_states=states)
+        .forward()[0]
+    )
 
 
 def test_convert_to_a_program(model, command):
@@ -108,7 +112,7 @@ def test_convert_to_safetensors(model, command):
 
 
 def test_a_wrong_conversion_leaves_the_old_file(model, command, monkeypatch):
-    monkeypatch.setitem(_export.KERNELS, "softmax", lambda attrs, x: x.softmax(-1) * 1.01)
+    monkeypatch.setitem(_export.KERNELS, "softmax", lambda attrs, x, length: x.softmax(-1) * 1.01)
     (out := model.parent / "net.pt2").write_text("old")
     before = set(model.parent.iterdir())
     assert "differs from the original in softmax_output" in command("convert", model, "-o", out, status=1)

@@ -39,22 +39,24 @@ def guess_shapes(heads: Sequence[Value], inputs: Mapping[str, Node], given: Shap
     weights = {str(node.name): shape for node in variables if (shape := _declared(node))} | weights
     weights = {name: shape for name, shape in weights.items() if name not in inputs}
     batch = next((shape[0] for shape in given.values()), 1)
-    fixed, free = dict(given), {}
+    fixed, free, declared = dict(given), {}, {}
     for name, node in inputs.items():
         found = readers(heads, node)
         if name in given:
             continue
-        if declared := _declared(node, batch):
-            fixed[name] = declared
+        if shape := _declared(node, batch):
+            declared[name] = shape
         elif any(role.endswith("length") for _, role in found):
             fixed[name] = (batch,)
         elif not any(role.startswith("state") for _, role in found):  # those follow from the data
             free[name] = list(_families(found, weights, batch))
-    search = _Search(heads, inputs, fixed, weights)
-    for choice in range(max(map(len, free.values()), default=1)):
-        chosen = {name: families[min(choice, len(families) - 1)] for name, families in free.items()}
-        if shapes := search.within(chosen):
-            return {name: shape for name, shape in shapes.items() if name not in given}
+    rebatched = {name: (batch, *shape[1:]) for name, shape in declared.items()}
+    for stated in [rebatched] + [declared] * (declared != rebatched) if all(free.values()) else ():
+        search = _Search(heads, inputs, fixed | stated, weights)
+        for choice in range(max(map(len, free.values()), default=1)):
+            chosen = {name: families[min(choice, len(families) - 1)] for name, families in free.items()}
+            if shapes := search.within(chosen):
+                return {name: shape for name, shape in shapes.items() if name not in given}
     return {}
 
 
@@ -82,7 +84,9 @@ def _families(found: list[tuple[Node, str]], weights: Shapes, batch: int) -> Ite
         for count in channels:
             for at_end in (not last, last) if turned else (last,):
                 yield _spatial(batch, count, axes, at_end)
-    elif kind == "FullyConnected" and weight:
+    elif kind == "FullyConnected":
+        if not weight:  # any width would do, and the count of parameters would be made up
+            return
         if layer and not layer.attrs.get("flatten", True):
             yield lambda size: (batch, size, weight[1])
         yield lambda size: (batch, weight[1])
@@ -91,8 +95,8 @@ def _families(found: list[tuple[Node, str]], weights: Shapes, batch: int) -> Ite
         yield lambda size: (batch, 32, size)
     elif kind == "Embedding":
         yield lambda size: (batch, size)
-    if kind != "Embedding":
-        yield (lambda size: (batch, size)) if kind == "FullyConnected" else _spatial(batch, 3, 2, False)
+        return
+    yield _spatial(batch, 3, 2, False)
 
 
 def _spatial(batch: int, channels: int, axes: int, channels_last: bool) -> _Family:

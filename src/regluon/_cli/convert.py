@@ -72,15 +72,25 @@ class _Check:
         self.shapes = model.complete_shapes()
         self.block: SymbolBlock = model.block()
         self.block.hybridize(False)  # the yardstick is the plain run
-        self.larger = self._with_larger_batch()
+        rank = max(map(len, self.shapes.values()), default=0)
+        self.open_axes = [axis for axis in range(rank) if self.grown([axis])]
 
-    def _with_larger_batch(self) -> Shapes | None:
-        shapes = {name: (shape[0] + 2, *shape[1:]) for name, shape in self.shapes.items()}
+    def grown(self, axes: Sequence[int], more: int = 32) -> Shapes | None:
+        """Other shapes, if the model takes them. The first axis grows by 2."""
+        shapes = {
+            name: tuple(size + (more if axis else 2) * (axis in axes) for axis, size in enumerate(shape))
+            for name, shape in self.shapes.items()
+        }
         try:
             propagate(self._model.symbol._values, shapes | {n: x.shape for n, x in self._model.weights.items()})
         except MXNetError:
             return None
         return shapes
+
+    def on_sizes(self, run: _Runner, axes: Sequence[int]) -> float:
+        """The error on the given shapes, and on others where they are open: a round step larger, and an odd one."""
+        others = [self.grown(axes, more) for more in ((32, 3) if any(axes) else (32,))] if axes else []
+        return max(self.error(run, shapes) for shapes in (self.shapes, *others) if shapes)
 
     def error(self, run: _Runner, shapes: Shapes) -> float:
         """The largest error, which is within the tolerance. The input is not the one that the export saw."""
@@ -104,7 +114,11 @@ class _Check:
             worst = max(worst, error)
         return worst
 
-    def notes(self, error: float, sizes: str) -> list[str]:
+    def notes(self, error: float, axes: Sequence[int]) -> list[str]:
+        sizes = ", ".join(
+            f"{name}={','.join('any' if axis in axes else str(size) for axis, size in enumerate(shape))}"
+            for name, shape in self.shapes.items()
+        )
         return [
             f"Checked on random {self._model.describe_inputs()}: the largest relative error is {error:.1e}.",
             f"Inputs: {sizes}. Outputs: {', '.join(self._model.symbol.list_outputs())}.",
@@ -115,14 +129,6 @@ def _listed(result: Any) -> list[Any]:
     return list(result) if isinstance(result, (list, tuple)) else [result]
 
 
-def _sizes(shapes: dict[str, Any]) -> str:
-    """Sizes that are symbols may be anything that the model accepts."""
-    return ", ".join(
-        f"{name}={','.join(str(size) if type(size) is int else 'any' for size in shape)}"
-        for name, shape in shapes.items()
-    )
-
-
 def _write_onnx(model: Model, path: str, tolerance: float | None) -> list[str]:
     try:
         runtime = importlib.import_module("onnxruntime")
@@ -131,7 +137,7 @@ def _write_onnx(model: Model, path: str, tolerance: float | None) -> list[str]:
     from ..onnx import export_block
 
     check = _Check(model, tolerance)
-    export_block(check.block, path, *model.sample(check.shapes))
+    export_block(check.block, path, *model.sample(check.shapes), input_names=list(model.inputs))
     try:
         session = runtime.InferenceSession(path, providers=["CPUExecutionProvider"])
         declared = {given.name: given.shape for given in session.get_inputs()}
@@ -141,14 +147,14 @@ def _write_onnx(model: Model, path: str, tolerance: float | None) -> list[str]:
             found: Sequence[Any] = session.run(None, {name: named[name].asnumpy() for name in declared})
             return found
 
-        error = check.error(run, check.shapes)
-        if check.larger and not any(type(shape[0]) is int for shape in declared.values()):
-            error = max(error, check.error(run, check.larger))
+        fixed = {axis for shape in declared.values() for axis, size in enumerate(shape) if type(size) is int}
+        axes = [axis for axis in check.open_axes if axis not in fixed]
+        error = check.on_sizes(run, axes)
     except MXNetError:
         raise
     except Exception as failure:  # its errors have no base class
         raise MXNetError(f"ONNX Runtime cannot run the converted model: {failure}") from None
-    return check.notes(error, _sizes(declared))
+    return check.notes(error, axes)
 
 
 def _write_program(model: Model, path: str, tolerance: float | None) -> list[str]:
@@ -158,10 +164,10 @@ def _write_program(model: Model, path: str, tolerance: float | None) -> list[str
 
     check = _Check(model, tolerance)
     module, failure = to_torch(check.block), None
-    for shapes, open_axes in ((check.larger or check.shapes, None), (check.larger, 1), (check.shapes, 0)):
-        if shapes is not None:
+    for axes in dict.fromkeys(map(tuple, (check.open_axes, {0} & {*check.open_axes}, ()))):
+        if shapes := check.grown(axes):
             try:
-                return _try_program(module, model, check, path, shapes, open_axes)
+                return _try_program(module, model, check, path, shapes, axes)
             except ReadsValues as error:
                 raise UnsupportedError(f"{error}\nONNX may have them: convert to .onnx.") from None
             except Exception as error:  # torch.export raises errors of many kinds
@@ -171,30 +177,24 @@ def _write_program(model: Model, path: str, tolerance: float | None) -> list[str
     raise MXNetError(f"torch.export failed: {str(failure).strip().partition(chr(10))[0]}")
 
 
-def _try_program(module: Any, model: Model, check: _Check, path: str, shapes: Shapes, axes: int | None) -> list[str]:
+def _try_program(module: Any, model: Model, check: _Check, path: str, shapes: Shapes, axes: Sequence[int]) -> list[str]:
     example = tuple(array._data for array in model.sample(shapes))
-    dynamic = [{axis: torch.export.Dim.AUTO for axis in range(x.ndim)[:axes] if x.shape[axis] > 1} for x in example]
+    dynamic = [{axis: torch.export.Dim.AUTO for axis in axes if axis < x.ndim} for x in example]
     disabled = logging.root.manager.disable
     logging.disable(logging.CRITICAL)  # torch reports every size that turns out to be fixed
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.export.export(module, example, dynamic_shapes=(tuple(dynamic),))
-            program.example_inputs = (tuple(map(torch.zeros_like, example)), {})
+            program.example_inputs = (tuple(x.new_zeros(()).expand_as(x) for x in example), {})  # a smaller file
             torch.export.save(program, path)
             loaded = torch.export.load(path).module()
 
             def run(inputs: Sequence[NDArray]) -> Sequence[Any]:
                 return [output.double().numpy() for output in _listed(loaded(*(x._data for x in inputs)))]
 
-            error = max(
-                check.error(run, each) for each in ([shapes] if shapes is check.shapes else [shapes, check.shapes])
-            )
+            return check.notes(check.on_sizes(run, axes), axes)
     finally:
         logging.disable(disabled)
-    placeholders = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
-    found = [placeholders[str(name)].meta["val"].shape for name in program.graph_signature.user_inputs]
-    sizes = [[n if type(n) is int or not str(n).isdigit() else int(n) for n in shape] for shape in found]
-    return check.notes(error, _sizes(dict(zip(model.inputs, sizes, strict=True))))
 
 
 def _write_weights(model: Model, path: str, tolerance: float | None) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib.machinery
 import importlib.metadata
 import json
 import os
@@ -16,10 +15,11 @@ import numpy as np
 import torch
 
 from .. import autograd, gluon, ndarray
+from .._compat import environment
 from .._core import torch_private
-from ..context import Context, cpu, gpu, num_gpus
 from .._core.errors import PACKAGE_FOLDER, MXNetError
 from .._core.version import VERSION
+from ..context import Context, cpu, gpu, num_gpus
 
 SUMMARY = "describe this installation and try it out, as for a bug report"
 _EXTRAS = {
@@ -87,13 +87,10 @@ def _gpus() -> str:
 
 
 def _mxnet() -> str:
-    if getattr(sys.modules.get("mxnet"), "__name__", "") == "regluon" or any(
-        type(finder).__module__.startswith(("regluon", "_regluon")) for finder in sys.meta_path
-    ):
-        return "gives regluon"
-    real = importlib.machinery.PathFinder.find_spec("mxnet")
-    where = f"finds {real.origin}" if real and real.origin else "fails"
-    return f"{where}; under `regluon run SCRIPT` it gives regluon"
+    if switches := environment.switches():
+        return f"gives regluon, through {switches[0]}"
+    now = f"gives the real MXNet in {real}" if (real := environment.real_mxnet()) else "fails"
+    return f"{now}. For regluon, use `regluon run SCRIPT` or `regluon alias on`"
 
 
 def _outcome(context: Context) -> str:

@@ -40,7 +40,11 @@ def written(*tensors: Tensor) -> None:
     """Report that tensors have just been changed in place. Every writer must."""
     if _watches:
         for tensor in tensors:
-            for reference in list(_watches.pop(tensor.untyped_storage().data_ptr(), ())):
+            try:
+                address = tensor.untyped_storage().data_ptr()
+            except RuntimeError:  # a stand-in of torch.export's has no memory
+                continue
+            for reference in list(_watches.pop(address, ())):
                 if (watch := reference()) is not None:
                     watch.stale = True
 
@@ -53,13 +57,21 @@ def exposed(tensor: Tensor) -> Tensor:
 
 
 def shares_memory(a: Tensor, b: Tensor) -> bool:
-    return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+    try:
+        return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+    except RuntimeError:  # stand-ins of torch.export's may
+        return True
+
+
+def unseen(tensor: Tensor) -> Tensor:
+    """The same memory, for a write that torch's tape does not notice. torch.export must, or it would lose the write."""
+    return tensor.detach() if torch.compiler.is_exporting() else tensor.data
 
 
 def overwrite(target: Tensor, source: Tensor) -> None:
     """Copy values into a tensor, unseen by torch's tape and seen by every Watch."""
     source = source.detach()
-    target.data.copy_(source.clone() if shares_memory(target, source) else source)
+    unseen(target).copy_(source.clone() if shares_memory(target, source) else source)
     written(target)
 
 

@@ -94,6 +94,8 @@ class Lowering:
         if node.op == CONTROL:
             self._symbols.update(zip(node.outputs, self._control(node), strict=True))
             return
+        if node.op == "torch_module":
+            raise cannot_export(node, "runs a torch module")
         if node.op == "function" or (node.op != "Custom" and OPERATORS[node.op].writes and written_by(node)):
             raise cannot_export(node, "uses an autograd.Function" if node.op == "function" else "writes in place")
         inputs = [self._symbols[value] for value in node.inputs]

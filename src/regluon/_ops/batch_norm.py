@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
-from .._core.writes import written
+from .._core.writes import unseen, written
 from .registry import AnyTensor, Attrs, Env, operator
 from .support import axis_of, expect_float, scalar_like
 
@@ -57,8 +57,8 @@ def _update(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, variance: Ten
     """Torch's own update would use the unbiased variance."""
     if moving_mean.dtype is not mean.dtype or moving_var.dtype is not mean.dtype:
         mean, variance = mean.to(moving_mean.dtype), variance.to(moving_var.dtype)
-    moving_mean.data.lerp_(mean, 1 - momentum)
-    moving_var.data.lerp_(variance, 1 - momentum)
+    unseen(moving_mean).lerp_(mean, 1 - momentum)
+    unseen(moving_var).lerp_(variance, 1 - momentum)
     written(moving_mean, moving_var)
 
 

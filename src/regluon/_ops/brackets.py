@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError, OutOfRangeError
-from .._core.writes import own_copy, shares_memory, written
+from .._core.writes import own_copy, shares_memory, unseen, written
 from .attributes import Number
 from .registry import AnyTensor, Env, operator
 from .support import as_indices, scalar_like
@@ -44,8 +44,11 @@ def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -
         if type(entry) is tuple:
             if entry[2] == 0:
                 raise ArgumentError("a slice's step must not be zero.")
-            start, stop, step = slice(*entry).indices(size)
-            if step < 0:
+            if isinstance(size, torch.SymInt) and (entry[2] or 1) > 0:  # `indices` would fix it for torch.export
+                start, stop, step = entry
+            else:
+                start, stop, step = slice(*entry).indices(size)
+            if step is not None and step < 0:
                 start, stop, step = size - 1 - start, size - 1 - stop, -step
                 flips.append(axis)
             index.append(slice(start, stop, step))
@@ -93,7 +96,7 @@ def _fitted(source: Tensor, shape: torch.Size) -> Tensor:
 
 def _store(target: Tensor, source: Tensor, arrays: tuple[Tensor, ...], key: Any, in_place: bool) -> Tensor:
     """Without `in_place`, a changed copy is returned: that is how a graph writes to an array of its own."""
-    result = target.data if in_place else own_copy(target.detach())
+    result = unseen(target) if in_place else own_copy(target.detach())
     index, flips = _translate(result, key, arrays)
     source = cast(source, dtype=result.dtype).to(result.device)
     source = source.clone() if shares_memory(source, result) else source
@@ -126,7 +129,7 @@ def assign(target: Tensor, source: AnyTensor, *, broadcast: bool = False, in_pla
                 f"cannot write a result of shape {tuple(source.shape)} into an array of shape {tuple(target.shape)}."
             )
         source = _fitted(source, target.shape)
-    result = target.data if in_place else torch.empty(target.shape, dtype=target.dtype, device=target.device)
+    result = unseen(target) if in_place else torch.empty(target.shape, dtype=target.dtype, device=target.device)
     source = cast(source, dtype=result.dtype)
     result.copy_(source.clone() if shares_memory(source, result) else source)
     written(result)

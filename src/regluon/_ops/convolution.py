@@ -128,7 +128,7 @@ def deconvolution(
         source = f", which target_shape={target_shape} calls for," * targeted
         raise ArgumentError(f"adj={adj}{source} must be smaller than stride={stride} on every axis.")
     sizes = [size - 2 * margin + extra for size, margin, extra in zip(whole, pad, adj, strict=True)]
-    if min(sizes) < 1:
+    if any(size < 1 for size in sizes):
         raise ArgumentError(f"pad={pad} leaves nothing of an output of size {whole}.")
     expect_room((batch, num_filter, *sizes), data.dtype)
     output = torch.convolution(data, weight, bias, stride, pad, dilate, True, adj, num_group)

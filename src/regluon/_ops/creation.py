@@ -75,7 +75,7 @@ def arange(
     or, with `infer_range`, as many from start as the result's consumer needs."""
     if stop is None:
         start, stop = 0, start
-    if step == 0 or not all(map(math.isfinite, (start, stop, step))):
+    if step == 0 or not all(isinstance(x, torch.SymInt) or math.isfinite(x) for x in (start, stop, step)):
         raise ArgumentError(f"start, stop and step must be finite and step nonzero, got {start}, {stop} and {step}.")
     return _steps(max(0, math.ceil((stop - start) / step)) * repeat, start, step, repeat, dtype, env.device)
 

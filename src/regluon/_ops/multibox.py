@@ -55,7 +55,7 @@ def multibox_prior(
         reach += -across, -down, across, down
     expect_room((height, width, len(reach)), data.dtype)
     edges = torch.tensor(reach, dtype=torch.promote_types(data.dtype, torch.float32), device=data.device)
-    counts = torch.arange(max(height, width), dtype=edges.dtype, device=data.device)[:, None]
+    counts = torch.arange(torch.sym_max(height, width), dtype=edges.dtype, device=data.device)[:, None]
     in_x = edges.new_tensor([1, 0] * (len(reach) // 2))
     columns = edges.addcmul((counts[:width] + offsets[1]).mul_(steps[1]), in_x)
     rows = (counts[:height] + offsets[0]).mul_(steps[0]) * (1 - in_x)

@@ -18,7 +18,8 @@ _LONG_ROW = 24  # from this length on, torch's kernel for one axis beats strided
 
 def suits(data: Tensor) -> bool:
     return (
-        worthwhile(data)
+        not torch.compiler.is_exporting()  # a program should say what is meant, for any device
+        and worthwhile(data)
         and data.dtype is torch.float32
         and data.is_contiguous()
         and torch.backends.mkldnn.is_available()

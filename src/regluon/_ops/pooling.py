@@ -56,9 +56,8 @@ def _pool(
     """The max, avg or sum of `counts` windows. Torch's kernels allow less padding than MXNet, drop a last window
     that holds only padding and, over three axes, want the kernel within the data. Those cases are padded first."""
     sizes, native = data.shape[2:], True
-    ceil = ceil and any(
-        end > margin for end, margin in zip(_after(sizes, kernel, stride, pad, counts), pad, strict=True)
-    )
+    if ceil and not torch.compiler.is_exporting():  # which would tie the program to odd or to even sizes
+        ceil = any(end > margin for end, margin in zip(_after(sizes, kernel, stride, pad, counts), pad, strict=True))
     for size, width, step, margin, count in zip(sizes, kernel, stride, pad, counts, strict=True):
         native = native and 2 * margin <= width <= size and not (ceil and (count - 1) * step >= size + margin)
     if not native:

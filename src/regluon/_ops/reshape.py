@@ -19,7 +19,7 @@ def target_of(source: Sequence[int], codes: Sequence[int], reverse: bool = False
     if not codes:
         raise ArgumentError("shape is required, and must have at least one axis.")
     target = list(codes)
-    if min(codes) <= 0:
+    if any(code <= 0 for code in codes):
         try:
             target = _decode(source[::-1], codes[::-1])[::-1] if reverse else _decode(source, codes)
         except (IndexError, StopIteration, ZeroDivisionError):
@@ -44,7 +44,7 @@ def _decode(source: Sequence[int], codes: Sequence[int]) -> list[int]:
         elif code == -4:
             first, second, size = next(pending), next(pending), source[axis]
             first, second = (size // second if first == -1 else first), (size // first if second == -1 else second)
-            if first * second != size or min(first, second) < 0:
+            if first * second != size or first < 0 or second < 0:
                 raise ArgumentError(f"code -4 cannot split an axis of size {size} into {first} and {second}.")
             target += (first, second)
         elif code < -4:

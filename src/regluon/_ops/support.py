@@ -88,6 +88,8 @@ def expect_float(name: str, tensor: Tensor) -> None:
 
 def expect_room(shape: Sequence[int], dtype: torch.dtype) -> None:
     """Refuse a shape that is negative, or too large for this machine, before the allocator sees it."""
+    if torch.compiler.is_exporting():  # comparing symbolic sizes would become a condition of the program
+        return
     if min(shape, default=0) < 0:
         raise ArgumentError(f"shape must not be negative, got {tuple(shape)}.")
     if (needed := math.prod(shape) * dtype.itemsize) > max(_MEMORY * 2, 1 << 38 if torch.version.cuda else 0):

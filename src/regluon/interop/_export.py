@@ -17,7 +17,7 @@ from torch import Tensor
 
 from .._compiler.interpreter import env_of
 from .._core.errors import ArgumentError, HybridizeError, UnsupportedError
-from .._core.modes import using
+from .._core.modes import state, using
 from .._core.torch_private import example_size
 from .._graph import Graph, Node, Value, substituted, values_in
 from .._hybrid.call import Call
@@ -29,6 +29,7 @@ from .._ops import registry
 from .._ops.registry import OPERATORS, Operator
 from ..gluon import Block
 from ..ndarray import NDArray, _structure
+from ..ndarray._numpy import in_mode
 from ._arrays import context_of
 from ._suppression import KERNELS
 
@@ -45,7 +46,9 @@ def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], t
     examples = [_Blank(leaf) if isinstance(leaf, Tensor) else example_size(leaf) for leaf in leaves]
     changing = [position for position, leaf in enumerate(leaves) if isinstance(leaf, torch.SymInt)]
     with ThreadPoolExecutor(1) as elsewhere:  # torch traces only the thread that called it
-        record = functools.partial(elsewhere.submit, _record, block, layout, examples, changing, training)
+        record = functools.partial(
+            elsewhere.submit, _record, dict(vars(state)), block, layout, examples, changing, training
+        )
         try:
             recorded = record(0).result()
         except ArgumentError:  # zeros suit indices, and ones suit divisors and lengths
@@ -63,7 +66,7 @@ def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], t
     outputs = [run.known[value] for value in recorded.graph.outputs]
     results = [
         outputs[output] if output is not None else stand_in(constant) if argument is None else leaves[argument]
-        for output, argument, constant in recorded.results
+        for output, argument, constant, *_ in recorded.results
     ]
     return _structure.rebuild(recorded.layout, results)
 
@@ -77,13 +80,22 @@ class _Blank:
         return NDArray(tensor, context_of(tensor))
 
 
-def _record(block: Block, layout: Any, examples: list[Any], changing: list[int], training: bool, fill: int) -> Trace:
+def _record(
+    modes: dict[str, Any],
+    block: Block,
+    layout: Any,
+    examples: list[Any],
+    changing: list[int],
+    training: bool,
+    fill: int,
+) -> Trace:
     """Record one call, and take back all that it does."""
 
     def refuse(obstacle: Remark) -> None:
         raise HybridizeError(f"torch.export cannot follow the block, because {obstacle.text} ({obstacle.location}).")
 
-    leaves = [leaf.filled(fill) if isinstance(leaf, _Blank) else leaf for leaf in examples]
+    vars(state).update({name: value for name, value in modes.items() if name.startswith("np_")})
+    leaves = [in_mode(leaf.filled(fill)) if isinstance(leaf, _Blank) else leaf for leaf in examples]
     context = next((leaf.context for leaf in leaves if isinstance(leaf, NDArray)), None)
     gpus = [context.device_id] if context is not None and context.device_type == "gpu" else []
     attributes, undo = [(member, dict(vars(member))) for member in block._tree()], Undo()

@@ -30,7 +30,7 @@ class _SharedParameter(Parameter):
         tensor = self._tensor
         learns = isinstance(tensor, nn.Parameter)
         super().__init__(name, "write" if tensor.requires_grad else "null", differentiable=learns)
-        self._array = lend(tensor, self)
+        self._shared = lend(tensor, self)
 
     @property
     def _tensor(self) -> Tensor:
@@ -39,14 +39,14 @@ class _SharedParameter(Parameter):
         return tensor
 
     def _lead_module(self) -> None:
-        self._array, tensor = next(iter(self._arrays.values())), self._tensor
-        tensor.grad, tensor.data = None, exposed(self._array._data.data.view(tensor.shape))
+        self._shared, tensor = next(iter(self._arrays.values())), self._tensor
+        tensor.grad, tensor.data = None, exposed(self._shared._data.data.view(tensor.shape))
 
     def _follow_module(self) -> None:
         """The module may have been moved, cast or given other tensors."""
-        tensor, own = self._tensor, self._array._data
+        tensor, own = self._tensor, self._shared._data
         if (tensor.data_ptr(), tensor.dtype) != (own.data_ptr(), own.dtype):
-            self._array = lend(tensor, self)
+            self._shared = lend(tensor, self)
 
     def _place(self, values: NDArray, contexts: Sequence[Context]) -> None:
         super()._place(values, contexts)

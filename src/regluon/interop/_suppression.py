@@ -33,7 +33,7 @@ def _survivors(corners: Sequence[Tensor], classes: Tensor, present: Tensor, bar:
     def turn(waiting: Tensor, stays: Tensor) -> tuple[Tensor, Tensor]:
         best = waiting.float().argmax(1, keepdim=True)
         chosen = waiting & (places == best)
-        own = boxes.gather(2, best.expand(6, -1, -1))
+        own = boxes.gather(2, best[None].expand(6, -1, -1))
         sides = (torch.minimum(own[2:4], boxes[2:4]) - torch.maximum(own[:2], boxes[:2])).relu()
         shared = sides[0] * sides[1]
         overlap = shared / (own[4] + boxes[4] - shared)
@@ -47,7 +47,7 @@ def _survivors(corners: Sequence[Tensor], classes: Tensor, present: Tensor, bar:
 def _box_nms(attrs: Attrs, data: Tensor) -> Tensor:
     if attrs.topk == 0:
         return data.clone()
-    batch = data.reshape(-1, *data.shape[-2:])
+    batch = data.flatten(0, -3) if data.ndim > 2 else data[None]
     valid = widened(batch[..., attrs.score_index]) > attrs.valid_thresh
     if attrs.id_index >= 0:
         valid = valid & (batch[..., attrs.id_index] != attrs.background_id)

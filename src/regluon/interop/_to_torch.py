@@ -17,6 +17,7 @@ from .._core.modes import using
 from .._core.writes import exposed
 from ..gluon import Block, Parameter
 from ..ndarray import NDArray, _structure
+from ..ndarray._numpy import in_mode
 from ..ndarray._tape import Step, for_recording
 from . import _export
 from ._arrays import context_of, fits_an_array, lend, named_parameters
@@ -154,7 +155,7 @@ class GluonModule(nn.Module):
         wants_gradients = torch.is_grad_enabled()
         # Operators keep small tensors between calls, which must be fit for a later backward pass.
         with torch.inference_mode(False), torch.set_grad_enabled(wants_gradients), _without_autocast(leaves):
-            arrays = {id(leaf): _as_array(leaf) for leaf in leaves if isinstance(leaf, Tensor)}
+            arrays = {id(leaf): in_mode(_as_array(leaf)) for leaf in leaves if isinstance(leaf, Tensor)}
             args, kwargs = _structure.rebuild(layout, [arrays.get(id(leaf), leaf) for leaf in leaves])
             recording = self.training or wants_gradients  # BatchNorm keeps its statistics only while recording
             with self._borrowed(recording), using(recording=recording, training=self.training, recorder=None):
