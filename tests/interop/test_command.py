@@ -93,7 +93,8 @@ def predictions(model, data):
 
 
 def test_convert_to_a_program(model, command):
-    assert "data=any,5," in command("convert", model, "-o", out := model.parent / "net.pt2")
+    out = model.parent / "net.pt2"
+    assert "data=any,5,11,11" in command("convert", model, "-o", out)
     data = sample(6, 5, 11, 11)
     close(torch.export.load(out).module()(to_tensor(data)).detach(), predictions(model, data), 1e-4)
 

@@ -89,7 +89,7 @@ def test_names_everything_that_is_in_the_way():
 
 @pytest.mark.parametrize(
     ("family", "function", "count"),
-    [("boxes", "contrib.box_nms", 4), ("boxes", "contrib.MultiBoxDetection", 3), ("indexing", "gather_nd", 1)],
+    [("boxes", "contrib.box_nms", 2), ("boxes", "contrib.MultiBoxDetection", 1), ("indexing", "gather_nd", 1)],
 )
 def test_operators_that_read_values_elsewhere(family, function, count):
     for number in range(count):

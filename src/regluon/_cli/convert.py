@@ -119,10 +119,11 @@ class _Check:
             f"{name}={','.join('any' if axis in axes else str(size) for axis, size in enumerate(shape))}"
             for name, shape in self.shapes.items()
         )
+        guessed, axes = bool(self._model.guessed), list(axes)
         return [
             f"Checked on random {self._model.describe_inputs()}: the largest relative error is {error:.1e}.",
             f"Inputs: {sizes}. Outputs: {', '.join(self._model.symbol.list_outputs())}.",
-        ]
+        ] + ["Some sizes are fixed at a guess. --input chooses others."] * (guessed and axes != self.open_axes)
 
 
 def _listed(result: Any) -> list[Any]:
