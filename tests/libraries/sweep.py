@@ -26,7 +26,6 @@ def file_of(folder, name):
 
 def work(command, environment, folder, names):
     """One process answers for all the names. If it dies, the model in hand is blamed and another goes on."""
-    environment = {**environment, "TQDM_DISABLE": "1"}
     folder.mkdir(parents=True, exist_ok=True)
     while todo := [name for name in names if not file_of(folder, name).exists()]:
         status = subprocess.run([*command, HERE / "sweep_worker.py", folder, *todo], env=environment).returncode

@@ -1,5 +1,6 @@
 """Puts an estimator of GluonTS through the sweep's stages. The same code runs on MXNet and on regluon."""
 
+import functools
 import inspect
 import itertools
 import pathlib
@@ -16,6 +17,10 @@ from gluonts.model.predictor import Predictor
 from gluonts.mx.block.encoder import HierarchicalCausalConv1DEncoder
 from gluonts.mx.model.canonical._estimator import MLPForecasterEstimator
 from gluonts.mx.model.seq2seq import _seq2seq_estimator as seq2seq
+from gluonts.mx.model.tpp.deeptpp import _estimator as deeptpp
+
+# DeepTPP's estimator forgets an argument that its splitter requires.
+deeptpp.ContinuousTimeInstanceSplitter = functools.partial(deeptpp.ContinuousTimeInstanceSplitter, freq=pd.offsets.Hour())
 
 DRAWS = 400
 ELSEWHERE = {"MLPForecaster": MLPForecasterEstimator}
@@ -44,22 +49,28 @@ OWN = {
 MULTIVARIATE = ("DeepVAR", "DeepVARHierarchical", "GPVAR", "LSTNet")
 
 
-def estimator_of(name, hybridize):
+def estimator_of(name):
     kind = ELSEWHERE.get(name) or getattr(gluonts.mx, f"{name}Estimator")
     taken = inspect.signature(kind.__init__).parameters
     options = {key: value for key, value in SMALL.items() if key in taken} | OWN.get(name, {})
     if name == "Seq2Seq":
         options["encoder"] = HierarchicalCausalConv1DEncoder([1, 2], [2, 2], [4, 4], use_residual=False)
+    hybridize = name != "DeepTPP"  # which refuses
     trainer = gluonts.mx.Trainer(epochs=1, num_batches_per_epoch=2, hybridize=hybridize, add_default_callbacks=False)
     return kind(trainer=trainer, **options)
+
+
+def member_of(name):
+    estimator = estimator_of(name)
+    return getattr(estimator, "estimators", [estimator])[0]
 
 
 def series_for(name):
     rng = np.random.RandomState(0)
     if name == "DeepTPP":
-        start = pd.Timestamp("2021-01-04")
+        start = pd.Period("2021-01-04", "h")
         events = [np.stack([rng.uniform(0.2, 0.8, 40), rng.randint(3, size=40)]) for _ in range(2)]
-        return [{"target": target, "start": start, "end": start + pd.Timedelta(hours=16)} for target in events]
+        return [{"target": target, "start": start, "end": start + 16} for target in events]
     values = 3 + np.sin(np.arange(40) / 7 * 2 * np.pi) + rng.uniform(size=(2, 3, 40))
     values[:, 0] = values[:, 1] + values[:, 2]
     if name == "DeepRenewalProcess":
@@ -84,46 +95,49 @@ def keep_forecasts(answer, predictor, series):
 
 def run(answer, name):
     series = series_for(name)
-    with answer.stage("trained"):
-        try:
-            trained = estimator_of(name, True).train(series)
-        except Exception:
-            if hasattr(mx.gluon.Block, "explain"):
-                raise
-            answer.errors["trained hybridized"] = "its trainer cannot hybridize it"
-            trained = estimator_of(name, False).train(series)
-        with tempfile.TemporaryDirectory() as folder:
+    with answer.stage("trained"), tempfile.TemporaryDirectory() as folder:
+        trained = estimator_of(name).train(series)
+        if name != "MLPForecaster":  # GluonTS cannot save that one
             trained.serialize(pathlib.Path(folder))
-            forecasts = list(Predictor.deserialize(pathlib.Path(folder)).predict(series))
-        answer.keep("shapes", [np.array(len(forecasts))])
-    compare(answer, name, series)
-
-
-def compare(answer, name, series):
-    with answer.stage("built"), env._let(max_idle_transforms=100), mx.name.NameManager():
-        estimator = estimator_of(name, True)
-        estimator = getattr(estimator, "estimators", [estimator])[0]  # of an ensemble, one member
+            trained = Predictor.deserialize(pathlib.Path(folder))
+        answer.keep("shapes", [np.array(len(list(trained.predict(series))))])
+    with answer.stage("built"), env._let(max_idle_transforms=100):
+        estimator = member_of(name)
         np.random.seed(0)
         transformation = estimator.create_transformation()
-        batches = estimator.create_training_data_loader(transformation.apply(series))
-        inputs, others = (list(batch.values()) for batch in itertools.islice(batches, 2))
-        net = estimator.create_training_network()
-        net.apply(networks.make_repeatable)
-        networks.fill(net)
+        batches = list(itertools.islice(estimator.create_training_data_loader(transformation.apply(series)), 2))
+        for batch in batches if name.endswith(("Seq2Seq", "2QR")) else ():
+            batch["past_target"] = batch["past_target"].expand_dims(-1)  # their encoders want what their loaders lack
+        inputs, others = (list(batch.values()) for batch in batches)
     if "built" in answer.errors:
         return
-    networks.predict(answer, net, inputs, others)
-    with answer.stage("forecast"):
-        predictor = estimator.create_predictor(transformation, net)
-        keep_forecasts(answer, predictor, series)
-    if "forecast" not in answer.errors:
-        with answer.stage("hybridized forecast"):
-            predictor.prediction_net.hybridize()
-            first = lambda: list(predictor.predict(series))  # noqa: E731
-            networks.second_call(
-                answer, predictor.prediction_net, first, lambda: keep_forecasts(answer, predictor, series)
-            )
-        with answer.stage("exported"), tempfile.TemporaryDirectory() as folder:
-            predictor.as_symbol_block_predictor(dataset=series).serialize(pathlib.Path(folder))
-            keep_forecasts(answer, Predictor.deserialize(pathlib.Path(folder)), series)
+
+    def fresh():
+        """Some networks cache arrays, with which MXNet cannot hybridize them afterwards."""
+        with mx.name.NameManager():
+            net = member_of(name).create_training_network()
+        net.apply(networks.make_repeatable)
+        networks.fill(net)
+        return net
+
+    def predictor():
+        net = fresh()
+        net(*inputs)
+        return member_of(name).create_predictor(transformation, net)
+
+    networks.imperative(answer, fresh(), inputs)
+    networks.hybridized(answer, net := fresh(), inputs, others)
+    if "hybridized" in answer.errors:
+        with answer.stage("sized"):
+            (net := fresh())(*inputs)
     networks.train(answer, net, inputs, others, loss=lambda outputs: outputs[0].mean())
+    with answer.stage("forecast"):
+        keep_forecasts(answer, predictor(), series)
+    with answer.stage("hybridized forecast"):
+        compiled = predictor()
+        compiled.prediction_net.hybridize()
+        calls = lambda: list(compiled.predict(series)), lambda: keep_forecasts(answer, compiled, series)
+        networks.second_call(answer, compiled.prediction_net, *calls)
+    with answer.stage("exported"), tempfile.TemporaryDirectory() as folder:
+        predictor().as_symbol_block_predictor(dataset=series).serialize(pathlib.Path(folder))
+        keep_forecasts(answer, Predictor.deserialize(pathlib.Path(folder)), series)

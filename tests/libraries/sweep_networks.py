@@ -88,11 +88,14 @@ def second_call(answer, net, other, call):
     return result
 
 
-def predict(answer, net, inputs, others):
+def imperative(answer, net, inputs):
     with answer.stage("imperative"):
         net.hybridize(False)
         keep_outputs(answer, net(*inputs))
         answer.parameters = [[name, list(map(int, p.shape or ()))] for name, p in net.collect_params().items()]
+
+
+def hybridized(answer, net, inputs, others):
     with answer.stage("hybridized"):
         net.hybridize()
         keep_outputs(answer, second_call(answer, net, lambda: net(*others), lambda: net(*inputs)))
@@ -116,7 +119,7 @@ def train(answer, net, inputs, others, train_mode=True, loss=None):
 
     def step(result):
         with mx.autograd.record():
-            heads = [x for x in leaves(result) if x.dtype == np.float32]
+            heads = [x for x in leaves(result) if x.dtype in (np.float32, np.float64)]
             total = loss(heads) if loss else sum((x * mx.nd.array(noise("head", x.shape))).sum() for x in heads)
         total.backward(train_mode=train_mode)
         mx.gluon.Trainer(parameters, "sgd", {"learning_rate": 1.0}).step(1, ignore_stale_grad=True)
@@ -152,17 +155,26 @@ def few_regions(zoo):
         return mock.patch.object(kind, "__init__", lambda *args, **kwargs: construct(*args, **{**kwargs, **fewer}))
 
     regions = {"rpn_test_pre_nms": 60, "rpn_test_post_nms": 4, "rpn_train_pre_nms": 60, "rpn_train_post_nms": 8}
-    with overriding(zoo.FasterRCNN, num_sample=4, max_num_gt=1, **regions), overriding(zoo.MaskRCNN, rcnn_max_dets=4):
+    regions |= {"num_sample": 4, "max_num_gt": 1}
+    with (
+        overriding(zoo.FasterRCNN, **regions),
+        overriding(zoo.DoubleHeadRCNN, **regions),
+        overriding(zoo.MaskRCNN, rcnn_max_dets=4),
+    ):
         yield
 
 
 def build(library, name, model):
     zoo = importlib.import_module({"gluoncv": "gluoncv.model_zoo", "gluoncv2": "gluoncv2.model_provider"}[library])
-    with few_regions(zoo) if model.targets else contextlib.nullcontext():
+    with few_regions(zoo) if "rcnn" in name else contextlib.nullcontext():
         net = getattr(zoo, model.maker)(**model.options) if model.maker else zoo.get_model(name, **model.options)
     net.apply(make_repeatable)
     fill(net)
     return net
+
+
+def arrays(seed, described):
+    return [mx.nd.array(noise(seed, given) if isinstance(given, tuple) else given) for given in described]
 
 
 def run(answer, library, name, model):
@@ -170,20 +182,19 @@ def run(answer, library, name, model):
         net = build(library, name, model)
     if answer.errors:
         return
-    inputs, others = (
-        [mx.nd.array(noise(seed, given) if isinstance(given, tuple) else given) for given in model.inputs]
-        for seed in ("data", "other data")
-    )
-    predict(answer, net, inputs, others)
+    inputs, others = arrays("data", model.inputs), arrays("other data", model.inputs)
+    targets = [x.abs() for x in arrays("targets", model.targets)]
+    imperative(answer, net, inputs)
+    hybridized(answer, net, inputs, others)
     if "imperative" in answer.errors and "hybridized" in answer.errors:
         return
     if model.exports and "hybridized" not in answer.errors:
         export(answer, net, inputs)
     if model.draws:
-        targets = [mx.nd.array([[[10, 20, 70, 90]]]), mx.nd.array([[[1]]])] if model.targets else []
         with answer.stage("random training"), mx.autograd.record():
             net.hybridize()
             result = second_call(answer, net, lambda: net(*others, *targets), lambda: net(*inputs, *targets))
             answer.keep("shapes", [np.array(leaf.shape) for leaf in leaves(result)])
         fill(net)  # the running statistics have taken in the draws
-    train(answer, net, inputs, others, train_mode=not model.draws)
+        targets = []
+    train(answer, net, inputs + targets, others + targets, train_mode=not model.draws)

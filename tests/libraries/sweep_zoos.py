@@ -8,9 +8,13 @@ class Model:
     inputs: tuple = ((2, 3, 64, 64),)  # a shape stands for random values, and a list for itself
     options: dict = field(default_factory=dict)
     maker: str = ""  # where in gluoncv.model_zoo its constructor is, if get_model does not know it
-    targets: str = ""  # the ground truth that it takes in training
+    targets: tuple = ()  # the further inputs that it takes in training
     draws: bool = False  # training draws random numbers, so the step is compared in predict mode
     exports: bool = True  # left out for plain classifiers, which would only take time
+
+
+ONE_OBJECT = ([[[10, 20, 70, 90]]], [[[1]]])  # its box and its class
+FOR_252_ANCHORS = ([[[10, 20, 40, 50]]] * 2, *((2, 252, width) for width in (1, 2, 2, 2, 20)))
 
 
 def images(size, batch=2, channels=3):
@@ -25,9 +29,9 @@ def classifier(size=64, batch=2, **fields):
     return Model(images(size, batch), exports=False, **fields)
 
 
-def headed(inputs, targets="", maker="", **options):
+def headed(inputs, targets=(), maker="", **options):
     """A model of GluonCV's on a backbone, which would be downloaded by default."""
-    return Model(inputs, {"pretrained_base": False, **options}, maker, targets, draws=targets in ("boxes and ids",))
+    return Model(inputs, {"pretrained_base": False, **options}, maker, targets, draws=targets is ONE_OBJECT)
 
 
 def sized(size, batch=2, **options):
@@ -56,8 +60,7 @@ GLUONCV = {
     "ssd_300_mobilenet0.25_voc": headed(images(160)),
     "ssd_512_resnet18_v1_voc": headed(images(96)),
     "ssd_300_vgg16_atrous_voc": headed(images(300, 1)),
-    "yolo3_mobilenet0.25_voc": headed(images(64)),
-    "yolo3_darknet53_voc": headed(images(64)),
+    **each("yolo3_mobilenet0.25_voc yolo3_darknet53_voc", headed(images(64), FOR_252_ANCHORS)),
     **each(
         """center_net_resnet18_v1b_voc center_net_resnet18_v1b_dcnv2_voc center_net_dla34_voc
         center_net_mobilenetv3_small_duc_voc""",
@@ -66,7 +69,7 @@ GLUONCV = {
     **each(
         """faster_rcnn_resnet50_v1b_voc faster_rcnn_fpn_resnet50_v1b_coco doublehead_rcnn_resnet50_v1b_voc
         mask_rcnn_resnet18_v1b_coco mask_rcnn_fpn_resnet18_v1b_coco""",
-        headed(images(128, 1), "boxes and ids"),
+        headed(images(128, 1), ONE_OBJECT),
     ),
     **each(
         """fcn_resnet50_voc psp_resnet50_ade deeplab_resnet50_ade deeplab_resnest50_ade danet_resnet50_citys

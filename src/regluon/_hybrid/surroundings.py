@@ -26,7 +26,8 @@ from .snapshot import ATOMS, CellHolder, GeneratorHolder, PlainHolder, SlotsHold
 
 _LEAVES = (*ATOMS, NDArray)
 _PACKAGE = __name__.partition(".")[0]
-_FOREIGN = {*sys.stdlib_module_names, "numpy", "torch", "scipy"}  # their code reads nothing of the user's
+_LIBRARIES = "numpy torch scipy pandas pydantic pydantic_core typing_extensions matplotlib sklearn cv2 PIL tqdm networkx"
+_FOREIGN = {*sys.stdlib_module_names, *_LIBRARIES.split()}  # their code reads nothing of the user's
 _FRAMEWORK = tuple(f"{_PACKAGE}.gluon._{name}" for name in ("block", "hybrid_block", "parameter", "scope"))
 _OURS_WITH_STATE = (f"{_PACKAGE}.gluon", f"{_PACKAGE}.optimizer")
 _SIGNS = "add sub mul truediv pow neg eq lt le gt ge"
