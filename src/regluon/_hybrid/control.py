@@ -15,6 +15,7 @@ from .._ops.attributes import parse_int
 from .._ops.registry import AnyTensor, Operator, operator
 from ..ndarray import NDArray, _structure
 from ..ndarray._control import Step, is_true, run_foreach, run_while
+from ..ndarray._unsized import Unsized
 from .snapshot import ATOMS
 from .surroundings import Surroundings
 
@@ -150,6 +151,22 @@ class ControlFlow:
         return results, bodies
 
     def foreach(self, step: Step, data: list[NDArray], states: list[NDArray], code: list[Any]) -> list[NDArray]:
+        if any(isinstance(x, Unsized) for x in states) and all(x._data.shape[:1] > (0,) for x in data):
+            return self._foreach_from_open_states(step, data, states, code)
+        return self._foreach(step, data, states, code)
+
+    def _foreach_from_open_states(self, step: Step, data: list[Any], states: list[Any], code: list[Any]) -> list[Any]:
+        """Only the first turn can size such states, so it is recorded on its own, ahead of the loop."""
+        results = step([array[0] for array in data] + states)
+        count = len(results) - len(states)
+        firsts, states = [output.expand_dims(0) for output in results[:count]], results[count:]
+        # A graph of several turns fails on one row and is recorded again, unless it cannot be taken back.
+        if (len(data[0]._data) == 1 or self._recorder._opaque) and data[0].shape[0] == 1:
+            return firsts + states
+        rest = self._foreach(step, [array[1:] for array in data], states, code)
+        return [NDArray._F.concat(*pair, dim=0) for pair in zip(firsts, rest, strict=False)] + rest[count:]
+
+    def _foreach(self, step: Step, data: list[NDArray], states: list[NDArray], code: list[Any]) -> list[NDArray]:
         inputs = [self._recorder.value_of(array) for array in data]
         results, bodies = self._loop(lambda body: run_foreach(body, data, states), [step], code)
         inputs += [self._recorder.value_of(array) for array in states]

@@ -13,8 +13,8 @@ import sys
 import threading
 import types
 import weakref
-from collections import OrderedDict, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ _SIGNS = "add sub mul truediv pow neg eq lt le gt ge"
 _PROTOCOLS = f"call getitem getattr iter next len bool contains float int index array enter exit {_SIGNS}".split()
 _IMPLICIT = ("forward", "hybrid_forward", *(f"__{side}{name}__" for name in _PROTOCOLS for side in ("", "r")))
 _NEW_GENERATORS = ("default_rng", "RandomState", "Random", "SystemRandom", "urandom")
+_NAMED = (types.ModuleType, types.FunctionType, type)
+_MOST_FUNCTIONS = 200
 _LARGEST_CONTAINER = 10_000  # items; of anything larger only the size is watched
 _LARGEST_ARRAY = 16 << 20  # bytes; comparing more on every call would cost more than compiling gains
 
@@ -56,6 +58,7 @@ class Surroundings:
         self._texts: set[str] = set()  # the strings met, which `getattr` may be given
         self._name_parts: set[str] = set()  # the strings in code that calls `getattr`
         self._stems: tuple[str, ...] | None = None  # set once some code is known to compute attribute names
+        self._followed: Counter[str] = Counter()  # functions, by the installed package that has them
         self._root = block
         self._queue = deque([(block, "the block"), *((argument, "an argument") for argument in arguments)])
         for generator in (random, np.random):
@@ -126,7 +129,9 @@ class Surroundings:
         elif isinstance(thing, type):
             self._class(thing)
         elif isinstance(thing, np.ndarray):
-            self._numpy_array(thing, label)
+            self._numpy_array(lambda: thing, label)
+        elif _root_module(type(thing)) == "pandas" and hasattr(type(thing), "iloc"):
+            self._numpy_array(functools.partial(_fingerprint, thing), label)
         elif isinstance(thing, (random.Random, np.random.RandomState, np.random.Generator)):
             self.generators.entry(GeneratorHolder(thing), None, label)
         elif isinstance(thing, Iterator) and _root_module(type(thing)) in _FOREIGN:
@@ -136,9 +141,9 @@ class Surroundings:
             self._contents(thing, label)
             self._object(thing, label)
 
-    def _numpy_array(self, array: np.ndarray, label: str) -> None:
-        if array.nbytes <= _LARGEST_ARRAY:
-            self.snapshot.probe(lambda: (array.shape, array.tobytes()), label)
+    def _numpy_array(self, read: Callable[[], np.ndarray], label: str) -> None:
+        if read().nbytes <= _LARGEST_ARRAY:
+            self.snapshot.probe(lambda: ((array := read()).shape, array.tobytes()), label)
         else:
             self.unwatchable.append((f"{label} is too large a NumPy array to watch. Make it an NDArray", label))
 
@@ -226,7 +231,7 @@ class Surroundings:
     def _function(self, function: types.FunctionType) -> None:
         code, module = function.__code__, str(function.__globals__.get("__name__"))
         root, cells = module.partition(".")[0], dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        if root in _FOREIGN:  # a decorator's wrapper, perhaps
+        if root in _FOREIGN or self._has_seen_enough(root, function):  # a decorator's wrapper, perhaps
             self._queue.append((getattr(function, "__wrapped__", None), function.__name__))
             return
         users = root != _PACKAGE
@@ -249,6 +254,13 @@ class Surroundings:
             elif use.name in function.__globals__ and users:
                 self._variable(function.__globals__, function.__globals__, use)
 
+    def _has_seen_enough(self, package: str, function: types.FunctionType) -> bool:
+        """Of an installed package that knows nothing of MXNet. A small one may hold settings; a large one never ends."""
+        if package == _PACKAGE or "-packages" not in function.__code__.co_filename or _uses_us(package):
+            return False
+        self._followed[package] += 1
+        return self._followed[package] > _MOST_FUNCTIONS
+
     def _variable(self, holder: Any, place: Any, use: bytecode.Use) -> None:
         if (id(place), use.name) in self._variables:
             return
@@ -259,6 +271,20 @@ class Surroundings:
             self._stored.append((holder, place, use.name))
         else:
             self._tallied.add(use.name)
+
+
+@functools.cache
+def _uses_us(package: str) -> bool:
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == package]
+    values = (value for module in modules for value in list(getattr(module, "__dict__", {}).values()))
+    names = (getattr(v, "__name__" if type(v) is types.ModuleType else "__module__", "") for v in values if type(v) in _NAMED)
+    return any(str(name).partition(".")[0] in (_PACKAGE, "mxnet") for name in names)
+
+
+def _fingerprint(table: Any) -> np.ndarray:
+    """The contents of a pandas table or series, which it keeps where no attribute shows them."""
+    values = table.to_numpy()
+    return np.array(repr(values.tolist())) if values.dtype == object else values
 
 
 def _root_module(thing: Any) -> str:
