@@ -1,5 +1,6 @@
 """Things that blocks in libraries do, and that must not keep them from compiling."""
 
+import collections
 import importlib
 
 import pytest
@@ -72,3 +73,112 @@ def test_only_the_start_of_an_unrelated_installed_package_is_searched(tmp_path, 
     block(x)
     library.scale = 5
     close(block(x), x * 5)
+
+
+class Fit:
+    def __init__(self, mean, parts):
+        self.mean, self.parts = mean, parts
+
+
+class Keeper(mx.gluon.HybridBlock):
+    def __init__(self, body):
+        super().__init__()
+        self.body, self.kept = body, None
+        self.hybridize()
+
+    def hybrid_forward(self, F, x):
+        return self.body(self, x)
+
+
+def settled(body):
+    block = Keeper(body)
+    block(sample(2, 3, seed=8))
+    block(sample(2, 3, seed=9))
+    return block
+
+
+def keep_a_fit(self, x):
+    self.kept = Fit(x.mean(axis=0), {"rows": x.shape[0], "both": (x, x * 3), "label": "fit"})
+    return x * 2
+
+
+def test_a_graph_repeats_the_assignment_of_an_object_that_holds_arrays():
+    block = settled(keep_a_fit)
+    earlier, x = block.kept, sample(5, 3)
+    close(replayed(block, x), x * 2)
+    assert type(block.kept) is Fit and block.kept is not earlier and earlier.parts["rows"] == 2
+    assert block.kept.parts["rows"] == 5 and block.kept.parts["label"] == "fit" and block.kept.parts["both"][0] is x
+    close(block.kept.mean, x.mean(axis=0))
+    close(block.kept.parts["both"][1], x * 3)
+    assert "kept" not in vars(Keeper)
+
+
+def test_a_kept_array_can_be_differentiated():
+    x = sample(4, 3)
+    x.attach_grad()
+    with mx.autograd.record():
+        block = settled(keep_a_fit)
+        loss = replayed(block, x).sum() + block.kept.mean.sum()
+    loss.backward()
+    close(x.grad, mx.nd.full(x.shape, 2.25))
+
+
+def test_scratch_space_that_is_reset_on_each_call_compiles_and_exports(tmp_path):
+    def decode(self, x):
+        self.kept = {}
+        for step in range(3):
+            self.kept = {**self.kept, step: x + sum(self.kept.values())}
+        return self.kept[2]
+
+    block, x = settled(decode), sample(4, 3)
+    close(replayed(block, x), x * 4)
+    close(block.kept[1], x * 2)
+    close(reimported(block, tmp_path)(x), x * 4)
+
+
+def test_an_attribute_that_is_read_before_it_is_assigned_is_never_stale():
+    def accumulate(self, x):
+        self.kept = x if self.kept is None else self.kept + x
+        return self.kept
+
+    with pytest.warns(mx.base.HybridizeWarning, match="kept"):
+        block = settled(accumulate)
+    total, x = block.kept, sample(2, 3)
+    close(block(x), total + x)
+    close(block(x), total + 2 * x)
+
+
+def test_a_cache_that_the_first_call_fills_is_still_watched():
+    def scale(self, x):
+        if self.kept is None:
+            self.kept = mx.nd.arange(3)
+        return x * self.kept
+
+    block, x = settled(scale), sample(2, 3)
+    close(replayed(block, x), x * mx.nd.arange(3))
+    block.kept = mx.nd.ones(3)
+    close(block(x), x)
+
+
+@pytest.mark.parametrize("wrap", [lambda y: lambda: y, lambda y: collections.deque([y])], ids=["closure", "deque"])
+def test_what_cannot_be_rebuilt_falls_back(wrap):
+    def keep(self, x):
+        self.kept = wrap(x + 1)
+        return x
+
+    with pytest.warns(mx.base.HybridizeWarning, match="it keeps"):
+        block = settled(keep)
+    block(x := sample(2, 3))
+    close(block.kept() if callable(block.kept) else block.kept[0], x + 1)
+
+
+def test_export_takes_the_way_for_symbols_if_that_for_arrays_reads_values(tmp_path):
+    def checked(F, x):
+        if F is mx.nd and x.sum() > 1e6:
+            raise ValueError("too large")
+        return F.relu(x)
+
+    block, x = hybridized(checked), sample(2, 3)
+    with pytest.warns(mx.base.HybridizeWarning, match="values"):
+        block(x)
+    close(reimported(block, tmp_path)(x), x.relu())

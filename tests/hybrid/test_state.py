@@ -279,8 +279,8 @@ class Stateful(gluon.HybridBlock):
         previous, self.last = self.last, x * 2
         return previous
 
-    def keeps_its_output(self, x):
-        self.last = y = x * 2
+    def keeps_a_sum(self, x):
+        self.last = y = x + self.last
         return y
 
     def collects(self, x):
@@ -288,7 +288,8 @@ class Stateful(gluon.HybridBlock):
         return x
 
     def keeps_a_size(self, x):
-        self.step = x.shape[0]
+        self.step = self.step + x.shape[0]
+        x = x * self.step
         return x
 
     def draws_from_numpy(self, x):

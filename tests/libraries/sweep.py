@@ -38,7 +38,7 @@ def work(command, environment, folder, names):
             crash.save(file_of(folder, name))
 
 
-def ask_mxnet(folder, names):
+def ask_mxnet(folder, names, ours):
     python = os.environ.get("MXNET_PYTHON") or sys.exit("Set MXNET_PYTHON to a Python that has MXNet 1.9.1.")
     environment = {**os.environ, "PYTHONPATH": os.environ.get("MXNET_PYTHONPATH", "")}
     environment |= {
@@ -46,8 +46,13 @@ def ask_mxnet(folder, names):
         "MXNET_SUBGRAPH_BACKEND": "NONE",
     }  # its fusion has wrong answers
     work([python], environment, folder, names)
-    # Its MKL-DNN kernels cannot train some ordinary networks. Its plain ones can, slowly.
-    again = [name for name in names if sweep_report.failed_in_mkldnn(Answer.load(file_of(folder, name)))]
+    # Its MKL-DNN kernels fail on some ordinary networks, and some gradients of its graphs are wrong. The last word
+    # is that of its plain kernels, run imperatively, which are too slow to ask about everything.
+    again = []
+    for name in names:
+        theirs = Answer.load(file_of(folder, name))
+        differs = file_of(ours, name).exists() and sweep_report.judge(Answer.load(file_of(ours, name)), theirs).faults
+        again += [name] if not theirs.without_mkldnn and (differs or sweep_report.failed_in_mkldnn(theirs)) else []
     for name in again:
         file_of(folder, name).unlink()
     work([python], environment | {"MXNET_MKLDNN_ENABLED": "0"}, folder, again)
@@ -65,12 +70,12 @@ def main():
     if not names:
         parser.error(f"no model matches; the names are like {NAMES[0]}")
     theirs, ours = args.cache / "mxnet", args.cache / "regluon"
-    if args.only in (None, "mxnet"):
-        ask_mxnet(theirs, names)
     if args.only in (None, "regluon"):
         for name in [] if args.resume else names:
             file_of(ours, name).unlink(missing_ok=True)
         work([sys.executable, "-m", "regluon", "run"], os.environ, ours, names)
+    if args.only in (None, "mxnet"):
+        ask_mxnet(theirs, names, ours)
     if args.only in (None, "report"):
         pairs = {name: [file_of(folder, name) for folder in (ours, theirs)] for name in names}
         answered = {

@@ -20,7 +20,9 @@ from gluonts.mx.model.seq2seq import _seq2seq_estimator as seq2seq
 from gluonts.mx.model.tpp.deeptpp import _estimator as deeptpp
 
 # DeepTPP's estimator forgets an argument that its splitter requires.
-deeptpp.ContinuousTimeInstanceSplitter = functools.partial(deeptpp.ContinuousTimeInstanceSplitter, freq=pd.offsets.Hour())
+deeptpp.ContinuousTimeInstanceSplitter = functools.partial(
+    deeptpp.ContinuousTimeInstanceSplitter, freq=pd.offsets.Hour()
+)
 
 DRAWS = 400
 ELSEWHERE = {"MLPForecaster": MLPForecasterEstimator}
@@ -30,6 +32,7 @@ ELSEWHERE |= {f"{kind}2QR": getattr(seq2seq, f"{kind}2QRForecaster") for kind in
 SMALL = {"freq": "D", "prediction_length": 3, "context_length": 6, "batch_size": 2, "num_parallel_samples": DRAWS}
 SMALL |= {"dropout_rate": 0.0, "num_cells": 8, "num_layers": 2, "lags_seq": [1, 2, 7], "target_dim": 3, "rank": 2}
 DECODER = {"cardinality": [1], "embedding_dimension": 2, "decoder_mlp_layer": [4], "decoder_mlp_static_dim": 4}
+DECODER |= {"context_length": 3}
 STACKS = {"num_stacks": 2, "widths": [8], "stack_types": ["T", "S"], "expansion_coefficient_lengths": [3]}
 OWN = {
     "DeepState": {"cardinality": [2], "past_length": 8},
@@ -70,7 +73,7 @@ def series_for(name):
     if name == "DeepTPP":
         start = pd.Period("2021-01-04", "h")
         events = [np.stack([rng.uniform(0.2, 0.8, 40), rng.randint(3, size=40)]) for _ in range(2)]
-        return [{"target": target, "start": start, "end": start + 16} for target in events]
+        return [{"target": target, "start": start, "end": start + 30} for target in events]
     values = 3 + np.sin(np.arange(40) / 7 * 2 * np.pi) + rng.uniform(size=(2, 3, 40))
     values[:, 0] = values[:, 1] + values[:, 2]
     if name == "DeepRenewalProcess":

@@ -102,7 +102,7 @@ def hybridized(answer, net, inputs, others):
 
 
 def train(answer, net, inputs, others, train_mode=True, loss=None):
-    """One step of SGD, hybridized if that works. What is compared is how it moves each parameter."""
+    """One step of SGD: hybridized, unless that fails or MXNet is asked again."""
     parameters = [p for p in net.collect_params().values() if not p._deferred_init]
 
     def forward(arguments):
@@ -127,11 +127,15 @@ def train(answer, net, inputs, others, train_mode=True, loss=None):
         answer.keep("changes", [some_of(p.data(), 32) - old for p, old in zip(parameters, before, strict=True)])
 
     with answer.stage("hybridized training"):
+        if answer.without_mkldnn:  # MXNet updates only the statistics that its backward pass reaches
+            inputs[0].attach_grad()
         statistics = [(p, p.data().copy()) for p in parameters if p.grad_req == "null"]
         before = [some_of(p.data(), 32) for p in parameters]
         net.hybridize()
-        step(second_call(answer, net, rehearse, lambda: forward(inputs)))
-    if "hybridized training" in answer.errors:
+        result = second_call(answer, net, rehearse, lambda: forward(inputs))
+        if not answer.without_mkldnn:
+            step(result)
+    if "hybridized training" in answer.errors or answer.without_mkldnn:
         with answer.stage("imperative training"):
             net.hybridize(False)
             restore()
@@ -166,7 +170,13 @@ def few_regions(zoo):
 
 def build(library, name, model):
     zoo = importlib.import_module({"gluoncv": "gluoncv.model_zoo", "gluoncv2": "gluoncv2.model_provider"}[library])
-    with few_regions(zoo) if "rcnn" in name else contextlib.nullcontext():
+    with contextlib.ExitStack() as changes:
+        if "rcnn" in name:
+            changes.enter_context(few_regions(zoo))
+        if name.endswith(("ucf101", "resnet18_v1b_kinetics400")):  # these take for granted that the backbone is trained
+            changes.enter_context(mock.patch.object(mx.gluon.ParameterDict, "reset_ctx"))
+            changes.enter_context(mock.patch.object(mx.gluon.Block, "load_parameters"))
+            changes.enter_context(mock.patch("gluoncv.model_zoo.model_store.get_model_file"))
         net = getattr(zoo, model.maker)(**model.options) if model.maker else zoo.get_model(name, **model.options)
     net.apply(make_repeatable)
     fill(net)

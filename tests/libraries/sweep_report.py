@@ -66,9 +66,7 @@ def worked(answer, stage):
 
 def failed_in_mkldnn(answer):
     text = " ".join(answer.errors.values()).lower()
-    return not answer.without_mkldnn and any(
-        word in text for word in ("dnn", "primitive", "memory", "signal", "crashed")
-    )
+    return any(word in text for word in ("dnn", "primitive", "memory", "signal", "crashed"))
 
 
 def judge(ours, theirs):

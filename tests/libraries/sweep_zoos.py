@@ -48,12 +48,13 @@ GLUONCV = {
         """resnet18_v1 resnet18_v2 resnet18_v1b resnet50_v1b_gn resnet50_v1d resnet50_v1s resnet18_v1b_0.89 resnest14
         se_resnet18_v1 se_resnet18_v2 resnext50_32x4d se_resnext50_32x4d senet_154 densenet121 shufflenet_v1
         shufflenet_v2 squeezenet1.1 mobilenet0.25 mobilenetv2_0.25 mobilenetv3_small darknet53 dla34 alexnet
-        xception xception71""",
+        xception""",
         classifier(),
     ),
     **each("cifar_resnet20_v1 cifar_resnet20_v2 cifar_wideresnet16_10 cifar_resnext29_32x4d vgg11_bn", classifier(32)),
     "cifar_residualattentionnet56": classifier(32),
     **each("residualattentionnet56 nasnet_4_1056 googlenet", classifier(224, 1)),
+    "xception71": classifier(128),
     "inceptionv3": classifier(107),
     "hrnet_w18_small_v1_c": classifier(maker="hrnet_w18_small_v1_c"),
     "hrnet_w18_small_v1_s": Model(maker="hrnet_w18_small_v1_s"),
@@ -97,7 +98,7 @@ GLUONCV = {
     "i3d_inceptionv3_kinetics400": headed(clip(8, 107)),
     "i3d_slow_resnet101_f16s4_kinetics700": headed(clip(2, 64)),
     "slowfast_4x16_resnet50_kinetics400": headed(clip(36, 32)),
-    "siamrpn_alexnet_v2_otb15": Model(((1, 3, 127, 127), (1, 3, 143, 143)), {"bz": 1, "is_train": True}),
+    "siamrpn_alexnet_v2_otb15": Model(((1, 3, 127, 127), (1, 3, 255, 255)), {"bz": 1, "is_train": True}),
 }
 
 SOUND = ((2, 64, 24), [24, 17])  # features over time, and each sequence's length
@@ -137,7 +138,7 @@ GLUONCV2 = {
         """alphapose_fastseresnet101b_coco simplepose_resnet18_coco simplepose_mobile_mobilenetv3_small_w1_coco
         bisenet_resnet18_celebamaskhq centernet_resnet18_voc cgnet_cityscapes dabnet_cityscapes
         fastscnn_cityscapes fpenet_cityscapes icnet_resnetd50b_cityscapes lednet_cityscapes
-        lffd20x5s320v2_widerface sinet_cityscapes lwopenpose2d_mobilenet_cmupan_coco ibppose_coco""",
+        sinet_cityscapes lwopenpose2d_mobilenet_cmupan_coco""",
         sized(64),
     ),
     **each(
@@ -145,6 +146,8 @@ GLUONCV2 = {
         pspnet_resnetd50b_cityscapes""",
         sized(32),
     ),
+    "lffd20x5s320v2_widerface": sized(160),
+    "ibppose_coco": sized(128),
     "superpointnet": Model(images(64, 1, 1), {"in_size": (64, 64), "hybridizable": True, "batch_size": 1}),
     **each("jasper5x3 jasperdr10x5_en quartznet5x5_en_ls", Model(SOUND, {"from_audio": False})),
     "nvpattexp116bazel76": Model(((2, 8, 16, 29), [3, 1])),

@@ -10,7 +10,6 @@ from typing import Any
 from .. import ndarray, symbol
 from .._core.context import Context
 from .._core.errors import UsageError
-from .._hybrid.trace import Trace
 from ..gluon import HybridBlock, Parameter, SymbolBlock
 from ..gluon.block import _regroup
 from ..ndarray import NDArray, _structure
@@ -73,15 +72,11 @@ class _ParameterNames(Parameter):
         return self.list_data() if ctx is list else self._array(ctx)
 
 
-def _nesting(layout: Any, present: list[bool]) -> Any:
-    """A layout as `gluon.block._flatten` describes it."""
-
-    def listed(value: Any) -> Any:
-        if isinstance(value, dict):
-            raise UsageError("MXNet's formats of inputs and outputs cannot describe a dict. Use a list.")
-        return list(map(listed, value)) if isinstance(value, (list, tuple)) else value
-
-    return listed(_structure.rebuild(layout, [0 if is_there else -1 for is_there in present]))
+def _nesting(value: Any) -> Any:
+    """As `gluon.block._flatten` describes it, from nested lists that say where there is an array and where None."""
+    if isinstance(value, dict):
+        raise UsageError("MXNet's formats of inputs and outputs cannot describe a dict. Use a list.")
+    return list(map(_nesting, value)) if isinstance(value, (list, tuple)) else 0 if value else -1
 
 
 class _HybridBlockNames(HybridBlock):
@@ -93,7 +88,7 @@ class _HybridBlockNames(HybridBlock):
         if "_in_format" in vars(self) or example is None:
             return vars(self).get("_in_format")
         _, (_, _, (positional, _)), kinds = example.key
-        return _nesting(positional, [kind is not type(None) for kind in kinds])
+        return _nesting(_structure.rebuild(positional, [kind is not type(None) for kind in kinds]))
 
     @_in_format.setter
     def _in_format(self, nesting: Any) -> None:
@@ -105,8 +100,7 @@ class _HybridBlockNames(HybridBlock):
             return vars(self).get("_out_format")
         from .._hybrid import export
 
-        trace: Trace = export.trace_in_predict_mode(self)[0]
-        return _nesting(trace.layout, [any(part is not None for part in result[:3]) for result in trace.results])
+        return _nesting(export.lower(self).results)
 
     @_out_format.setter
     def _out_format(self, nesting: Any) -> None:
@@ -124,10 +118,8 @@ class _HybridBlockNames(HybridBlock):
             return ()
         from .._hybrid import export
 
-        lowering = export.lower(self)
-        return [
-            symbol.var(name) for name in lowering.symbol.list_inputs() if name not in lowering.arrays
-        ], lowering.symbol
+        graph, weights, *_ = export.lower(self)
+        return [symbol.var(name) for name in graph.list_inputs() if name not in weights], graph
 
 
 def _lend(names: type, kind: type) -> None:

@@ -26,7 +26,9 @@ from .snapshot import ATOMS, CellHolder, GeneratorHolder, PlainHolder, SlotsHold
 
 _LEAVES = (*ATOMS, NDArray)
 _PACKAGE = __name__.partition(".")[0]
-_LIBRARIES = "numpy torch scipy pandas pydantic pydantic_core typing_extensions matplotlib sklearn cv2 PIL tqdm networkx"
+_LIBRARIES = (
+    "numpy torch scipy pandas pydantic pydantic_core typing_extensions matplotlib sklearn cv2 PIL tqdm networkx"
+)
 _FOREIGN = {*sys.stdlib_module_names, *_LIBRARIES.split()}  # their code reads nothing of the user's
 _FRAMEWORK = tuple(f"{_PACKAGE}.gluon._{name}" for name in ("block", "hybrid_block", "parameter", "scope"))
 _OURS_WITH_STATE = (f"{_PACKAGE}.gluon", f"{_PACKAGE}.optimizer")
@@ -43,7 +45,9 @@ _LARGEST_ARRAY = 16 << 20  # bytes; comparing more on every call would cost more
 class Surroundings:
     """A snapshot of all that some objects' code can read, taken before that code runs."""
 
-    def __init__(self, block: Any, arguments: Iterable[Any]) -> None:
+    def __init__(self, block: Any, arguments: Iterable[Any], unwatched: Iterable[tuple[int, str]] = ()) -> None:
+        """`unwatched` has the namespaces' ids and the names of attributes that are left out until `watch` is called."""
+        self._unwatched = set(unwatched)
         self.snapshot = Snapshot()
         self.generators = Snapshot()  # of random numbers; they matter only if the recording moves them
         self.lines = self.snapshot.lines
@@ -63,8 +67,22 @@ class Surroundings:
         self._queue = deque([(block, "the block"), *((argument, "an argument") for argument in arguments)])
         for generator in (random, np.random):
             self.generators.entry(GeneratorHolder(generator), None, "random")
+        self._finish()
+
+    def watch(self, attributes: Mapping[str, Any], name: str) -> None:
+        """Take in an attribute that was left out, before the running code uses it."""
+        self._unwatched.discard((id(attributes), name))
+        self._offer(attributes, name)
+        self._finish()
+
+    @property
+    def reads_dicts(self) -> bool:
+        """Whether some code may get at attributes without naming them to their object."""
+        return bool({"vars", "__dict__"} & self.lines.keys())
+
+    def _finish(self) -> None:
         self._walk()
-        if {"getattr", "vars", "__dict__"} & self.lines.keys():
+        if "getattr" in self.lines or self.reads_dicts:
             self._follow_computed_names()
         for name in self.lines.keys() & set(_NEW_GENERATORS):
             self.unwatchable.append(("it draws from a random number generator that it makes", name))
@@ -207,6 +225,8 @@ class Surroundings:
             self._offer(attributes, name)
 
     def _offer(self, attributes: Mapping[str, Any], name: str) -> None:
+        if (id(attributes), name) in self._unwatched:
+            return
         roles = self._roles.get(name)
         if ("read" in roles or _holds_arrays(attributes[name])) if roles else self._may_be_computed(attributes, name):
             self._queue.append((self.snapshot.entry(attributes, name, name), name))
@@ -277,7 +297,9 @@ class Surroundings:
 def _uses_us(package: str) -> bool:
     modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0] == package]
     values = (value for module in modules for value in list(getattr(module, "__dict__", {}).values()))
-    names = (getattr(v, "__name__" if type(v) is types.ModuleType else "__module__", "") for v in values if type(v) in _NAMED)
+    names = (
+        getattr(v, "__name__" if type(v) is types.ModuleType else "__module__", "") for v in values if type(v) in _NAMED
+    )
     return any(str(name).partition(".")[0] in (_PACKAGE, "mxnet") for name in names)
 
 

@@ -17,6 +17,7 @@ from ..ndarray._tape import live_step
 from ..ndarray._unsized import Unsized
 from .call import Call
 from .control import Undo
+from .keeping import Assignments, CannotRebuild, KeepingTrace, Stores
 from .recorder import Recorder, Remark
 from .snapshot import ATOMS, Snapshot
 from .surroundings import Surroundings
@@ -40,7 +41,9 @@ class Recording:
         of the arrays that are written.
         """
         self._block, self._call = block, call
-        self._surroundings = Surroundings(block, call.leaves)
+        self._assignments = Assignments(block)
+        self._stores: Stores | None = None
+        self._surroundings = Surroundings(block, call.leaves, self._assignments.unwatched)
         self._recorder = Recorder(block, self._surroundings, report)
         self._recorder.control.log = undo
         self.snapshot, self.remarks = self._surroundings.snapshot, self._recorder.remarks
@@ -54,11 +57,14 @@ class Recording:
         self._run(changing)
         self.obstacle = self._recorder.obstacle or self.obstacle or self._lasting_effect()
         self.changed_state = self.may_settle or not self.snapshot.holds()
+        if self.may_settle:
+            self._assignments.remember()
         if self.obstacle is None:
             self._watch_parameters()
             self._surroundings.watch_stores()
             recorder = self._recorder
-            self.trace = Trace(recorder.graph, recorder.captured, self._positions, self._results, self._layout)
+            parts = recorder.graph, recorder.captured, self._positions, self._results, self._layout
+            self.trace = KeepingTrace(self._stores, *parts) if self._stores else Trace(*parts)
             self.trace.recoverable |= self._surroundings.catches
             if recorder.writes and self.trace.taped:
                 self.trace.require_tape(on_tape)
@@ -82,7 +88,8 @@ class Recording:
         originals = {id(stand_in): leaf for stand_in, leaf in zip(given, call.leaves, strict=True)}
         state.recorder, paused, state.paused = recorder, state.paused, False
         try:
-            result = self._block.forward(*args, **kwargs)
+            with self._assignments.observing(self._surroundings, recorder):
+                result = self._block.forward(*args, **kwargs)
         finally:
             state.recorder, state.paused = None, paused
             for stand_in, leaf in zip(given, call.leaves, strict=True):
@@ -93,8 +100,25 @@ class Recording:
             if _contents(container) != contents:
                 self.obstacle = self._remark("it changes a list or dict that it was given")
                 _refill(original, _structure.rebuild(*_swapped(container, originals)))
-        self._take(result, originals)
+        self._take_with_stores(result, originals)
         recorder.check_open(recorder.graph.outputs)
+
+    def _take_with_stores(self, result: Any, originals: dict[int, Any]) -> None:
+        """The arrays in what the call has assigned become further results, and the block gets the caller's copies."""
+        kept: list[Any] = []
+        places = [(block, name) for block, name in self._assignments.overwritten if name in vars(block)]
+        if places and not self._recorder.obstacle:
+            try:
+                self._stores = Stores(places, self._recorder.knows, kept)
+            except CannotRebuild:
+                names = ", ".join(name for _, name in places)
+                self.obstacle = self._remark(
+                    f"it keeps an object that a graph cannot rebuild, in {names}", places[0][1]
+                )
+        self._take((result, kept) if self._stores else result, originals)
+        if self._stores:
+            self.result, kept = self.result
+            self._stores(kept)
 
     def _take(self, result: Any, originals: dict[int, Any]) -> None:
         """Note how the result is put together, and make the caller's copy, which holds none of the recording."""

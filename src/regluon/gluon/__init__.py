@@ -2,5 +2,5 @@
 
 from . import block, contrib, data, loss, model_zoo, nn, parameter, rnn, utils
 from .block import Block, HybridBlock, SymbolBlock
-from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict
+from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict, tensor_types
 from .trainer import Trainer

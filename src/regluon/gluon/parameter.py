@@ -13,9 +13,12 @@ from .._core.dtypes import as_dtype
 from .._core.errors import ArgumentError, DeferredInitializationError, UsageError, suggestion
 from .._formats.files import Path
 from ..ndarray import NDArray
+from ..symbol import Symbol
 from ._parameter import Constant, Parameter, context_list
 
 __all__ = ["Parameter", "Constant", "ParameterDict", "DeferredInitializationError"]
+
+tensor_types = (Symbol, NDArray)
 
 
 class ParameterDict:
