@@ -33,6 +33,7 @@ stubs: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/numpy_overheads.py
 
 fuzz-reference: $(READY)
 	$(BIN)/python tests/ops/reference.py fuzz "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"

@@ -139,7 +139,9 @@ class Control:
                 if node.attrs["kind"] == "cond":
                     results = (first if is_true(given[0]) else second)([])
                 elif node.attrs["kind"] == "foreach":
-                    results = run_foreach(first, given[:rows], given[rows:])
+                    body = node.attrs["bodies"][0]
+                    with using(np_shape=bool(body) and any(row.shape == () for row in body.graph.inputs[:rows])):
+                        results = run_foreach(first, given[:rows], given[rows:])
                 else:
                     limit = parse_int(substituted(node.attrs["limit"], known.__getitem__))
                     results = run_while(first, second, given, limit)

@@ -10,7 +10,8 @@ from typing import Any
 
 from .._core import checks
 from .._core.errors import warn
-from ..ndarray import NDArray
+from .._frontend.methods import Methods
+from ..symbol import Symbol
 from .block import HybridBlock
 
 _TINY = 1e-12  # keeps logarithms and quotients finite
@@ -19,9 +20,9 @@ _TINY = 1e-12  # keeps logarithms and quotients finite
 def _apply_weighting(F: Any, loss: Any, weight: float | None = None, sample_weight: Any = None) -> Any:
     """`loss * sample_weight * weight`, without the factors that are None."""
     weighted = loss
-    if sample_weight is not None:  # between arrays the sign broadcasts, and lets those of mx.np differ in dtype
-        both_arrays = isinstance(loss, NDArray) and isinstance(sample_weight, NDArray)
-        weighted = loss * sample_weight if both_arrays else F.broadcast_mul(loss, sample_weight)
+    if sample_weight is not None:  # the sign lets mx.np's dtypes differ, and broadcasts on all but a classic Symbol
+        by_sign = isinstance(sample_weight, Methods) and type(loss) is not Symbol
+        weighted = loss * sample_weight if by_sign else F.broadcast_mul(loss, sample_weight)
     return weighted if weight is None else weighted * checks.number("Loss", "weight", weight)
 
 

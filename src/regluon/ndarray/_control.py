@@ -17,6 +17,7 @@ from .._ops.attributes import parse_int
 from .._ops.registry import OPERATORS, operator
 from . import _dispatch, _structure
 from ._array import NDArray
+from ._numpy import ndarray
 
 Step = Callable[[list[Any]], list[Any]]  # from the rows and the states, the outputs and then the new states
 
@@ -25,6 +26,10 @@ Step = Callable[[list[Any]], list[Any]]  # from the rows and the states, the out
 def _rows(data: Tensor, *, count: int) -> Sequence[Tensor]:
     """Every row at once. Taken one by one, each row's gradient would be as large as the whole array."""
     return data.unbind()
+
+
+# In NumPy mode, the rows of a vector have no axes.
+operator("_np_rows", view=True, outputs=lambda attrs: attrs.count, internal=True)(_rows)
 
 
 def is_true(value: Any) -> bool:
@@ -50,7 +55,8 @@ def run_foreach(step: Step, data: list[NDArray], states: list[NDArray]) -> list[
     lengths = [len(array) for array in data]
     if not lengths[0] or min(lengths) < lengths[0]:
         raise ArgumentError(f"foreach: the arrays in data must have the same positive length, got {lengths}.")
-    columns = [_dispatch.invoke(OPERATORS["rows"], [x], {"count": n}) for x, n in zip(data, lengths, strict=True)]
+    op = OPERATORS["_np_rows" if state.np_shape or ndarray in map(type, data) else "rows"]
+    columns = [_dispatch.invoke(op, [x], {"count": n}) for x, n in zip(data, lengths, strict=True)]
     steps = []
     for rows in zip(*(column if isinstance(column, list) else [column] for column in columns), strict=False):
         results = step([*rows, *states])

@@ -103,6 +103,8 @@ def put(target: NDArray, key: Any, value: Any) -> None:
     if type(target) is _numpy.ndarray:
         target, key = _without_masks(target, key)
     entries, arrays = _encode(key, target)
+    if len(entries) == 1 and _takes_all(entries[0]):
+        entries = (Ellipsis,)  # `x[:] = value` fills an array without axes too
     if isinstance(value, (int, float, np.number, np.bool_)):
         _dispatch.invoke(_FILL, [target, *arrays], {"key": entries, "scalar": value})
         return
