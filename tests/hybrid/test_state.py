@@ -289,8 +289,7 @@ class Stateful(gluon.HybridBlock):
 
     def keeps_a_size(self, x):
         self.step = self.step + x.shape[0]
-        x = x * self.step
-        return x
+        return x * self.step
 
     def draws_from_numpy(self, x):
         return x + np.random.rand()

@@ -275,7 +275,7 @@ class Surroundings:
                 self._variable(function.__globals__, function.__globals__, use)
 
     def _has_seen_enough(self, package: str, function: types.FunctionType) -> bool:
-        """Of an installed package that knows nothing of MXNet. A small one may hold settings; a large one never ends."""
+        """Of an installed package that knows nothing of MXNet: a small one may hold settings, a large one is slow."""
         if package == _PACKAGE or "-packages" not in function.__code__.co_filename or _uses_us(package):
             return False
         self._followed[package] += 1
