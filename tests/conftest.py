@@ -3,6 +3,15 @@ import pytest
 import regluon as mx
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU, and is skipped where there is none")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not mx.context.num_gpus():
+        pytest.skip("there is no GPU")
+
+
 @pytest.fixture(autouse=True)
 def _seeded_with_fresh_names():
     mx.random.seed(0)

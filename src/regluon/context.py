@@ -1,9 +1,7 @@
 """Devices: `cpu(i)` and `gpu(i)`."""
 
-import torch
-
 from ._core.context import Context, current_context, num_gpus
-from ._core.context import device_of as _device_of
+from ._core.context import memory_info as _memory_info
 
 __all__ = ["Context", "cpu", "cpu_pinned", "gpu", "gpu_memory_info", "current_context", "num_gpus"]
 
@@ -19,10 +17,10 @@ def cpu_pinned(device_id: int = 0) -> Context:
 
 
 def gpu(device_id: int = 0) -> Context:
-    """A CUDA device. That it exists is checked when something is first put there."""
+    """A CUDA or ROCm device, or Apple's GPU. That it exists is checked when something is first put there."""
     return Context("gpu", device_id)
 
 
 def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
     """A GPU's free and total memory, in bytes."""
-    return torch.cuda.mem_get_info(_device_of(gpu(device_id)))
+    return _memory_info(device_id)

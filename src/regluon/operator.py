@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from ._core.context import CPU, Context
+from ._core.context import CPU, Context, context_of
 from ._core.dtypes import NUMPY_TYPE, as_dtype
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
 from ._core.sizes import hint
@@ -312,7 +312,7 @@ def _custom(*data: AnyTensor, op_type: str, env: Env, **options: Any) -> Sequenc
     ]
     if env.device.type == "meta":
         return blanks
-    ctx = Context("gpu", env.device.index) if env.device.type == "cuda" else CPU
+    ctx = context_of(env.device) or CPU
     op = _instance(repr((op_type, options, shapes, dtypes)), lambda: prop.create_operator(ctx, shapes, dtypes))
     outputs, inputs = [in_mode(NDArray(blank, ctx)) for blank in blanks], []
 

@@ -7,7 +7,7 @@ import torch as _torch
 
 from . import ndarray as _nd
 from ._core.context import Context as _Context
-from ._core.context import device_of as _device_of
+from ._core.context import generator_of as _generator_of
 from ._core.errors import ArgumentError as _ArgumentError
 from ._core.modes import not_compilable as _not_compilable
 
@@ -23,11 +23,8 @@ def seed(seed_state: int, ctx: _Context | str = "all") -> None:
     number = int(seed_state) % (1 << 64)
     if ctx == "all":
         _torch.manual_seed(number)
-    elif (device := _device_of(_Context(ctx))).type == "cpu":
-        _torch.default_generator.manual_seed(number)
     else:
-        with _torch.cuda.device(device):
-            _torch.cuda.manual_seed(number)
+        _generator_of(_Context(ctx)).manual_seed(number)
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ._core.context import Context, device_of
+from ._core.context import Context, device_of, memory_info, num_gpus
 from ._core.dtypes import as_dtype
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from ._core.modes import state, using
@@ -191,18 +191,18 @@ def setenv(name: str, value: str | None) -> None:
 
 def get_gpu_count() -> int:
     """The number of GPUs."""
-    return torch.cuda.device_count()
+    return num_gpus()
 
 
 def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
     """A GPU's free and total memory, in MiB."""
-    free, total = torch.cuda.mem_get_info(device_of(Context("gpu", gpu_dev_id)))
+    free, total = memory_info(gpu_dev_id)
     return free >> 20, total >> 20
 
 
 def get_cuda_compute_capability(ctx: Context) -> int:
     """A GPU's compute capability as one number, such as 90 for 9.0."""
-    if ctx.device_type != "gpu":
-        raise ArgumentError(f"Only a GPU has a compute capability, got {ctx}.")
+    if device_of(ctx).type != "cuda":
+        raise ArgumentError(f"Only a CUDA or ROCm GPU has a compute capability, got {ctx}.")
     major, minor = torch.cuda.get_device_capability(device_of(ctx))
     return major * 10 + minor

@@ -78,7 +78,7 @@ def test_a_model_synchronized_over_devices_predicts_but_does_not_train():
         return nd.contrib.SyncBatchNorm(nd.array(BATCH), *parameters(), key="k", ndev=4, eps=0)
 
     assert_allclose(run().asnumpy(), BATCH)
-    with autograd.record(), pytest.raises(NotImplementedError, match="ndev=1"):
+    with autograd.record(), pytest.raises(NotImplementedError, match="at the same time"):
         run()
 
 

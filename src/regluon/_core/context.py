@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
@@ -66,8 +67,7 @@ class Context(metaclass=_WithDefault):
     def empty_cache(self) -> None:
         """Hand this GPU's unused memory back to the driver."""
         if self.device_type == "gpu":
-            with torch.cuda.device(device_of(self)):
-                torch.cuda.empty_cache()
+            torch.get_device_module(device_of(self)).empty_cache()
 
 
 CPU = Context("cpu", 0)
@@ -81,9 +81,59 @@ def current_context() -> Context:
     return context
 
 
+@functools.cache
+def gpu_kind() -> str:
+    """Torch's name for this machine's kind of GPU. To torch, AMD's are "cuda" too."""
+    return "mps" if not torch.backends.cuda.is_built() and torch.backends.mps.is_available() else "cuda"
+
+
 def num_gpus() -> int:
     """How many GPUs PyTorch can use."""
-    return torch.cuda.device_count()
+    return 1 if gpu_kind() == "mps" else torch.cuda.device_count()
+
+
+def context_of(device: torch.device) -> Context | None:
+    """The context for a torch device, if there is one."""
+    if device.type == gpu_kind():
+        return Context("gpu", device.index or 0)
+    return CPU if device.type == "cpu" else None
+
+
+def synchronize(device: torch.device | None = None) -> None:
+    """Wait for a device's work, or for that of all."""
+    if gpu_kind() == "mps":
+        if device is None or device.type == "mps":
+            torch.mps.synchronize()
+    elif device is None:
+        for number in range(num_gpus() if torch.cuda.is_initialized() else 0):
+            torch.cuda.synchronize(number)
+    elif device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
+def memory_info(device_id: int) -> tuple[int, int]:
+    """A GPU's free and total bytes. Apple's share the host's memory, and its driver recommends a limit."""
+    device = device_of(Context("gpu", device_id))
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)
+    total = torch.mps.recommended_max_memory()
+    return max(total - torch.mps.driver_allocated_memory(), 0), total
+
+
+class _AppleGenerator:
+    """Torch keeps that generator private."""
+
+    get_state, set_state = staticmethod(torch.mps.get_rng_state), staticmethod(torch.mps.set_rng_state)
+    manual_seed = staticmethod(torch.mps.manual_seed)
+
+
+def generator_of(context: Context) -> Any:
+    """What draws a context's random numbers. It has `get_state`, `set_state` and `manual_seed`."""
+    device = device_of(context)
+    if device.type == "cuda":
+        torch.cuda.init()
+        return torch.cuda.default_generators[device.index]
+    return _AppleGenerator if device.type == "mps" else torch.default_generator
 
 
 def device_of(context: Context) -> torch.device:
@@ -92,7 +142,7 @@ def device_of(context: Context) -> torch.device:
         return _META if context is SHAPES_ONLY else _HOST
     count = num_gpus()
     if 0 <= context.device_id < count:
-        return torch.device("cuda", context.device_id)
+        return torch.device(gpu_kind(), context.device_id)
     if count:
         cause = f"this machine has {count}, numbered from 0. Use one of those or mx.cpu()"
     elif torch.version.cuda or torch.version.hip:

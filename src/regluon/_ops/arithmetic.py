@@ -22,6 +22,8 @@ def _divide(lhs: Tensor, rhs: Tensor) -> Tensor:
 
 def _modulo(lhs: Tensor, rhs: Tensor) -> Tensor:
     zero = rhs == 0
+    if lhs.is_cpu and not rhs.is_cpu and not lhs.ndim:  # a number, which the gradient's kernel wants beside rhs
+        lhs = lhs.to(rhs.device)
     return torch.where(zero, 0, lhs.remainder(torch.where(zero, 1, rhs)))
 
 

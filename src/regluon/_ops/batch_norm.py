@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from .._core.dtypes import name_of
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.writes import unseen, written
-from .registry import AnyTensor, Attrs, Env, operator
+from .._distributed import group, statistics
+from .registry import OPERATORS, AnyTensor, Attrs, Env, Operator, operator
 from .support import axis_of, expect_float, scalar_like
 
 Results = Tensor | tuple[Tensor, Tensor, Tensor]
@@ -151,13 +152,32 @@ def sync_batch_norm(
     key: str,
     env: Env,
 ) -> Results:
-    """BatchNorm_v1, for a batch that lies on one device. A model trained on several can predict."""
-    if ndev > 1 and env.training and not use_global_stats:
-        raise UnsupportedError(
-            f"sharing batch statistics between devices (ndev={ndev}) is not supported. "
-            "Train with ndev=1 (num_devices=1 in Gluon), which normalizes each device's part by itself."
-        )
+    """BatchNorm_v1 by the statistics of the whole batch: over all workers, or over `ndev` threads with one `key`."""
     flags: dict[str, Any] = {"fix_gamma": fix_gamma, "use_global_stats": use_global_stats, "env": env}
-    return batch_norm_v1(
-        data, gamma, beta, moving_mean, moving_var, eps=eps, momentum=momentum, output_mean_var=output_mean_var, **flags
-    )
+    if not _shares(ndev, env.training, use_global_stats) or data.is_meta:
+        flags |= {"eps": eps, "momentum": momentum, "output_mean_var": output_mean_var}
+        return batch_norm_v1(data, gamma, beta, moving_mean, moving_var, **flags)
+    expect_float("data", data)
+    gamma, beta, _, _ = _checked(data, axis_of(1, data.ndim), (gamma, beta, moving_mean, moving_var))
+    precise, per_channel = data.to(beta.dtype), (-1,) + (1,) * (data.ndim - 2)
+    mean, variance = statistics.of_whole_batch(precise, key, ndev)
+    scale = (variance + eps).rsqrt() if fix_gamma else (variance + eps).rsqrt() * gamma
+    output = torch.addcmul(beta.view(per_channel), precise - mean.view(per_channel), scale.view(per_channel))
+    mean, variance = mean.detach(), variance.detach()
+    if env.recording:
+        _update(moving_mean, moving_var, mean, variance, momentum)
+    return (output.to(data.dtype), mean, variance) if output_mean_var else output.to(data.dtype)
+
+
+def _shares(ndev: int, training: bool, use_global_stats: bool) -> bool:
+    return training and not use_global_stats and (ndev > 1 or group.joined is not None)
+
+
+operator("shared_batch_norm", opaque=True, internal=True, **_TRAITS)(sync_batch_norm)
+
+
+def as_recorded(op: Operator, attrs: dict[str, Any], training: bool) -> Operator:
+    """The operator that a graph gets. An exchange with others cannot be taken back and repeated, so it is opaque."""
+    if op.fn is sync_batch_norm and _shares(attrs.get("ndev", 1), training, attrs.get("use_global_stats", False)):
+        return OPERATORS["shared_batch_norm"]
+    return op

@@ -53,7 +53,9 @@ def copy_make_border(
             raise ArgumentError(f"the image must not be empty, got shape {tuple(src.shape)}.")
         lines = src.index_select(0, _sources(rows, top, bot, type, src.device))
         return lines.index_select(1, _sources(columns, left, right, type, src.device))
-    colour = torch.tensor((*values, *[0.0 if values else value] * channels)[:channels], dtype=torch.float64)
+    colour = torch.tensor(
+        (*values, *[0.0 if values else value] * channels)[:channels], dtype=torch.float64, device="cpu"
+    )
     if not src.is_floating_point() and src.dtype is not torch.bool:
         colour = colour.round().clamp(torch.iinfo(src.dtype).min, torch.iinfo(src.dtype).max)
     result = colour.to(src.device, src.dtype).repeat(shape[1]).repeat(shape[0], 1).reshape(shape)

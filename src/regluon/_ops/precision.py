@@ -1,5 +1,7 @@
 """The operators behind mixed precision, loss scaling and gradient clipping."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -25,6 +27,27 @@ def amp_multicast(*data: AnyTensor, num_outputs: int, cast_narrow: bool = False)
     common = (min if cast_narrow else max)(floats, key=lambda dtype: dtype.itemsize, default=torch.float32)
     changing = (torch.float32,) if cast_narrow else (torch.float16, torch.bfloat16)
     return [array.to(common) if array.dtype in changing else array for array in data]
+
+
+class LossScale(torch.autograd.Function):
+    """Passes data on, and multiplies its gradient by what the loss has been multiplied by when that arrives."""
+
+    factor = 1.0
+
+    @staticmethod
+    def forward(ctx: Any, data: Tensor) -> Tensor:
+        return data.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Tensor:
+        return grads[0] * LossScale.factor
+
+
+@operator("follow_loss_scale", internal=True)
+def follow_loss_scale(data: Tensor) -> Tensor:
+    """Goes before a head such as SoftmaxOutput, which ignores the gradient that it is given."""
+    result: Tensor = LossScale.apply(data)
+    return result
 
 
 @operator("multi_all_finite", count="num_arrays", fixed=("num_arrays",))

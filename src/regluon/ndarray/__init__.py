@@ -3,8 +3,7 @@
 import sys as _sys
 import typing as _typing
 
-import torch as _torch
-
+from .._core.context import synchronize as _synchronize
 from .._frontend.namespaces import populate as _populate
 from . import sparse as sparse
 from ._array import NDArray as NDArray
@@ -40,9 +39,7 @@ else:
 
 def waitall() -> None:
     """Return once all that was asked of every device has been computed."""
-    if _torch.cuda.is_initialized():
-        for device in range(_torch.cuda.device_count()):
-            _torch.cuda.synchronize(device)
+    _synchronize()
 
 
 NDArray._F = _sys.modules[__name__]

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._core.context import Context, as_context, device_of
+from .._core.context import Context, as_context, device_of, synchronize
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.memory import untouched_zeros
 from .._core.modes import not_compilable, state
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
 from .._ops.registry import OPERATORS
-from . import _tape
+from . import _mixed, _tape
 
 _RESHAPE, _COPY, _CAST, _DETACH = (OPERATORS[name] for name in ("reshape_view", "_copyto", "Cast", "detach"))
 
@@ -131,8 +131,8 @@ class NDArray(Methods):
 
     def wait_to_read(self) -> None:
         """Return once the array's values have been computed."""
-        if self._data.is_cuda:
-            torch.cuda.synchronize(self._data.device)
+        if not self._data.is_cpu:
+            synchronize(self._data.device)
 
     # Its memory, for other libraries.
 
@@ -255,7 +255,7 @@ class NDArray(Methods):
 
     def _arithmetic(self, forms: Arithmetic, other: Any, reverse: bool = False) -> Any:
         kind = type(other)
-        if type(self) is NDArray and not state.recording and state.recorder is None:
+        if type(self) is NDArray and not state.recording and state.recorder is None and _mixed.policy is None:
             data = self._data
             try:
                 if kind is NDArray:

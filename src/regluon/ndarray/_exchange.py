@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils import dlpack as torch_dlpack
 
-from .._core.context import CPU, Context
+from .._core.context import CPU, Context, context_of
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype, name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from .._core.modes import not_compilable
@@ -34,14 +34,14 @@ def adopt(array: NDArray, tensor: Any, ctx: Any, writable: bool) -> None:
         raise ArgumentTypeError(f"NDArray() wraps a torch tensor, got {type(tensor).__name__}. Use mx.nd.array().")
     if tensor.dtype not in NUMPY_TYPE:
         raise ArgumentError(f"An NDArray cannot hold {name_of(tensor.dtype)}. Convert the data first.")
-    if not (tensor.is_cpu or tensor.is_cuda):
+    if (home := context_of(tensor.device)) is None:
         raise ArgumentError(f"An NDArray cannot be on the device {tensor.device}. Move the data to the CPU first.")
     if not tensor.is_contiguous():
         raise ArgumentError(f"Only contiguous memory can be shared, got strides {tensor.stride()}. Make a copy first.")
     not_compilable(_SHARING)
     array._data = exposed(tensor.detach())
     if not isinstance(ctx, Context):
-        array._ctx = Context("gpu", tensor.device.index) if tensor.is_cuda else CPU
+        array._ctx = home
     array.writable = writable and ctx is not False  # MXNet had `writable` in second place
 
 

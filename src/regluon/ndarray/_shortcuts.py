@@ -15,7 +15,7 @@ from .._core.modes import state
 from .._frontend.binding import arrange, bind
 from .._ops.failures import explained
 from .._ops.registry import Env, Operator, as_output
-from . import _dispatch
+from . import _dispatch, _mixed
 from ._array import NDArray
 from ._numpy import ndarray
 
@@ -45,7 +45,7 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
         if state.recorder is not None or not args:
             return _dispatch.call(op, args, kwargs)
         first, count = args[0], len(args)
-        if state.recording or type(first) is not NDArray or not single or count > 2:
+        if state.recording or type(first) is not NDArray or not single or count > 2 or _mixed.policy is not None:
             return remembered(args, kwargs)
         # One or two arrays, off the tape: the dispatcher's work, written out, since each call costs a tenth more.
         data = first._data

@@ -113,6 +113,6 @@ def sign_ste(data: NDArray | None = None, out: Any = None, name: str | None = No
 def SparseEmbedding(data: NDArray | None = None, weight: NDArray | None = None, input_dim: int = ..., output_dim: int = ..., dtype: Any = ..., sparse_grad: bool = False, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """Embedding, with a row-sparse gradient whatever `sparse_grad` says."""
 def SyncBatchNorm(data: NDArray | None = None, gamma: NDArray | None = None, beta: NDArray | None = None, moving_mean: NDArray | None = None, moving_var: NDArray | None = None, eps: float = 0.001, momentum: float = 0.9, fix_gamma: bool = True, use_global_stats: bool = False, output_mean_var: bool = False, ndev: int = 1, key: str = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
-    """BatchNorm_v1, for a batch that lies on one device. A model trained on several can predict."""
+    """BatchNorm_v1 by the statistics of the whole batch: over all workers, or over `ndev` threads with one `key`."""
 def while_loop(cond: Callable[..., Any], func: Callable[..., Any], loop_vars: Any, max_iterations: Any = None, name: str = "while_loop") -> tuple[Any, Any]:
     """Run `outputs, loop_vars = func(*loop_vars)` while `cond(*loop_vars)` holds, at most `max_iterations` times. Returns the outputs, stacked and padded with zeros to `max_iterations` rows, and the last loop_vars."""

@@ -1,0 +1,1 @@
+"""Work that is spread over processes, on torch.distributed, or over the threads of one. It knows only tensors."""

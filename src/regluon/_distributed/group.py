@@ -1,0 +1,186 @@
+"""The workers of a run, and what they do together. Every worker makes the same calls on a Channel, in one order."""
+
+from __future__ import annotations
+
+import atexit
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from .._core.errors import MXNetError, UnsupportedError, UsageError
+from .._core.writes import overwrite
+from . import launch
+from .launch import PeerError
+
+joined: Workers | None = None  # set once this process has met others
+
+
+def wire(device: torch.device) -> torch.device:
+    """Where a tensor must be to travel: Gloo and NCCL know nothing of other accelerators."""
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
+def _fingerprint(description: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(description).encode(), digest_size=7).digest())
+
+
+def _bytes_of(tensor: Tensor, device: torch.device) -> Tensor:
+    return tensor.detach().to(device, copy=True).contiguous().view(-1).view(torch.uint8)
+
+
+class Channel:
+    """One sequence of exchanges. Those of different channels may interleave differently on each worker."""
+
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+        self.rank, self.size = dist.get_rank(handle), dist.get_world_size(handle)
+        self.free = False  # its user is gone, and has left nothing under way
+        self._offers: list[Any] = []
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except MXNetError:
+            raise
+        except RuntimeError as error:
+            raise PeerError(
+                f"Worker {self.rank} of {self.size} has lost touch with another, which has ended or has not answered "
+                f"within {launch.timeout():g} s (REGLUON_TIMEOUT).\n"
+                "  Every worker must take the same number of steps. After a crash, start them all again from the "
+                f"last checkpoint.\n  The transport said: {launch.first_line(error)}"
+            ) from None
+
+    def start_sum(self, tensor: Tensor) -> Any:
+        """Begin to sum a tensor on the `wire`, in place. `wait` takes the result."""
+        with self._guarded():
+            return dist.all_reduce(tensor, group=self._handle, async_op=True)
+
+    def wait(self, *works: Any) -> None:
+        with self._guarded():
+            for work in works:
+                work.wait()
+
+    def sum(self, tensor: Tensor) -> Tensor:
+        """A new tensor with the sum over the workers."""
+        total = tensor.detach().to(wire(tensor.device), copy=True).contiguous()
+        self.wait(self.start_sum(total))
+        return total.to(tensor.device)
+
+    def barrier(self) -> None:
+        self.sum(torch.zeros(1))
+
+    def agree(self, description: object, complaint: str) -> None:
+        """Raise on every worker unless all give the same description. Unlike tensors would be mixed up, or crash."""
+        prints = torch.zeros(self.size, dtype=torch.int64)
+        prints[self.rank] = _fingerprint(description)
+        first, *others = self.sum(prints).tolist()
+        for rank, other in enumerate(others, 1):
+            if other != first:
+                raise UsageError(f"Workers 0 and {rank} {complaint}")
+
+    def first(self, tensor: Tensor) -> Tensor:
+        """A new tensor with the first worker's values."""
+        content = _bytes_of(tensor, wire(tensor.device))
+        with self._guarded():
+            dist.broadcast(content, 0, self._handle)
+        return content.view(tensor.dtype).view(tensor.shape).to(tensor.device)
+
+    def share(self, weights: Sequence[Sequence[Tensor]]) -> None:
+        """Give every copy of each weight the first worker's values."""
+        self.agree(
+            [(copies[0].shape, copies[0].dtype) for copies in weights],
+            "have different parameters. Build and initialize the same network on each.",
+        )
+        for copies in weights:
+            values = self.first(copies[0])
+            for copy in copies:
+                overwrite(copy, values)
+        self.wait(*self._offers)
+        self._offers = []
+
+    def hand_down(self, number: int, copies: Sequence[Tensor]) -> None:
+        """Like `share` for one weight, in any order. The first worker does not wait, so it may run ahead alone."""
+        own = torch.tensor([_fingerprint((copies[0].shape, copies[0].dtype))])
+        header, content = own.clone(), _bytes_of(copies[0], torch.device("cpu"))
+        with self._guarded():
+            for tag, part in enumerate((header, content), 2 * number):
+                if self.rank == 0:
+                    self._offers += [dist.isend(part, rank, self._handle, tag) for rank in range(1, self.size)]
+                elif header == own:
+                    dist.recv(part, 0, self._handle, tag)
+        if header != own:
+            raise UsageError(
+                f"A parameter has shape {tuple(copies[0].shape)} on worker {self.rank}, and another shape or dtype on "
+                "worker 0. Give each the same network, and inputs with the same features."
+            )
+        for copy in copies if self.rank else ():
+            overwrite(copy, content.view(copy.dtype).view(copy.shape))
+
+
+class Workers(Channel):
+    """All processes of the run."""
+
+    def __init__(self, local_rank: int) -> None:
+        super().__init__(self._new_handle())
+        self.local_rank = local_rank
+        self._channels: list[Channel] = []
+        self.barrier()  # or else the first worker might end, and its store with it, while others still connect
+
+    @staticmethod
+    def _new_handle() -> Any:
+        return dist.new_group(timeout=timedelta(seconds=launch.timeout()), backend=_backend())
+
+    def channel(self) -> Channel:
+        """A channel for one user. Each holds connections and threads, so those that all have given up serve again."""
+        votes = self.sum(
+            torch.tensor([0, *(channel.free and not channel._offers for channel in self._channels)])
+        ).tolist()[1:]
+        if self.size in votes:
+            chosen = self._channels[votes.index(self.size)]
+            chosen.free = False
+            return chosen
+        with self._guarded():
+            self._channels.append(Channel(self._new_handle()))
+        return self._channels[-1]
+
+
+def _backend() -> str:
+    return "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
+
+
+def join() -> Workers | None:
+    """Meet the other workers, once. None if this process is the only one."""
+    global joined
+    if joined is not None:
+        return joined
+    plan, adopted = launch.from_environment(), dist.is_available() and dist.is_initialized()
+    if not adopted and plan.size == 1 and not plan.scheduled:
+        return None
+    if not dist.is_available():
+        raise UnsupportedError("This build of PyTorch has no torch.distributed. Use kvstore='device', in one process.")
+    local_rank, patience = plan.local_rank or 0, timedelta(seconds=launch.timeout())
+    try:
+        if not adopted:
+            store, rank, local_rank = launch.meet(plan)
+            dist.init_process_group("gloo", store=store, rank=rank, world_size=plan.size, timeout=patience)
+            atexit.register(_leave, os.getpid())
+        if dist.get_world_size() > 1:
+            joined = Workers(local_rank)
+    except MXNetError:
+        raise
+    except (RuntimeError, OSError) as error:
+        raise launch.unreachable(plan, error) from None
+    return joined
+
+
+def _leave(process: int) -> None:
+    if os.getpid() == process and dist.is_initialized():
+        dist.destroy_process_group()

@@ -1,0 +1,127 @@
+"""The stores that several processes share. Each worker holds every value, so there are no servers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable
+from typing import Any
+
+from .._core.context import device_of
+from .._core.writes import overwrite
+from .._distributed import group
+from ..ndarray import NDArray
+from ._base import Key, grouped
+from ._buckets import Gradients, Reducer
+from ._local import KVStore
+
+
+class DistributedStore(KVStore):
+    """Every worker makes the same calls of `init` and `push`, with the same keys in the same order."""
+
+    def __init__(self, handle: str) -> None:
+        super().__init__(handle)
+        self._workers = group.join()
+
+    @property
+    def rank(self) -> int:
+        return self._workers.rank if self._workers else 0
+
+    @property
+    def local_rank(self) -> int:
+        """This worker's number on its machine, by which it chooses a GPU."""
+        return self._workers.local_rank if self._workers else 0
+
+    @property
+    def num_workers(self) -> int:
+        return self._workers.size if self._workers else 1
+
+    def init(self, key: Any, value: Any) -> None:
+        self._agree("init", key, value)
+        super().init(key, value)
+
+    def push(self, key: Any, value: Any, priority: int = 0) -> None:
+        self._agree("push", key, value)
+        super().push(key, value, priority)
+
+    def _agree(self, call: str, key: Any, value: Any) -> None:
+        if self._workers:
+            groups = grouped(call, key, value)
+            self._workers.agree(
+                (call, [(each, arrays[0].shape, arrays[0].dtype) for each, arrays in groups.items()]),
+                f"are not making the same call of {call}. Each must give the same keys, shapes and dtypes, in order.",
+            )
+
+    def _initial(self, key: Key, value: NDArray) -> NDArray:
+        if not self._workers:
+            return super()._initial(key, value)
+        return _like(value, self._workers.first(value._data))
+
+    def _reduce(self, key: Key, arrays: list[NDArray], like: NDArray) -> NDArray:
+        total = super()._reduce(key, arrays, like)
+        return _like(total, self._workers.sum(total._data)) if self._workers else total
+
+    def _barrier(self) -> None:
+        if self._workers:
+            self._workers.barrier()
+
+
+def _like(model: NDArray, values: Any) -> NDArray:
+    if model.stype == "default":
+        return type(model)(values, model.context)
+    return NDArray(values, model.context).tostype(model.stype)
+
+
+class Team:
+    """What a Trainer or a Module does with its counterparts on the other workers. It takes up none of the keys."""
+
+    def __init__(self, store: DistributedStore, workers: group.Workers) -> None:
+        self._store = store
+        self.channel = workers.channel()
+        self.reducer = Reducer(self.channel)
+
+    @staticmethod
+    def of(store: Any) -> Team | None:
+        return Team(store, store._workers) if isinstance(store, DistributedStore) and store._workers else None
+
+    def share(self, weights: list[list[NDArray]]) -> None:
+        """Give every copy of each weight the first worker's values."""
+        tensors = [[copy._data for copy in copies] for copies in weights]
+        self.channel.share(tensors)
+        for copies, values in zip(weights, tensors, strict=True):
+            _settle_sparse(copies, values)
+
+    def hand_down(self, number: int, copies: list[NDArray]) -> None:
+        """The same for one weight, which the workers get at different times."""
+        tensors = [copy._data for copy in copies]
+        self.channel.hand_down(number, tensors)
+        _settle_sparse(copies, tensors)
+
+    def sum(self, grads: Gradients, used: Collection[Hashable], scale: float) -> tuple[dict[Any, NDArray], float]:
+        """The sums for the weights that any worker has used, good until the next pass; and the first's `scale`."""
+        sent, store = grads, self._store
+        if (threshold := store._threshold) is not None:
+            sent = {
+                key: [store._compressed(((id(self), key), at), x, threshold) for at, x in enumerate(copies)]  # type: ignore[arg-type]
+                if key in used
+                else copies
+                for key, copies in grads.items()
+            }
+        sums, scale = self.reducer.sum(sent, used, scale)
+        return {key: _like(grads[key][0], _beside(grads[key][0], total)) for key, total in sums.items()}, scale
+
+
+def _beside(array: NDArray, values: Any) -> Any:
+    return values.to(device_of(array.context))
+
+
+def _settle_sparse(copies: list[NDArray], tensors: list[Any]) -> None:
+    """A sparse array's tensor is only a copy."""
+    for copy, tensor in zip(copies, tensors, strict=True):
+        if copy.stype != "default":
+            assign(copy, _like(copy, tensor))
+
+
+def assign(target: NDArray, source: NDArray) -> None:
+    if target.stype == "default":
+        overwrite(target._data, source._data)
+    else:
+        source.copyto(target)

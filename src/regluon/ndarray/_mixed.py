@@ -1,0 +1,72 @@
+"""Mixed precision: which inputs of an operator are converted, and to what. `contrib.amp` turns it on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .._core.modes import state
+from .._ops.registry import OPERATORS, Operator
+
+HALVES = (torch.float16, torch.bfloat16)
+_CAST, _SCALE = OPERATORS["amp_cast"], OPERATORS["follow_loss_scale"]
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """An operator that it does not name takes what it is given, and the wider dtype if it is given two."""
+
+    dtype: torch.dtype
+    narrow: frozenset[Operator]
+    wide: frozenset[Operator]
+    wide_if: Mapping[Operator, Sequence[tuple[str, Sequence[Any]]]]  # an attribute, and its values that need float32
+    heads: frozenset[Operator]  # they make a gradient of their own, whatever the loss was multiplied by
+
+    def wants(self, op: Operator, attrs: Mapping[str, Any]) -> torch.dtype | None:
+        conditions = self.wide_if.get(op, ())
+        if op in self.wide or any(attrs.get(name, op.defaults.get(name)) in values for name, values in conditions):
+            return torch.float32
+        return self.dtype if op in self.narrow else None
+
+
+policy: Policy | None = None  # for the whole process
+
+
+def conversions(rules: Policy, op: Operator, attrs: Mapping[str, Any], dtypes: Sequence[Any]) -> dict[int, torch.dtype]:
+    """The new dtype, by position, for inputs of these. Indices and labels only ever get wider, and float64 stays."""
+    wanted = rules.wants(op, attrs)
+    if op.writes or op is _CAST or (wanted is None and (len(dtypes) < 2 or op.opaque or op.view)):
+        return {}
+    states, any_input = op.aux_positions(attrs), wanted is torch.float32 or (wanted is not None and op.numpy)
+    floats = {
+        position: dtype
+        for position, dtype in enumerate(dtypes)
+        if dtype and dtype.is_floating_point and position not in states
+        if any_input or op.input_name(position) not in op.free_dtype
+    }
+    found = set(floats.values())
+    if torch.float64 in found:
+        wanted = torch.float64
+    elif wanted is None:
+        if len(found) < 2:
+            return {}
+        wanted = torch.float32
+    return {at: wanted for at, dtype in floats.items() if dtype is not wanted and (dtype in HALVES or wanted in HALVES)}
+
+
+def converted(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any], execute: Callable[..., Any]) -> list[Any]:
+    """The conversions are operators themselves, so the tape, compiled graphs and exported files all have them."""
+    rules, inputs = policy, list(inputs)
+    if rules is None:
+        return inputs
+    for position, dtype in conversions(
+        rules, op, attrs, [None if x is None else x._data.dtype for x in inputs]
+    ).items():
+        x, cast = inputs[position], {"dtype": dtype}
+        inputs[position] = execute(_CAST, [x], cast, cast, x._ctx, None, type(x))
+    if op in rules.heads and state.recording:
+        inputs[0] = execute(_SCALE, inputs[:1], {}, {}, inputs[0]._ctx, None, type(inputs[0]))
+    return inputs
