@@ -1,6 +1,9 @@
 import pytest
 
 import regluon as mx
+from regluon._compiler.native import library
+
+library.wait()  # or which kernels a test runs would depend on when they happen to be ready
 
 
 def pytest_configure(config):

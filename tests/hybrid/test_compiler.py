@@ -11,6 +11,11 @@ from regluon._core import torch_private
 from regluon.gluon import nn
 
 
+@pytest.fixture(autouse=True, params=["", "native"], ids=["own kernels", "torch's kernels"])
+def _with_either_kernels(request, monkeypatch):
+    monkeypatch.setenv("REGLUON_DISABLE", request.param)
+
+
 def residual():
     conv, norm = nn.Conv2D(3, 3, padding=1, in_channels=3), nn.BatchNorm(in_channels=3)
     block = hybridized(lambda F, x: F.relu(norm(conv(x)) + x), conv=conv, norm=norm)
@@ -24,6 +29,7 @@ def code_of(block):
 
 @pytest.mark.parametrize("fusing", [True, False])
 def test_a_residual_layer_becomes_one_kernel_where_torch_has_it(fusing, monkeypatch):
+    monkeypatch.setenv("REGLUON_DISABLE", "native")
     assert torch_private.has_fused_convolution() or not torch.backends.mkldnn.is_available()
     monkeypatch.setattr(
         torch_private, "has_fused_convolution", lambda real=torch_private.has_fused_convolution: fusing and real()
@@ -84,10 +90,10 @@ def test_fused_activations_pass_nan_and_infinity_on(activation):
 
 
 def test_repeats_are_merged_and_draws_are_not():
-    block = hybridized(lambda F, x: F.exp(x) * F.exp(x) + F.random.uniform_like(x) - F.random.uniform_like(x))
+    block = hybridized(lambda F, x: F.sin(x) * F.sin(x) + F.random.uniform_like(x) - F.random.uniform_like(x))
     block(sample(3))
-    assert not np.allclose(replayed(block, sample(3)), (2 * sample(3)).exp())
-    assert code_of(block).count("exp_(") == 1 and code_of(block).count("uniform_like_(") == 2
+    assert not np.allclose(replayed(block, sample(3)), sample(3).sin() ** 2)
+    assert code_of(block).count("sin_(") == 1 and code_of(block).count("uniform_like_(") == 2
 
 
 def test_a_wrong_input_to_a_fused_graph_gets_the_imperative_error():
@@ -95,3 +101,23 @@ def test_a_wrong_input_to_a_fused_graph_gets_the_imperative_error():
     replayed(block, sample(1, 3, 4, 4))
     with pytest.raises(mx.MXNetError, match=r"Convolution: weight must have shape(.|\n)*> conv0"):
         block(sample(1, 5, 4, 4))
+
+
+def test_a_decoder_normalizes_before_it_resizes_and_never_holds_its_activated_input():
+    conv, norm = nn.Conv2D(2, 1), nn.BatchNorm(beta_initializer="normal", running_mean_initializer="normal")
+    body = lambda F, x: norm(F.contrib.BilinearResize2D(conv(F.relu(x) * 2), height=x.shape[2] * 2, width=500))  # noqa: E731
+    block = hybridized(body, conv=conv, norm=norm)
+    block(sample(1, 9, 4, 4))
+    for shape in [(3, 9, 5, 7), (2, 9, 150, 250), (0, 9, 2, 2)]:
+        close(replayed(block, x := sample(*shape)), block.body(nd, x))
+    assert "pointwise_convolution" in code_of(block) and not any(op in code_of(block) for op in ("BatchNorm", "relu"))
+
+
+def test_a_pass_can_be_switched_off(monkeypatch):
+    for names, folded in (("", True), ("merge_repeats, fold_batch_norm", False), ("all", False)):
+        monkeypatch.setenv("REGLUON_DISABLE", names)
+        close(replayed(block := residual(), x := sample(2, 3, 4, 4)), block.body(nd, x))
+        assert ("BatchNorm" not in code_of(block)) == folded
+    monkeypatch.setenv("REGLUON_DISABLE", "fold_batchnorm")
+    with pytest.warns(UserWarning, match="Did you mean 'fold_batch_norm'"):
+        replayed(residual(), x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,30 +11,51 @@ from torch import Tensor
 
 from .._core.writes import Watch
 from .._graph import Graph, Node
+from . import switches
 from .codegen import Generated
 from .effects import is_functional
+from .native import library
 from .numbers import NUMBER_OPS
 from .passes import optimize
 from .passes.cleanup import check_inputs_first, drop_dead_nodes
 from .passes.finite import NotFinite
 from .passes.hoist import split_off_weights
+from .passes.settings import is_cpu_float32
 
 _MOST_SIGNATURES = 64
+_HOT = 0.1  # seconds in one graph, after which building the kernels is worth it
+
+
+class _Optimized:
+    """Off the tape, whatever depends on captured arrays alone is computed once, and again after they change."""
+
+    def __init__(self, recorded: Graph, functional: bool) -> None:
+        graph = optimize(recorded.copy(), functional)
+        weights = split_off_weights(graph) if functional and switches.is_on("split_off_weights") else None
+        self.prepare = Generated(weights, "prepare", exact=False) if weights else None
+        self.main = Generated(graph, "run", exact=not functional)
+        self._prepared: tuple[Watch, list[Tensor]] | None = None
+
+    def weights(self, captured: Sequence[Tensor]) -> Sequence[Tensor]:
+        if self.prepare is None:
+            return captured
+        prepared = self._prepared
+        if prepared is None or prepared[0].stale:
+            self._prepared = prepared = None  # frees the old copies before the new are made
+            watch = Watch(captured)  # first, so that a write during the preparation is not missed
+            self._prepared = prepared = watch, self.prepare.run(*captured)
+        return prepared[1]
 
 
 class Program:
-    """Off the tape, whatever depends on captured arrays alone is computed once, and again after they change."""
-
     def __init__(self, recorded: Graph, exact: bool) -> None:
         """`exact` says that something outside the graph, but in the same call, writes in place."""
         check_inputs_first(recorded)
-        functional = not exact and is_functional(recorded)
-        graph = optimize(recorded.copy(), functional)
-        weights = split_off_weights(graph) if functional else None
-        self._recorded = recorded
-        self._prepare = Generated(weights, "prepare", exact=False) if weights else None
-        self._prepared: tuple[Watch, list[Tensor]] | None = None
-        self._main = Generated(graph, "run", exact=not functional)
+        self._recorded, self._functional = recorded, not exact and is_functional(recorded)
+        wants_kernels = self._functional and switches.is_on("native") and not switches.native_kernels()
+        # While regluon's own kernels are not built: how long it has run.
+        self._waited = 0.0 if wants_kernels and any(map(is_cpu_float32, recorded.nodes)) else None
+        self._form = _Optimized(recorded, self._functional)
         # Dead code can still refuse a shape, so the first call with each set of shapes runs it.
         self._checked: frozenset[Any] | None = frozenset() if _has_dead_operators(recorded) else None
 
@@ -43,7 +65,7 @@ class Program:
 
     @property
     def source(self) -> str:
-        return (self._prepare.source + "\n" if self._prepare else "") + self._main.source
+        return (self._form.prepare.source + "\n" if self._form.prepare else "") + self._form.main.source
 
     def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any]:
         if self._checked is not None:
@@ -52,24 +74,26 @@ class Program:
                 outputs = self._plain.run(*inputs, *captured)
                 self._checked = (self._checked if len(self._checked) < _MOST_SIGNATURES else frozenset()) | {signature}
                 return outputs
+        form, waited = self._form, self._waited
+        start = 0.0 if waited is None else time.perf_counter()
         try:
-            return self._main.run(
-                *inputs, *(captured if self._prepare is None else self._weights(self._prepare, captured))
-            )
+            outputs = form.main.run(*inputs, *form.weights(captured))
         except NotFinite:
             return self._plain.run(*inputs, *captured)
+        if waited is not None:
+            self._ask_for_kernels(waited + time.perf_counter() - start)
+        return outputs
 
-    def _weights(self, prepare: Generated, captured: Sequence[Tensor]) -> list[Tensor]:
-        prepared = self._prepared
-        if prepared is None or prepared[0].stale:
-            self._prepared = prepared = None  # frees the old copies before the new are made
-            watch = Watch(captured)  # first, so that a write during the preparation is not missed
-            self._prepared = prepared = watch, prepare.run(*captured)
-        return prepared[1]
+    def _ask_for_kernels(self, waited: float) -> None:
+        self._waited = waited if library.kernels is None and library.problem is None else None
+        if library.kernels is not None:
+            self._form = _Optimized(self._recorded, self._functional)
+        elif waited > _HOT:
+            library.start_building()
 
     def culprit(self, error: BaseException) -> tuple[Node, list[Any]] | None:
         """The node at which a call failed, and its inputs."""
-        functions = filter(None, (self._main, self._prepare, vars(self).get("_plain")))
+        functions = filter(None, (self._form.main, self._form.prepare, vars(self).get("_plain")))
         return next(filter(None, (function.culprit(error.__traceback__) for function in functions)), None)
 
 

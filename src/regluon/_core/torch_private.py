@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -155,3 +157,16 @@ def has_fused_convolution() -> bool:
     return torch.allclose(fused_convolution(data, packed, None, geometry, ("relu", [], "")), plain.relu()) and all(
         torch.allclose(result, (plain + data).relu()) for result in results
     )
+
+
+# The threads.
+
+
+@functools.cache
+def thread_pool() -> int | None:
+    """The address of GOMP_parallel in the OpenMP library that torch's own kernels use, if it has one."""
+    try:
+        torch_cpu = ctypes.CDLL(os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cpu.so"))
+        return ctypes.cast(torch_cpu.GOMP_parallel, ctypes.c_void_p).value
+    except (OSError, AttributeError):
+        return None

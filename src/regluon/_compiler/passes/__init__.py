@@ -3,33 +3,42 @@
 from collections.abc import Callable
 
 from ..._graph import Graph
+from .. import switches
+from .batch_norm import fold_batch_norm, normalize_before_resizing
 from .buffers import reuse_buffers
 from .cleanup import drop_dead_nodes, merge_repeats
-from .convolution import fold_batch_norm, fuse_convolutions
+from .convolution import fuse_convolutions
+from .elementwise import fuse_elementwise
 from .exits import isolate_outputs, keep_copies_for_the_tape, skip_needless_copies
-from .finite import keep_nan
+from .kernels import use_native_kernels
 from .layout import use_channels_last
+from .pointwise import multiply_pointwise
 
 # These assume that no value is changed after it is made.
 PASSES: list[Callable[[Graph], None]] = [
     merge_repeats,
+    normalize_before_resizing,
     fold_batch_norm,
+    multiply_pointwise,
     fuse_convolutions,
-    keep_nan,
     use_channels_last,
+    use_native_kernels,
+    fuse_elementwise,
     reuse_buffers,
 ]
 
 
 def optimize(graph: Graph, functional: bool) -> Graph:
+    switches.check([rewrite.__name__ for rewrite in PASSES] + ["split_off_weights"])
     drop_dead_nodes(graph)
     if functional:
         if graph.taped:
             keep_copies_for_the_tape(graph)
         isolate_outputs(graph)
         for rewrite in PASSES:
-            rewrite(graph)
-            drop_dead_nodes(graph)
+            if switches.is_on(rewrite.__name__):
+                rewrite(graph)
+                drop_dead_nodes(graph)
         skip_needless_copies(graph)
     graph.verify()
     return graph

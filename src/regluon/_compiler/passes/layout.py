@@ -8,7 +8,7 @@ from ..._graph import Graph, Node, Value
 from ..._graph.graph import redirect
 from ..._ops.registry import operator
 from ..effects import memory_root
-from .convolution import is_planar
+from .settings import is_planar
 
 
 @operator("channels_last", internal=True, aliasing=True)

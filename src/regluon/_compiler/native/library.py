@@ -1,0 +1,138 @@
+"""Builds the kernels for this very processor, once, and keeps them on disk. Without them, PyTorch's kernels serve."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..._core import torch_private
+
+_FILES = ("common.h", "convolution.c", "winograd.c", "products.c", "elementwise.c")
+_FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-shared", "-fPIC")
+# For each function its arguments: p is a pointer and n a number.
+_SIGNATURES = {
+    "use_threads": "p",
+    "lanes": "",
+    "pack": "ppnnnnn",
+    "convolve": "pnpppppnnnnnn",
+    "weight_gradient": "ppppnnnnnn",
+    "multiply_matrices": "pnnnpnnnppnnnnn",
+    "run_chain": "pnpnnnn",
+}
+
+kernels: Any = None  # the library, once it is loaded
+problem: str | None = None  # why it cannot be had
+_builder: threading.Thread | None = None
+_lock = threading.Lock()
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("REGLUON_CACHE") or Path(home, "regluon"))
+
+
+@functools.cache
+def source() -> str:
+    return "".join((Path(__file__).parent / name).read_text() for name in _FILES)
+
+
+@functools.cache
+def processor() -> str:
+    """Its maker, model and features. A home folder may be shared among unlike machines."""
+    with open("/proc/cpuinfo") as file:
+        lines = file.read(1 << 14).partition("\n\n")[0].splitlines()
+    return "\n".join(line for line in lines if line.startswith(("vendor", "model", "flags", "Features", "CPU")))
+
+
+def _name() -> str:
+    key = "\0".join([source(), *_FLAGS, processor(), *platform.libc_ver()])
+    return f"kernels-{hashlib.sha256(key.encode()).hexdigest()[:20]}.so"
+
+
+def open_library(path: Path) -> Any:
+    library = ctypes.CDLL(str(path))
+    for name, arguments in _SIGNATURES.items():
+        getattr(library, name).argtypes = [ctypes.c_void_p if kind == "p" else ctypes.c_int64 for kind in arguments]
+    library.use_threads(torch_private.thread_pool())
+    return library
+
+
+def compile_into(path: Path, *more_flags: str) -> None:
+    compiler = shutil.which(os.environ.get("CC") or "cc") or shutil.which("gcc") or shutil.which("clang")
+    if compiler is None:
+        raise OSError("there is no C compiler (cc, gcc, clang or $CC)")
+    command = [compiler, *_FLAGS, *more_flags, "-x", "c", "-", "-o", str(path)]
+    done = subprocess.run(command, input=source(), capture_output=True, text=True, timeout=600, check=False)
+    if done.returncode:
+        raise OSError(f"{compiler} failed: {done.stderr.strip()[:300]}")
+
+
+@functools.cache
+def look() -> None:
+    """Load the kernels if an earlier run has built them."""
+    global kernels, problem
+    if platform.system() != "Linux" or not torch_private.thread_pool():
+        problem = "they need Linux, and a PyTorch whose threads are GNU OpenMP's"
+        return
+    try:
+        path = cache_folder() / _name()
+        if path.stat().st_uid in (0, os.getuid()):  # another user's file would run as this one
+            kernels = open_library(path)
+    except (OSError, AttributeError):
+        pass  # not built yet, or damaged
+
+
+def _build() -> None:
+    global kernels, problem
+    try:
+        folder: Path | None = cache_folder()
+        cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+    except OSError:
+        folder = None
+    folder = folder if folder and os.access(folder, os.W_OK) else None  # then they serve this process alone
+    try:
+        with tempfile.TemporaryDirectory(dir=folder) as workshop:
+            compile_into(draft := Path(workshop, "kernels.so"))
+            kernels = open_library(draft)
+            if folder:
+                draft.replace(folder / _name())
+    except (OSError, subprocess.SubprocessError) as error:
+        problem = str(error)
+
+
+def start_building() -> None:
+    """It takes some seconds, in the background. A program that ends sooner waits for it, so that it is done once."""
+    global _builder
+    look()
+    with _lock:
+        if kernels is None and problem is None and _builder is None:
+            _builder = threading.Thread(target=_build, name="regluon kernels", daemon=False)
+            _builder.start()
+
+
+def wait() -> bool:
+    """Build the kernels now if need be, and say whether they are there."""
+    start_building()
+    if _builder is not None:
+        _builder.join()
+    return kernels is not None
+
+
+def threads_for(work: int) -> int:
+    """Waking a thread takes as long as a few hundred thousand multiplications."""
+    return min(torch.get_num_threads(), 1 + work // 500_000)
+
+
+def address(tensor: torch.Tensor | None) -> int | None:
+    return None if tensor is None else tensor.data_ptr()

@@ -1,0 +1,203 @@
+"""regluon's own kernels against PyTorch's, through hybridized blocks, at each vector width that this machine can run."""
+
+import platform
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from helpers import close, hybridized, replayed, sample
+from regluon import autograd, nd
+from regluon._compiler import program
+from regluon._compiler.native import library, products
+from regluon.gluon import nn
+
+pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
+quick = settings(max_examples=20, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
+CHANNELS = st.sampled_from([1, 3, 8, 16, 17, 40, 70, 150])
+ACTIVATIONS = [lambda x: x, nd.relu, lambda x: x.clip(-0.2, 0.3), nd.LeakyReLU, nd.tanh]
+
+
+def pairs(least, most):
+    return st.tuples(st.integers(least, most), st.integers(least, most))
+
+
+@pytest.fixture(scope="module", params=["", "-mno-avx512f", "-mno-avx"], autouse=True)
+def _vector_width(request, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param:
+            if platform.machine() != "x86_64":
+                pytest.skip("these widths are x86's")
+            library.compile_into(path := tmp_path_factory.mktemp("kernels") / "kernels.so", request.param, "-O1")
+            patch.setattr(library, "kernels", library.open_library(path))
+        patch.setattr(products, "beats_torch", lambda: True)
+        patch.setattr(products, "_LEAST_WORK", 1)
+        patch.setattr(torch, "get_num_threads", lambda: 3)  # shares that are not equal
+        yield
+
+
+def near(actual, expected):
+    scale = max(np.abs(expected.asnumpy()).max(initial=0), 1e-3)
+    close(actual / scale, expected / scale, 2e-5)
+
+
+def gradients(function, arrays, block):
+    for array in arrays:
+        array.attach_grad()
+    with autograd.record():
+        output = function(*arrays)
+    output.backward(sample(*output.shape, seed=9))
+    learned = [p.grad() for p in block.collect_params().values() if p.grad_req != "null"]
+    return [output, *(grad.copy() for grad in (*(array.grad for array in arrays), *learned))]
+
+
+def same_when_training(block, *shapes):
+    arrays = [sample(*shape, seed=seed) for seed, shape in enumerate(shapes)]
+    gradients(block, [array * 2 for array in arrays], block)
+    ours = gradients(lambda *inputs: replayed(block, *inputs), arrays, block)
+    for actual, expected in zip(ours, gradients(lambda *inputs: block.body(nd, *inputs), arrays, block), strict=True):
+        near(actual, expected)
+    assert "native_(" in block.explain()
+
+
+@quick
+@given(CHANNELS, CHANNELS, pairs(1, 4), pairs(1, 3), pairs(0, 3), pairs(1, 2), pairs(7, 20), st.data())
+def test_any_convolution(channels, filters, kernel, stride, pad, dilate, size, data):
+    depthwise, activation = data.draw(st.booleans()), data.draw(st.sampled_from(ACTIVATIONS))
+    filters, groups = (channels, channels) if depthwise else (filters, 1)
+    conv = nn.Conv2D(
+        filters, kernel, stride, pad, dilate, groups, use_bias=data.draw(st.booleans()), bias_initializer="normal"
+    )
+    block = hybridized(lambda F, x: activation(conv(x) + conv(x * x)), conv=conv)
+    block(sample(1, channels, 7, 7))
+    near(replayed(block, x := sample(2, channels, *size)), block.body(nd, x))
+    assert "finite" not in block.explain()
+    if not depthwise:
+        block.body = lambda F, x: conv(x * 2)
+        same_when_training(block, (2, channels, *size))
+
+
+@quick
+@given(
+    st.sampled_from([16, 23, 64, 135]), st.sampled_from([16, 35, 80, 390]), pairs(0, 2), pairs(3, 30), st.integers(1, 5)
+)
+def test_winograd(channels, filters, pad, size, batch):
+    conv, norm = nn.Conv2D(filters, 3, padding=pad, use_bias=False), nn.BatchNorm()
+    block = hybridized(lambda F, x: norm(conv(x * 2)), conv=conv, norm=norm)
+    block(sample(1, channels, 3, 3))
+    near(replayed(block, x := sample(batch, channels, *size)), block.body(nd, x))
+    same_when_training(block, (batch + 8, channels, *size))
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf])
+def test_what_is_not_finite_spreads_no_further_than_its_window(odd):
+    conv = nn.Conv2D(16, 3, padding=1, in_channels=16)
+    block, x = hybridized(lambda F, x: F.relu(conv(x) + x), conv=conv), sample(2, 16, 24, 24)
+    block(x)
+    x[1, 5, 9, 10] = odd
+    close(replayed(block, x), block.body(nd, x))
+
+
+def test_an_exact_zero_stays_one_where_relu_learns():
+    conv = nn.Conv2D(16, 3, in_channels=16)
+    x = sample(4, 16, 24, 24) * (sample(4, 1, 24, 24, seed=1) > 0.9)
+    block = hybridized(lambda F, x: F.relu(conv(x)), conv=conv)
+    gradients(block, [x], block)
+    near(gradients(block, [x], block)[-1], gradients(lambda x: block.body(nd, x), [x], block)[-1])
+
+
+def test_gradients_of_gradients():
+    conv, dense = nn.Conv2D(16, 3, in_channels=16), nn.Dense(16, in_units=16 * 36)
+    block, found = hybridized(lambda F, x: dense(conv(x).tanh()), conv=conv, dense=dense), []
+    for function in (block, block, lambda x: block.body(nd, x)):
+        (x := sample(16, 16, 8, 8)).attach_grad()
+        with autograd.record():
+            penalty = autograd.grad(function(x), [x], create_graph=True)[0].square()
+        penalty.backward()
+        found.append([conv.weight.grad().copy(), dense.weight.grad().copy(), x.grad])
+    for actual, expected in zip(*found[1:], strict=True):
+        near(actual, expected)
+
+
+@quick
+@given(CHANNELS, pairs(2, 4), pairs(1, 3), pairs(0, 1), pairs(4, 30))
+def test_max_pooling(channels, kernel, stride, pad, size):
+    conv = nn.Conv2D(channels, 1)
+    block = hybridized(lambda F, x: F.Pooling(conv(x), kernel=kernel, stride=stride, pad=pad), conv=conv)
+    block(sample(1, 1, 4, 4))
+    (x := sample(2, 1, *size))[1, 0, 1, 2] = np.nan
+    close(replayed(block, x), block.body(nd, x))
+
+
+@quick
+@given(
+    st.tuples(*[st.sampled_from([16, 17, 50, 64, 130, 400])] * 3),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([(), (2,), (2, 2)]),
+)
+def test_matrix_products(sizes, left, right, batch):
+    rows, depth, columns = sizes
+    multiply = nd.batch_dot if batch else nd.dot
+    block = hybridized(lambda F, a, b: multiply(a, b, transpose_a=left, transpose_b=right).sum(axis=-2))
+    same_when_training(
+        block,
+        batch + ((depth, rows) if left else (rows, depth)),
+        batch + ((columns, depth) if right else (depth, columns)),
+    )
+    dense = nn.Dense(columns, flatten=left, bias_initializer="normal")
+    same_when_training(hybridized(lambda F, x: dense(x), dense=dense), (rows, *batch, depth))
+
+
+EDGES = [0, -0.0, 1e-45, 1e-20, 1e-4, 0.3, 1, 9.9, 20, 87, 88.7, 89, 103, 200, 3e38, np.inf, np.nan]
+STEPS = {
+    **{name: getattr(nd, name) for name in ("abs", "sqrt", "exp", "tanh", "sigmoid", "relu", "reciprocal", "square")},
+    "numbers": lambda x: 2 / (1 - (-x * 3 + 1) / 7 - 0.5) ** 2,
+    "limits": lambda x: nd.minimum(nd.maximum(x.clip(-90, 95), -20), 1),
+    "leaky": nd.LeakyReLU,
+    "pairs": lambda x: nd.maximum(x / (x + x * x), nd.minimum(x - x.abs(), x)),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_elementwise_chains_over_the_whole_range(name):
+    block = hybridized(lambda F, x: STEPS[name](x * 1))
+    block(sample(3))
+    x = nd.array(np.concatenate([EDGES, np.negative(EDGES), np.linspace(-30, 30, 40_001)]))
+    np.testing.assert_allclose(replayed(block, x).asnumpy(), block.body(nd, x).asnumpy(), rtol=1e-6, atol=2e-38)
+    assert "fused_elementwise" in block.explain()
+
+
+def test_a_chain_whose_inputs_come_to_broadcast():
+    block = hybridized(lambda F, x, y: (x.T * y).tanh() + y)
+    block(sample(3, 3), sample(3, 3))
+    for shapes in (((4, 4), (4, 4)), ((1, 5), (5, 2)), ((0, 2), (2, 0))):
+        close(replayed(block, *(arrays := [sample(*shape) for shape in shapes])), block.body(nd, *arrays))
+
+
+def test_a_hot_graph_gets_the_kernels_when_they_are_built(monkeypatch):
+    built, asked = library.kernels, []
+    monkeypatch.setattr(library, "kernels", None)
+    monkeypatch.setattr(library, "start_building", lambda: asked.append(True))
+    block, x = hybridized(lambda F, x: F.relu(x) * 2), sample(5)
+    block(x)
+    replayed(block, x)
+    assert not asked
+    monkeypatch.setattr(program, "_HOT", 0)
+    replayed(block, x)
+    assert asked and "fused_elementwise" not in block.explain()
+    monkeypatch.setattr(library, "kernels", built)
+    for _ in range(2):
+        close(replayed(block, x), block.body(nd, x))
+    assert "fused_elementwise" in block.explain()
+
+
+def test_without_a_compiler_the_reason_is_kept(monkeypatch, tmp_path):
+    for name in ("kernels", "problem", "_builder"):
+        monkeypatch.setattr(library, name, None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("REGLUON_CACHE", str(tmp_path))
+    monkeypatch.delenv("CC", raising=False)
+    assert not library.wait() and "no C compiler" in library.problem and not list(tmp_path.iterdir())
