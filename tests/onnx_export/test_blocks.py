@@ -263,6 +263,27 @@ def test_random_numbers_have_their_distribution(export):
     close([kept.mean(), (kept == 0).mean()], [1, 0.25], 0.03)
 
 
+def test_each_row_of_draws_has_its_own_parameters(export):
+    def draw(F, x):
+        return F.sample_normal(x, x * x, shape=5000), F.sample_uniform(x, x * 3, shape=5000)
+
+    normal, uniform = export(draw, (2,)).run(mx.nd.array([0.5, 1, 1.2]))
+    close([normal.mean(1), normal.std(1)], [[0.5, 1, 1.2], [0.25, 1, 1.44]], 0.07)
+    close([uniform.min(1), uniform.max(1)], [[0.5, 1, 1.2], [1.5, 3, 3.6]], 0.02)
+
+
+def test_numpy_examples_and_plain_arguments(tmp_path):
+    block, ids = Lambda(lambda F, x, ids, factor: F.take(x, ids) * factor), np.array([1, 0, 1])
+    path = mx.onnx.export_block(block, tmp_path / "model.onnx", np.ones((2, 2)), ids, 3)
+    (output,) = onnxruntime.InferenceSession(path).run(None, {"data0": np.eye(2, dtype="float32"), "data1": ids})
+    close(output, np.eye(2)[ids] * 3)
+
+
+def test_bfloat16_is_refused(tmp_path):
+    with pytest.raises(NotImplementedError, match="bfloat16 cannot be exported"):
+        mx.onnx.export_block(Lambda(lambda F, x: x.astype("bfloat16") * 2), tmp_path / "model.onnx", sample(2))
+
+
 @pytest.mark.parametrize("name", ["resnet18_v2", "mobilenetv2_0.25", "squeezenet1.1"])
 def test_the_model_zoo(export, name):
     net = mx.gluon.model_zoo.vision.get_model(name, classes=5)

@@ -41,6 +41,8 @@ def difference(case, session, expected):
 
 def resized(case, session):
     """The same call with each size in turn made larger, where the model leaves it open and the operator takes it."""
+    if case.function == "topk":  # in a long line, the order of its ties is not defined
+        return
     declared = [x.shape for x in session.get_inputs()[1:]]
     for size in sorted({size for x in case.arrays for size in x.shape} - {0}):
         inputs = [

@@ -104,6 +104,14 @@ def test_each_input_has_its_type_and_loops_convert(path):
     close(*run(path, ids=ids, start=start).values(), table[ids].asnumpy().cumsum(0) + start.asnumpy())
 
 
+@pytest.mark.parametrize("order", [("data0", "data1"), ("data1", "data0")])
+def test_shapes_follow_the_graph_or_else_the_numbered_names(path, order):
+    arrays = {"data0": sample(3, 4), "data1": sample(2, 3)}
+    product = sym.dot(sym.var("data1"), sym.var("data0"))
+    mx.onnx.export_model(product, {}, [arrays[name].shape for name in order], onnx_file_path=path)
+    close(*run(path, **{name: arrays[name] for name in order}).values(), mx.nd.dot(arrays["data1"], arrays["data0"]))
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

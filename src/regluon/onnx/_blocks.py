@@ -92,7 +92,7 @@ def model_for(block: Any, examples: Any, dynamic: Any, input_names: Any, output_
 def _own(example: Any) -> Any:
     """A copy, since an array given twice must still be two inputs, and the block may write to it."""
     if isinstance(example, np.ndarray):
-        return array(example)
+        return array(example, dtype=np.float32 if example.dtype == np.float64 else example.dtype)
     return example.detach().copy() if isinstance(example, NDArray) else example
 
 

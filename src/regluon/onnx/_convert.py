@@ -11,10 +11,10 @@ from .._core.errors import HybridizeWarning, UnsupportedError, warn
 from .._core.version import VERSION
 from .._graph import VARIABLE, Graph
 from .._ops.registry import OPERATORS
-from ._library import IR_VERSION, OPSET, library
+from ._library import ELEMENT_TYPES, IR_VERSION, OPSET, library
 from ._numbers import dtype_of
 from ._table import CONVERSIONS
-from ._terms import DATA, Axis, Builder, Term, const
+from ._terms import DATA, Axis, Builder, Term, array_of, const
 from ._walk import BUILT_IN, Walk, needed_nodes
 
 Pattern = Sequence[int | str | None]  # for each axis: an int if it is fixed, and otherwise None or a name
@@ -62,7 +62,7 @@ def model_of(
         with builder.active():
             inputs, sizes = _inputs(builder, graph, input_names, labels)
             weights = [
-                builder.constant(_array_of(tensor), name or "weight")
+                builder.constant(array_of(tensor), name or "weight")
                 for tensor, name in zip(captured, weight_names or [""] * len(captured), strict=True)
             ]
             walk = Walk(builder, dict(zip(graph.inputs + graph.captured, inputs + weights, strict=True)), graph)
@@ -92,13 +92,10 @@ def model_of(
         producer_version=VERSION,
     )
     for term in reversed(constants):
-        model.graph.initializer.add().CopyFrom(onnx.numpy_helper.from_array(term.array, term.name))
+        # Filled in place, since protobuf cannot copy a message of over 2 GB.
+        weight = model.graph.initializer.add(name=term.name, dims=term.shape, data_type=ELEMENT_TYPES[term.dtype])
+        weight.raw_data = term.array.astype(term.array.dtype.newbyteorder("<"), copy=False).tobytes()
     return model
-
-
-def _array_of(tensor: Tensor) -> Any:
-    Term("", tensor.dtype)  # refuses a dtype that NumPy lacks
-    return tensor.detach().cpu().numpy()
 
 
 def _open_axes(graph: Graph, dynamic: bool | Sequence[Pattern], names: Sequence[str]) -> dict[Axis, str]:

@@ -18,7 +18,7 @@ def _rounding(kind: str) -> Callable[[Term], Term]:
     return lambda x: op(kind, x) if x.dtype.is_floating_point else x
 
 
-_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+_FUNCTIONS: dict[Any, Any] = {
     function: conversion
     for functions, conversion in [
         ((operator.add, np.add), operator.add),

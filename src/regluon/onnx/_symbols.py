@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import symbol
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError
 from .._formats.files import Path
 from .._graph import VARIABLE, Value, upstream
 from ..context import cpu
@@ -146,7 +147,7 @@ def _by_name(graph: Symbol, predictor: Symbol, weights: Mapping[str, Any], given
     shapes = _listed(given)
     if isinstance(shapes, (tuple, list)):
         names = next((names for names in (needed, saved, free) if len(names) == len(shapes)), None)
-        shapes = names and dict(zip(names, shapes, strict=True))
+        shapes = names and _paired(predictor, weights, names, shapes)
     if not shapes or not isinstance(shapes, Mapping) or not set(needed) <= set(shapes) <= set(order):
         listed = ", ".join(needed[:8]) + f" and {len(needed) - 8} more" * (len(needed) > 8)
         raise ArgumentError(
@@ -159,6 +160,17 @@ def _by_name(graph: Symbol, predictor: Symbol, weights: Mapping[str, Any], given
                 f"The shape of {name} must hold positive sizes, got {shape!r}. Mark open axes in dynamic_input_shapes."
             )
     return {name: tuple(shape) for name, shape in shapes.items()}
+
+
+def _paired(graph: Symbol, weights: Mapping[str, Any], names: list[str], shapes: Sequence[Any]) -> dict[str, Any]:
+    """In the graph's order or, if only that fits, by name: a block's data2 may be read before its data0."""
+    pairings = [dict(zip(order, shapes, strict=True)) for order in (names, sorted(names, key=lambda n: (len(n), n)))]
+    for pairing in pairings if pairings[0] != pairings[1] else ():
+        known = {name: x.shape for name, x in weights.items()} | pairing
+        with contextlib.suppress(MXNetError):
+            graph.infer_shape_partial(**{name: known[name] for name in graph.list_inputs()})
+            return pairing
+    return pairings[0]
 
 
 def _for_each(what: str, given: Any, inputs: Mapping[str, Any]) -> Mapping[str, Any]:

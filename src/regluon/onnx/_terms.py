@@ -25,15 +25,24 @@ Sources = frozenset[Axis]
 _SMALL = 64  # constants of up to so many elements are shared, and shown to shape inference
 
 
+def _offered(dtype: torch.dtype) -> torch.dtype:
+    if dtype not in ELEMENT_TYPES:
+        raise UnsupportedError(f"{name_of(dtype)} cannot be exported. Cast the model to float32 first.")
+    return dtype
+
+
+def array_of(tensor: torch.Tensor) -> np.ndarray:
+    _offered(tensor.dtype)
+    return tensor.detach().cpu().numpy()
+
+
 class Term:
     """A value in the ONNX graph. `shape` is None where not even the rank is known."""
 
     __array_ufunc__ = None  # so that NumPy's scalars leave arithmetic to this class
 
     def __init__(self, name: str, dtype: torch.dtype, sources: Sources = frozenset(), array: Any = None) -> None:
-        if dtype not in ELEMENT_TYPES:
-            raise UnsupportedError(f"{name_of(dtype)} cannot be exported. Cast the model to float32 first.")
-        self.name, self.dtype, self.array = name, dtype, array
+        self.name, self.dtype, self.array = name, _offered(dtype), array
         self.shape: Any = None if array is None else array.shape
         self.sources = sources  # for a number, the inputs' axes that it is computed from
         self.seen: Any = None  # for a number, what it was when the graph was recorded
@@ -300,7 +309,7 @@ def const(value: Any, dtype: torch.dtype | None = None) -> Term:
         return value if dtype is None else cast(value, dtype)
     if dtype is not None and np.ndim(value) == 0:
         return builder().constant(scalar_like(np.asarray(value).item(), torch.empty(0, dtype=dtype)).numpy())
-    return builder().constant(np.asarray(value, dtype and NUMPY_TYPE[dtype]))
+    return builder().constant(np.asarray(value, None if dtype is None else NUMPY_TYPE[dtype]))
 
 
 def derived(source: Term, array: np.ndarray) -> Term:
@@ -309,6 +318,7 @@ def derived(source: Term, array: np.ndarray) -> Term:
 
 
 def cast(x: Any, dtype: torch.dtype) -> Term:
+    _offered(dtype)
     if not isinstance(x, Term):
         return const(x, dtype)
     if x.dtype is dtype:
@@ -317,14 +327,14 @@ def cast(x: Any, dtype: torch.dtype) -> Term:
         return derived(x, torch.tensor(x.array).to(dtype).numpy())
     if dtype is torch.uint8 and x.dtype.is_floating_point:
         x = cast(x, torch.int32)  # ONNX leaves the direct cast of a negative float undefined
-    (result,) = builder().add("Cast", [x], [dtype], {"to": ELEMENT_TYPES.get(dtype, 0)})
+    (result,) = builder().add("Cast", [x], [dtype], {"to": ELEMENT_TYPES[dtype]})
     result.shape = x.shape
     return result
 
 
 def ops(kind: str, count: int, *inputs: Any, shape: Any = None, **attrs: Any) -> list[Term]:
     """The `count` outputs of an ONNX operator. `shape` gives their sizes where inference would not find them."""
-    terms = [x if x is None else const(x) for x in inputs]
+    terms: list[Any] = [x if x is None else const(x) for x in inputs]
     while terms and terms[-1] is None:
         terms.pop()
     first = int(kind == "Where")  # whose first input is the condition

@@ -19,6 +19,8 @@ from ._terms import pinned
 if TYPE_CHECKING:
     from ._walk import Walk
 
+_BRACKETS = ("getitem", "_np_getitem")
+
 
 class Memory:
     """The views among the values of one graph."""
@@ -56,7 +58,7 @@ class Memory:
         walk, known = self._walk, self._walk.known
         while (view := target.node) in self._aliases and self._shares(view, writer):
             whole = known[target := view.inputs[0]]
-            if view.op == "getitem":
+            if view.op in _BRACKETS:
                 contents = stored(whole, contents, [], walk.attrs_of(view).key)
             else:
                 contents = reshape(contents, whole.shape)
@@ -77,7 +79,7 @@ class Memory:
 
     def _shares(self, view: Node, writer: Node) -> bool:
         """x[key] is a view just when its elements lie in one run, which may depend on the sizes."""
-        if view.op != "getitem":
+        if view.op not in _BRACKETS:
             return True
         source: Any = view.inputs[0]
         key = [entry for entry in spelled_out(view.attrs["key"], len(source.shape)) if entry is not None]

@@ -9,6 +9,7 @@ from . import (
     elementwise,
     indexing,
     layers,
+    numpy_mode,
     recurrent,
     reduction,
     regions,

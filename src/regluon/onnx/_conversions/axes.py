@@ -192,7 +192,7 @@ def tile(a: Attrs, x: Term) -> Term:
 
 @converts("repeat", live="repeats")
 def repeat(a: Attrs, x: Term) -> Term:
-    x, axis = (flat(x), 0) if a.axis is None else (x, a.axis % x.ndim)
+    x, axis = (flat(x), 0) if a.axis is None or not x.ndim else (x, a.axis % x.ndim)
     spread = expand(unsqueeze(x, axis + 1), replaced(x.shape, axis, x.shape[axis], a.repeats))
     return reshape(spread, replaced(x.shape, axis, x.shape[axis] * a.repeats))
 

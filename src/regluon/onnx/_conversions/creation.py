@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from ..._ops.registry import Attrs
-from .._arrays import arange, equal, full, maximum, real, reshape, unsqueeze, vector
+from .._arrays import aligned, arange, equal, full, maximum, real, reshape, unsqueeze, vector
 from .._library import DOUBLE, FLOAT, INT64
 from .._table import converts
-from .._terms import Term, builder, cast, is_int, is_static, op, where
+from .._terms import Term, array_of, builder, cast, is_int, is_static, op, where
 
 converts("_zeros", live="shape")(lambda a: full(a.shape or [1], 0, a.dtype))
 converts("_ones", live="shape")(lambda a: full(a.shape or [1], 1, a.dtype))
@@ -25,8 +25,7 @@ converts("size_array")(lambda a, x: vector([math.prod(x.shape)]))
 
 @converts("constant")
 def constant(a: Attrs) -> Term:
-    Term("", a.value.dtype)  # refuses a dtype that NumPy lacks
-    return builder().constant(a.value.detach().cpu().numpy())
+    return builder().constant(array_of(a.value))
 
 
 def _steps(count: Any, start: Any, step: Any, repeat: int, dtype: torch.dtype) -> Term:
@@ -76,5 +75,15 @@ def _random(kind: str, form: Any) -> None:
     converts(f"_random_{kind}_like")(lambda a, x: form(a, x.shape, x.dtype))
 
 
+def _sampler(kind: str, form: Any) -> None:
+    @converts(f"_sample_{kind}", live="shape")
+    def conversion(a: Attrs, first: Term, second: Term) -> Any:
+        shape = [*first.shape, *(a.shape or ())]
+        first, second = (aligned(cast(x, a.results[0].dtype), 0, len(shape)) for x in (first, second))
+        return form(drawn(kind.capitalize(), shape, first.dtype), first, second)
+
+
+_sampler("uniform", lambda draws, low, high: draws * (high - low) + low)
+_sampler("normal", lambda draws, mean, deviation: draws * deviation + mean)
 _random("uniform", lambda a, shape, dtype: drawn("Uniform", shape, dtype) * (a.high - a.low) + a.low)
 _random("normal", lambda a, shape, dtype: drawn("Normal", shape, dtype) * a.scale + a.loc)

@@ -77,7 +77,7 @@ def _modulo(left: Term, right: Term) -> Term:
     return where(truth(right), left % where(truth(right), right, 1), 0)
 
 
-_BINARY: dict[str, Callable[[Term, Term], Any]] = {
+BINARY: dict[str, Callable[[Term, Term], Any]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -107,10 +107,10 @@ def _with_scalar(name: str, function: Callable[[Term, Term], Any], on_left: bool
         return function(scalar, x) if on_left else function(x, scalar)
 
 
-for _name, _kernel in _BINARY.items():
+for _name, _kernel in BINARY.items():
     converts(f"broadcast_{_name} _{_name}")(lambda a, x, y, function=_kernel: function(x, y))
 for _name, (_form, _on_left) in SCALAR_FORMS.items():
-    _with_scalar(_name, _BINARY[_form.removeprefix("broadcast_")], _on_left)
+    _with_scalar(_name, BINARY[_form.removeprefix("broadcast_")], _on_left)
 converts("_scatter_elemwise_div")(lambda a, x, y: x / y)
 _with_scalar("_scatter_plus_scalar", operator.add, False)
 _with_scalar("_scatter_minus_scalar", operator.sub, False)

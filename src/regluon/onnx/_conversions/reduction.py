@@ -85,7 +85,7 @@ def moments(a: Attrs, x: Term) -> list[Term]:
 
 
 def _lines(x: Term, axis: int | None) -> tuple[Term, int]:
-    return (flat(x), 0) if axis is None else (x, axis % x.ndim)
+    return (flat(x), 0) if axis is None or not x.ndim else (x, axis % x.ndim)
 
 
 def _position(kind: str, a: Attrs, x: Term) -> Term:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..._ops.registry import Attrs
 from .._arrays import (
     arange,
     clip,
+    concat,
     count,
     expand,
     fill_where,
@@ -18,6 +20,7 @@ from .._arrays import (
     maximum,
     minimum,
     narrow,
+    reduce,
     reshape,
     select,
     stack,
@@ -132,6 +135,18 @@ def grid_generator(a: Attrs, x: Term) -> Term:
     if a.transform_type == "affine":
         return _affine_grid(x, a.target_shape)
     return _normalized(widened(x) + _pixels(x.shape[2], x.shape[3], widened(x)))
+
+
+@converts("Correlation")
+def correlation(a: Attrs, first: Term, second: Term) -> Term:
+    reach = a.max_displacement
+    first, second = (op("Pad", widened(x), vector([0, 0, a.pad_size, a.pad_size] * 2)) for x in (first, second))
+    height, width = (size - 2 * reach for size in first.shape[2:])
+    first, costs = narrow(narrow(first, 2, reach, height), 3, reach, width), []
+    for y, x in itertools.product(range(reach % a.stride2, 2 * reach + 1, a.stride2), repeat=2):
+        moved = narrow(narrow(second, 2, y, height), 3, x, width)
+        costs.append(reduce("Mean", first * moved if a.is_multiply else op("Abs", first - moved), [1], True))
+    return op("AveragePool", concat(costs, 1), kernel_shape=[a.kernel_size] * 2, strides=[a.stride1] * 2)
 
 
 def _bilinear(x: Term, rows: Term, columns: Term) -> Any:
