@@ -4,10 +4,13 @@ from . import attribute, autograd, base, context, gluon, initializer, name, ndar
 from ._compat import install_as_mxnet
 from ._core.lazy import lazy_modules as _lazy_modules
 from ._core.version import VERSION as __version__
+from ._distributed.launch import exit_unless_worker as _exit_unless_worker
 from .attribute import AttrScope
 from .base import MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu
 from .util import is_np_array, is_np_shape, np_array, np_shape, set_np_shape, use_np, use_np_array, use_np_shape
+
+_exit_unless_worker()
 
 nd, sym, init, rnd = ndarray, symbol, initializer, random
 

@@ -182,3 +182,40 @@ def test_export_takes_the_way_for_symbols_if_that_for_arrays_reads_values(tmp_pa
     with pytest.warns(mx.base.HybridizeWarning, match="values"):
         block(x)
     close(reimported(block, tmp_path)(x), x.relu())
+
+
+@pytest.mark.parametrize("group", [mx.sym.Group, mx.nd.Group])
+def test_a_group_of_a_blocks_values_is_a_flat_list(group):
+    block = hybridized(lambda F, x: group([group([x + 1]), group([x * 2, -x])]))
+    block(sample(2))
+    x = sample(3, seed=1)
+    for got, want in zip(replayed(block, x), [x + 1, x * 2, -x], strict=True):
+        close(got, want)
+
+
+def test_a_blocks_values_answer_what_was_asked_of_symbols():
+    def body(F, x):
+        (shape,) = x.infer_shape(data=(1, 3))[1]
+        return F.relu(x, name=f"{x.name}_relu") / shape[1] * len(x.list_outputs())
+
+    block, x = hybridized(body), sample(2, 5)
+    block(sample(1, 3))
+    close(replayed(block, x), x.relu() / 5)
+    assert not hasattr(x, "name")
+    x.name = "mine"
+    assert x.name == "mine"
+
+
+def test_a_cache_for_each_size_settles():
+    ramps = {}
+
+    def body(F, x):
+        if x.shape[0] not in ramps:
+            ramps[x.shape[0]] = F.arange(x.shape[0])
+        return x + ramps[x.shape[0]]
+
+    block = hybridized(body)
+    for size in [2, 3, 4, 5] * 2:
+        block(sample(size))
+    for size in [2, 3, 4, 5]:
+        close(replayed(block, sample(size, seed=1)), sample(size, seed=1) + mx.nd.arange(size))

@@ -22,6 +22,7 @@ MOST_ENTRIES = 32
 MOST_RETRACES = 16  # in a burst. Calls earn them back, so a setting that changes once an epoch never runs out.
 _EARNED_BY_REPLAY, _EARNED_BY_WAITING = 1 / 8, 1 / 256
 _MOST_PROOFS = 256
+_MOST_UNSETTLED = 8  # sizes in a row; a block may fill a cache for each
 
 
 @dataclass(eq=False)
@@ -47,7 +48,7 @@ class Cache:
         self.example: Example | None = None  # the latest call
         self._proven: dict[Any, Entry] = {}
         self._changing: set[tuple[Any, int]] = set()  # (key, position) of number arguments that have changed
-        self._unsettled: set[Any] = set()  # keys whose latest recording left a mark on the block
+        self._unsettled: dict[Any, set[Any]] = {}  # by key, the sizes whose recordings have left a mark on the block
         self._unsteady: Remark | None = None  # what used up the retraces
         self._fell_back = False
         self._allowance = float(MOST_RETRACES)
@@ -102,8 +103,9 @@ class Cache:
         recording = Recording(block, call, changing, functools.partial(self._report, block))
         for remark in recording.remarks:
             self._tell(block, remark, remark.text)
-        if recording.may_settle and call.key not in self._unsettled:
-            self._unsettled.add(call.key)
+        marked = self._unsettled.get(call.key, set())
+        if recording.may_settle and call.details not in marked and len(marked) < _MOST_UNSETTLED:
+            self._unsettled[call.key] = {*marked, call.details}
             return recording.result
         self._store(call, recording, changing, why if self.entries is tried else None)
         if recording.obstacle:
@@ -131,7 +133,7 @@ class Cache:
             call.key, call.details, constants, snapshot, recording.weights, recording.trace, recording.obstacle
         )
         with self._lock:
-            self._unsettled.discard(call.key)
+            self._unsettled.pop(call.key, None)
             current = [old for old in self.entries if old.weights.holds()]  # the others hold replaced weights
             graphs_first = sorted([entry, *current], key=lambda each: each.trace is None)
             self.entries, self._proven = graphs_first[:MOST_ENTRIES], {}

@@ -11,7 +11,7 @@ import torch
 from .._core.context import device_of
 from .._core.modes import state
 from .._core.sizes import hint
-from ..ndarray import NDArray, _structure
+from ..ndarray import NDArray, _mixed, _structure
 from ..ndarray._numpy import DENSE
 from .snapshot import ATOMS
 
@@ -71,7 +71,7 @@ class Call:
                 kinds.append(type(leaf))
                 details.append(_describe(leaf))
         self.key = (
-            (state.recording, state.training, state.context, state.np_shape, state.np_array),
+            (state.recording, state.training, state.context, state.np_shape, state.np_array, _mixed.policy),
             self.layout,
             tuple(kinds),
         )

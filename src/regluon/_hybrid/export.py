@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .. import symbol
+from .._core.context import gpu_kind
 from .._core.errors import HybridizeError, HybridizeWarning, Location, MXNetError, warn
 from .._core.modes import using
 from .._formats import params
@@ -80,7 +81,7 @@ def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[st
     """MXNet reads only the files of the mode that it is in, so they are written in that of the block's latest call."""
     if (example := block._cache.example) is None:
         return _write(block, path, epoch, remove_amp_cast)
-    np_shape, np_array = example.key[0][3:]
+    np_shape, np_array = example.key[0][3:5]
     numpy_inputs = any(isinstance(kind, tuple) and kind[-1] is ndarray for kind in example.key[2])
     with using(np_shape=np_shape or numpy_inputs, np_array=np_array):
         return _write(block, path, epoch, remove_amp_cast)
@@ -143,7 +144,7 @@ def _trace_on_zeros(block: Any, example: Example) -> Trace:
 
     try:
         modes = using(recording=False, training=False, recorder=None, in_block=True, context=ctx)
-        with _attributes_kept(block), modes, torch.random.fork_rng(_gpus_of(ctx)):
+        with _attributes_kept(block), modes, torch.random.fork_rng(_gpus_of(ctx), device_type=gpu_kind()):
             for _ in range(2):  # the first run in a mode may fill a cache
                 recording = Recording(block, Call(*example.arguments({called_on: ctx})), (), refuse, undo)
                 if not recording.may_settle:

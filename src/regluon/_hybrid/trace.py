@@ -6,10 +6,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import torch
-
 from .._compiler import GuardFailure
 from .._compiler.effects import draws, memory_root, written_by
+from .._core.context import CPU, generator_of
 from .._core.errors import MXNetError
 from .._graph import Graph, Node
 from .._ops.failures import explained
@@ -101,7 +100,7 @@ class Trace:
         externals = [*inputs, *self.captured]
         restore_arrays = Undo()
         restore_arrays.remember(externals[position]._data for position in self._written)
-        generators = [_generator_of(ctx) for ctx in self._draws_on]
+        generators = [generator_of(ctx or CPU) for ctx in self._draws_on]
         states = [generator.get_state() for generator in generators]
 
         def undo() -> None:
@@ -110,10 +109,6 @@ class Trace:
                 generator.set_state(before)
 
         return undo
-
-
-def _generator_of(ctx: Any) -> torch.Generator:
-    return torch.cuda.default_generators[ctx.device_id] if ctx.device_type == "gpu" else torch.default_generator
 
 
 def _as_imperative(stop: Stopped) -> Exception:

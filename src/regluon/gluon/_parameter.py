@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -27,6 +28,10 @@ from ..ndarray.sparse._updates import declare_row_sparse
 
 _F = NDArray._F
 _initializing = threading.RLock()  # several threads may make a block's first call together
+
+
+# What to call, once, with the copies of a parameter that has yet to get its values.
+WHEN_PLACED: weakref.WeakKeyDictionary[Parameter, Any] = weakref.WeakKeyDictionary()
 
 
 def context_list(ctx: Any) -> list[Context]:
@@ -198,6 +203,8 @@ class Parameter:
             values = values if values.stype == "default" else values.tostype("default")
             values = in_mode(values).astype(self._dtype, copy=False)
             arrays = {ctx: values.as_in_context(ctx) if spare else values.copyto(ctx) for ctx in contexts}
+            if WHEN_PLACED and (waiting := WHEN_PLACED.pop(self, None)):
+                waiting(list(arrays.values()))
             for data in arrays.values() if self._learns else ():
                 self._attach_grad(data)
         self._shape = tuple(values._data.shape)

@@ -13,6 +13,7 @@ from .._core.modes import not_compilable, state
 from .._formats import files
 from ..ndarray import NDArray
 from . import _trainer_states
+from ._trainer_workers import Workers
 from .parameter import Parameter, ParameterDict
 
 __all__ = ["Trainer"]
@@ -72,6 +73,7 @@ class Trainer:
         self._as_given: list[Parameter] = list(dict.fromkeys(given))
         self._number(list(dict.fromkeys(params)))
         self._checked: list[dict[int, NDArray]] | None = None  # what `_due` found for the step in progress
+        self._workers = Workers.of(self._store, self._params)  # None, unless other processes take part
 
     def _number(self, params: list[Parameter]) -> None:
         self._params = params
@@ -139,7 +141,10 @@ class Trainer:
 
     def _allreduce_grads(self) -> None:
         """Subclasses replace this to sum over processes in a way of their own."""
-        if self._kvstore is not None and not self._update_on_kvstore:
+        if self._workers is not None:
+            self._optimizer.rescale_grad = self._workers.sum_gradients(self._optimizer.rescale_grad)
+            self._checked = None  # other workers may have used other parameters
+        elif self._kvstore is not None and not self._update_on_kvstore:
             self._exchange([index for index, param in enumerate(self._params) if param._learns and param._arrays])
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
@@ -193,7 +198,9 @@ class Trainer:
         by_name, wanted = isinstance(self._kvstore_params["kvstore"], str), self._kvstore_params["update_on_kvstore"]
         if by_name and self._store_is_local() and all(len(param._arrays) < 2 for param in self._params):
             return
-        if wanted is None:
+        if self._workers is not None:
+            wanted = False
+        elif wanted is None:
             # Sparse gradients are cheap to pass round, and whole weights are not.
             dense = all(param._grad_stype == "default" for param in self._params)
             wanted = dense and self._store_can_update() and os.environ.get("MXNET_UPDATE_ON_KVSTORE") != "0"

@@ -7,6 +7,7 @@ from .._core.context import synchronize as _synchronize
 from .._frontend.namespaces import populate as _populate
 from . import sparse as sparse
 from ._array import NDArray as NDArray
+from ._as_symbol import Group as Group
 from ._codecs import imdecode as imdecode
 from ._control import cond as _cond  # registers the three with `contrib`
 from ._creation import array as array

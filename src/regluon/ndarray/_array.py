@@ -18,11 +18,12 @@ from .._core.modes import not_compilable, state
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
 from .._ops.registry import OPERATORS
 from . import _mixed, _tape
+from ._as_symbol import SymbolQuestions
 
 _RESHAPE, _COPY, _CAST, _DETACH = (OPERATORS[name] for name in ("reshape_view", "_copyto", "Cast", "detach"))
 
 
-class NDArray(Methods):
+class NDArray(Methods, SymbolQuestions):
     """An n-dimensional array on one device. Make one with `nd.array`, `nd.zeros` and the like."""
 
     # `_data` never needs a gradient and is never rebound. While `_step` is live, `_tracked`

@@ -12,9 +12,10 @@ from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
 from .._core.modes import state
 from .._core.sizes import hint, pinned
 from .._frontend.binding import arrange, bind
+from .._ops.batch_norm import as_recorded
 from .._ops.failures import check_dtypes, explained
 from .._ops.registry import OPERATORS, Env, Operator, as_output
-from . import _unsized
+from . import _mixed, _unsized
 from ._array import NDArray
 from ._numpy import ndarray
 from ._tape import Step, live_step
@@ -66,7 +67,7 @@ def _write_results(op: Operator, result: Any, targets: list[NDArray]) -> None:
     if len(results) != len(targets):
         raise ArgumentError(f"{op.name} has {len(results)} outputs, but out holds {len(targets)}.")
     for source, target in zip(results, targets, strict=True):
-        if source._data.dtype is not target._data.dtype and op.name != "_copyto":
+        if source._data.dtype is not target._data.dtype and op.name != "_copyto" and _mixed.policy is None:
             raise explained(op, ArgumentTypeError("out must have the result's dtype."), [source._data, target._data])
     for source, target in zip(results, targets, strict=True):
         write(target, source)
@@ -131,10 +132,13 @@ def execute(
     name: str | None,
     kind: type[NDArray] = NDArray,
 ) -> Any:
+    if _mixed.policy is not None:
+        inputs = _mixed.converted(op, inputs, attrs, execute)
     recording = state.recording
     tensors: list[Any] = [None if x is None else x._data for x in inputs]
     parents = []
     if (op.writes or op.aux or op.opaque) and state.recorder is not None:
+        op = as_recorded(op, attrs, state.training)
         state.recorder.control.before(op, inputs)
     if recording and op is not _DETACH:
         for position, x in enumerate(inputs):

@@ -16,7 +16,7 @@ from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._core.modes import state
 from .._frontend.methods import ARITHMETIC, shape_argument
 from .._frontend.numpy_methods import SIGNS, NumpyMethods, check_cast_options, functions
-from . import _tape
+from . import _mixed, _tape
 from ._array import NDArray
 
 _DTYPES = {dtype: np.dtype(numpy_type) for dtype, numpy_type in NUMPY_TYPE.items()}
@@ -78,7 +78,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         return bool((self == value).any())
 
     def _on_gpu(self, text: str) -> str:
-        return text.format(self._ctx) if self._data.is_cuda else ""
+        return text.format(self._ctx) if self._ctx.device_type == "gpu" else ""
 
     def __repr__(self) -> str:
         values = self._readable()
@@ -154,7 +154,7 @@ def _quick(sign: str, reverse: bool) -> Callable[[ndarray, Any], Any]:
     def method(self: ndarray, other: Any) -> Any:
         data, kind = self._data, type(other)
         if data.is_floating_point():
-            quiet = not state.recording and state.recorder is None
+            quiet = not state.recording and state.recorder is None and _mixed.policy is None
             if kind is float or kind is int:
                 if quiet:
                     return ndarray(with_number.fn(data, scalar=other), self._ctx)

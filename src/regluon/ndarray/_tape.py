@@ -7,7 +7,7 @@ fresh), and which results an earlier backward pass has used up (those are consta
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import torch
@@ -42,6 +42,10 @@ class Leaf(Step):
 
     def __init__(self, tensor: Tensor, grad: NDArray, req: str) -> None:
         self.parents, self.tensor, self.grad, self.req, self.fresh = (), tensor, grad, req, False
+
+
+# Each is told of the leaves that a backward pass is about to fill, and may answer with what to call once it has.
+OBSERVERS: list[Callable[[Sequence[Leaf]], Callable[[], None] | None]] = []
 
 
 def live_step(array: NDArray) -> Step | None:
@@ -122,6 +126,7 @@ def differentiate(
     pairs = [(head._tracked, _seed(head, given, create)) for head, given in zip(heads, head_grads, strict=True)]
     pairs = [pair for pair in pairs if pair[0].requires_grad]
     found: Sequence[Tensor | None] = [None] * len(wanted)
+    endings = [observe(leaves) for observe in tuple(OBSERVERS)] if OBSERVERS and variables is None else ()
     before, state.training = state.training, train_mode
     try:
         if pairs:
@@ -142,6 +147,8 @@ def differentiate(
                 step.parents = None
     if variables is None:
         _store(leaves, found)
+        for ending in filter(None, endings):
+            ending()
         return []
     return [
         torch.zeros_like(tensor) if grad is None else grad.to_dense()

@@ -14,7 +14,7 @@ from .._core.modes import state
 from .._core.sizes import pinned
 from .._ops.numpy.arithmetic import FORMS
 from .._ops.registry import OPERATORS, Operator, as_output
-from ..ndarray import NDArray, _creation, _dispatch
+from ..ndarray import NDArray, _creation, _dispatch, _mixed
 from ..ndarray._numpy import ndarray
 from ..symbol import Symbol, _build
 from ..util import check_ufunc_options
@@ -64,7 +64,7 @@ def run(name: str, /, *inputs: Any, out: Any = None, ctx: Any = None, **attrs: A
 
 def _directly(op: Operator, inputs: tuple[ndarray, ...], attrs: dict[str, Any]) -> Any:
     """For a small array the dispatcher's bookkeeping costs more than the kernel, and off the tape little is needed."""
-    if not state.recording and op.outputs == 1 and not (op.takes_env or op.writes):
+    if not state.recording and op.outputs == 1 and not (op.takes_env or op.writes or _mixed.policy):
         tensors = [x._data for x in inputs]
         try:
             return ndarray(as_output(op, op.fn(*tensors, **attrs), tensors), inputs[0]._ctx)
