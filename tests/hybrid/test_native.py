@@ -1,4 +1,4 @@
-"""regluon's own kernels against PyTorch's, through hybridized blocks, at each vector width that this machine can run."""
+"""regluon's own kernels against PyTorch's, in hybridized blocks, at each vector width that this machine can run."""
 
 import platform
 
