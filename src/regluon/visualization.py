@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -39,9 +40,9 @@ def _checked(function: str, symbol: Any, shape: Any) -> tuple[list[Node], dict[V
     return upstream(symbol._values), propagate(symbol._values, given)
 
 
-def _sizes(shape: Sequence[int | None] | None) -> str:
-    """Without the batch axis."""
-    return "x".join("?" if size is None else str(size) for size in (shape or ())[1:])
+def _sizes(shape: Sequence[int | None] | None, batched: bool = True) -> str:
+    """Without the batch axis, if there is one."""
+    return "x".join("?" if size is None else str(size) for size in (shape or ())[batched:])
 
 
 class _Layer(NamedTuple):
@@ -130,7 +131,7 @@ def plot_network(
     """
     nodes, shapes = _checked("plot_network", symbol, shape)
     try:
-        import graphviz
+        graphviz = importlib.import_module("graphviz")
     except ImportError:
         raise _MissingGraphviz("plot_network needs the package graphviz: pip install 'regluon[viz]'.") from None
     if save_format not in graphviz.FORMATS:
@@ -143,9 +144,8 @@ def plot_network(
 
     internals = Symbol([value for node in nodes for value in node.outputs])
     types = dict(zip(internals._values, internals.infer_type(**dtype)[1] or (), strict=False)) if dtype else {}
-    hidden = (
-        weights_among(nodes) - {x.node for x in (*_named(nodes, shape), *symbol._values)} if hide_weights else set()
-    )
+    weights = weights_among(nodes) - {x.node for x in (*_named(nodes, shape), *symbol._values)}
+    hidden = weights if hide_weights else set()
     picture = graphviz.Digraph(graphviz.escape(str(title)), filename=f"{title}.gv", format=save_format)
     picture.attr(rankdir="BT")
     picture.attr("edge", fontname="Helvetica", fontsize="10")
@@ -163,7 +163,7 @@ def plot_network(
         for value in node.operands():
             if value.node not in hidden:
                 kind = f"({np.dtype(types[value]).name})" if types.get(value) else ""
-                label = (_sizes(shapes.get(value)) if shape else "") + kind
+                label = (_sizes(shapes.get(value), value.node not in weights) if shape else "") + kind
                 picture.edge(ids[value.node], ids[node], f" {label}" if label else None)
     return picture
 

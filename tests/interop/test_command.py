@@ -50,6 +50,7 @@ def test_inspect(model, command):
     assert report["outputs"] == [{"name": "softmax_output", "shape": [1, 4]}]
     assert (report["parameters"], report["auxiliary"], report["saved_by"]) == (92 + 4 + 652, 4, "1.9.1")
     assert report["layers"][0] == {"name": "conv", "op": "Convolution", "shape": [1, 2, 9, 9], "parameters": 92}
+    assert [layer["op"] for layer in report["layers"]][-2:] == ["FullyConnected", "SoftmaxOutput"]
     assert report["for_training"] == ["softmax_label", "label", "loss"]
     assert "data  7x5x11x11  float32\n" in command("inspect", model, "--input", "7,5,11,11")
 

@@ -160,3 +160,10 @@ def test_arrays_cross_without_a_copy():
     torch.from_dlpack(array)[1] = 2
     from_tensor(to_tensor(array))[2] = 3
     close(array, [1, 2, 3])
+
+
+def test_a_recurrent_layer_follows_a_cast():
+    layer = mx.gluon.rnn.LSTM(3, input_size=2)
+    layer.initialize()
+    expected = layer(sample(4, 1, 2))
+    close(to_torch(layer).double()(tensor(4, 1, 2).double()).detach(), expected)

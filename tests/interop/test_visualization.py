@@ -48,7 +48,8 @@ def test_plot_labels_edges_and_hides_weights():
     picture = mx.viz.plot_network(graph(), shape=SHAPE, dtype={"data": "float64"}, node_attrs={"shape": "oval"})
     assert 'conv -> bn [label=" 4x7x7(float64)"]' in picture.source and "3x3/2x2, 4" in picture.source
     assert "conv_weight" not in picture.source and "shape=box" not in picture.source
-    assert "conv_weight -> conv" in mx.viz.plot_network(graph(), hide_weights=False).source
+    whole = mx.viz.plot_network(graph(), shape=SHAPE, hide_weights=False)
+    assert 'conv_weight -> conv [label=" 4x3x3x3"]' in whole.source
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")

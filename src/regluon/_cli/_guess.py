@@ -127,7 +127,7 @@ class _Search:
         except MXNetError:
             return None
         found = {name: known.get(node.outputs[0], (None,)) for name, node in self._inputs.items()}
-        return None if any(None in shape for shape in found.values()) else found  # type: ignore[return-value]
+        return None if any(None in shape for shape in found.values()) else found
 
     def _by_weights(self, shapes: Callable[[int], Shapes]) -> list[int]:
         """Larger inputs call for larger dense layers, so the size that the weights were made for can be bisected."""

@@ -202,11 +202,14 @@ class Model:
         return shapes + " (guessed)" * bool(self.guessed)
 
     def sample(self, shapes: Shapes, seed: int = 0) -> list[NDArray]:
-        """Random inputs: ids where an Embedding reads them, and valid lengths of sequences."""
+        """Random inputs: ids where an Embedding reads them, and valid lengths of sequences.
+
+        Floats lie in [0, 1], which every way of scaling pixels covers. Outside its range a model magnifies rounding.
+        """
         random, arrays = np.random.RandomState(seed), []
         for name, shape in shapes.items():
             dtype = as_dtype(self.dtype(name))
-            values = random.uniform(-1, 1, shape) if dtype.is_floating_point else random.randint(0, 128, shape)
+            values = random.uniform(0, 1, shape) if dtype.is_floating_point else random.randint(0, 128, shape)
             for node, role in readers(self.symbol._values, self.inputs[name]):
                 if node.op == "Embedding" and role == "data":
                     values = random.randint(0, node.attrs["input_dim"], shape)

@@ -60,7 +60,7 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         with open(draft, "rb") as source:
             shutil.copyfileobj(source, target)
         size = target.tell()
-    print(f"Wrote {args.output} ({size / 1e6:.1f} MB) from {model.params_file}.", *notes, sep="\n")
+    print(f"Wrote {args.output} ({size / 1e3:,.0f} kB) from {model.params_file}.", *notes, sep="\n")
     return 0
 
 
@@ -165,10 +165,13 @@ def _write_program(model: Model, path: str, tolerance: float | None) -> list[str
 
     check = _Check(model, tolerance)
     module, failure = to_torch(check.block), None
-    for axes in dict.fromkeys(map(tuple, (check.open_axes, {0} & {*check.open_axes}, ()))):
+    # Strides let a dense layer take a few sizes around the guess, so even those axes are offered to torch at first.
+    every = range(max(map(len, check.shapes.values()), default=0))
+    batch = [axis for axis in check.open_axes if not axis]
+    for axes, offered in ((check.open_axes, every), (batch, batch), ([], [])):
         if shapes := check.grown(axes):
             try:
-                return _try_program(module, model, check, path, shapes, axes)
+                return _try_program(module, check, path, model.sample(shapes), axes, offered)
             except ReadsValues as error:
                 raise UnsupportedError(f"{error}\nONNX may have them: convert to .onnx.") from None
             except Exception as error:  # torch.export raises errors of many kinds
@@ -178,9 +181,13 @@ def _write_program(model: Model, path: str, tolerance: float | None) -> list[str
     raise MXNetError(f"torch.export failed: {str(failure).strip().partition(chr(10))[0]}")
 
 
-def _try_program(module: Any, model: Model, check: _Check, path: str, shapes: Shapes, axes: Sequence[int]) -> list[str]:
-    example = tuple(array._data for array in model.sample(shapes))
-    dynamic = [{axis: torch.export.Dim.AUTO for axis in axes if axis < x.ndim} for x in example]
+def _try_program(
+    module: Any, check: _Check, path: str, inputs: list[NDArray], axes: Sequence[int], offered: Sequence[int]
+) -> list[str]:
+    example = tuple(array._data for array in inputs)
+    dynamic = [
+        {axis: torch.export.Dim.AUTO for axis in offered if axis < x.ndim and x.shape[axis] > 1} for x in example
+    ]
     disabled = logging.root.manager.disable
     logging.disable(logging.CRITICAL)  # torch reports every size that turns out to be fixed
     try:

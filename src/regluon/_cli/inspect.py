@@ -68,15 +68,18 @@ def _from_graph(model: Model) -> dict[str, Any]:
 
     def size(value: Value) -> int | None:
         shape = known.get(value, (None,))
-        return None if None in shape else math.prod(shape)  # type: ignore[arg-type]
+        return None if None in shape else math.prod(shape)
 
     arguments, states = ([n.outputs[0] for n in group if n.name not in inputs] for group in model.symbol._variables())
     uncounted, layers = set(arguments), []
+    saved = {(entry.name, entry.op) for entry in model.document.entries}
+    kinds = {name: op for name, op in saved if op != VARIABLE}  # a training head has become other operators
     for node in upstream(heads):
-        if node.op != VARIABLE:
+        if node.op != VARIABLE and node.name in kinds:
+            op = node.op if (node.name, node.op) in saved else kinds[str(node.name)]
             own = _total([size(value) for value in uncounted.intersection(node.operands())])
             uncounted.difference_update(node.operands())
-            layers.append({"name": node.name, "op": node.op, "shape": known.get(node.outputs[0]), "parameters": own})
+            layers.append({"name": node.name, "op": op, "shape": known.get(node.outputs[0]), "parameters": own})
     kept, read = {head.node.name for head in heads}, set(model.symbol.list_inputs())
     return {
         "inputs": [

@@ -46,13 +46,11 @@ def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], t
     examples = [_Blank(leaf) if isinstance(leaf, Tensor) else example_size(leaf) for leaf in leaves]
     changing = [position for position, leaf in enumerate(leaves) if isinstance(leaf, torch.SymInt)]
     with ThreadPoolExecutor(1) as elsewhere:  # torch traces only the thread that called it
-        record = functools.partial(
-            elsewhere.submit, _record, dict(vars(state)), block, layout, examples, changing, training
-        )
+        record = functools.partial(_record, dict(vars(state)), block, layout, examples, changing, training)
         try:
-            recorded = record(0).result()
+            recorded = elsewhere.submit(record, 0).result()
         except ArgumentError:  # zeros suit indices, and ones suit divisors and lengths
-            recorded = record(1).result()
+            recorded = elsewhere.submit(record, 1).result()
 
     def stand_in(array: Any) -> Any:
         return weights.get(id(array), array._data) if isinstance(array, NDArray) else array

@@ -15,7 +15,7 @@ from .._core.dtypes import NUMPY_TYPE
 from .._core.errors import ArgumentTypeError
 from .._core.modes import using
 from .._core.writes import exposed
-from ..gluon import Block, Parameter
+from ..gluon import Block, Parameter, rnn
 from ..ndarray import NDArray, _structure
 from ..ndarray._numpy import in_mode
 from ..ndarray._tape import Step, for_recording
@@ -115,6 +115,9 @@ class GluonModule(nn.Module):
             if fits_an_array(link.tensor) and not link.shares(link.tensor):
                 link.array = lend(link.tensor, link.parameter)
             exposed(link.array._data)
+        for member in self.block._tree():
+            if isinstance(member, (rnn.RNN, rnn.LSTM, rnn.GRU)):  # they make their first states in this type
+                member._dtype = next(iter(member._reg_params.values())).dtype
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Behind `to`, `cuda`, `double` and the like."""

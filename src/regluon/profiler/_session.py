@@ -75,6 +75,7 @@ class Session:
 
     def start(self, memory: bool) -> None:
         if not self.active:
+            os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or torch announces every start and stop
             profile = torch.profiler.profile(profile_memory=memory)
             with warnings.catch_warnings(action="ignore"):  # of schedules, which are not used here
                 profile.start()
@@ -89,7 +90,8 @@ class Session:
             profile, self._torch = self._torch, None
             LISTENERS.remove(self._wrap)
             while self._kernels:
-                op, op.fn = self._kernels.popitem()
+                op, kernel = self._kernels.popitem()
+                op.fn = kernel
             codegen.rebind_kernels()
             profile.stop()
             with tempfile.TemporaryDirectory() as folder:
