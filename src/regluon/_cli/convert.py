@@ -167,8 +167,8 @@ def _write_program(model: Model, path: str, tolerance: float | None) -> list[str
     module, failure = to_torch(check.block), None
     # Strides let a dense layer take a few sizes around the guess, so even those axes are offered to torch at first.
     every = range(max(map(len, check.shapes.values()), default=0))
-    batch = [axis for axis in check.open_axes if not axis]
-    for axes, offered in ((check.open_axes, every), (batch, batch), ([], [])):
+    batches = [([axis], [axis]) for axis in check.open_axes if axis < 2]  # sequences often have theirs second
+    for axes, offered in ((check.open_axes, every), *batches, ([], [])):
         if shapes := check.grown(axes):
             try:
                 return _try_program(module, check, path, model.sample(shapes), axes, offered)
