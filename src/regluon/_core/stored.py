@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as functional
 from torch import Tensor
 
 from .errors import ArgumentError, MXNetError, suggestion
@@ -55,13 +56,8 @@ class Stored(NamedTuple):
         """The whole array. If every row is stored, that is `values` itself."""
         if self.has_every_row:
             return self.values
-        try:
-            whole = untouched_zeros(self.shape, self.values.dtype, self.values.device)
-        except (MemoryError, ValueError, RuntimeError):
-            raise MXNetError(
-                f"There is not enough memory to make a {self.stype} array of shape {self.shape} dense. "
-                "Take some rows at a time, or use operators that have a sparse form."
-            ) from None
+        purpose = f"to make a {self.stype} array of shape {self.shape} dense. Take some rows at a time."
+        whole = _zeros(self.shape, self.values.dtype, self.values.device, purpose)
         by_key(self.stype, whole).index_copy_(0, self.keys(), self.values)
         return whole
 
@@ -106,6 +102,13 @@ class Stored(NamedTuple):
         """With the indices in order, and the values of repeated ones added up."""
         keys = self.keys()
         return self if _ascends(keys) else gathered(self.stype, self.shape, keys, self.values)
+
+
+def _zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device, purpose: str) -> Tensor:
+    try:
+        return untouched_zeros(shape, dtype, device)
+    except (MemoryError, ValueError, RuntimeError):
+        raise MXNetError(f"There is not enough memory {purpose}") from None
 
 
 def _ascends(keys: Tensor) -> bool:
@@ -156,6 +159,12 @@ def from_keys(stype: str, shape: tuple[int, ...], keys: Tensor, values: Tensor) 
 
 def gathered(stype: str, shape: tuple[int, ...], keys: Tensor, values: Tensor) -> Stored:
     """From keys in any order. The values of repeated ones are added up."""
+    if values.ndim == 2 and values.is_floating_point() and values.numel():  # an embedding's gradient, twice as fast
+        keys, order = keys.sort(stable=True)
+        keys, counts = keys.unique_consecutive(return_counts=True)
+        return from_keys(
+            stype, shape, keys, functional.embedding_bag(order, values, counts.cumsum(0) - counts, mode="sum")
+        )
     keys, places = torch.unique(keys, return_inverse=True)
     return from_keys(stype, shape, keys, values.new_zeros((len(keys), *values.shape[1:])).index_add_(0, places, values))
 
@@ -173,7 +182,8 @@ def nothing(stype: str, shape: tuple[int, ...], dtype: torch.dtype, device: torc
     check_shape(stype, shape)
     indices = torch.zeros(0, dtype=torch.int64, device=device)
     if stype == "csr":
-        return Stored(shape, indices.to(dtype), indices, untouched_zeros((shape[0] + 1,), torch.int64, device))
+        indptr = _zeros((shape[0] + 1,), torch.int64, device, f"for a csr array with {shape[0]:,} rows.")
+        return Stored(shape, indices.to(dtype), indices, indptr)
     return Stored(shape, torch.zeros((0, *shape[1:]), dtype=dtype, device=device), indices)
 
 

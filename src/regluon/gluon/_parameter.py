@@ -383,7 +383,7 @@ class Parameter:
             alike = not copies[0]._data.is_floating_point() or all(copies[0]._data.equal(x._data) for x in copies[1:])
             mean: NDArray = copies[0] if alike else _F.add_n(*copies) / len(copies)
             if self._stype == "row_sparse":
-                return wrap(every_row(mean._data), mean.context)  # type: ignore[no-any-return]
+                return wrap(every_row(mean._data), mean.context)
             return mean if self._stype == "default" else mean.tostype(self._stype)
 
     def var(self) -> Any:

@@ -23,6 +23,8 @@ def shared(array: NDArray) -> Tensor:
     """An array's memory, for code that may write to it without telling."""
     if not isinstance(array, NDArray):
         raise ArgumentTypeError(f"Expected an NDArray, got {type(array).__name__}.")
+    if array.stype != "default":
+        raise ArgumentTypeError("A sparse array has no block of memory to share. Call tostype('default') first.")
     not_compilable(_SHARING)
     array.wait_to_read()
     return exposed(array._data.detach())

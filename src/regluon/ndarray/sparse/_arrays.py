@@ -132,11 +132,6 @@ class BaseSparseNDArray(NDArray):
     def wait_to_read(self) -> None:
         NDArray(self._cell.given.values, self._ctx).wait_to_read()
 
-    def _no_memory(self, *args: Any, **kwargs: Any) -> Any:
-        raise UnsupportedError("A sparse array has no block of memory to share. Use tostype('default') first.")
-
-    to_dlpack_for_read = to_dlpack_for_write = __dlpack__ = _no_memory
-
     # Copies.
 
     def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> NDArray:
@@ -229,11 +224,11 @@ class BaseSparseNDArray(NDArray):
         held = self._stored
         if grad is None:
             new = layouts.nothing(self.stype, held.shape, held.values.dtype, held.values.device)
-        elif grad.is_sparse:
-            grad = grad.detach().to(held.values).coalesce()
-            new = layouts.converted(Stored(held.shape, grad.values().clone(), grad.indices()[0].clone()), self.stype)
+        elif grad.is_sparse and grad.sparse_dim() == 1:
+            rows, values = grad._indices()[0].to(held.values.device), grad._values().detach().to(held.values)
+            new = layouts.converted(layouts.gathered("row_sparse", held.shape, rows, values), self.stype)
         else:
-            new = layouts.from_dense(self.stype, grad.detach().to(held.values))
+            new = layouts.from_dense(self.stype, grad.detach().to_dense().to(held.values))
         if add and len(held.indices):
             keys, values = torch.cat((held.keys(), new.keys())), torch.cat((held.values, new.values))
             new = layouts.gathered(self.stype, held.shape, keys, values)

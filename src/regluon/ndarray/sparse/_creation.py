@@ -74,7 +74,7 @@ def csr_matrix(arg1: Any, shape: Any = None, ctx: Any = None, dtype: Any = None)
             "csr_matrix takes the tuples (rows, columns), (data, indices, indptr) and (data, (row, column)). "
             "Give dense data as a list or an array."
         )
-    return _of_shape(result, shape)  # type: ignore[no-any-return]
+    return _of_shape(result, shape)
 
 
 def row_sparse_array(arg1: Any, shape: Any = None, ctx: Any = None, dtype: Any = None) -> RowSparseNDArray:
@@ -95,7 +95,7 @@ def row_sparse_array(arg1: Any, shape: Any = None, ctx: Any = None, dtype: Any =
         result = _assembled(Stored(size, values, indices), context)
     else:
         raise ArgumentError("row_sparse_array takes a shape or (data, indices). Give dense data as a list or an array.")
-    return _of_shape(result, shape)  # type: ignore[no-any-return]
+    return _of_shape(result, shape)
 
 
 def _shape(shape: Any) -> tuple[int, ...]:

@@ -25,7 +25,7 @@ def _if_zero_stays(call: Call) -> Stored | None:
     return None if call.on(call.inputs[0]._stored.values.new_zeros(1)).any() else on_stored_values(call)
 
 
-@form("zeros_like", records=True)
+@form("zeros_like")
 def _zeros_like(call: Call) -> Stored:
     like = call.inputs[0]._outline()
     return layouts.nothing(call.stypes[0], tuple(like.shape), like.dtype, like.device)
@@ -86,7 +86,7 @@ def _stored_quotient(call: Call) -> Stored | None:
     _expect_one_shape(call)
     stored, other = call.inputs[0]._stored, call.inputs[1]
     divisors = other._stored.at(stored.indices) if other.stype == "row_sparse" else other._data[stored.indices]
-    return stored.holding(call.on(stored.values, divisors))  # type: ignore[no-any-return]
+    return stored.holding(call.on(stored.values, divisors))
 
 
 @form("broadcast_mul broadcast_div")
@@ -97,4 +97,4 @@ def _scaled(call: Call) -> Stored | None:
     stored, factors = call.inputs[0]._stored, call.inputs[1]._data
     if factors.ndim > 2 or any(n not in (1, m) for n, m in zip(factors.shape[::-1], stored.shape[::-1], strict=False)):
         return None
-    return stored.holding(call.on(stored.values, factors.expand(stored.shape)[stored.rows(), stored.indices]))  # type: ignore[no-any-return]
+    return stored.holding(call.on(stored.values, factors.expand(stored.shape)[stored.rows(), stored.indices]))

@@ -51,7 +51,7 @@ class Call(NamedTuple):
 
     def densely(self) -> Any:
         """The dense operator's result, on the tape. It is also how a form has a wrong shape explained."""
-        inputs = [x if x is None else densified(x) for x in self.inputs]
+        inputs: list[Any] = [x if x is None else densified(x) for x in self.inputs]
         result = _dispatch.invoke(self.op, inputs, self.given, self.ctx)
         for position, (x, copy) in enumerate(zip(self.inputs, inputs, strict=True)):
             if copy is not x and self.op.input_name(position) in (*self.op.writes, *self.op.aux):
@@ -94,7 +94,7 @@ def is_live(array: NDArray | None) -> bool:
 def densified(array: Any) -> NDArray:
     """A dense array with the same values and the same place on the tape, to be read only."""
     if array.stype == "default":
-        return array  # type: ignore[no-any-return]
+        return array
     dense = NDArray(array._data, array._ctx)
     return _dispatch.invoke_one(OPERATORS["densified"], [dense, array._whole()], {}) if is_live(array) else dense
 
@@ -112,7 +112,9 @@ def _prepared(op: Operator, inputs: Sequence[Any], given: dict[str, Any], ctx: C
     call = Call(op, inputs, attrs, ctx or home)
     if len(inputs) > 1:
         try:
-            check_dtypes(op, [x if x is None else outline(x) for x in inputs])
+            check_dtypes(
+                op, [x if x is None else x._data if x.stype == "default" else x._stored.values for x in inputs]
+            )
         except MXNetError as error:
             raise call.refusal(error) from None
     return call
@@ -233,4 +235,4 @@ def _assign(call: Call) -> NDArray:
         source = _dispatch.invoke(call.op, [blank, densified(source)], call.given)
     copy = source.astype(target.dtype, copy=False).as_in_context(call.ctx).tostype(target.stype)
     target._hold(copy._stored)
-    return copy  # type: ignore[no-any-return]
+    return copy

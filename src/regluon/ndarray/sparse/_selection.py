@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..._core import stored as layouts
+from ..._core.context import device_of
 from ..._core.errors import MXNetError
 from ..._core.stored import Stored
 from ..._ops.registry import OPERATORS
@@ -29,7 +30,7 @@ def _take(call: Call) -> Stored | None:
     if call.stypes != ("csr", "default") or attrs.axis not in (0, -2) or indices.ndim != 1 or not len(source):
         return None
     try:
-        return source._stored.taken(as_indices(indices._data, len(source), attrs.mode))  # type: ignore[no-any-return]
+        return source._stored.taken(as_indices(indices._data, len(source), attrs.mode))
     except MXNetError as error:
         raise call.refusal(error) from None
 
@@ -45,7 +46,7 @@ def _slice(call: Call) -> Stored | None:
     shape = len(down), len(across)
     stored = stored.taken(torch.arange(len(down), device=stored.indices.device) * down.step + down.start)
     if across == range(stored.shape[1]):
-        return stored  # type: ignore[no-any-return]
+        return stored
     offsets = stored.indices - across.start
     columns = offsets.div(across.step, rounding_mode="floor")
     kept = (offsets % across.step == 0) & (columns >= 0) & (columns < len(across))
@@ -66,10 +67,11 @@ def _concat(call: Call) -> Stored | None:
 
 def only_rows(array: Any, ids: NDArray) -> Stored:
     """Row-sparse storage with just these rows of any array, each once, be they zero or not."""
-    contents = array._data if array.stype == "default" else layouts.converted(array._stored, "row_sparse")
-    values = contents if array.stype == "default" else contents.values
-    wanted = row_ids(ids._data.to(values.device), array.shape[0]).unique()
-    return Stored(tuple(array.shape), contents[wanted] if array.stype == "default" else contents.at(wanted), wanted)
+    wanted = row_ids(ids._data.to(device_of(array.context)), array.shape[0]).unique()
+    values = (
+        array._data[wanted] if array.stype == "default" else layouts.converted(array._stored, "row_sparse").at(wanted)
+    )
+    return Stored(tuple(array.shape), values, wanted)
 
 
 @form("_sparse_retain")

@@ -15,10 +15,10 @@ from ._forms import IN_PLACE, Call, densified, form, is_live
 def in_full(array: Any) -> NDArray:
     """A dense view of a dense or row-sparse array. The latter stores every row from then on."""
     if array.stype == "default":
-        return array  # type: ignore[no-any-return]
+        return array
     if not array._stored.has_every_row:
         array._hold(layouts.every_row(array._data))
-    return array._values()  # type: ignore[no-any-return]
+    return array._values()
 
 
 def declare_row_sparse(weight: NDArray) -> None:
