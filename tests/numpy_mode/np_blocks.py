@@ -141,7 +141,7 @@ def record(mx, folder):
 def check_exports(mx, folder):
     for file in sorted(pathlib.Path(folder).glob("*[0-9]/*-check.json")):
         case = json.loads(file.read_text())
-        arrays = [mx.np.array(x["values"], x["dtype"]).reshape(x["shape"]) for x in case["inputs"]]
+        arrays = [mx.np.array(x["values"], x["dtype"]).reshape(*x["shape"]) for x in case["inputs"]]
         check(imported(mx, str(file).removesuffix("-check.json"), len(arrays))(*arrays), case["outputs"])
         print("agrees:", file.name)
 

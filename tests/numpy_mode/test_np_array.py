@@ -6,9 +6,9 @@ import threading
 
 import numpy as onp
 import pytest
-from helpers import hybridized, replayed
 
 import regluon as mx
+from helpers import hybridized, replayed
 from regluon import np, npx
 
 
@@ -34,6 +34,7 @@ def test_as_python_values():
     x = np.array([[1, 2], [3, 4]], "int64")
     assert (x.item(2), x[1, 1].item(), float(x[0, 1]), "abc"[x[0, 0]], 3 in x, 7 in x) == (3, 4, 2.0, "b", True, False)
     assert [[element.shape for element in row] for row in x] == [[(), ()]] * 2
+    assert np.zeros((x[0, 1], 5))[:, : x[1, 0]].shape == (2, 3)
     for wrong, error in [(bool, ValueError), (np.ndarray.item, ValueError), (range, TypeError)]:
         with pytest.raises(error):
             wrong(x)
@@ -88,6 +89,25 @@ def test_the_two_kinds_share_memory_and_gradients():
     x[0] = 7
     assert type(back) is mx.nd.NDArray and classic.asnumpy().tolist() == [7, 2] and x.grad.tolist() == [2, 4]
     assert type(classic + x) is type(mx.nd.relu(x)) is type(npx.relu(classic)) is np.ndarray
+
+
+def test_conversions_inside_a_graph_pass_gradients():
+    block, x = (
+        hybridized(lambda F, x: (x.as_nd_ndarray().square().as_np_ndarray(), x.as_nd_ndarray())),
+        np.array([1, 2]),
+    )
+    x.attach_grad()
+    with mx.autograd.record():
+        block(x + 1)
+        results = replayed(block, x)
+    mx.autograd.backward(list(results))
+    assert list(map(type, results)) == [np.ndarray, mx.nd.NDArray] and x.grad.tolist() == [3, 5]
+    assert type(mx.nd.array(x)) is mx.nd.NDArray
+
+
+def test_numpys_numbers_do_not_widen():
+    x = np.ones(2, "float16")
+    assert (onp.sqrt(4) * x).dtype == (x / onp.float64(2)).dtype == (onp.int64(2) - x).dtype == "float16"
 
 
 def test_a_graph_is_specific_to_the_kind_of_array():

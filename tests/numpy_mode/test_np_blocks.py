@@ -3,12 +3,13 @@
 import json
 
 import pytest
-from helpers import hybridized, replayed
 from numpy_mode import np_blocks
 from numpy_mode.np_blocks import build, check, described, floats, imported, ints
 
 import regluon as mx
+from helpers import hybridized, replayed
 from regluon import np
+from regluon.ndarray._structure import flatten
 
 GOLDEN = json.loads(np_blocks.GOLDEN.read_text())
 pytestmark = pytest.mark.usefixtures("numpy_mode")
@@ -26,12 +27,13 @@ def exported(block, arrays, outputs, prefix):
 @pytest.mark.parametrize("name", np_blocks.CASES)
 def test_answers_and_exports(name, tmp_path):
     (block, arrays), outputs = build(mx, name), GOLDEN[name]["outputs"]
-    check(block(*arrays), outputs)
+    imperative = block(*arrays)
+    check(imperative, outputs)
     block.hybridize()
     block(*[x[::-1] for x in arrays])
     results = replayed(block, *arrays)
     check(results, outputs)
-    assert all(type(x) is np.ndarray for x in (results if isinstance(results, (list, tuple)) else [results]))
+    assert all(type(x) is np.ndarray for x in flatten([imperative, results])[0])
     exported(block, arrays, outputs, tmp_path / name)
 
 
@@ -64,6 +66,9 @@ BEYOND_MXNETS_HYBRIDIZE = {
     "created": lambda F, x, n: (F.np.zeros((x.shape[0], 2)) + n[0], F.np.ones(x.shape), F.np.arange(x.shape[0]) * n),
     "promoted": lambda F, x, n: (n * 2.5 + x[:, 0], n == x[:, 0], n // 2, 7.5 // x, n > 1.5, (n > 1) & True),
     "masks": lambda F, x, n: (x[n > 1], x[x > 0.5], x[n - 1, 0], x[None, ..., -1], x[n[0]]),
+    "spread": lambda F, x, n: (
+        F.np.broadcast_to(x[:1], x.shape) + F.np.random.uniform(1, 1, x.shape) + F.np.full(x.shape, 2)
+    ),
     "kinds": lambda F, x, n: F.relu(x.as_nd_ndarray()).as_np_ndarray() + np.array(2) * n.sum().copy(),
 }
 

@@ -2,12 +2,12 @@
 
 import numpy as onp
 import pytest
-from helpers import hybridized, replayed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import regluon as mx
+from helpers import hybridized, replayed
 from regluon import np
 
 quick = settings(max_examples=300, deadline=None, derandomize=True, database=None)

@@ -4,9 +4,9 @@ import random
 
 import numpy as onp
 import pytest
-from helpers import close, replayed, sample
 
 import regluon as mx
+from helpers import close, replayed, sample
 from regluon import gluon, np, npx
 from regluon.gluon import loss, nn, rnn
 from regluon.gluon.data.vision import transforms
@@ -27,6 +27,8 @@ def in_both_modes(program):
 
 IMAGES, ROWS, STEPS, SIGNS = sample(2, 4, 4, 4), sample(3, 4), sample(3, 2, 4), mx.nd.array([1, -1, 1])
 POSITIVE = abs(sample(3, 4, seed=1))
+PLAIN = "BatchNorm InstanceNorm LayerNorm GroupNorm Flatten AvgPool2D GlobalMaxPool2D PReLU SELU GELU Swish"
+LOSSES = "L1 L2 Huber Hinge SquaredHinge Logistic SigmoidBCE KLDiv SDML"
 BLOCKS = {
     "Dense": (lambda: nn.Dense(2, "relu"), ROWS),
     "Dropout": (lambda: nn.Dropout(0), ROWS),
@@ -38,17 +40,11 @@ BLOCKS = {
     "PixelShuffle2D": (lambda: gluon.contrib.nn.PixelShuffle2D(2), IMAGES),
     "DeformableConvolution": (lambda: gluon.contrib.cnn.ModulatedDeformableConvolution(2, (3, 3)), IMAGES),
     "ELU": (nn.ELU, ROWS),
-    **{
-        name: (getattr(nn, name), IMAGES)
-        for name in "BatchNorm InstanceNorm LayerNorm GroupNorm Flatten AvgPool2D GlobalMaxPool2D PReLU SELU GELU Swish".split()  # noqa: SIM905
-    },
+    **{name: (getattr(nn, name), IMAGES) for name in PLAIN.split()},
     **{
         name: (lambda name=name: getattr(rnn, name)(3, 2, bidirectional=True), STEPS) for name in ("RNN", "GRU", "LSTM")
     },
-    **{
-        name: (getattr(loss, name), ROWS, POSITIVE)
-        for name in "L1Loss L2Loss HuberLoss HingeLoss SquaredHingeLoss LogisticLoss SigmoidBCELoss KLDivLoss SDMLLoss".split()  # noqa: SIM905
-    },
+    **{name: (getattr(loss, f"{name}Loss"), ROWS, POSITIVE) for name in LOSSES.split()},
     "Poisson": (lambda: loss.PoissonNLLLoss(compute_full=True), ROWS, POSITIVE * 3),
     "SoftmaxCE": (loss.SoftmaxCELoss, ROWS, mx.nd.array([0, 3, 1]), POSITIVE[:, :1]),
     "Triplet": (loss.TripletLoss, ROWS, POSITIVE, POSITIVE * 2),
@@ -232,8 +228,23 @@ def test_transforms_and_augmenters(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", "acc f1 mcc pcc ce nll_loss perplexity top_k_accuracy mae mse rmse pearsonr loss".split()
-)  # noqa: SIM905
+    "name",
+    [
+        "acc",
+        "f1",
+        "mcc",
+        "pcc",
+        "ce",
+        "nll_loss",
+        "perplexity",
+        "top_k_accuracy",
+        "mae",
+        "mse",
+        "rmse",
+        "pearsonr",
+        "loss",
+    ],
+)
 def test_metrics(name):
     options = {"perplexity": {"ignore_label": None}, "top_k_accuracy": {"top_k": 2}}.get(name, {})
     labels, scores = mx.nd.array([0, 1, 1]), mx.nd.softmax(sample(3, 2))

@@ -4,18 +4,36 @@ import operator
 
 import numpy as onp
 import pytest
-from helpers import hybridized, replayed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import regluon as mx
+from helpers import hybridized, replayed
 from regluon import np
 
 DTYPES = ["bool", "uint8", "int8", "int32", "int64", "float16", "float32", "float64"]
 SIGNS = [
-    getattr(operator, name) for name in "add sub mul truediv floordiv mod pow and_ or_ xor eq ne lt le gt ge".split()
-]  # noqa: SIM905
+    getattr(operator, name)
+    for name in [
+        "add",
+        "sub",
+        "mul",
+        "truediv",
+        "floordiv",
+        "mod",
+        "pow",
+        "and_",
+        "or_",
+        "xor",
+        "eq",
+        "ne",
+        "lt",
+        "le",
+        "gt",
+        "ge",
+    ]
+]
 
 
 @st.composite

@@ -1,4 +1,4 @@
-"""Says NumPy-mode operators in a way that MXNet accepts. It promoted less, and had no floor division."""
+"""Says NumPy-mode operators in a way that MXNet accepts. It promoted less, and had no // and no & on booleans."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from .lower_sizes import Sizes
 F: Any = symbol
 # For each binary operator: its ufunc, and whether it takes two arrays (0), or a number on the right (1) or left (2).
 BINARY = {key: (name, form) for form in (2, 1, 0) for name, keys in FORMS.items() if (key := keys[form])}
+_COMPARISONS = ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal")
 
 
 def _emit(op: str, *inputs: Any, **attrs: Any) -> Any:
@@ -36,10 +37,12 @@ def binary(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -
     (name, form), result = BINARY[node.op], node.outputs[0].dtype
     common = promoted(*(torch.empty(0, dtype=value.dtype) for value in node.inputs))[0].dtype
     scalar = attrs.get("scalar", 0)
-    if result is not torch.bool:
+    if name not in _COMPARISONS:
         common = result
     elif form and not common.is_floating_point and (isinstance(scalar, Value) or not 0 <= scalar < 128 or scalar % 1):
         common = torch.float64  # a comparison with a number that the array's dtype may not hold
+    if name.startswith("bitwise") and common is torch.bool:
+        common = torch.int32
     if name == "floor_divide":
         name, common = "true_divide", common if common.is_floating_point else torch.float64
     operands = [_as(common, data, value) for data, value in zip(inputs, node.inputs, strict=True)]
@@ -47,7 +50,8 @@ def binary(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -
         number = without_axes(F.cast(sizes.as_array(scalar), dtype=common))
         operands, form, attrs = [number, *operands] if form == 2 else [*operands, number], 0, {}
     computed = _emit(FORMS[name][form], *operands, **attrs, name=node.name)
-    return computed if name == BINARY[node.op][0] else F.cast(F.floor(computed), dtype=result)
+    computed = computed if name == BINARY[node.op][0] else F.floor(computed)
+    return computed if result is common or name in _COMPARISONS else F.cast(computed, dtype=result)
 
 
 def mask_positions(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:

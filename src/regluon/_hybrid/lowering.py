@@ -257,7 +257,9 @@ def _resize(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) 
 
 def _broadcast_to(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
     shape = attrs["shape"] if isinstance(attrs["shape"], tuple) else (attrs["shape"],)
-    zeros = sizes.zeros(tuple(size or 1 for size in shape), node.outputs[0].dtype)
+    zeros = sizes.zeros(
+        tuple(size if isinstance(size, Value) else max(size, 1) for size in shape), node.outputs[0].dtype
+    )
     return emit("broadcast_add", [inputs[0], zeros], {}, node.name)
 
 
@@ -293,6 +295,13 @@ def _numpy_reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str,
     return _reshape(sizes, node, inputs, {"shape": shape})
 
 
+def _numpy_draws(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+    if any(node.inputs):
+        raise Inexpressible
+    like = sizes.zeros(attrs["size"], node.outputs[0].dtype)
+    return emit(f"{node.op.replace('_npi', '_random')}_like", [like], _static(attrs, "size", "dtype"), node.name)
+
+
 def _logsumexp(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
     over, limit = _static(attrs, "keepdims"), torch.finfo(node.outputs[0].dtype).max
     limit = min(limit, torch.finfo(torch.float32).max)  # MXNet reads clip's bounds as float32
@@ -310,8 +319,9 @@ _RESIZED: dict[str, Rule] = {
     "_contrib_BilinearResize2D": _resize,
     "broadcast_to": _broadcast_to,
     "_npi_arange": _arange,
+    **dict.fromkeys(("_npi_uniform", "_npi_normal"), _numpy_draws),
     **dict.fromkeys(("_np_reshape", "_npx_reshape"), _numpy_reshape),
-    **dict.fromkeys(("_np_broadcast_to", "_npi_broadcast_to"), _broadcast_to),
+    "_npi_broadcast_to": _broadcast_to,
     **dict.fromkeys(("_npi_zeros", "_npi_ones", "_npi_full"), _created),
 }
 # For operators that MXNet lacks.

@@ -3,7 +3,9 @@
 Each takes a Python value, a NumPy scalar, or the text that MXNet's JSON holds. Text is never evaluated.
 """
 
+import contextlib
 import functools
+import operator
 import re
 import types
 import typing
@@ -42,6 +44,9 @@ def parse_int(value: Any) -> int:
         return int(value)
     if isinstance(value, torch.SymInt):  # a size under torch.export
         return typing.cast(int, value)
+    if hasattr(value, "as_np_ndarray"):  # an integer array without axes
+        with contextlib.suppress(TypeError):
+            return operator.index(value)
     raise _refuse(value, "an integer")
 
 

@@ -26,7 +26,7 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
     """
     context = as_context(ctx)
     if isinstance(source_array, NDArray):
-        return source_array.astype(dtype or source_array.dtype, copy=False).copyto(context)
+        return source_array.astype(dtype or source_array.dtype, copy=False).copyto(context).as_nd_ndarray()
     if hasattr(source_array, "tocsr"):
         return NDArray._F.sparse.csr_matrix(source_array, ctx=context, dtype=dtype)
     return _from_data(source_array, as_dtype(dtype), context, NDArray)
@@ -35,7 +35,7 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
 def numpy_array(source: Any, dtype: Any = None, ctx: Any = None) -> Any:
     """What `np.array` does. NumPy's arrays keep their dtype here."""
     if isinstance(source, NDArray):
-        return array(source, ctx, dtype).as_np_ndarray()
+        return source.astype(dtype or source.dtype, copy=False).copyto(as_context(ctx)).as_np_ndarray()
     if dtype is None and isinstance(source, (np.ndarray, np.generic)):
         dtype = _NEAREST.get(source.dtype.name, source.dtype) if source.dtype.kind in "biufV" else None
     return _from_data(source, as_dtype(dtype), as_context(ctx), _numpy.ndarray)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ class BadIndexError(ArgumentError, IndexError):
 
 
 def _integer(value: Any) -> Any:
+    if type(value) is _numpy.ndarray:  # as the end of a slice
+        return operator.index(value)
     if not isinstance(value, (int, np.integer, np.bool_)):
         raise BadIndexError(
             f"Cannot index with a {value.__class__.__name__}. Use integers, slices of integers, None, ..., or arrays."

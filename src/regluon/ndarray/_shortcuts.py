@@ -20,16 +20,17 @@ from ._array import NDArray
 from ._numpy import ndarray
 
 _MOST_PLANS = 256
-_ONE, _TWO = (NDArray,), (NDArray, NDArray)
 
 
-def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
+def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> Callable[..., Any]:
+    """It takes every kind of array, and is quickest on `kind`."""
     if not op.inputs or op.opaque or op.writes:
         return lambda *args, **kwargs: _dispatch.call(op, args, kwargs)
     plans: dict[Any, dict[str, Any]] = {}
     takes_env, aliasing = op.takes_env, op.aliasing
     bare = op.elementwise and not aliasing and not takes_env
     single = op.outputs == 1
+    one, two = (kind,), (kind, kind)
 
     def remembered(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         key = (*map(type, args), *kwargs.items())
@@ -45,20 +46,20 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
         if state.recorder is not None or not args:
             return _dispatch.call(op, args, kwargs)
         first, count = args[0], len(args)
-        if state.recording or type(first) is not NDArray or not single or count > 2 or _mixed.policy is not None:
+        if state.recording or type(first) is not kind or not single or count > 2 or _mixed.policy is not None:
             return remembered(args, kwargs)
         # One or two arrays, off the tape: the dispatcher's work, written out, since each call costs a tenth more.
         data = first._data
         if count == 1:
             if bare and not kwargs:
                 try:
-                    return NDArray(op.fn(data), first._ctx)
+                    return kind(op.fn(data), first._ctx)
                 except (RuntimeError, TypeError):
                     return _dispatch.call(op, args, kwargs)
             tensors: Any = (data,)
-            key: Any = (NDArray, *kwargs.items()) if kwargs else _ONE
-        elif type(second := args[1]) is NDArray and second._data.dtype is data.dtype:
-            tensors, key = (data, second._data), (NDArray, NDArray, *kwargs.items()) if kwargs else _TWO
+            key: Any = (kind, *kwargs.items()) if kwargs else one
+        elif type(second := args[1]) is kind and second._data.dtype is data.dtype:
+            tensors, key = (data, second._data), (kind, kind, *kwargs.items()) if kwargs else two
         else:
             return remembered(args, kwargs)
         try:
@@ -74,7 +75,7 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
                 result = as_output(op, result, tensors)
         except Exception as error:
             raise explained(op, error, tensors) from None
-        return NDArray(result, first._ctx)
+        return kind(result, first._ctx)
 
     return function
 

@@ -46,12 +46,12 @@ def run(name: str, /, *inputs: Any, out: Any = None, ctx: Any = None, **attrs: A
     An attribute that is None takes its default, unless the operator gives None a meaning.
     """
     op = OPERATORS[name]
-    if state.recorder is None and out is None and ctx is None and len(inputs) == op.required_inputs > 0:
+    if state.recorder is None and out is None and ctx is None and inputs and op.numpy:
         for x in inputs:
             if type(x) is not ndarray:
                 break
         else:
-            if op.numpy and len(inputs) == len(op.inputs) and not op.variadic:
+            if op.variadic or len(inputs) == op.required_inputs == len(op.inputs):
                 return _directly(op, inputs, op.parse(attrs) if op.attrs or attrs else attrs)
     if is_symbolic(*inputs):
         return _compose(op, inputs, attrs, out)
@@ -100,15 +100,22 @@ def named(function: Callable[..., Any], name: str, doc: str | None) -> Any:
 def unary(name: str, operator: str | None = None) -> Callable[..., Any]:
     """The ufunc of one argument for `_npi_name`, or for another operator. A number is handed to NumPy."""
     key = operator or f"_npi_{name}"
+    op = OPERATORS[key]
+    bare = op.elementwise and not op.aliasing and not op.takes_env
 
     def ufunc(x: Any, out: Any = None, **kwargs: Any) -> Any:
         if kwargs:
             check_ufunc_options(name, kwargs)
+        if bare and type(x) is ndarray and out is None and not (state.recording or state.recorder):
+            try:
+                return ndarray(op.fn(x._data), x._ctx)
+            except (RuntimeError, TypeError):
+                pass  # the full path explains it
         if type(x) is not ndarray and is_number(x) and out is None:
             return getattr(np, name)(x)
         return run(key, x, out=out)
 
-    return named(ufunc, name, OPERATORS[key].fn.__doc__)
+    return named(ufunc, name, op.fn.__doc__)
 
 
 def binary(name: str, defined_as: str | None = None) -> Callable[..., Any]:

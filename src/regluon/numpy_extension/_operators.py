@@ -16,7 +16,7 @@ from ..symbol import _build
 def offered(name: str, operator: str, module: str) -> Callable[..., Any]:
     """The classic function under another name, with results of NumPy mode whatever its inputs are."""
     op = OPERATORS[operator]
-    on_arrays = _shortcuts.function_for(op, name)
+    on_arrays = _shortcuts.function_for(op, name, ndarray)
 
     def function(*args: Any, **kwargs: Any) -> Any:
         if args and type(args[0]) is ndarray:

@@ -8,12 +8,13 @@ from types import ModuleType
 from typing import Any
 
 from .._core.modes import state, using
+from ._numpy import _Symbol
 
 
 class Composing(ModuleType):
     def __init__(self, name: str, source: ModuleType) -> None:
         super().__init__(name, source.__doc__)
-        self._source = source
+        self._source, self._Symbol = source, _Symbol
 
     def __dir__(self) -> list[str]:
         return dir(self._source)
