@@ -113,7 +113,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
             raise UnsupportedError(f"Arrays are stored in C order only, got order={order!r}.")
         return super().copy()
 
-    def as_in_ctx(self, ctx: Any) -> Any:  # type: ignore[override]
+    def as_in_ctx(self, ctx: Any) -> Any:
         """The array itself if it is on `ctx`, else a copy there."""
         return self.as_in_context(ctx)
 

@@ -40,7 +40,7 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
             return _first_call(op, args, kwargs, plans, key)
         except TypeError:  # a list among the attributes
             return _dispatch.call(op, args, kwargs)
-        return _dispatch.execute(op, args, attrs, attrs, args[0]._ctx, None, key[0])
+        return _dispatch.execute(op, args, attrs, attrs, args[0]._ctx, None, type(args[0]))
 
     def function(*args: Any, **kwargs: Any) -> Any:
         if state.recorder is not None or not args:

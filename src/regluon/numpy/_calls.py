@@ -106,7 +106,7 @@ def unary(name: str, operator: str | None = None) -> Callable[..., Any]:
     def ufunc(x: Any, out: Any = None, **kwargs: Any) -> Any:
         if kwargs:
             check_ufunc_options(name, kwargs)
-        if bare and type(x) is ndarray and out is None and not (state.recording or state.recorder):
+        if bare and type(x) is ndarray and out is None and not (state.recording or state.recorder or _mixed.policy):
             try:
                 return ndarray(op.fn(x._data), x._ctx)
             except (RuntimeError, TypeError):

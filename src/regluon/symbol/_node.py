@@ -14,7 +14,7 @@ from ..ndarray._numpy import DENSE
 
 def run_node(node: Node, inputs: Sequence[NDArray | None], ctx: Context | None = None) -> list[NDArray]:
     if ctx is not None:
-        inputs = [x.as_in_context(ctx) if type(x) in DENSE else x for x in inputs]
+        inputs = [x.as_in_context(ctx) if x is not None and type(x) in DENSE else x for x in inputs]
     try:
         result = _dispatch.invoke(OPERATORS[node.op], inputs, node.attrs, ctx, node.name)
     except MXNetError as error:

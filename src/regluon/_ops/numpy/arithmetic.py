@@ -44,7 +44,11 @@ def define_binary(name: str, kernel: Binary, formula: str, mirror: str | None = 
         return kernel(*reversed(_with_number(data, scalar, is_int, exact)))
 
     FORMS[name] = f"_npi_{name}", f"_npi_{name}_scalar", f"_npi_{mirror or 'r' + name}_scalar"
-    forms = (arrays, ("lhs", "rhs")), (with_scalar, ("data", "scalar")), (from_scalar, ("scalar", "data"))
+    forms: list[tuple[Callable[..., Tensor], tuple[str, str]]] = [
+        (arrays, ("lhs", "rhs")),
+        (with_scalar, ("data", "scalar")),
+        (from_scalar, ("scalar", "data")),
+    ]
     for key, (function, operands) in zip(FORMS[name][: 2 if mirror else 3], forms, strict=False):
         function.__doc__ = formula.format(*operands) + "."
         operator(key, elementwise=True)(function)

@@ -126,7 +126,7 @@ def _gather(dataset: ArrayDataset, indices: Any) -> Any:
     rows = np.array(indices, np.int64)
     fields = [
         in_mode(type(column)(column._data.index_select(0, torch.from_numpy(rows).to(column._data.device)), column._ctx))
-        if type(column) in DENSE
+        if isinstance(column, NDArray)
         else _adopt(column[rows])
         for column in dataset._data
     ]
