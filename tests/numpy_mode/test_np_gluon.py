@@ -172,7 +172,7 @@ def test_use_np_on_a_class(tmp_path):
     assert repr(gluon.SymbolBlock.imports(graph, "data", weights)(np.zeros((5, 2, 2)))) == "array(5.)"
 
 
-def test_sparse_gradients_and_autograd_grad(numpy_mode):
+def test_gradients_are_dense_and_of_the_mode(numpy_mode):
     table = nn.Embedding(3, 1, sparse_grad=True, weight_initializer="ones")
     table.initialize()
     with mx.autograd.record():
@@ -180,7 +180,7 @@ def test_sparse_gradients_and_autograd_grad(numpy_mode):
         (slopes,) = mx.autograd.grad((rows * rows).sum(), [table.weight.data()], retain_graph=True)
     rows.backward()
     gluon.Trainer(table.collect_params(), "sgd", {"learning_rate": 1, "wd": 1}).step(1)
-    assert table.weight.grad().stype == "row_sparse" and table.weight.data().tolist() == [[1], [1], [-2]]
+    assert table.weight.grad().stype == "default" and table.weight.data().tolist() == [[0], [0], [-2]]
     assert slopes.asnumpy().tolist() == [[0], [0], [4]]
     x = np.array(3)
     x.attach_grad()
