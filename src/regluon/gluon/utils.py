@@ -17,6 +17,7 @@ from .._formats.files import Path
 from .._ops.support import axis_of
 from ..ndarray import NDArray
 from ..ndarray._creation import numpy_array
+from ..ndarray._tape import outline
 from ._block import HookHandle
 from ._download import check_sha1, download, repo_file_url, repo_url
 
@@ -75,7 +76,7 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
             raise ArgumentTypeError(
                 f"clip_global_norm takes NDArrays such as param.grad(), got {type(array).__name__}."
             )
-        groups.setdefault((array.context, array._data.dtype), []).append(array)
+        groups.setdefault((array.context, outline(array).dtype), []).append(array)
     if not groups:
         raise UsageError("clip_global_norm needs at least one array.")
     checks.number("clip_global_norm", "max_norm", max_norm, least=0)
@@ -96,7 +97,9 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
                 if dtype is factor._data.dtype:
                     array *= factor
                 else:  # a small factor would vanish in half precision
-                    array[:] = (array.astype("float64") * factor.astype("float64")).astype(dtype)
+                    wide = array.astype("float64")
+                    wide *= factor.astype("float64")
+                    array[:] = wide.astype(dtype)
     return norm
 
 

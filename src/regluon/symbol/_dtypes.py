@@ -54,7 +54,7 @@ _BATCH_NORMS = "BatchNorm BatchNorm_v1 _contrib_BatchNormWithReLU _contrib_SyncB
 _OUTPUTS: dict[str, Rule] = {
     **_for_each("Embedding _contrib_SparseEmbedding zeros_like ones_like", lambda attrs, inputs: [SHARED]),
     **_for_each(_BATCH_NORMS, lambda attrs, inputs: [SHARED, *[_statistics(inputs[0])] * 2]),
-    **_for_each("shape_array size_array _contrib_index_array", lambda attrs, inputs: [torch.int64]),
+    **_for_each("shape_array size_array _contrib_index_array _contrib_getnnz", lambda attrs, inputs: [torch.int64]),
     **_for_each("all_finite multi_all_finite multi_sum_sq _image_to_tensor", lambda attrs, inputs: [torch.float32]),
     "amp_cast": _amp_cast,
     "amp_multicast": _amp_multicast,
