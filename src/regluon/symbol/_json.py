@@ -64,6 +64,8 @@ def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool 
         for key in _BARE_NOTES if node.notes and node.inputs[position] else ():  # as in weight_lr_mult
             if text := node.notes.pop(f"__{name}_{key}__", None):
                 node.inputs[position].node.notes[note_name(key)] = text
+    if op.numpy and op.count and node.attrs.get(op.count, len(node.inputs)) != len(node.inputs):
+        raise MXNetError(f"{op.name} has {len(node.inputs)} inputs, but {op.count}={node.attrs[op.count]}.")
     count = op.output_count(node.attrs)
     if not 0 < count <= _MOST_OUTPUTS or (op.name == "amp_multicast" and count != len(node.inputs)):
         raise MXNetError(f"{op.name} cannot have {count} outputs.")
