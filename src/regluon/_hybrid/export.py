@@ -15,8 +15,8 @@ from .._core.errors import HybridizeError, HybridizeWarning, Location, MXNetErro
 from .._core.modes import using
 from .._formats import params
 from .._formats.files import Path, writing
-from ..ndarray._numpy import ndarray
 from ..ndarray import NDArray, _structure
+from ..ndarray._numpy import ndarray
 from ..symbol import Symbol
 from .call import Call, Example
 from .control import Undo
