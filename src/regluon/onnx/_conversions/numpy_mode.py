@@ -131,7 +131,7 @@ def _axes(a: Attrs, x: Term) -> Sequence[int]:
 def _reduction(kind: str, combine: Callable[[Term, Term], Any]) -> None:
     @converts(f"_np_{kind.lower()}")
     def conversion(a: Attrs, x: Term) -> Any:
-        total = reduce(kind, *_as_results(a, x), _axes(a, x), a.keepdims)
+        total = reduce(kind, cast(x, a.results[0].dtype), _axes(a, x), a.keepdims)
         return total if a.initial is None else combine(total, cast(a.initial, total.dtype))
 
 
