@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+import importlib
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -170,3 +172,17 @@ def thread_pool() -> int | None:
         return ctypes.cast(torch_cpu.GOMP_parallel, ctypes.c_void_p).value
     except (OSError, AttributeError):
         return None
+
+
+# torch.compile.
+
+
+def compiling() -> contextlib.AbstractContextManager[Any]:
+    """Settings under which a compiled backward pass can run more than once, as an Executor's does."""
+    config = importlib.import_module("torch._functorch.config")
+    return config.patch(donated_buffer=False) if hasattr(config, "donated_buffer") else contextlib.nullcontext()
+
+
+def is_compilers_failure(error: Exception) -> bool:
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    return "TorchDynamoException" in kinds and "TorchRuntimeError" not in kinds

@@ -23,7 +23,8 @@ class _Network:
     _label, prefix = "the Executor", ""
 
     def __init__(self, binding: Binding, weights: dict[str, NDArray], fed: list[str]) -> None:
-        self.binding, self.weights, self.fed, self.cache = binding, weights, fed, Cache()
+        self.binding, self.weights, self.fed = binding, weights, fed
+        self.cache = Cache(backend=binding.symbol._backend)
 
     def _tree(self) -> tuple[Any, ...]:
         return ()

@@ -40,8 +40,8 @@ class Entry:
 
 
 class Cache:
-    def __init__(self, strict: bool = False) -> None:
-        self.strict = strict
+    def __init__(self, strict: bool = False, backend: str | None = None) -> None:
+        self.strict, self.backend = strict, backend
         self.entries: list[Entry] = []  # newest first; replaced, never changed, so that threads may read it
         self.retraces: deque[Remark] = deque(maxlen=MOST_RETRACES)
         self.told: set[Remark] = set()
@@ -56,7 +56,7 @@ class Cache:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles of a block start afresh: the graphs refer to the original's arrays."""
-        return Cache, (self.strict,)
+        return Cache, (self.strict, self.backend)
 
     def call(self, block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call(args, kwargs)
@@ -127,6 +127,8 @@ class Cache:
         constants = {
             at: call.details[at] for at in fixed if recording.trace or isinstance(call.leaves[at], (bool, str))
         }
+        if recording.trace:
+            recording.trace.backend = self.backend
         # A block that changes its own state would never match a snapshot again.
         snapshot = Snapshot() if recording.obstacle and recording.changed_state else recording.snapshot
         entry = Entry(

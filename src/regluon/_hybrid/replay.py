@@ -193,12 +193,15 @@ class Routine:
             known.update(zip(stage.gives, stage(found(stage.takes)), strict=True))
         return found(self._outputs)
 
-    def sources(self) -> list[str]:
-        """The generated code of every stretch, in order."""
+    def programs(self) -> list[Program]:
+        """Those of every stretch, in order."""
         found = []
         for stage in self.stages:
             if isinstance(stage, Stretch):
-                found.append(stage.program.source)
+                found.append(stage.program)
             else:
-                found += [source for body in stage.bodies if body for source in body.sources()]
+                found += [program for body in stage.bodies if body for program in body.programs()]
         return found
+
+    def sources(self) -> list[str]:
+        return [program.source for program in self.programs()]

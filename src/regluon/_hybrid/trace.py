@@ -47,6 +47,7 @@ class Trace:
         nodes = all_nodes(graph)
         ops = [OPERATORS[node.op] for node in nodes]
         self.taped = any(node.recording for node in nodes)
+        self.backend: str | None = None
         self._tape_needed: list[bool] | None = None
         self._opaque = any(op.opaque for op in ops)
         self._draws_on = {node.ctx for node in nodes if draws(node)}
@@ -64,7 +65,11 @@ class Trace:
         """Compiled when first needed, so that the recording call returns at once."""
         arrays = dict(zip(self.graph.captured, self.captured, strict=True))
         writes = any(OPERATORS[node.op].writes and written_by(node) for node in all_nodes(self.graph))
-        return Routine(self.graph, self.graph.outputs, arrays, exact=writes or self._opaque)
+        routine = Routine(self.graph, self.graph.outputs, arrays, exact=writes or self._opaque)
+        if self.backend:
+            for program in routine.programs():
+                program.use(self.backend)
+        return routine
 
     def require_tape(self, arguments_on_tape: list[bool]) -> None:
         """What a write does while recording, and whether it is allowed, depends on which arrays are on the tape."""

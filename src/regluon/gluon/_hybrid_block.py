@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import ndarray, symbol
+from .._compiler import backends
 from .._core.errors import ArgumentTypeError, UnsupportedError, suggestion
 from .._core.modes import state, using
 from .._core.sizes import pinned
@@ -19,7 +20,6 @@ from .parameter import ParameterDict
 
 # Ways to tune MXNet's executor. They never changed an answer, and regluon has no use for them.
 _HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size", "backend_opts")
-_BACKEND_HINTS = ("MKLDNN", "ONEDNN", "TENSORRT", "DEFAULT")
 
 
 class HybridBlock(Block):
@@ -47,15 +47,15 @@ class HybridBlock(Block):
         """Compile the block from its next call on; or, without `active`, stop doing so.
 
         With `strict`, a block that cannot be compiled raises instead of running imperatively with a warning.
-        A backend and its options, `static_alloc` and MXNet's other settings for speed are accepted, and not needed.
+        `backend` may be "inductor" or "onnxruntime". MXNet's own backends and their options, `static_alloc` and its
+        other settings for speed are accepted, and not needed.
         """
-        if backend is not None and str(backend).upper() not in _BACKEND_HINTS:
-            raise UnsupportedError(f"hybridize has no backend {backend!r}. Leave it out to use regluon's compiler.")
+        chosen = backends.chosen(backend)
         for name in hints.keys() - set(_HINTS) if backend is None else ():
             raise ArgumentTypeError(f"hybridize has no option {name!r}.{suggestion(name, (*_HINTS, 'strict'))}")
         self._active = bool(active)
-        if clear or strict != self._cache.strict:
-            self._cache = Cache(strict)
+        if clear or (strict, chosen) != (self._cache.strict, self._cache.backend):
+            self._cache = Cache(strict, chosen)
         given = {"static_alloc": static_alloc, "static_shape": static_shape, "strict": strict, **hints}
         super().hybridize(active, **{name: given[name] for name in (*_HINTS, "strict") if given.get(name)})
 
@@ -66,7 +66,7 @@ class HybridBlock(Block):
             self._call((x, *args), {})
 
     def _clear_cached_op(self) -> None:
-        self._cache = Cache(self._cache.strict)
+        self._cache = Cache(self._cache.strict, self._cache.backend)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         first = args[0] if args and type(args[0]) in DENSE else _first_operand(args, kwargs)

@@ -49,7 +49,7 @@ class SymbolBlock(HybridBlock):
                     self._declare(node, learned)
         shared = os.path.commonprefix(list(self._params.keys()))  # noqa: RUF071  (these are names, not paths)
         self._reg_params = {name.removeprefix(shared): param for name, param in self._params.items()}
-        self._active = True
+        self._active, self._cache.backend = True, getattr(outputs, "_backend", None)
 
     def _declare(self, node: Node, learned: bool) -> Parameter:
         return self._params._find(str(node.name)) or self._params.get(

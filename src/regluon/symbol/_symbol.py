@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._compiler import backends
 from .._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UnsupportedError, suggestion
 from .._formats.files import Path, writing
 from .._frontend.methods import Arithmetic, Methods, shape_argument
@@ -21,13 +22,13 @@ if TYPE_CHECKING:
 _SIGN_SPELLINGS = {"elemwise_add": "_plus", "elemwise_sub": "_minus", "elemwise_mul": "_mul", "elemwise_div": "_div"}
 _SCALAR_SIGNS = ("plus", "minus", "rminus", "mul", "div", "rdiv", "mod", "rmod", "power", "maximum", "minimum", "hypot")
 _SIGN_SPELLINGS |= {f"_{sign}_scalar": f"_{sign}scalar" for sign in _SCALAR_SIGNS}
-_BACKEND_HINTS = ("MKLDNN", "ONEDNN", "default")
 
 
 class Symbol(Methods):
     """A symbolic expression, built from `sym.var` and the operators of `sym`."""
 
     _TRAILING = ("name", "attr", "out")
+    _backend: str | None = None
 
     def __init__(self, handle: Sequence[Value]) -> None:
         self._values = list(handle)
@@ -230,10 +231,10 @@ class Symbol(Methods):
         raise UnsupportedError("Symbol.gradient is not supported, as in MXNet. Bind the symbol, and call backward().")
 
     def get_backend_symbol(self, backend: str) -> Symbol:
-        """The same graph: whatever runs it also optimizes it. Backends that would change its answers are refused."""
-        if backend not in _BACKEND_HINTS:
-            raise UnsupportedError(f"There is no backend {backend!r}. Leave this call out: every graph is compiled.")
-        return Symbol(self._values)
+        """The same graph, whose Executors and SymbolBlocks use "inductor" or "onnxruntime". MXNet's names are hints."""
+        twin = type(self)(self._values)
+        twin._backend = backends.chosen(backend)
+        return twin
 
     def optimize_for(
         self,

@@ -1,6 +1,6 @@
 """Rewrites of a recorded graph. Each keeps the answers, within float rounding, and the random draws."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..._graph import Graph
 from .. import switches
@@ -14,11 +14,12 @@ from .kernels import use_native_kernels
 from .layout import use_channels_last
 from .pointwise import multiply_pointwise
 
+Pass = Callable[[Graph], None]
+
 # These assume that no value is changed after it is made.
-PASSES: list[Callable[[Graph], None]] = [
-    merge_repeats,
-    normalize_before_resizing,
-    fold_batch_norm,
+PORTABLE_PASSES: list[Pass] = [merge_repeats, normalize_before_resizing, fold_batch_norm]  # good for any backend
+PASSES: list[Pass] = [
+    *PORTABLE_PASSES,
     multiply_pointwise,
     fuse_convolutions,
     use_channels_last,
@@ -28,14 +29,14 @@ PASSES: list[Callable[[Graph], None]] = [
 ]
 
 
-def optimize(graph: Graph, functional: bool) -> Graph:
+def optimize(graph: Graph, functional: bool, passes: Sequence[Pass] = PASSES) -> Graph:
     switches.check([rewrite.__name__ for rewrite in PASSES] + ["split_off_weights"])
     drop_dead_nodes(graph)
     if functional:
         if graph.taped:
             keep_copies_for_the_tape(graph)
         isolate_outputs(graph)
-        for rewrite in PASSES:
+        for rewrite in passes:
             if switches.is_on(rewrite.__name__):
                 rewrite(graph)
                 drop_dead_nodes(graph)

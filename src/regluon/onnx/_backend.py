@@ -1,0 +1,76 @@
+"""The backend that serves a hybridized block's predictions with ONNX Runtime."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._compiler.backends import Unfit
+from .._compiler.effects import draws, memory_root, written_by
+from .._core.errors import MXNetError
+from .._core.writes import Watch
+from .._graph import Graph
+from ._convert import model_of
+from ._library import MissingExtraError
+
+
+def check() -> None:
+    if missing := [name for name in ("onnx", "onnxruntime") if importlib.util.find_spec(name) is None]:
+        raise MissingExtraError(f"backend='onnxruntime' needs {' and '.join(missing)}: pip install 'regluon[onnx]'")
+
+
+def _obstacle(graph: Graph) -> str | None:
+    values = [value for node in graph.nodes for value in node.outputs if value.shape is not None]
+    if any(map(draws, graph.nodes)):
+        return "it would draw other random numbers"
+    if any(value.dtype is torch.float64 for value in values):
+        return "it lacks many operators in float64"
+    if any(value.ctx.device_type == "gpu" for value in values):
+        return "regluon uses it on the CPU only"
+    if any(value.shape is None or memory_root(value) is not value for value in graph.outputs):
+        return "the block returns a view or a size"
+    return None
+
+
+class Runner:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._predicts = graph, not graph.taped and not any(map(written_by, graph.nodes))
+        if self._predicts and (obstacle := _obstacle(graph)):
+            raise Unfit(obstacle)
+        self._recorded = [value.shape for value in graph.inputs]
+        self._names = [f"input{position}" for position in range(len(graph.inputs))]
+        # A session for the recorded sizes, which it optimizes further, and one for all others.
+        self._sessions: tuple[Watch, dict[bool, Any]] | None = None
+
+    def _session(self, captured: Sequence[Tensor], dynamic: bool) -> Any:
+        import onnxruntime
+
+        current = self._sessions
+        if current is None or current[0].stale:
+            self._sessions = current = Watch(captured), {}
+            if current[0].stale:
+                raise Unfit("another library shares the weights, and could change them unnoticed")
+        if dynamic not in current[1]:
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
+            try:
+                model = model_of(self._graph, captured, dynamic, input_names=self._names, notes=[]).SerializeToString()
+                current[1][dynamic] = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            except Exception as error:
+                raise Unfit(str(error).split(". " if isinstance(error, MXNetError) else "\n")[0][:200]) from None
+        return current[1][dynamic]
+
+    def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any] | None:
+        if not self._predicts:
+            return None
+        session = self._session(captured, [getattr(x, "shape", None) for x in inputs] != self._recorded)
+        arrays = [x.numpy() if isinstance(x, Tensor) else np.asarray(x) for x in inputs]
+        try:
+            return list(map(torch.from_numpy, session.run(None, dict(zip(self._names, arrays, strict=True)))))
+        except Exception:  # its errors share no base. A guard, or a wrong input, which regluon's own code explains
+            return None
