@@ -32,6 +32,7 @@ class Document(NamedTuple):
     entries: Sequence[Entry]  # each after its inputs
     heads: Sequence[Reference]
     version: int = VERSION  # of the MXNet that wrote it
+    numpy: bool = False  # it was saved with NumPy's shapes switched on
 
 
 def _as_object(document: Document) -> dict[str, Any]:
@@ -73,7 +74,7 @@ def read(content: bytes | str, name: str) -> Document:
         except (ValueError, RecursionError) as error:
             weights = "it holds arrays; a .params file opens with mx.nd.load" if raw.startswith(b"\x12\x01\0") else None
             raise _Damage(what_it_is(raw[:64]) or weights or f"it is not JSON, or is cut short ({error})") from None
-        return _document(top, _version(top), 0)
+        return _document(top, _version(top), 0)._replace(numpy=_is_numpy(top))
     except _Damage as cause:
         raise FormatError(f"{name} is not a valid symbol file: {cause}.") from None
 
@@ -83,6 +84,13 @@ def _version(top: Any) -> int:
         case {"attrs": {"mxnet_version": ["int", int(version)]}}:
             return version
     return _UNVERSIONED
+
+
+def _is_numpy(top: Any) -> bool:
+    match top:
+        case {"attrs": {"is_np_shape": ["int", 1]}}:
+            return True
+    return False
 
 
 def _document(graph: Any, version: int, depth: int) -> Document:

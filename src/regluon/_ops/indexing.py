@@ -44,7 +44,7 @@ def take(a: Tensor, indices: AnyTensor, *, axis: int = 0, mode: Literal["clip", 
     chosen = checked_indices(indices, size) if mode == "raise" or not size else as_indices(indices, size, mode)
     if chosen.ndim == 1:
         return a.index_select(axis, chosen)
-    return a.index_select(axis, chosen.reshape(-1)).reshape(*shape[:axis], *chosen.shape, *shape[axis + 1 :])
+    return a.index_select(axis, chosen.reshape(-1)).reshape(shape[:axis] + chosen.shape + shape[axis + 1 :])
 
 
 @operator("pick", "choose_element_0index", fixed=("keepdims",))

@@ -84,11 +84,10 @@ def ones_like(a: Any, dtype: Any = None, order: str = "C", ctx: Any = None, out:
 
 def empty_like(prototype: Any, dtype: Any = None, order: str = "C", subok: bool = False, shape: Any = None) -> Any:
     """An array that is meant to be filled later, of another's dtype and, by default, its shape."""
-    if subok:
-        raise UnsupportedError("empty_like cannot make subclasses. Leave out subok.")
     if shape is None:
         return zeros_like(prototype, dtype, order)
-    return run("_npi_resize_fallback", zeros_like(prototype, dtype, order), new_shape=shape)
+    check_order(order)
+    return run("_npi_empty_like_fallback", prototype, dtype=dtype, order=order, subok=subok, shape=shape)
 
 
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None, ctx: Any = None) -> Any:

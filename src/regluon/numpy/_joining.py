@@ -69,8 +69,8 @@ def _split(operator: str, ary: Any, cuts: Any, axis: int, equally: bool = True) 
         return as_list(run(operator, ary, indices=(0, *cuts), axis=axis, sections=0))
     if cuts < 1:
         raise ArgumentError(f"An array cannot be split into {cuts} parts.")
-    if equally and isinstance(ary, NDArray) and (size := ary.shape[axis_of(axis, ary.ndim)]) % cuts:
-        raise ArgumentError(f"Axis {axis} has size {size}, which is no multiple of {cuts}. Use array_split.")
+    if not equally:  # the classic operator allows that
+        operator, axis = "_split_v2", axis_of(axis, ary.ndim) if isinstance(ary, NDArray) else axis
     return as_list(run(operator, ary, indices=(), axis=axis, sections=cuts))
 
 
@@ -93,8 +93,7 @@ def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
     """split along the second axis, or along a vector's only one."""
-    is_vector = isinstance(ary := operand(ary), NDArray) and ary.ndim == 1
-    return _split("_npi_hsplit", ary, indices_or_sections, 0 if is_vector else 1)
+    return _split("_npi_hsplit", ary, indices_or_sections, 1)
 
 
 def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:

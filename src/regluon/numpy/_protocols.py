@@ -9,11 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ArgumentError, ArgumentTypeError
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, OutOfRangeError
 from .._core.modes import state
 from .._core.sizes import pinned
 from .._frontend.numpy_methods import functions
+from .._ops.numpy.linalg import LinAlgError
+from .._ops.numpy.support import AxisError
 from ..ndarray import NDArray, _creation, _structure, _tape
+
+_ERRORS: dict[type, type[MXNetError]] = {
+    ValueError: ArgumentError,
+    TypeError: ArgumentTypeError,
+    IndexError: OutOfRangeError,
+    np.exceptions.AxisError: AxisError,
+    np.linalg.LinAlgError: LinAlgError,
+}
 
 
 def on_host(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
@@ -28,13 +38,22 @@ def on_host(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> 
     before = {key: values.tobytes() for key, values in copies.items()}
     leaves, layout = _structure.flatten((tuple(args), kwargs))
     args, kwargs = _structure.rebuild(layout, [copies.get(id(leaf), pinned(leaf)) for leaf in leaves])
-    results, layout = _structure.flatten(function(*args, **kwargs))
+    results, layout = _structure.flatten(_explained(function, args, kwargs))
     for array in arrays:  # as by out=, or np.fill_diagonal
         if copies[id(array)].tobytes() != before[id(array)]:
             array[...] = copies[id(array)]
     given = {id(leaf): leaf for leaf in leaves} | {id(copies[id(array)]): array for array in arrays}
     ctx = arrays[0].context if arrays else None
     return _structure.rebuild(layout, [given[id(x)] if id(x) in given else _ours(x, ctx) for x in results])
+
+
+def _explained(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except (ValueError, TypeError, IndexError) as error:
+        if type(error) not in _ERRORS:  # such as the user's own, from a function that they passed
+            raise
+        raise _ERRORS[type(error)](f"np.{function.__name__}: {error}").with_traceback(error.__traceback__) from None
 
 
 def _ours(result: Any, ctx: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.sizes import pinned
-from .._ops.numpy.support import axis_of
+from .._ops.numpy.support import axes_of, axis_of
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ._calls import is_number, named, operand, run
@@ -143,6 +143,8 @@ def flip(m: Any, axis: Any = None, out: Any = None) -> Any:
     """Reverse the order of the elements along some axes, or along all."""
     if is_number(m) and axis is None and out is None:
         return m
+    if isinstance(m, NDArray) and axis is not None:  # MXNet cannot load a negative one
+        axis = axes_of((axis,) if is_number(axis) else axis, m.ndim)
     return run("_npi_flip", m, axis="None" if axis is None else axis, out=out)
 
 

@@ -12,7 +12,7 @@ from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import to_text
 from .._ops.registry import OPERATORS, Operator, lookup
 from . import _subgraph
-from ._upgrade import upgraded
+from ._upgrade import for_mxnet, upgraded
 
 # Annotations that users and old files may spell without underscores.
 _BARE_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
@@ -134,7 +134,8 @@ def _document(heads: Sequence[Value], remove_amp_cast: bool) -> symbol_json.Docu
             attrs = {f"__{k}__" if k in node.notes and not k.startswith("__") else k: v for k, v in attrs.items()}
         bodies = node.attrs["flow"].subgraphs if node.op in _subgraph.KINDS else ()
         subgraphs = [_document(body.heads, remove_amp_cast) for body in bodies]
-        entries.append(symbol_json.Entry(node.op, str(node.name), attrs, inputs, len(node.outputs), subgraphs))
+        entry = symbol_json.Entry(node.op, str(node.name), attrs, inputs, len(node.outputs), subgraphs)
+        entries.append(for_mxnet(entry))
     return symbol_json.Document(entries, [places[value] for value in heads])
 
 
@@ -152,9 +153,10 @@ def _graph(document: symbol_json.Document, name: str) -> list[Value]:
 
     for entry in document.entries:
         inputs = [value_at(*reference) for reference in entry.inputs]
-        bodies = [_graph(subgraph, name) for subgraph in entry.subgraphs if entry.op in _subgraph.KINDS]
+        subgraphs = entry.subgraphs if entry.op in _subgraph.KINDS else ()
+        bodies = [_graph(subgraph._replace(numpy=document.numpy), name) for subgraph in subgraphs]
         try:
-            nodes.append(_node(upgraded(entry, document.version), inputs, bodies))
+            nodes.append(_node(upgraded(entry, document.version, document.numpy), inputs, bodies))
         except MXNetError as error:
             raise type(error)(f"{name}, node {entry.name!r}: {error}") from None
     return [value_at(*reference) for reference in document.heads]

@@ -1,7 +1,7 @@
 """NumPy-mode operators that make arrays."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -40,6 +40,20 @@ def full_like(a: Tensor, *, fill_value: Number, dtype: torch.dtype | None = None
     """An array of a's shape with one value everywhere."""
     result = a.new_empty(a.shape, dtype=dtype)
     return result.fill_(scalar_like(fill_value, result))
+
+
+@operator("_npi_empty_like_fallback")
+def empty_like(
+    prototype: Tensor,
+    *,
+    dtype: torch.dtype | None,
+    order: Literal["C"],
+    subok: bool,
+    shape: Shape | None,
+) -> Tensor:
+    """Zeros of another array's dtype and shape, unless those are given. There are no subclasses to keep."""
+    expect_room(shape or (), dtype or prototype.dtype)
+    return prototype.new_zeros(prototype.shape if shape is None else shape, dtype=dtype)
 
 
 @operator("_npi_linspace")

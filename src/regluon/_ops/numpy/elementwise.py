@@ -67,19 +67,31 @@ def _on_floats(kernel: Binary) -> Binary:
     return lambda lhs, rhs: kernel(floating(lhs), floating(rhs))
 
 
+def _on_one_device(kernel: Binary) -> Binary:
+    """A number comes as a tensor on the CPU, which not every kernel takes beside one elsewhere."""
+
+    def moved(lhs: Tensor, rhs: Tensor) -> Tensor:
+        if lhs.is_cpu == rhs.is_cpu:
+            return kernel(lhs, rhs)
+        device = rhs.device if lhs.is_cpu else lhs.device
+        return kernel(*(x if x.ndim else x.to(device) for x in (lhs, rhs)))
+
+    return moved
+
+
 def _lcm(lhs: Tensor, rhs: Tensor) -> Tensor:
     if lhs.is_floating_point() or lhs.dtype is torch.bool:
         raise ArgumentTypeError("only integers have a least common multiple. Use astype('int32').")
-    return lhs.lcm(rhs.to(lhs.device))
+    return lhs.lcm(rhs)
 
 
 define_binary("maximum", arithmetic.KERNELS["broadcast_maximum"], "The larger of {} and {}", "maximum")
 define_binary("minimum", arithmetic.KERNELS["broadcast_minimum"], "The smaller of {} and {}", "minimum")
-define_binary("hypot", _on_floats(torch.hypot), "sqrt({}**2 + {}**2)", "hypot")
-define_binary("arctan2", _on_floats(torch.atan2), "The angle of the point at height {} and abscissa {}")
-define_binary("copysign", _on_floats(torch.copysign), "{} with the sign of {}")
+define_binary("hypot", _on_floats(_on_one_device(torch.hypot)), "sqrt({}**2 + {}**2)", "hypot")
+define_binary("arctan2", _on_floats(_on_one_device(torch.atan2)), "The angle of the point at height {} and abscissa {}")
+define_binary("copysign", _on_floats(_on_one_device(torch.copysign)), "{} with the sign of {}")
 define_binary("ldexp", _on_floats(lambda lhs, rhs: lhs * rhs.exp2()), "{} * 2 ** {}")
-define_binary("lcm", _lcm, "The least common multiple of {} and {}", "lcm")
+define_binary("lcm", _on_one_device(_lcm), "The least common multiple of {} and {}", "lcm")
 
 
 def _has_fraction(number: float) -> bool:

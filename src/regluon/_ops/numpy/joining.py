@@ -60,8 +60,10 @@ _SPLITS = {
 def split(
     data: Tensor, *, indices: Shape, axis: int = 1, squeeze_axis: bool = False, sections: int = 0
 ) -> Sequence[Tensor]:
-    """Cut an axis into `sections` parts that are as equal as can be, or into slices that start at `indices`."""
+    """Cut an axis into `sections` equal parts, or into slices that start at `indices`."""
     axis = axis_of(axis, data.ndim)
+    if sections and data.shape[axis] % sections:
+        raise ArgumentError(f"axis {axis} has size {data.shape[axis]}, no multiple of {sections}. Use array_split.")
     if sections or squeeze_axis:
         return joining.split_at(data, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections)
     return data.tensor_split(indices, axis)[1:]
