@@ -110,7 +110,7 @@ def test_mistakes_are_explained():
         ((params, "adma"), "Did you mean 'adam'"),
         ((params, "sgd", {"lr": 1}), "no option 'lr'"),
         ((layer(), "sgd"), "collect_params"),
-        ((params, "sgd", None, "dist_sync"), "Distributed"),
+        ((params, "sgd", None, "dist_async"), "dist_sync"),
     ]:
         with pytest.raises(mx.MXNetError, match=message):
             gluon.Trainer(*arguments)

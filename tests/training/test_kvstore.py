@@ -97,7 +97,7 @@ def test_compression_sends_the_rest_later():
         (lambda kv: kv.save_optimizer_states("unwritten"), "set_optimizer"),
         (lambda kv: kv.set_gradient_compression({"type": "2bit"}), "kvstore='device'"),
         (lambda kv: kv.row_sparse_pull(3, nd.zeros(2), row_ids=nd.zeros(1)), "sparse"),
-        (lambda kv: kvstore.create("dist_sync"), "Distributed"),
+        (lambda kv: kvstore.create("dist_async"), "dist_sync"),
         (lambda kv: kvstore.create("devcie"), "Did you mean 'device'"),
         (lambda kv: kvstore.KVStoreServer(kv).run(), "Distributed"),
     ],

@@ -7,16 +7,18 @@ from typing import Any
 from .. import autograd
 from .._core import checks
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
+from .._distributed import launch
 from ._base import KVStoreBase, catalogue, grouped, summed
+from ._distributed import DistributedStore
 from ._local import KVStore
 
 # They chose where MXNet summed. Here all of them sum on the context of the stored value.
 LOCAL_TYPES = ("local", "device", "nccl", "local_update_cpu", "local_allreduce_cpu", "local_allreduce_device")
-_ONE_PROCESS = "Distributed stores are not supported. Use kvstore='device', which sums over this process's contexts."
+DISTRIBUTED_TYPES = ("dist", "dist_sync", "dist_device_sync", "dist_sync_device", "horovod")
 
 
 def create(name: str = "local") -> KVStoreBase:
-    """A new store: "local", "device", "nccl", or the name of a registered class."""
+    """A new store: one of LOCAL_TYPES or DISTRIBUTED_TYPES, or a registered class, by name."""
     if not isinstance(name, str):
         raise ArgumentTypeError(f"A kvstore's name must be a string, got {name!r}.")
     kind = name.lower()
@@ -24,20 +26,26 @@ def create(name: str = "local") -> KVStoreBase:
         return catalogue.create(kind)
     if kind in LOCAL_TYPES:
         return KVStore(kind)
-    if kind.startswith("dist") or kind in ("horovod", "byteps"):
-        raise UnsupportedError(_ONE_PROCESS)
-    known = [*LOCAL_TYPES, *catalogue.entries]
+    if kind in DISTRIBUTED_TYPES:
+        return DistributedStore(kind)
+    if (kind.startswith("dist") and "async" in kind) or kind == "byteps":
+        raise UnsupportedError(
+            f"kvstore={name!r} is not supported, as there are no parameter servers. "
+            "Use 'dist_sync', in which the workers take each step together."
+        )
+    known = [*LOCAL_TYPES, *DISTRIBUTED_TYPES, *catalogue.entries]
     raise ArgumentError(f"There is no kvstore named {name!r}.{suggestion(name, known) or ' Use local or device.'}")
 
 
 class KVStoreServer:
-    """The process that held a distributed store's values. Not supported."""
+    """The part of a process whose DMLC_ROLE is "server" or "scheduler". Importing regluon plays it already."""
 
     def __init__(self, kvstore: KVStore) -> None:
         self.kvstore = kvstore
 
     def run(self) -> None:
-        raise UnsupportedError(_ONE_PROCESS)
+        """A server returns at once, since the workers hold the values. A scheduler does when they have ended."""
+        launch.serve()
 
 
 @KVStoreBase.register

@@ -9,6 +9,7 @@ from .. import autograd
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
 from .._core.errors import ArgumentError, ArgumentTypeError, warn
+from ..kvstore._distributed import DistributedStore, Team
 from ..ndarray import NDArray
 from ..optimizer._updater import parse
 from ..symbol import Symbol
@@ -28,7 +29,8 @@ def _store(kvstore: Any, compression: Any) -> Any:
         raise ArgumentTypeError(f"kvstore must be a name such as 'local', a KVStore or None, got {kvstore!r}.")
     if compression:
         store.set_gradient_compression(compression)
-    return None if type(store) is kvstores.KVStore and store._threshold is None else store
+    alone = type(store) in (kvstores.KVStore, DistributedStore) and store.num_workers == 1
+    return None if alone and store._threshold is None else store
 
 
 class Descent:
@@ -65,7 +67,11 @@ class Descent:
         optimizer.idx2name = optimizer.idx2name or idx2name
         self.updater = optimizers.get_updater(optimizer)
         self._sums: dict[str, NDArray] = {}
-        if self.store:
+        self.team = Team.of(self.store)
+        if self.team:
+            self.team.share(list(weights.copies.values()))
+            weights.dirty = True
+        elif self.store:
             for name in names:  # every worker starts from the first one's weights
                 self.store.broadcast(name, weights.copies[name][0], out=weights.copies[name])
             weights.dirty = True
@@ -82,11 +88,28 @@ class Descent:
             if self._copies > 1:
                 for copy in range(contexts):
                     self._apply([i + copy for i in indices], [g[copy] for g in grads], [w[copy] for w in copies])
-            elif names:
-                self._apply(indices, self._summed(names, grads), [w[0] for w in copies])
-                for first, *others in copies:
-                    for other in others:
-                        first.copyto(other)
+                return
+            if self.team:
+                sums = self._summed_over_workers(self.team, weights, names, contexts)
+            else:
+                sums = dict(zip(names, self._summed(names, grads) if names else [], strict=True))
+            copies = [weights.copies[name] for name in sums]
+            self._apply([self._first_index[name] for name in sums], list(sums.values()), [w[0] for w in copies])
+            for first, *others in copies:
+                for other in others:
+                    first.copyto(other)
+
+    def _summed_over_workers(
+        self, team: Team, weights: Weights, names: Sequence[str], contexts: int
+    ) -> dict[str, NDArray]:
+        """Workers may be in different buckets of a BucketingModule, and so have used different weights."""
+        optimizer = self.updater.optimizer
+        known = {index: name for name, index in self._first_index.items() if name in weights._grads}
+        grads: Any = {index: weights.grads(name)[:contexts] for index, name in known.items()}
+        sums, optimizer.rescale_grad = team.sum(
+            grads, {self._first_index[name] for name in names}, optimizer.rescale_grad
+        )
+        return {known[index]: sums[index] for index in sorted(sums)}
 
     def _apply(self, indices: list[int], grads: list[NDArray], weights: list[NDArray]) -> None:
         by_context: dict[Any, list[Any]] = {}  # there are several with group2ctxs

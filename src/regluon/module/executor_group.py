@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._core import checks
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
+from .._distributed import threads
+from .._graph import upstream
 from ..executor import Executor
 from ..io import DataDesc
-from ..ndarray import NDArray
+from ..ndarray import NDArray, _tape
 from ..ndarray.sparse._updates import declare_row_sparse
 from ..symbol import Symbol
 from ..symbol._binding import bind
@@ -253,9 +256,34 @@ class DataParallelExecutorGroup:
         heads = as_arrays(out_grads)
         if len(heads) > len(self.output_names):
             raise ArgumentError(f"The outputs are {self.output_names}, and {len(heads)} out_grads were given.")
-        for i, executor in enumerate(self.execs):
-            own = [self._head_share(x, k, i).as_in_context(executor.outputs[k].context) for k, x in enumerate(heads)]
+        shares = [
+            [self._head_share(x, k, i).as_in_context(executor.outputs[k].context) for k, x in enumerate(heads)]
+            for i, executor in enumerate(self.execs)
+        ]
+        if self._entwined and all(executor._heads for executor in self.execs):
+            pairs = [
+                (head, grad)
+                for executor, own in zip(self.execs, shares, strict=True)
+                for head, grad in zip(executor._heads or (), executor._head_gradients(own or None), strict=True)
+                if head._step is not None
+            ]
+            _tape.differentiate([head for head, _ in pairs], [grad for _, grad in pairs], None, True, False, True)
+            return
+        for executor, own in zip(self.execs, shares, strict=True):
             executor.backward(own or None)
+
+    @functools.cached_property
+    def _entwined(self) -> bool:
+        """Whether SyncBatchNorm makes each context's pass depend on the others'."""
+        nodes = upstream(self.symbol._values) if len(self.execs) > 1 else []
+        return any(node.op == "_contrib_SyncBatchNorm" and int(node.attrs.get("ndev", 1)) > 1 for node in nodes)
+
+    def forward_all(self, is_train: bool) -> None:
+        if is_train and self._entwined:
+            threads.side_by_side([functools.partial(executor.forward, True) for executor in self.execs])
+        else:
+            for executor in self.execs:
+                executor.forward(is_train=is_train)
 
     def release(self) -> None:
         """Free the activations that the last pass keeps for `backward`."""

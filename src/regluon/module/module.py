@@ -314,8 +314,7 @@ class Module(BaseModule):
         if labels:
             group.feed(group.label_names, group.label_layouts, labels)
             self._labels_never_given.difference_update(group.label_names)
-        for executor in group.execs:
-            executor.forward(is_train=is_train)
+        group.forward_all(is_train)
         if is_train and self._aux_names:
             self._weights.dirty = True
 

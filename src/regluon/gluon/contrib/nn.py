@@ -50,9 +50,9 @@ class SparseEmbedding(Embedding):
 
 
 class SyncBatchNorm(BatchNorm):
-    """BatchNorm for a batch that is split over `num_devices`: by default, all GPUs.
+    """BatchNorm by the statistics of a batch that is split over workers, or over the contexts of one process.
 
-    It trains on one device only. A model that was trained on several can predict.
+    Contexts take part if `num_devices`, by default the number of GPUs, is above 1. Each then needs its own thread.
     """
 
     def __init__(
@@ -77,7 +77,10 @@ class SyncBatchNorm(BatchNorm):
         self._kwargs.update(ndev=devices, key=self.prefix)
 
     def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
-        return F.contrib.SyncBatchNorm(x, gamma, beta, running_mean, running_var, **self._kwargs, name="fwd")
+        kwargs = dict(self._kwargs)
+        if kwargs["ndev"] > 1 and (self.gamma._arrays or self.gamma._deferred_init):
+            kwargs["ndev"] = len(self.gamma.list_ctx())  # a worker may use just one of its machine's GPUs
+        return F.contrib.SyncBatchNorm(x, gamma, beta, running_mean, running_var, **kwargs, name="fwd")
 
 
 class _PixelShuffle(HybridBlock):
