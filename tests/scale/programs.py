@@ -256,6 +256,12 @@ def work(folder):
         store = mx.kv.create(("dist_sync", "dist_device_sync", "horovod")[at % 3])
         results[program.__name__] = program(store)
     (folder / f"{store.rank}.pickle").write_bytes(pickle.dumps(results))
+    trainer = train(store, net := network(store))
+    unused = gluon.Trainer((late := network(store)).collect_params(), "sgd", kvstore=store)
+    if store.rank == 0:  # what it sends now is never taken, and must not keep it from ending
+        backward(net, share(store, 0, 3))
+        late(share(store, 0, 3))
+    return trainer, unused
 
 
 def train_forever(folder):

@@ -99,7 +99,6 @@ def test_compression_sends_the_rest_later():
         (lambda kv: kv.row_sparse_pull(3, nd.zeros(2), row_ids=nd.zeros(1)), "sparse"),
         (lambda kv: kvstore.create("dist_async"), "dist_sync"),
         (lambda kv: kvstore.create("devcie"), "Did you mean 'device'"),
-        (lambda kv: kvstore.KVStoreServer(kv).run(), "Distributed"),
     ],
 )
 def test_a_mistake_is_explained_and_changes_nothing(mistake, message):

@@ -23,7 +23,7 @@ class Workers:
     @staticmethod
     def of(store: Any, params: list[Parameter]) -> Workers | None:
         team = Team.of(store)
-        return team and Workers(team, params)
+        return None if team is None else Workers(team, params)
 
     def sum_gradients(self, scale: float) -> float:
         """Replace the gradients by their sums. Returns the first worker's `scale`, which keeps the weights equal."""
