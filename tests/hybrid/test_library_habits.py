@@ -219,3 +219,12 @@ def test_a_cache_for_each_size_settles():
         block(sample(size))
     for size in [2, 3, 4, 5]:
         close(replayed(block, sample(size, seed=1)), sample(size, seed=1) + mx.nd.arange(size))
+
+
+def test_an_unrolled_cell_exports_without_a_warning_and_still_refuses_another_length(tmp_path):
+    cell = mx.gluon.rnn.GRUCell(2, input_size=3)
+    block = hybridized(lambda F, x: cell.unroll(4, x, merge_outputs=True)[0], cell=cell)
+    block(sample(2, 4, 3))
+    close(reimported(block, tmp_path)(x := sample(5, 4, 3)), replayed(block, x))
+    with pytest.raises(mx.MXNetError, match="length is 4, but inputs in layout NTC has 8"):
+        block(sample(2, 8, 3))

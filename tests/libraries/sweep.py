@@ -32,10 +32,7 @@ def work(command, environment, folder, names):
         if status == 1:  # an error in Python, outside any model
             sys.exit(f"The sweep cannot run under {command[0]}.")
         for name in [name for name in todo if not file_of(folder, name).exists()][:1]:
-            crash = Answer()
-            crash.errors["built"] = f"the process crashed with status {status}"
-            crash.without_mkldnn = "MXNET_MKLDNN_ENABLED" in environment
-            crash.save(file_of(folder, name))
+            (folder / "last-words").replace(file_of(folder, name))
 
 
 def ask_mxnet(folder, names, ours):

@@ -10,7 +10,8 @@ import numpy as np
 
 
 class Answer:
-    def __init__(self, reset=None):
+    def __init__(self, reset=None, last_words=None):
+        self._last_words = last_words  # the file that says how far it got, should the process crash
         self._reset = reset  # undoes what a failed stage may leave behind
         self.arrays = {}  # by "stage/part/number"
         self.errors = {}  # by stage
@@ -23,7 +24,9 @@ class Answer:
     def stage(self, name):
         """A failure in the `with` block is noted, and ends only that stage."""
         self.current = name
-        self.errors.pop(name, None)
+        self.errors[name] = "the process crashed"
+        self.save(self._last_words)
+        del self.errors[name]
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:

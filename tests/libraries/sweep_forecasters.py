@@ -71,9 +71,9 @@ def member_of(name):
 def series_for(name):
     rng = np.random.RandomState(0)
     if name == "DeepTPP":
-        start = pd.Period("2021-01-04", "h")
+        start = pd.Timestamp("2021-01-04")
         events = [np.stack([rng.uniform(0.2, 0.8, 40), rng.randint(3, size=40)]) for _ in range(2)]
-        return [{"target": target, "start": start, "end": start + 30} for target in events]
+        return [{"target": target, "start": start, "end": start + pd.Timedelta(hours=30)} for target in events]
     values = 3 + np.sin(np.arange(40) / 7 * 2 * np.pi) + rng.uniform(size=(2, 3, 40))
     values[:, 0] = values[:, 1] + values[:, 2]
     if name == "DeepRenewalProcess":

@@ -1,6 +1,7 @@
 """Puts a network through the sweep's stages. The same code runs on MXNet and on regluon."""
 
 import contextlib
+import functools
 import importlib
 import tempfile
 import zlib
@@ -29,12 +30,15 @@ class ByName(mx.init.Initializer):
             values = np.arange(array.size)
         elif name.endswith("mask"):
             values = values > 0
+        elif name.startswith("ssd") and "_expand_" in name and name.endswith("gamma"):
+            values = np.ones_like(values)  # they are fixed, and MXNet would overwrite them with 1
         elif name.endswith(("gamma", "var")):
             values = 0.9 + 0.1 * values
         elif name.endswith("beta"):  # keeps most units on, so that rounding errors grow slowly
             values = 0.5 + 0.1 * values
         else:
             values *= (3 * array.shape[0] / array.size) ** 0.5 if array.ndim > 1 else 0.1
+            values *= 0.1 if "_rpn" in name else 1  # or all proposals leave the image, and tie
         array[:] = mx.nd.array(values, dtype=array.dtype)
 
 
@@ -168,6 +172,16 @@ def few_regions(zoo):
         yield
 
 
+@contextlib.contextmanager
+def without_shuffling():
+    """An R-CNN samples its regions in the order of uniform draws."""
+    with contextlib.ExitStack() as changes:
+        for F in (mx.nd, mx.sym):
+            ramp = functools.partial(lambda F, low, high, shape: F.arange(shape[0]) / shape[0], F)
+            changes.enter_context(mock.patch.object(F.random, "uniform", ramp))
+        yield
+
+
 def build(library, name, model):
     zoo = importlib.import_module({"gluoncv": "gluoncv.model_zoo", "gluoncv2": "gluoncv2.model_provider"}[library])
     with contextlib.ExitStack() as changes:
@@ -203,8 +217,8 @@ def run(answer, library, name, model):
     if model.draws:
         with answer.stage("random training"), mx.autograd.record():
             net.hybridize()
-            result = second_call(answer, net, lambda: net(*others, *targets), lambda: net(*inputs, *targets))
+            result = second_call(answer, net, lambda: net(*others), lambda: net(*inputs))
             answer.keep("shapes", [np.array(leaf.shape) for leaf in leaves(result)])
         fill(net)  # the running statistics have taken in the draws
-        targets = []
-    train(answer, net, inputs + targets, others + targets, train_mode=not model.draws)
+    with without_shuffling() if "rcnn" in name else contextlib.nullcontext():
+        train(answer, net, inputs + targets, others + targets, train_mode=not model.draws)

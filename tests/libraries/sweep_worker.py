@@ -24,9 +24,9 @@ def leave_training():
     mx.autograd.set_recording(False)
 
 
-def answer_for(full_name):
+def answer_for(full_name, folder):
     library, name = full_name.split(":")
-    answer, start = Answer(leave_training), time.process_time()
+    answer, start = Answer(leave_training, f"{folder}/last-words"), time.process_time()
     for seed in (random.seed, np.random.seed, mx.random.seed):
         seed(0)
     with mx.name.NameManager():
@@ -45,7 +45,7 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     folder, *names = sys.argv[1:]
     for name in names:
-        answer = answer_for(name)
+        answer = answer_for(name, folder)
         answer.save(f"{folder}/{name.replace(':', '-')}.npz")
         print(f"{folder.rpartition('/')[2]:8} {name:56} {answer.seconds:5.1f} s {' '.join(answer.errors)}", flush=True)
         gc.collect()

@@ -31,7 +31,7 @@ def classifier(size=64, batch=2, **fields):
 
 def headed(inputs, targets=(), maker="", **options):
     """A model of GluonCV's on a backbone, which would be downloaded by default."""
-    return Model(inputs, {"pretrained_base": False, **options}, maker, targets, draws=targets is ONE_OBJECT)
+    return Model(inputs, {"pretrained_base": False, **options}, maker, targets)
 
 
 def sized(size, batch=2, **options):

@@ -10,6 +10,9 @@ _SPLIT_UP = {
     "kvstore": "base kvstore kvstore_server",
     "io": "io utils",
     "image": "image detection det",
+    "numpy": "multiarray utils",
+    "onnx": "mx2onnx",
+    "contrib.onnx": "onnx2mx",
     "rnn": "rnn rnn_cell io",
     "gluon.nn": "activations basic_layers conv_layers",
     "gluon.rnn": "rnn_cell rnn_layer",
@@ -21,6 +24,8 @@ _SPLIT_UP = {
 
 OLD_PATHS = {f"{package}.{child}": package for package, children in _SPLIT_UP.items() for child in children.split()}
 OLD_PATHS |= {
+    **{f"ndarray.{path}": path for path in ("numpy", "numpy.linalg", "numpy.random", "numpy_extension")},
+    **{f"ndarray.numpy_extension.{child}": f"numpy_extension.{child}" for child in ("image", "random")},
     "kvstore_server": "kvstore",
     "executor_manager": "module.executor_group",
     "gluon.data.dataloader": "_compat.dataloader",

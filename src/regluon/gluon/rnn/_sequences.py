@@ -47,7 +47,8 @@ class Timeline:
         self._batch_axis = (layout if merged else layout.replace("T", "")).index("N")
         found = self._steps_in(inputs, layout)
         self._length = found if length is None else length
-        if found is not None and found != self._length:
+        # No guard, which an export could not say: splitting into steps fails on any other length.
+        if found is not None and hint(found) != hint(self._length):
             raise UsageError(
                 f"unroll: length is {hint(length)}, but inputs in layout {layout} has {hint(found)} steps."
             )
