@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench fuzz fuzz-reference golden stubs
+.PHONY: demo test lint bench fuzz fuzz-reference golden stubs sweep
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regluon needs Python 3.11 or later: make PYTHON=python3.12")'
@@ -40,3 +40,7 @@ fuzz-reference: $(READY)
 
 golden: $(READY)
 	$(BIN)/python tests/ops/reference.py record "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
+
+# MXNET_PYTHONPATH may add the libraries to that interpreter. MODELS chooses some, as in MODELS='gluonts:*'.
+sweep: $(READY)
+	set -f; nice $(BIN)/python tests/libraries/sweep.py $(MODELS)

@@ -136,9 +136,10 @@ def test_scratch_space_that_is_reset_on_each_call_compiles_and_exports(tmp_path)
     close(reimported(block, tmp_path)(x), x * 4)
 
 
-def test_an_attribute_that_is_read_before_it_is_assigned_is_never_stale():
+@pytest.mark.parametrize("read", [lambda self: self.kept, lambda self: vars(self)["kept"]], ids=["by name", "by vars"])
+def test_an_attribute_that_is_read_before_it_is_assigned_is_never_stale(read):
     def accumulate(self, x):
-        self.kept = x if self.kept is None else self.kept + x
+        self.kept = x if read(self) is None else read(self) + x
         return self.kept
 
     with pytest.warns(mx.base.HybridizeWarning, match="kept"):

@@ -19,7 +19,8 @@ from gluonts.mx.model.canonical._estimator import MLPForecasterEstimator
 from gluonts.mx.model.seq2seq import _seq2seq_estimator as seq2seq
 from gluonts.mx.model.tpp.deeptpp import _estimator as deeptpp
 
-# DeepTPP's estimator forgets an argument that its splitter requires.
+# DeepTPP's estimator forgets two arguments without which it cannot make a batch.
+deeptpp.batchify = functools.partial(deeptpp.batchify, variable_length=True)
 deeptpp.ContinuousTimeInstanceSplitter = functools.partial(
     deeptpp.ContinuousTimeInstanceSplitter, freq=pd.offsets.Hour()
 )

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import re
 import tempfile
 import zlib
 from unittest import mock
@@ -105,7 +106,7 @@ def hybridized(answer, net, inputs, others):
         keep_outputs(answer, second_call(answer, net, lambda: net(*others), lambda: net(*inputs)))
 
 
-def train(answer, net, inputs, others, train_mode=True, loss=None):
+def train(answer, net, inputs, others, train_mode=True, loss=None, ignored="$^"):
     """One step of SGD: hybridized, unless that fails or MXNet is asked again."""
     parameters = [p for p in net.collect_params().values() if not p._deferred_init]
 
@@ -128,7 +129,8 @@ def train(answer, net, inputs, others, train_mode=True, loss=None):
         total.backward(train_mode=train_mode)
         mx.gluon.Trainer(parameters, "sgd", {"learning_rate": 1.0}).step(1, ignore_stale_grad=True)
         keep_outputs(answer, result)
-        answer.keep("changes", [some_of(p.data(), 32) - old for p, old in zip(parameters, before, strict=True)])
+        pairs = zip(parameters, before, strict=True)
+        answer.keep("changes", [(some_of(p.data(), 32) - old) * (not re.search(ignored, p.name)) for p, old in pairs])
 
     with answer.stage("hybridized training"):
         if answer.without_mkldnn:  # MXNet updates only the statistics that its backward pass reaches
@@ -221,4 +223,4 @@ def run(answer, library, name, model):
             answer.keep("shapes", [np.array(leaf.shape) for leaf in leaves(result)])
         fill(net)  # the running statistics have taken in the draws
     with without_shuffling() if "rcnn" in name else contextlib.nullcontext():
-        train(answer, net, inputs + targets, others + targets, train_mode=not model.draws)
+        train(answer, net, inputs + targets, others + targets, not model.draws, ignored=model.ignored)

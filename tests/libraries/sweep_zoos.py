@@ -10,6 +10,7 @@ class Model:
     maker: str = ""  # where in gluoncv.model_zoo its constructor is, if get_model does not know it
     targets: tuple = ()  # the further inputs that it takes in training
     draws: bool = False  # training draws random numbers, so the step is compared in predict mode
+    ignored: str = "$^"  # matches the parameters whose change cannot be compared
     exports: bool = True  # left out for plain classifiers, which would only take time
 
 
@@ -126,12 +127,15 @@ GLUONCV2 = {
         classifier(32),
     ),
     **each(
-        "fractalnet_cifar10 resdropresnet20_cifar10 shakedropresnet20_cifar10 shakeshakeresnet20_2x16d_cifar10",
+        "fractalnet_cifar10 resdropresnet20_cifar10 shakedropresnet20_cifar10",
         classifier(32, draws=True),
     ),
     **each("inceptionresnetv1 inceptionresnetv2 inceptionv3 inceptionv4 polynet pnasnet5large", classifier(107)),
-    **each("alexnetb zfnet vgg11 resattnet56 msdnet22 selecsls42", classifier(224, 1)),
+    **each("alexnetb zfnet vgg11 resattnet56 selecsls42", classifier(224, 1)),
     **each("airnet50_1x64d_r16 airnext50_32x4d_r2 dicenet_wd5", classifier(options={"in_size": (64, 64)})),
+    # MXNet leaves alone the statistics of layers that its backward pass does not reach.
+    "msdnet22": classifier(224, 1, ignored="classifier[0-8]_.*running"),
+    "shakeshakeresnet20_2x16d_cifar10": classifier(32, draws=True, ignored="stage|convblock"),  # backward draws too
     "scnet50": classifier(128, options={"in_size": (128, 128)}),
     "ntsnet_cub": classifier(448, 1),
     **each(

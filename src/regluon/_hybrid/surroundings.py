@@ -37,6 +37,7 @@ _PROTOCOLS = f"call getitem getattr iter next len bool contains float int index 
 _IMPLICIT = ("forward", "hybrid_forward", *(f"__{side}{name}__" for name in _PROTOCOLS for side in ("", "r")))
 _NEW_GENERATORS = ("default_rng", "RandomState", "Random", "SystemRandom", "urandom")
 _NAMED = (types.ModuleType, types.FunctionType, type)
+_DICTS = ("vars", "__dict__")
 _MOST_FUNCTIONS = 200
 _LARGEST_CONTAINER = 10_000  # items; of anything larger only the size is watched
 _LARGEST_ARRAY = 16 << 20  # bytes; comparing more on every call would cost more than compiling gains
@@ -52,6 +53,7 @@ class Surroundings:
         self.generators = Snapshot()  # of random numbers; they matter only if the recording moves them
         self.lines = self.snapshot.lines
         self.unwatchable: list[tuple[str, str]] = []  # (what the code does, the name by which it does)
+        self.reads_dicts = False  # some code, other than a constructor, uses `vars` or `__dict__`
         self.catches = False  # some of the user's code has an `except` clause
         self._seen: dict[int, Any] = {}
         self._variables: set[tuple[int, str]] = set()
@@ -75,14 +77,9 @@ class Surroundings:
         self._offer(attributes, name)
         self._finish()
 
-    @property
-    def reads_dicts(self) -> bool:
-        """Whether some code may get at attributes without naming them to their object."""
-        return bool({"vars", "__dict__"} & self.lines.keys())
-
     def _finish(self) -> None:
         self._walk()
-        if "getattr" in self.lines or self.reads_dicts:
+        if {"getattr", *_DICTS} & self.lines.keys():
             self._follow_computed_names()
         for name in self.lines.keys() & set(_NEW_GENERATORS):
             self.unwatchable.append(("it draws from a random number generator that it makes", name))
@@ -263,6 +260,7 @@ class Surroundings:
             self._namespace(vars(function), growing=False)
             if "getattr" in code.co_names:
                 self._name_parts.update(constant for constant in code.co_consts if isinstance(constant, str))
+            self.reads_dicts |= function.__name__ != "__init__" and any(u.name in _DICTS for u in bytecode.uses(code))
             self.catches |= bytecode.catches(code)
         for use in bytecode.uses(code):
             if users and (use.name not in self.lines or use.role != "read"):
