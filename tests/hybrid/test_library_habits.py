@@ -229,3 +229,15 @@ def test_an_unrolled_cell_exports_without_a_warning_and_still_refuses_another_le
     close(reimported(block, tmp_path)(x := sample(5, 4, 3)), replayed(block, x))
     with pytest.raises(mx.MXNetError, match="length is 4, but inputs in layout NTC has 8"):
         block(sample(2, 8, 3))
+
+
+def test_scratch_space_that_each_call_leaves_empty_compiles_and_is_still_watched():
+    def decode(self, x):
+        self.kept = [*(self.kept or ()), x * 2]
+        total, self.kept = sum(self.kept), []
+        return total
+
+    block, x = settled(decode), sample(4, 3)
+    close(replayed(block, x), x * 2)
+    block.kept.append(x)
+    close(block(x), x * 3)

@@ -184,6 +184,21 @@ def without_shuffling():
         yield
 
 
+def zeroing_skipped_regions(F):
+    """MXNet's ROIAlign leaves the rows of regions in image -1 unwritten, and GluonCV's FPN adds them up."""
+    align = F.contrib.ROIAlign
+
+    def zeroing(data, regions, *args, **kwargs):
+        pooled, images = align(data, regions, *args, **kwargs), F.slice_axis(regions, axis=1, begin=0, end=1)
+        return F.where(images.reshape((-1,)) >= 0, pooled, F.zeros_like(pooled))
+
+    return zeroing
+
+
+if not hasattr(mx.gluon.Block, "explain"):  # the real MXNet
+    mx.nd.contrib.ROIAlign, mx.sym.contrib.ROIAlign = map(zeroing_skipped_regions, (mx.nd, mx.sym))
+
+
 def build(library, name, model):
     zoo = importlib.import_module({"gluoncv": "gluoncv.model_zoo", "gluoncv2": "gluoncv2.model_provider"}[library])
     with contextlib.ExitStack() as changes:

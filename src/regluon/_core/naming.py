@@ -73,7 +73,7 @@ class _Scopes(threading.local):
         self.attributes = [AttrScope()]
 
 
-scopes = _Scopes()
+scopes: _Scopes = _Scopes()
 
 
 def next_name(name: str | None, hint: str) -> str:

@@ -131,7 +131,7 @@ class Stores:
     """Assignments to repeat."""
 
     def __init__(self, places: list[Place], is_old: Callable[[Any], bool], leaves: list[Any]) -> None:
-        self._steps = [(vars(block), name, take_apart(vars(block)[name], leaves, is_old)) for block, name in places]
+        self._steps = [(block.__dict__, name, take_apart(vars(block)[name], leaves, is_old)) for block, name in places]
 
     def __call__(self, leaves: Sequence[Any]) -> None:
         arrays = iter(leaves)

@@ -29,6 +29,8 @@ def same(a: Any, b: Any) -> bool:
         return False
     if isinstance(a, tuple):
         return len(a) == len(b) and all(map(same, a, b))
+    if type(a) in (list, dict):  # scratch space that a call replaces with a fresh one as it ends
+        return not a and not b
     if isinstance(a, (float, np.floating)):
         return repr(a) == repr(b)
     return isinstance(a, (*ATOMS, types.MethodType)) and bool(a == b)

@@ -51,6 +51,7 @@ class Recording:
         self.obstacle: Remark | None = None
         self.may_settle = False  # the obstacle may be a first call's doing, such as filling a cache
         self.trace: Trace | None = None
+        self.result: Any = None
         self._positions: list[int] = []
         self._results: list[Result] = []
         on_tape = [live_step(leaf) is not None for leaf in call.leaves if isinstance(leaf, NDArray)]

@@ -132,15 +132,15 @@ class _TokenEmbedding(Vocabulary):
 
 class _Pretrained(_TokenEmbedding):
     _folder: str
-    _archive_of: Callable[[str], str | None]
+    _archive_of: Callable[[str], str]
 
     def _load(self, name: str, root: Path | None, init_unknown_vec: Any, vocabulary: Vocabulary | None) -> None:
         hashes = self.pretrained_file_name_sha1
         if name not in hashes:
             advice = suggestion(name, hashes) or " get_pretrained_file_names() lists them."
             raise _UnknownEmbeddingError(f"{type(self).__name__} has no file {name!r}.{advice}")
-        archive = type(self)._archive_of(name)
-        source = _store.Source(f"gluon/embeddings/{self._folder}", _store.Published(archive, None) if archive else None)
+        archive = self._archive_of(name)
+        source = _store.Source(f"gluon/embeddings/{self._folder}", _store.Published(archive, None))
         folder = os.path.join(_store.folder_of(root, "embeddings"), self._folder)
         vectors = _store.obtain(folder, _store.Published(name, hashes[name]), source, _read_vectors)
         self._take(vectors, init_unknown_vec, vocabulary)
@@ -151,7 +151,7 @@ class GloVe(_Pretrained):
     """Stanford's GloVe vectors. The file is downloaded into `embedding_root`/glove unless it is there."""
 
     pretrained_file_name_sha1 = _published.GLOVE
-    _folder, _archive_of = "glove", _published.glove_archive
+    _folder, _archive_of = "glove", staticmethod(_published.glove_archive)
 
     def __init__(
         self,
@@ -170,7 +170,7 @@ class FastText(_Pretrained):
     """fastText's vectors. The file is downloaded into `embedding_root`/fasttext unless it is there."""
 
     pretrained_file_name_sha1 = _published.FASTTEXT
-    _folder, _archive_of = "fasttext", _published.fasttext_archive
+    _folder, _archive_of = "fasttext", staticmethod(_published.fasttext_archive)
 
     def __init__(
         self,
