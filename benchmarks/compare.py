@@ -6,7 +6,7 @@
 
 Each engine lives in a process of its own. A cell shows the best step time of all rounds and, for
 every engine but the first, its time over the first engine's (median of the rounds' ratios).
-The engines are regluon, regluon:imperative, mxnet, torch, inductor and onnxruntime. MXNet runs under
+The engines are regluon, regluon:imperative, regluon:BACKEND, mxnet, torch, inductor and onnxruntime. MXNet runs under
 the interpreter that $MXNET_PYTHON names, and is left out without one; the others run under this one.
 """
 
@@ -22,6 +22,7 @@ from pathlib import Path
 import gluon_workloads
 
 MXNET_PYTHON = os.environ.get("MXNET_PYTHON")
+SERVER = [__file__]  # the script, and its arguments, that an engine's process runs
 
 
 def build(engine, name):
@@ -74,7 +75,7 @@ class Worker:
     def ask(self, name):
         """One round's timings; None where the engine has no such mode; raises if it crashed."""
         if self.process is None:
-            command = [self.python, __file__, "--serve", self.engine]
+            command = [self.python, *SERVER, "--serve", self.engine]
             self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         print(name, file=self.process.stdin, flush=True)
         line = self.process.stdout.readline()
@@ -84,14 +85,14 @@ class Worker:
         return json.loads(line)
 
 
-def main():
+def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--engines", nargs="+", default=["regluon", *["mxnet"] * bool(MXNET_PYTHON), "torch"])
     parser.add_argument("--only", nargs="+", choices=list(gluon_workloads.WORKLOADS), metavar="WORKLOAD")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", type=Path, help="also write the ratios to this file")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     if args.serve:
         return serve(args.serve)
     if "mxnet" in args.engines and not MXNET_PYTHON:

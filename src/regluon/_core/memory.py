@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 _LARGE, _ALIGNMENT = 1 << 18, 64
+HUGE = 32 << 20  # from this size on malloc never reuses memory, so every small page of a result is a fault
 
 
 def untouched_zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.device | None = None) -> Tensor:
@@ -20,3 +21,19 @@ def untouched_zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.devi
     block = np.zeros(size + _ALIGNMENT, np.uint8)
     start = -block.ctypes.data % _ALIGNMENT
     return torch.from_numpy(block[start : start + size]).view(dtype).view(shape)
+
+
+def host_copy(tensor: Tensor) -> Tensor:
+    if tensor.nbytes < HUGE:
+        return tensor.to("cpu", copy=True)
+    return untouched_zeros(tensor.shape, tensor.dtype).copy_(tensor)
+
+
+def float_result(shape: Sequence[int], channels_last: bool) -> Tensor:
+    """Memory on the host for a kernel to fill."""
+    if 4 * math.prod(shape) < HUGE:
+        layout = torch.channels_last if channels_last else torch.contiguous_format
+        return torch.empty(shape, dtype=torch.float32, device="cpu", memory_format=layout)
+    if channels_last:
+        return untouched_zeros((shape[0], *shape[2:], shape[1]), torch.float32).permute(0, 3, 1, 2).detach()
+    return untouched_zeros(shape, torch.float32).detach()

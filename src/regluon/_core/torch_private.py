@@ -77,6 +77,37 @@ def for_each(name: str, targets: Sequence[Tensor], *operands: Any, **options: An
     return [getattr(target, name)(*row, **options) for target, *row in zip(targets, *columns, strict=True)]
 
 
+def _sgd(weights: Any, grads: Any, velocities: Any, momentum: float, rate: float, decay: float) -> None:
+    # Torch keeps a velocity without the rate in it. With its own rate at -1, its dampening can carry MXNet's.
+    settings = {"nesterov": False, "maximize": False, "is_first_step": False}
+    torch._fused_sgd_(
+        weights, grads, velocities, weight_decay=decay, momentum=momentum, lr=-1.0, dampening=1 + rate, **settings
+    )
+
+
+@_works
+def has_fused_sgd() -> bool:
+    weight, grad, velocity = torch.full((3, 33), 2.0).unbind()
+    _sgd([weight], [grad], [velocity], 1e-6, 1e-6, 0.5)
+    return bool(((velocity + 1e-6).abs() < 1e-12).all() and (weight < 2).all() and (grad == 2).all())
+
+
+def momentum_step(
+    weights: Any, grads: Any, velocities: Any, momentum: float, lr: float, scale: float, wd: float
+) -> None:
+    """velocity = momentum * velocity - lr * (scale * grad + wd * weight); weight += velocity."""
+    rate = lr * scale
+    # A smaller rate would lose digits beside the 1.
+    if momentum and rate > 1e-9 and weights[0].is_cpu and weights[0].dtype is torch.float32 and has_fused_sgd():
+        _sgd(weights, grads, velocities, momentum, rate, wd / scale)
+        return
+    for_each("mul_", velocities, momentum)
+    if wd:
+        for_each("add_", velocities, weights, alpha=-lr * wd)
+    for_each("add_", velocities, grads, alpha=-rate)
+    for_each("add_", weights, velocities)
+
+
 def _adam(
     weights: Any, grads: Any, means: Any, variances: Any, lr: float, betas: Any, eps: float, **options: Any
 ) -> None:

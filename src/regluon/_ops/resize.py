@@ -9,8 +9,9 @@ import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.memory import float_result
 from .registry import AnyTensor, Attrs, numbered, operator
-from .support import expect_float, expect_rank, expect_room, expect_shape
+from .support import expect_float, expect_rank, expect_room, expect_shape, has_values
 
 Mode = Literal["size", "odd_scale", "like", "to_even_down", "to_even_up", "to_odd_down", "to_odd_up"]
 # For each mode, the remainder of the sizes that it changes, and by how much.
@@ -63,6 +64,15 @@ def bilinear_resize(
     expect_room((batch, channels, height, width), data.dtype)
     if not align_corners and (height == 1 or width == 1):  # a lone row or column is the first, not the middle one
         data = data[:, :, : 1 if height == 1 else rows, : 1 if width == 1 else columns]
+    if (
+        type(data) is Tensor
+        and data.is_cpu
+        and data.dtype is torch.float32
+        and not data.requires_grad
+        and has_values(data)
+    ):
+        output = float_result((batch, channels, height, width), not data.is_contiguous())
+        return torch.ops.aten.upsample_bilinear2d.out(data, (height, width), align_corners, out=output)
     return functional.interpolate(data, (height, width), mode="bilinear", align_corners=align_corners)
 
 

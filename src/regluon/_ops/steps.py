@@ -10,6 +10,7 @@ from .._core.torch_private import for_each
 from .._core.writes import written
 from . import step_rules, update_rules
 from .registry import AnyTensor, operator
+from .support import scalar_like
 
 
 def _groups(arrays: Sequence[Tensor], lrs: Sequence[float], wds: Sequence[float]) -> Iterator[Any]:
@@ -37,11 +38,7 @@ def sgd_step(
             grads, scale = for_each("mul", grads, scale), 1.0
             _clip(grads, clip_gradient)
         if state:
-            for_each("mul_", state[0], momentum)
-            if wd:
-                for_each("add_", state[0], weights, alpha=-lr * wd)
-            for_each("add_", state[0], grads, alpha=-lr * scale)
-            for_each("add_", weights, state[0])
+            torch_private.momentum_step(weights, grads, state[0], momentum, lr, scale, wd)
         else:
             if wd:
                 for_each("mul_", weights, 1 - lr * wd)
@@ -56,7 +53,11 @@ def adam_step(
 ) -> tuple[()]:
     """`arrays` are the weights, then their gradients, means and variances. `lrs` hold the bias correction."""
     for lr, wd, weights, grads, means, variances in _groups(arrays, lrs, wds):
-        grads = for_each("mul", grads, rescale_grad)
+        if grads[0].is_cpu and grads[0].itemsize >= 4:  # there it is a loop anyway, and a Python number is slow
+            scale = scalar_like(float(rescale_grad), grads[0])
+            grads = [grad.mul(scale) for grad in grads]
+        else:
+            grads = for_each("mul", grads, rescale_grad)
         if wd:
             for_each("add_", grads, weights, alpha=wd)
         if clip_gradient >= 0:

@@ -13,7 +13,7 @@ from torch import Tensor
 from .._core.context import Context, as_context, device_of, synchronize
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError
-from .._core.memory import untouched_zeros
+from .._core.memory import host_copy, untouched_zeros
 from .._core.modes import not_compilable, state
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
 from .._ops.registry import OPERATORS
@@ -89,7 +89,7 @@ class NDArray(Methods, SymbolQuestions):
     def asnumpy(self) -> np.ndarray:
         """A copy as a NumPy array."""
         not_compilable("it reads an array's values")
-        data = self._data.to("cpu", copy=True)
+        data = host_copy(self._data)
         return data.view(torch.uint16).numpy().view(BFLOAT16) if data.dtype is torch.bfloat16 else data.numpy()
 
     def _readable(self) -> np.ndarray:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..._core.errors import ArgumentError, MXNetError
+from ..._core.memory import float_result
 from ..._ops.support import expect_room
 from ..._ops.windows import Sizes, window_counts
 from . import library
@@ -73,10 +74,7 @@ class Window:
         if bias is not None and (bias := bias.contiguous()).numel() != self.filters:
             raise ArgumentError(f"bias must have shape ({self.filters},), got {tuple(bias.shape)}.")
         data = data.contiguous(memory_format=_LAST)
-        if reuse and residual is not None and self.kind != WINOGRAD:
-            output = residual
-        else:
-            output = torch.empty(shape, dtype=torch.float32, device="cpu", memory_format=_LAST)
+        output = residual if reuse and residual is not None and self.kind != WINOGRAD else float_result(shape, True)
         if batch and library.kernels.convolve(
             self._pointer,
             self.kind,

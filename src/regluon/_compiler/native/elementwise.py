@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..._core.memory import float_result
 from . import library
 
 
@@ -52,7 +53,7 @@ class Chain:
             return None
         if any(array.shape != first.shape or array.stride() != first.stride() for array in arrays[1:]):
             return None
-        output = torch.empty_like(first) if spare is None else arrays[spare]
+        output = float_result(first.shape, not first.is_contiguous()) if spare is None else arrays[spare]
         addresses = self._addresses(*map(Tensor.data_ptr, arrays), output.data_ptr())
         sizes = self._inputs, self._places, first.numel(), torch.get_num_threads()
         library.kernels.run_chain(self._code, self._length, addresses, *sizes)
