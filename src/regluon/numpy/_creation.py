@@ -166,7 +166,7 @@ def _window(name: str) -> Callable[..., Any]:
     def window(M: int, dtype: Any = np.float32, ctx: Any = None) -> Any:
         return run(f"_npi_{name}", M=M, dtype=dtype, ctx=ctx)
 
-    return named(window, name, f"The {name.title()} window of M points.")  # type: ignore[no-any-return]
+    return named(window, name, f"The {name.title()} window of M points.")
 
 
 hanning, hamming, blackman = map(_window, ("hanning", "hamming", "blackman"))

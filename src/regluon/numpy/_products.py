@@ -36,7 +36,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     """The sum of products over a number of a's last axes and b's first, or over a pair of lists of axes."""
     if is_number(axes):
         return run("_npi_tensordot_int_axes", a, b, axes=axes)
-    if not np.iterable(axes) or len(axes) != 2:
+    if not isinstance(axes, (tuple, list, np.ndarray)) or len(axes) != 2:
         raise ArgumentError(f"axes must be a number, or a pair (a's axes, b's axes); got {axes!r}.")
     return run("_npi_tensordot", a, b, a_axes_summed=axes[0], b_axes_summed=axes[1])
 

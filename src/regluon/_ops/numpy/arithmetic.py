@@ -28,20 +28,25 @@ def _with_number(data: Tensor, scalar: float, is_int: bool, exact: bool) -> tupl
     return data, scalar_like(scalar, data)
 
 
-def define_binary(name: str, kernel: Binary, formula: str, mirror: str | None = None, exact: bool = False) -> None:
+def define_binary(
+    name: str, kernel: Binary, formula: str, mirror: str | None = None, exact: bool = False, floats: bool = False
+) -> None:
     """Register `_npi_name`, `_npi_name_scalar` and `_npi_rname_scalar`. The kernel gets tensors of one dtype.
 
     `mirror` is the ufunc that does the same with its operands swapped, which makes the third needless.
+    With `floats`, integers become float32 first, so that a number need not fit their dtype.
     """
 
     def arrays(lhs: Tensor, rhs: Tensor) -> Tensor:
-        return kernel(lhs, rhs) if lhs.dtype is rhs.dtype else kernel(*promoted(lhs, rhs))
+        if lhs.dtype is not rhs.dtype:
+            lhs, rhs = promoted(lhs, rhs)
+        return kernel(floating(lhs), floating(rhs)) if floats else kernel(lhs, rhs)
 
     def with_scalar(data: Tensor, *, scalar: Number = 1.0, is_int: bool = True) -> Tensor:
-        return kernel(*_with_number(data, scalar, is_int, exact))
+        return kernel(*_with_number(floating(data) if floats else data, scalar, is_int, exact))
 
     def from_scalar(data: Tensor, *, scalar: Number = 1.0, is_int: bool = True) -> Tensor:
-        return kernel(*reversed(_with_number(data, scalar, is_int, exact)))
+        return kernel(*reversed(_with_number(floating(data) if floats else data, scalar, is_int, exact)))
 
     FORMS[name] = f"_npi_{name}", f"_npi_{name}_scalar", f"_npi_{mirror or 'r' + name}_scalar"
     forms: list[tuple[Callable[..., Tensor], tuple[str, str]]] = [
@@ -83,7 +88,7 @@ def _on_bits(kernel: Binary) -> Binary:
 define_binary("add", Tensor.add, "{} + {}", "add")
 define_binary("subtract", _subtract, "{} - {}")
 define_binary("multiply", Tensor.mul, "{} * {}", "multiply")
-define_binary("true_divide", lambda lhs, rhs: floating(lhs).div(floating(rhs)), "{} / {}")
+define_binary("true_divide", Tensor.div, "{} / {}", floats=True)
 define_binary("floor_divide", _counted(_floor_divide), "{} // {}")
 define_binary("mod", _counted(KERNELS["broadcast_mod"]), "{} % {}, and 0 where the divisor is 0")
 define_binary("power", _counted(torch.pow), "{} ** {}")

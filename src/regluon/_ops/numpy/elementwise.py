@@ -63,10 +63,6 @@ _define("isneginf", torch.isneginf, "Where x is negative infinity.")
 _define("isfinite", torch.isfinite, "Where x is neither infinite nor NaN.")
 
 
-def _on_floats(kernel: Binary) -> Binary:
-    return lambda lhs, rhs: kernel(floating(lhs), floating(rhs))
-
-
 def _on_one_device(kernel: Binary) -> Binary:
     """A number comes as a tensor on the CPU, which not every kernel takes beside one elsewhere."""
 
@@ -87,10 +83,12 @@ def _lcm(lhs: Tensor, rhs: Tensor) -> Tensor:
 
 define_binary("maximum", arithmetic.KERNELS["broadcast_maximum"], "The larger of {} and {}", "maximum")
 define_binary("minimum", arithmetic.KERNELS["broadcast_minimum"], "The smaller of {} and {}", "minimum")
-define_binary("hypot", _on_floats(_on_one_device(torch.hypot)), "sqrt({}**2 + {}**2)", "hypot")
-define_binary("arctan2", _on_floats(_on_one_device(torch.atan2)), "The angle of the point at height {} and abscissa {}")
-define_binary("copysign", _on_floats(_on_one_device(torch.copysign)), "{} with the sign of {}")
-define_binary("ldexp", _on_floats(lambda lhs, rhs: lhs * rhs.exp2()), "{} * 2 ** {}")
+define_binary("hypot", _on_one_device(torch.hypot), "sqrt({}**2 + {}**2)", "hypot", floats=True)
+define_binary(
+    "arctan2", _on_one_device(torch.atan2), "The angle of the point at height {} and abscissa {}", floats=True
+)
+define_binary("copysign", _on_one_device(torch.copysign), "{} with the sign of {}", floats=True)
+define_binary("ldexp", lambda lhs, rhs: lhs * rhs.exp2(), "{} * 2 ** {}", floats=True)
 define_binary("lcm", _on_one_device(_lcm), "The least common multiple of {} and {}", "lcm")
 
 
@@ -125,22 +123,25 @@ def nan_to_num(
 @operator("_npi_where", elementwise=True)
 def where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """x where the condition is nonzero and y elsewhere. All three broadcast."""
-    return torch.where(condition.bool(), *((x, y) if x.dtype is y.dtype else promoted(x, y)))
+    if x.dtype is not y.dtype:
+        x, y = promoted(x, y)
+    return torch.where(condition.bool(), x, y)
 
 
 def _beside(data: Tensor, scalar: float) -> tuple[Tensor, Tensor]:
     if not data.is_floating_point():
         if math.isinf(scalar) or _has_fraction(scalar):
             data = data.float()
-        elif data.dtype is torch.bool and scalar not in (0, 1):
-            data = data.long()
+        elif scalar_like(scalar, data).item() != scalar:
+            data = data.long()  # it would not fit
     return data, scalar_like(scalar, data)
 
 
 @operator("_npi_where_lscalar", elementwise=True)
 def where_left(condition: Tensor, x: Tensor, *, scalar: Number = 0.0) -> Tensor:
     """The number where the condition is nonzero, and x elsewhere."""
-    return torch.where(condition.bool(), *reversed(_beside(x, scalar)))
+    x, number = _beside(x, scalar)
+    return torch.where(condition.bool(), number, x)
 
 
 @operator("_npi_where_rscalar", elementwise=True)

@@ -60,8 +60,8 @@ def _expect_positive(name: str, value: Tensor, or_zero: bool = True) -> None:
 
 
 def _exponential(shape: Shape, like: Tensor) -> Tensor:
-    """Never 0, so that it has a logarithm."""
-    return like.new_empty(shape).exponential_().clamp_min_(torch.finfo(like.dtype).tiny)
+    """Never 0, so that it has a logarithm. On the CPU, torch's own sampler takes several times as long."""
+    return like.new_empty(shape).uniform_().clamp_min_(torch.finfo(like.dtype).eps / 4).neg_().log1p_().neg_()
 
 
 @operator("_npi_uniform", **_traits("low", "high"))
