@@ -42,6 +42,10 @@ static int pack_filters(const void *shared, size item) {
     size span = p.backwards ? p.taps : p.channels * p.taps; /* so many of a filter's weights lie side by side */
     float *packed = p.packed + panel * PANEL * p.taps * p.channels + first % PANEL;
     vec columns[LANES];
+    if (p.backwards && p.taps == 1) { /* the filters lie side by side already */
+        EACH(c, p.channels) *(vec *)(packed + c * width) = load(p.weight + c * p.filters + first, p.filters - first);
+        return 0;
+    }
     for (size outer = 0, c = 0, tap = 0; c < p.channels; outer++)
         for (size start = 0; start < span; start += LANES) {
             columns_of(p.weight + (outer * p.filters + first) * span + start, span, p.filters - first, span - start, columns);
@@ -100,14 +104,17 @@ static int direct_item(const void *shared, size item) {
     if (!lines || (!plain && !zeros)) return free(lines), free(zeros), 1;
     if (zeros) memset(zeros, 0, depth * 4);
     size x = first % job.columns, y = first / job.columns % job.rows, image = first / job.columns / job.rows;
-    EACH(i, parts(last - first, ROWS) * ROWS) {
-        EACH(line, layer->kernel[0]) {
-            size top = y * layer->stride[0] - layer->pad[0] + line * layer->dilate[0];
-            const float *found = window_line(&job, image, top, x * layer->stride[1] - layer->pad[1], spare, zeros);
-            lines[(i / ROWS * layer->kernel[0] + line) * ROWS + i % ROWS] = found;
-            if (found == spare) spare += depth;
-        }
-        if (first + i + 1 < last && ++x == job.columns && (x = 0, ++y == job.rows)) y = 0, image++;
+    size down = layer->dilate[0] * job.width * layer->channels, reach = (layer->kernel[0] - 1) * layer->dilate[0];
+    for (size pixel = first, group = 0; pixel < last; group += layer->kernel[0] * ROWS) EACH(r, ROWS) {
+        size top = y * layer->stride[0] - layer->pad[0], left = x * layer->stride[1] - layer->pad[1];
+        const float **to = lines + group + r;
+        if (top >= 0 && top + reach < job.height && left >= 0 && left + layer->kernel[1] <= job.width && layer->dilate[1] == 1)
+            EACH(line, layer->kernel[0])
+                to[line * ROWS] = job.data + ((image * job.height + top) * job.width + left) * layer->channels + line * down;
+        else
+            EACH(line, layer->kernel[0])
+                if ((to[line * ROWS] = window_line(&job, image, top + line * layer->dilate[0], left, spare, zeros)) == spare) spare += depth;
+        if (++pixel < last && ++x == job.columns && (x = 0, ++y == job.rows)) y = 0, image++; /* the last pixel fills its group */
     }
     EACH_PANEL(job.plan, item, layer->filters)
         WITH_VECTORS(panel_width(layer->filters, panel) / LANES, direct_panel(&job, vectors, panel, first, last, lines))

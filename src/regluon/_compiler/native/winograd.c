@@ -74,6 +74,7 @@ static void transform_data(const Job *job, size first, size count, float *to, si
             vec line[6], half[6][6];
             EACH(y, 6) {
                 const float *from = corner + y * job->width * channels + c;
+                UNROLLED(x, 4) __builtin_prefetch(from + (x + 6) * channels); /* for the next tile */
                 if (inner && c + LANES <= channels) UNROLLED(x, 6) line[x] = load_all(from + x * channels);
                 else UNROLLED(x, 6) {
                     int within = top + y >= 0 && top + y < job->height && left + x >= 0 && left + x < job->width;
@@ -137,6 +138,7 @@ INLINE int winograd_panel(const Job *job, const int vectors, size panel, size fi
                 to_output(half[y], 1, line, 1);
                 check += (line[0] + line[3]) * 0;
                 size pixel = (tile.image * job->rows + tile.y + y) * job->columns + tile.x;
+                UNROLLED(x, 4) __builtin_prefetch(to.output + (pixel + x + 4) * to.filters + panel * PANEL + v * LANES, 1);
                 UNROLLED(x, 4) if (x < columns) finish(&to, pixel + x, panel * PANEL + v * LANES, line[x] + bias);
             }
         }
