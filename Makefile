@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+REFERENCE = "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
 
-.PHONY: demo test lint bench fuzz fuzz-reference golden stubs sweep
+.PHONY: demo test lint fuzz stubs compatibility libraries bench bench-all fuzz-reference golden sweep
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regluon needs Python 3.11 or later: make PYTHON=python3.12")'
@@ -29,18 +30,32 @@ fuzz: $(READY)
 stubs: $(READY)
 	$(BIN)/python tools/stubs.py
 
-# The targets below that compare with MXNet need MXNET_PYTHON: an interpreter that has MXNet 1.9.1.
+compatibility: $(READY)
+	$(BIN)/python tools/compatibility.py
+
+# After this, `make test` also runs GluonCV, GluonTS and their kin.
+libraries: $(READY)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -r tests/libraries/requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps -r tests/libraries/libraries.txt
+
+# The targets below compare with MXNet. MXNET_PYTHON names an interpreter that has 1.9.1; the benchmarks also run without.
 bench: $(READY)
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/overheads.py
 	$(BIN)/python benchmarks/numpy_overheads.py
 
-fuzz-reference: $(READY)
-	$(BIN)/python tests/ops/reference.py fuzz "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
+bench-all: bench
+	set -e; for name in operators data image_pipelines sparse loading scaling distributed; do \
+		$(BIN)/python benchmarks/$$name.py; \
+	done
 
+fuzz-reference: $(READY)
+	$(BIN)/python tests/ops/reference.py fuzz $(REFERENCE)
+
+# FAMILIES chooses files of tests/ops/cases. CONTRIBUTING.md says how the other recordings are made.
 golden: $(READY)
-	$(BIN)/python tests/ops/reference.py record "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
+	$(BIN)/python tests/ops/reference.py record $(REFERENCE) $(FAMILIES)
 
 # MXNET_PYTHONPATH may add the libraries to that interpreter. MODELS chooses some, as in MODELS='gluonts:*'.
-sweep: $(READY)
+sweep: libraries
 	set -f; nice $(BIN)/python tests/libraries/sweep.py $(MODELS)

@@ -10,7 +10,7 @@ _SPLIT_UP = {
     "kvstore": "base kvstore kvstore_server",
     "io": "io utils",
     "image": "image detection det",
-    "numpy": "multiarray utils",
+    "numpy": "arrayprint fallback function_base io multiarray stride_tricks utils",
     "onnx": "mx2onnx",
     "contrib.onnx": "onnx2mx",
     "rnn": "rnn rnn_cell io",
@@ -26,6 +26,7 @@ OLD_PATHS = {f"{package}.{child}": package for package, children in _SPLIT_UP.it
 OLD_PATHS |= {
     **{f"ndarray.{path}": path for path in ("numpy", "numpy.linalg", "numpy.random", "numpy_extension")},
     **{f"ndarray.numpy_extension.{child}": f"numpy_extension.{child}" for child in ("image", "random")},
+    "numpy.fallback_linalg": "numpy.linalg",
     "kvstore_server": "kvstore",
     "executor_manager": "module.executor_group",
     "gluon.data.dataloader": "_compat.dataloader",

@@ -1,0 +1,164 @@
+"""Writes docs/compatibility.md: which of MXNet's public names regluon has.
+
+    python tools/compatibility.py                  rewrite the page
+    $MXNET_PYTHON tools/compatibility.py record    rewrite mxnet_names.txt from the real MXNet 1.9.1
+
+A public name is a function or class that a module defines, or a member that such a class defines.
+"""
+
+import collections
+import functools
+import importlib
+import inspect
+import itertools
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+NAMES = Path(__file__).with_name("mxnet_names.txt")
+PAGE = Path(__file__).parents[1] / "docs" / "compatibility.md"
+
+_MODULES = """
+    attribute autograd base callback context contrib.amp contrib.autograd contrib.io contrib.onnx contrib.quantization
+    contrib.svrg_optimization.svrg_module contrib.tensorboard contrib.text.embedding contrib.text.utils
+    contrib.text.vocab engine error executor executor_manager gluon gluon.contrib.cnn gluon.contrib.data
+    gluon.contrib.data.text gluon.contrib.estimator gluon.contrib.nn gluon.contrib.rnn gluon.data gluon.data.vision
+    gluon.data.vision.transforms gluon.loss gluon.model_zoo.model_store gluon.model_zoo.vision gluon.nn gluon.rnn
+    gluon.utils image initializer io kvstore libinfo library log lr_scheduler metric misc model module monitor name
+    ndarray ndarray.contrib ndarray.image ndarray.linalg ndarray.random ndarray.sparse notebook.callback numpy
+    numpy.linalg numpy.random numpy_extension numpy_extension.image numpy_extension.random onnx operator optimizer
+    profiler random recordio registry rnn rtc runtime symbol symbol.contrib symbol.image symbol.linalg symbol.random
+    symbol.sparse test_utils util visualization
+"""
+
+# Patterns for `module:name`, what they are, and why. A name that matches counts as left out even where it exists in
+# order to raise an error, and a missing name that matches none stops this script.
+LEFT_OUT = [
+    (
+        r"\w+\.contrib:((de|re)?quantize.*|calibrate_entropy)|contrib\.quantization:.*",
+        "8-bit operators, `contrib.quantization`",
+        "They run on MXNet's own kernels. [Export](onnx.md) the float model, and quantize it with ONNX Runtime",
+    ),
+    (r"\w+\.contrib:(dgl_.*|edge_id)", "`contrib.dgl_*`, `contrib.edge_id`", "DGL itself runs on PyTorch"),
+    (r"\w+\.contrib:backward_.*", "`contrib.backward_*`", "Internals of MXNet's engine. Use `autograd`"),
+    (
+        r"base:(MXCallbackList.*|c_.*|c2pyerror|check_call|ctypes2.*|get_last_ffi_error|mx_float_p)",
+        "`base.check_call`, `c_array` and their kin",
+        "There is no C interface",
+    ),
+    (
+        r"base:(add_fileline_to_docstring|build_param_doc|with_metaclass)",
+        "`base.add_fileline_to_docstring`, `build_param_doc`, `with_metaclass`",
+        "They served MXNet's generated docstrings, and Python 2",
+    ),
+    (
+        r"(libinfo|library|rtc):.*",
+        "`libinfo`'s paths, `library.load`, `rtc`",
+        "They need MXNet's native library. Write a `CustomOp`, or hand arrays to CuPy or Triton through DLPack",
+    ),
+    (r"autograd:get_symbol", "`autograd.get_symbol`", "Put the code in a `HybridBlock`, and `export` it"),
+    (
+        r"contrib\.onnx:(import_model|import_to_gluon)",
+        "`contrib.onnx.import_model`, `import_to_gluon`",
+        "ONNX is written, not read. ONNX Runtime runs such models",
+    ),
+    (
+        r"executor_manager:DataParallelExecutor.*",
+        "`executor_manager`'s classes",
+        "The machinery of `FeedForward`, which runs on [Module](module.md) here",
+    ),
+    (r"contrib\.svrg_optimization.*", "`SVRGModule`", "Experimental in MXNet. Subclass `Module`"),
+    (r"notebook.*", "`notebook`", "Live charts for an old Bokeh. Use a callback, or `contrib.tensorboard`"),
+    (r"misc:.*", "`misc`", "An earlier form of `lr_scheduler`"),
+    (
+        r"metric:PearsonCorrelation\.update_(cov|variance)|runtime:Features\.instance"
+        r"|contrib\.text\.embedding:\w+\.pretrained_archive_name_sha1|gluon\.rnn:SequentialRNNCell\.hybrid_forward",
+        "`PearsonCorrelation.update_cov` and `update_variance`, `Features.instance`, the embeddings' "
+        "`pretrained_archive_name_sha1`, `SequentialRNNCell.hybrid_forward`",
+        "Inner parts of classes that are built differently here",
+    ),
+]
+
+INTRODUCTION = """\
+# Compatibility with MXNet 1.9.1
+
+<!-- `make compatibility` writes this page. -->
+
+regluon has {present:,} of the {total:,} public names in these modules of MXNet ({share:.1%}). A name is a function or a
+class that the module defines, or a member of such a class. One that exists only to explain that it is unsupported
+counts as left out.
+
+That a name is present says nothing about its behaviour: [differences.md](differences.md) lists where that differs, and
+each topic's page the options that are left out. `mxnet.torch` (the bridge to Lua Torch) and `mxnet.tvmop` are absent
+too, and not counted.
+"""
+
+
+def record():
+    """Each line is a module, a colon and its names; a class's members follow it with only a dot before them."""
+    lines, seen = [], set()
+    for path in _MODULES.split():
+        names = []
+        for name, value in sorted(vars(importlib.import_module(f"mxnet.{path}")).items()):
+            home = str(getattr(value, "__module__", "")).removeprefix("mxnet.")
+            if name.startswith("_") or not callable(value) or not home.startswith(path):
+                continue
+            if name.endswith("_") and name[:-1] in names:  # what a wrapper of that name imported
+                continue
+            names.append(name)
+            if inspect.isclass(value) and value.__module__.startswith("mxnet") and value not in seen:
+                seen.add(value)
+                names += [f".{member}" for member in sorted(vars(value)) if not member.startswith("_")]
+        lines.append(textwrap.fill(f"{path}: {' '.join(names)}", 120, subsequent_indent="    "))
+    NAMES.write_text("\n".join(lines) + "\n")
+
+
+def recorded():
+    modules = {}
+    for entry in re.split(r"\n(?! )", NAMES.read_text().strip()):
+        path, _, words = entry.partition(":")
+        names, owner = modules.setdefault(path, []), ""
+        for word in words.split():
+            owner = owner if word.startswith(".") else word
+            names.append(owner + word if word.startswith(".") else word)
+    return modules
+
+
+def exists(path, name):
+    from regluon._compat.paths import OLD_PATHS
+
+    try:
+        functools.reduce(getattr, name.split("."), importlib.import_module(f"regluon.{OLD_PATHS.get(path, path)}"))
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def reason_for(path, name):
+    """The row of LEFT_OUT that a name belongs to, or None if regluon has it."""
+    row = next((row for row in LEFT_OUT if re.fullmatch(row[0], f"{path}:{name}")), None)
+    if row is None and not exists(path, name):
+        raise LookupError(f"mxnet.{path}.{name} is missing. Add it, or give the reason in LEFT_OUT.")
+    return row
+
+
+def page():
+    reasons = {path: [reason_for(path, name) for name in names] for path, names in recorded().items()}
+    counts = collections.Counter(itertools.chain.from_iterable(reasons.values()))
+    if idle := [row[1] for row in LEFT_OUT if not counts[row]]:
+        raise LookupError(f"These rows of LEFT_OUT match no name: {idle}")
+    present, total = counts[None], counts.total()
+    lines = [INTRODUCTION.format(present=present, total=total, share=present / total)]
+    lines += ["## Left out", "", "| What | Names | Why, and the way out |", "|---|---|---|"]
+    lines += [f"| {row[1]} | {counts[row]} | {row[2]} |" for row in LEFT_OUT]
+    lines += ["", "## By module", "", "| Module | Present | Of |", "|---|---|---|"]
+    lines += [f"| `mx.{path}` | {found.count(None)} | {len(found)} |" for path, found in reasons.items()]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["record"]:
+        record()
+    else:
+        PAGE.write_text(page())
