@@ -65,7 +65,10 @@ def trainer_hybridized(store):
 
 
 def trainer_imperative(store):
-    train(store, net := network(store, hybrid=False), "adam", {"learning_rate": 0.01}, update_on_kvstore=True)
+    net = network(store, hybrid=False)
+    if store.rank in (0, 2):  # which gives these alone the shapes of all their parameters
+        net(nd.ones((1, 3)))
+    train(store, net, "adam", {"learning_rate": 0.01}, update_on_kvstore=True)
     return weights(net)
 
 

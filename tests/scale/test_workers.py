@@ -165,3 +165,10 @@ def test_a_port_that_is_taken_is_reported(monkeypatch):
         monkeypatch.setattr(os, "environ", {"WORLD_SIZE": "2", "RANK": "0", "MASTER_PORT": str(taken.getsockname()[1])})
         with pytest.raises(ConnectionError, match="did not meet at 127.0.0.1"):
             mx.kv.create("dist_sync")
+
+
+def test_a_scheduler_gives_up_on_workers_that_never_come(monkeypatch):
+    cluster = {"DMLC_ROLE": "scheduler", "DMLC_NUM_WORKER": "2", "DMLC_PS_ROOT_PORT": free_port()}
+    monkeypatch.setattr(os, "environ", {**cluster, "REGLUON_TIMEOUT": "1"})
+    with pytest.raises(ConnectionError, match="2 of 2 workers have been silent"):
+        mx.kv.KVStoreServer(None).run()

@@ -15,10 +15,16 @@ class Workers:
         self.team = team
         self._params = params  # in an order of its own, since loading states may renumber the Trainer's
         self._unshared = list(params)
-        team.share([param.list_data() for param in params if param._arrays])
+        # The first worker alone may have loaded or run the network, and so know shapes that the others still wait for.
+        firsts, everyones = team.who_has([bool(param._arrays) for param in params])
         for number, param in enumerate(params):
             if not param._arrays:  # so that even the first forward pass has the first worker's values
                 WHEN_PLACED[param] = functools.partial(team.hand_down, number)
+        ahead = {number for number in range(len(params)) if firsts[number] and not everyones[number]}
+        team.share([param.list_data() for number, param in enumerate(params) if param._arrays and number not in ahead])
+        for number in sorted(ahead):
+            if params[number]._arrays:
+                team.hand_down(number, params[number].list_data())
 
     @staticmethod
     def of(store: Any, params: list[Parameter]) -> Workers | None:

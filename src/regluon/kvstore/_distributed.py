@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 from typing import Any
 
+import torch
+
 from .._core.context import device_of
 from .._core.writes import overwrite
 from .._distributed import group
@@ -81,6 +83,13 @@ class Team:
     @staticmethod
     def of(store: Any) -> Team | None:
         return Team(store, store._workers) if isinstance(store, DistributedStore) and store._workers else None
+
+    def who_has(self, flags: list[bool]) -> tuple[list[bool], list[bool]]:
+        """For each of this worker's flags, whether the first has set it, and whether all have."""
+        channel = self.channel
+        channel.agree(len(flags), "have different parameters. Build the same network on each.")
+        counts = channel.sum(torch.tensor([[flag and not channel.rank, flag] for flag in [*flags, True]]).long())[:-1]
+        return counts[:, 0].bool().tolist(), (counts[:, 1] == channel.size).tolist()
 
     def share(self, weights: list[list[NDArray]]) -> None:
         """Give every copy of each weight the first worker's values."""
