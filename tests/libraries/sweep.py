@@ -31,7 +31,7 @@ def work(command, environment, folder, names):
         status = subprocess.run([*command, HERE / "sweep_worker.py", folder, *todo], env=environment).returncode
         if status == 1:  # an error in Python, outside any model
             sys.exit(f"The sweep cannot run under {command[0]}.")
-        for name in [name for name in todo if not file_of(folder, name).exists()][:1]:
+        for name in [name for name in todo if not file_of(folder, name).exists()][:1] if status else []:
             (folder / "last-words").replace(file_of(folder, name))
 
 

@@ -89,7 +89,7 @@ def keep_forecasts(answer, predictor, series):
     """Samples are compared by their distribution, as the two sides draw different numbers."""
     for number, forecast in enumerate(predictor.predict(series, num_samples=DRAWS)):
         if hasattr(forecast, "valid_length"):  # events, of which only the first is sure to exist
-            samples = np.asarray(forecast.samples[0]) * (np.asarray(forecast.valid_length) > 0)[:, None]
+            samples = np.asarray(forecast.samples)[:, 0] * (np.asarray(forecast.valid_length) > 0)[:, None]
         else:
             samples = getattr(forecast, "samples", None)
         random = samples is not None and len(samples) == DRAWS
@@ -101,7 +101,7 @@ def run(answer, name):
     series = series_for(name)
     with answer.stage("trained"), tempfile.TemporaryDirectory() as folder:
         trained = estimator_of(name).train(series)
-        if name != "MLPForecaster":  # GluonTS cannot save that one
+        if name not in ("MLPForecaster", "DeepTPP"):  # GluonTS cannot save those
             trained.serialize(pathlib.Path(folder))
             trained = Predictor.deserialize(pathlib.Path(folder))
         answer.keep("shapes", [np.array(len(list(trained.predict(series))))])

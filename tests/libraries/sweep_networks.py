@@ -185,12 +185,13 @@ def without_shuffling():
 
 
 def zeroing_skipped_regions(F):
-    """MXNet's ROIAlign leaves the rows of regions in image -1 unwritten, and GluonCV's FPN adds them up."""
+    """GluonCV's FPN wants zeros for regions in image -1. MXNet leaves their rows unwritten, and damages the first."""
     align = F.contrib.ROIAlign
 
     def zeroing(data, regions, *args, **kwargs):
-        pooled, images = align(data, regions, *args, **kwargs), F.slice_axis(regions, axis=1, begin=0, end=1)
-        return F.where(images.reshape((-1,)) >= 0, pooled, F.zeros_like(pooled))
+        wanted = F.slice_axis(regions, axis=1, begin=0, end=1).reshape((-1,)) >= 0
+        pooled = align(data, F.where(wanted, regions, F.zeros_like(regions)), *args, **kwargs)
+        return F.where(wanted, pooled, F.zeros_like(pooled))
 
     return zeroing
 

@@ -48,5 +48,7 @@ if __name__ == "__main__":
         answer = answer_for(name, folder)
         answer.save(f"{folder}/{name.replace(':', '-')}.npz")
         print(f"{folder.rpartition('/')[2]:8} {name:56} {answer.seconds:5.1f} s {' '.join(answer.errors)}", flush=True)
+        if "random training" in answer.errors:  # a failed autograd.Function leaves MXNet unfit for other models
+            break
         gc.collect()
         gc.freeze()  # the libraries' modules need not be searched again

@@ -155,7 +155,7 @@ GLUONCV2 = {
     "superpointnet": Model(images(64, 1, 1), {"in_size": (64, 64), "hybridizable": True, "batch_size": 1}),
     **each("jasper5x3 jasperdr10x5_en quartznet5x5_en_ls", Model(SOUND, {"from_audio": False})),
     "nvpattexp116bazel76": Model(((2, 8, 16, 29), [3, 1])),
-    "visemenet20": Model(((2, 8, 195), (2, 76))),
+    "visemenet20": Model(((34, 8, 195), (34, 76))),
     "voca8flame": Model(((2, 1, 16, 29), [3, 1])),
 }
 
