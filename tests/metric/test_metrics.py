@@ -4,9 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from metric.metric_cases import CASES, GOLDEN, observe
 
 import regluon as mx
+from metric.metric_cases import CASES, GOLDEN, observe
 from regluon import metric
 
 LABELS, SCORES = mx.nd.array([0, 1, 1, 0]), mx.nd.array([[0.3, 0.7], [0.1, 0.9], [0.6, 0.4], [0.8, 0.2]])

@@ -5,10 +5,10 @@ import zlib
 
 import numpy
 import pytest
-from numpy_mode.fn_cases import CASES, Draw, called, function
-from numpy_mode.record_fn_graphs import GOLDEN, SAMPLERS
 
 import regluon as mx
+from numpy_mode.fn_cases import CASES, Draw, called, function
+from numpy_mode.record_fn_graphs import GOLDEN, SAMPLERS
 
 RECORDS = json.loads(zlib.decompress(GOLDEN.read_bytes()))
 NAMES = sorted({key.split(":")[0] for key in RECORDS})

@@ -5,10 +5,10 @@ import warnings
 
 import numpy
 import pytest
-from numpy_mode.fn_cases import CASES, Draw, called, function, inputs_of
 
 import regluon as mx
 from helpers import Lambda, replayed
+from numpy_mode.fn_cases import CASES, Draw, called, function, inputs_of
 
 np = mx.np
 each_function = pytest.mark.parametrize("name", CASES)

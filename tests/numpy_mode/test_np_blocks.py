@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from numpy_mode import np_blocks
-from numpy_mode.np_blocks import build, check, described, floats, imported, ints
 
 import regluon as mx
 from helpers import hybridized, replayed
+from numpy_mode import np_blocks
+from numpy_mode.np_blocks import build, check, described, floats, imported, ints
 from regluon import np
 from regluon.ndarray._structure import flatten
 

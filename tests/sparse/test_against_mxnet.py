@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from sparse.cases import CASES, HERE, A, B, described, made, saved
 
 import regluon as mx
+from sparse.cases import CASES, HERE, A, B, described, made, saved
 
 GOLDEN = json.loads((HERE / "golden.json").read_text())
 

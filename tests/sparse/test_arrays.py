@@ -4,12 +4,12 @@ import sys
 
 import numpy as np
 import pytest
-from sparse.cases import HERE, A, B
 
 import regluon as mx
 from helpers import close, hybridized, replayed, sample
 from regluon import autograd, nd
 from regluon.ndarray.sparse import StorageFallbackWarning, csr_matrix, row_sparse_array
+from sparse.cases import HERE, A, B
 
 both = pytest.mark.parametrize("stype", ["csr", "row_sparse"])
 

@@ -2,11 +2,11 @@ import inspect
 
 import numpy as np
 import pytest
-from training.cases import Run
 
 import regluon as mx
 from helpers import close
 from regluon import kvstore, nd
+from training.cases import Run
 
 
 def store(key=3, kind="local"):

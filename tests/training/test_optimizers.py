@@ -3,12 +3,12 @@ import pickle
 
 import numpy as np
 import pytest
-from training import cases
-from training.cases import Run
 
 import regluon as mx
 from helpers import close
 from regluon import nd, optimizer
+from training import cases
+from training.cases import Run
 
 
 def steps(rule, count, weight=(3, 4), grad=(0.6, -0.8), dtype="float32"):

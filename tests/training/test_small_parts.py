@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from training import cases
 
 import regluon as mx
 from helpers import close
 from regluon import lr_scheduler, registry
+from training import cases
 
 
 def test_schedules_give_mxnets_rates():

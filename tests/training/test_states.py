@@ -7,12 +7,12 @@ import random
 
 import numpy as np
 import pytest
-from training import cases
-from training.cases import FIXTURES, Run
 
 import regluon as mx
 from regluon import gluon, nd, optimizer
 from regluon.optimizer import _states_file
+from training import cases
+from training.cases import FIXTURES, Run
 
 same = np.testing.assert_array_equal
 
