@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from ._core.errors import ArgumentError, ArgumentTypeError
+from ._core.lazy import optional
 from ._graph import VARIABLE, Node, Value, upstream
 from ._ops.registry import OPERATORS
 from .symbol import Symbol
@@ -130,10 +130,7 @@ def plot_network(
     With the inputs' `shape` and `dtype` by name, the edges are labelled. `node_attrs` are Graphviz's.
     """
     nodes, shapes = _checked("plot_network", symbol, shape)
-    try:
-        graphviz = importlib.import_module("graphviz")
-    except ImportError:
-        raise _MissingGraphviz("plot_network needs the package graphviz: pip install 'regluon[viz]'.") from None
+    graphviz = optional("graphviz", "plot_network", "regluon[viz]")
     if save_format not in graphviz.FORMATS:
         raise ArgumentError(f"plot_network: Graphviz has no format {save_format!r}. Use 'pdf', 'svg' or 'png'.")
 
@@ -177,7 +174,3 @@ def _identifiers(nodes: Sequence[Node]) -> dict[Node, str]:
         ids[node] = name if name.isascii() and name.isidentifier() and name not in taken else f"node {position}"
         taken.add(name)
     return ids
-
-
-class _MissingGraphviz(UnsupportedError, ImportError):
-    """Code written for MXNet catches an ImportError here."""

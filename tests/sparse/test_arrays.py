@@ -188,7 +188,7 @@ def test_a_mistake_is_named(mistake, words):
 
 def test_scipy_is_needed_only_for_asscipy(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.sparse", None)
-    with pytest.raises(mx.MXNetError, match="needs SciPy"):
+    with pytest.raises(mx.MXNetError, match=r"asscipy needs .*scipy.*regluon\[sparse\]"):
         csr_matrix(([1], ([0], [0]))).asscipy()
 
 

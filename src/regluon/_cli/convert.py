@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import logging
 import os
 import shutil
@@ -16,6 +15,7 @@ import numpy as np
 import torch
 
 from .._core.errors import ArgumentError, FileError, MXNetError, UnsupportedError
+from .._core.lazy import optional
 from .._formats.files import writing
 from ..gluon import SymbolBlock
 from ..ndarray import NDArray
@@ -131,10 +131,7 @@ def _listed(result: Any) -> list[Any]:
 
 
 def _write_onnx(model: Model, path: str, tolerance: float | None) -> list[str]:
-    try:
-        runtime = importlib.import_module("onnxruntime")
-    except ImportError:
-        raise UnsupportedError("Writing and checking ONNX needs more packages: pip install 'regluon[onnx]'.") from None
+    runtime = optional("onnxruntime", "Writing and checking ONNX", "regluon[onnx]")
     from ..onnx import export_block
 
     check = _Check(model, tolerance)

@@ -55,6 +55,10 @@ class UnsupportedError(MXNetError, NotImplementedError):
     """Something that MXNet had and regluon leaves out."""
 
 
+class MissingExtraError(UnsupportedError, ImportError):
+    """An optional package is not installed."""
+
+
 class FormatError(MXNetError, ValueError):
     """A file is damaged or is not what its name says."""
 

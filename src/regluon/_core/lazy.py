@@ -1,4 +1,4 @@
-"""Values that are found when they are named: submodules, which keeps `import regluon` quick, and class attributes."""
+"""What is found only when it is needed: submodules and optional packages, so imports are quick; class attributes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .errors import UnknownNameError, suggestion
+from .errors import MissingExtraError, UnknownNameError, suggestion
 
 
 class classproperty:
@@ -19,6 +19,15 @@ class classproperty:
 
     def __get__(self, instance: Any, owner: type) -> Any:
         return self._compute(owner)
+
+
+def optional(module: str, user: str, requirement: str) -> Any:
+    """Import a package that regluon does not depend on. `user` needs it, and `pip install requirement` brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        quoted = f"'{requirement}'" if "[" in requirement else requirement
+        raise MissingExtraError(f"{user} needs a package that is missing ({error}): pip install {quoted}") from None
 
 
 def lazy_modules(

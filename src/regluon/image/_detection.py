@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import logging
 import random
 from collections.abc import Iterator, Mapping
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray as nd
-from .._core.errors import ArgumentError, FormatError, UnsupportedError, UsageError
+from .._core.errors import ArgumentError, FormatError, UsageError
+from .._core.lazy import optional
 from .._formats.files import Path
 from ..ndarray import NDArray
 from ._augmenters import ForceResizeAug
@@ -184,7 +184,7 @@ class ImageDetIter(ImageIter):
         classes. `waitKey` shows each image for that many milliseconds, which needs the package opencv-python.
         """
         mean, std = statistic("mean", mean, MEAN), statistic("std", std, STD)
-        window = None if waitKey is None else _opencv()
+        window = None if waitKey is None else optional("cv2", "waitKey", "opencv-python")
         for label, content in self._samples():
             if sample := self._augmented(label, self.imdecode(content)):
                 pixels = sample[1].asnumpy() * np.asarray(1.0 if std is None else std)
@@ -195,13 +195,6 @@ class ImageDetIter(ImageIter):
                     window.imshow(window_name, drawn)
                     window.waitKey(waitKey)
                 yield drawn
-
-
-def _opencv() -> Any:
-    try:
-        return importlib.import_module("cv2")
-    except ImportError:
-        raise UnsupportedError("waitKey needs opencv-python. Install it, or show the images yourself.") from None
 
 
 def _with_boxes(

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 from .._core.context import CPU, as_context
-from .._core.errors import ArgumentTypeError, FormatError, UnsupportedError
+from .._core.errors import ArgumentTypeError, FormatError
+from .._core.lazy import optional
 from .._formats.files import Path, reading, what_it_is, writing
 from ..gluon import Block, Parameter, ParameterDict
 from ..gluon.parameter import load_into
@@ -15,11 +17,8 @@ from ._arrays import fits_an_array, named_parameters
 
 
 def _library() -> Any:
-    try:
-        import safetensors.torch
-    except ImportError:
-        raise UnsupportedError("This needs the package safetensors: pip install 'regluon[safetensors]'.") from None
-    return safetensors
+    optional("safetensors.torch", "The safetensors format", "regluon[safetensors]")
+    return sys.modules["safetensors"]
 
 
 def save_safetensors(filename: Path, weights: Any, metadata: Mapping[str, str] | None = None) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,15 +12,15 @@ from torch import Tensor
 from .._compiler.backends import Unfit
 from .._compiler.effects import draws, memory_root, written_by
 from .._core.errors import MXNetError
+from .._core.lazy import optional
 from .._core.writes import Watch
 from .._graph import Graph
 from ._convert import model_of
-from ._library import MissingExtraError
 
 
 def check() -> None:
-    if missing := [name for name in ("onnx", "onnxruntime") if importlib.util.find_spec(name) is None]:
-        raise MissingExtraError(f"backend='onnxruntime' needs {' and '.join(missing)}: pip install 'regluon[onnx]'")
+    for name in ("onnx", "onnxruntime"):
+        optional(name, "backend='onnxruntime'", "regluon[onnx]")
 
 
 def _obstacle(graph: Graph) -> str | None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import torch
 
-from .._core.errors import MXNetError
+from .._core.lazy import optional
 
 OPSET, IR_VERSION = 17, 8
 
@@ -29,12 +28,5 @@ STAND_INS = (
 )
 
 
-class MissingExtraError(MXNetError, ImportError):
-    """An optional package is not installed."""
-
-
 def library() -> Any:
-    try:
-        return importlib.import_module("onnx")
-    except ImportError:
-        raise MissingExtraError("This needs the onnx package. Install it with: pip install 'regluon[onnx]'") from None
+    return optional("onnx", "ONNX export", "regluon[onnx]")

@@ -12,7 +12,8 @@ from torch import Tensor
 from ..._core import stored as layouts
 from ..._core.context import CPU, Context, device_of
 from ..._core.dtypes import NUMPY_TYPE, as_dtype
-from ..._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UnsupportedError
+from ..._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError
+from ..._core.lazy import optional
 from ..._core.modes import not_compilable, state
 from ..._core.stored import Stored
 from ..._frontend.methods import ARITHMETIC, Arithmetic
@@ -248,10 +249,7 @@ class CSRNDArray(BaseSparseNDArray):
 
     def asscipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_matrix`."""
-        try:
-            from scipy.sparse import csr_matrix  # type: ignore[import-untyped,unused-ignore]
-        except ImportError:
-            raise UnsupportedError("asscipy needs SciPy. Install it with: pip install 'regluon[sparse]'") from None
+        csr_matrix = optional("scipy.sparse", "asscipy", "regluon[sparse]").csr_matrix
         shape, *parts = self._stored
         values, indices, indptr = (NDArray(part, self._ctx)._readable() for part in parts)  # type: ignore[arg-type]
         return csr_matrix((values.astype("float32") if values.dtype == np.float16 else values, indices, indptr), shape)
