@@ -60,7 +60,7 @@ def test_mnist_fetches_what_is_missing_or_damaged(repo, tmp_path, monkeypatch):
         ({}, f"(?s)404.*Put {IMAGES}.gz into"),
         ({f"{IMAGES}.gz": b"<html>"}, "(?s)web page.*404.*Put"),
         ({IMAGES: MNIST_FILES[LABELS]}, "not an MNIST file of images"),
-        ({IMAGES: MNIST_FILES[IMAGES][:-1]}, "2351 values"),
+        ({IMAGES: MNIST_FILES[IMAGES][:-1]}, "truncated after 2351"),
         ({**MNIST_FILES, LABELS: idx(np.uint8([1]))}, "3 images .* 1 labels"),
     ],
 )

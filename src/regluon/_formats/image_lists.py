@@ -117,6 +117,10 @@ class Folder(NamedTuple):
     strays: list[str]  # what is neither an image, a class nor desktop litter
 
 
+class _NoSuchFolderError(FileError, FileNotFoundError):
+    """A folder of images does not exist."""
+
+
 def is_litter(name: str) -> bool:
     """Whether a desktop or a notebook made this file or folder."""
     return name.startswith(".") or name.lower() in _LITTER
@@ -128,7 +132,8 @@ def children(folder: Path) -> Sequence[os.DirEntry[str]]:
         with os.scandir(folder) as found:
             return sorted((child for child in found if not is_litter(child.name)), key=lambda child: child.name)
     except OSError as error:
-        raise FileError(f"Cannot list the folder {os.fsdecode(folder)}: {error.strerror}.") from None
+        kind = _NoSuchFolderError if isinstance(error, FileNotFoundError) else FileError
+        raise kind(f"Cannot list the folder {os.fsdecode(folder)}: {error.strerror}.") from None
 
 
 def scan(root: Path, endings: Collection[str] = ENDINGS) -> Folder:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
-import math
 import os
-import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -13,23 +10,18 @@ import numpy as np
 import torch
 
 from ...._core.context import CPU
-from ...._core.errors import FileError, FormatError, warn
-from ...._formats import images, records
+from ...._core.errors import FormatError, warn
+from ...._formats import image_lists, images, records
 from ...._formats.files import Path, reading
+from ...._formats.idx import read as read_idx
 from ....ndarray import NDArray
 from ....ndarray._numpy import in_mode
-from ..._store import DAMAGE, Published, Source, damaged, folder_of, obtain
+from ..._store import Published, Source, damaged, folder_of, obtain
 from ..dataset import Dataset, RecordFileDataset, _DownloadedDataset, _item, _optional_transform
 
 __all__ = ["MNIST", "FashionMNIST", "CIFAR10", "CIFAR100", "ImageRecordDataset", "ImageFolderDataset"]
 
 Transform = Callable[[Any, Any], Any] | None
-_LITTER = (
-    "thumbs.db",
-    "desktop.ini",
-    "__macosx",
-    "@eadir",
-)  # left by file managers, as are names that begin with a dot
 
 
 def _wrap(pixels: np.ndarray) -> NDArray:
@@ -67,7 +59,7 @@ class MNIST(_DownloadedDataset):
         unpacked = file.name.removesuffix(".gz")
         source = Source(f"gluon/dataset/{self._namespace}")
         also = unpacked, unpacked.replace("-idx", ".idx")
-        return obtain(self._root, file, source, lambda path: _read_idx(path, axes), also)
+        return obtain(self._root, file, source, lambda path: _read_mnist(path, axes), also)
 
 
 class FashionMNIST(MNIST):
@@ -80,22 +72,12 @@ class FashionMNIST(MNIST):
     _test_label = ("t10k-labels-idx1-ubyte.gz", "17f9ab60e7257a1620f4ad76bbbaf857c3920701")
 
 
-def _read_idx(path: str, axes: int) -> np.ndarray:
-    with reading(path) as file:
-        content = file.read()
-    kind = f"an MNIST file of {'labels' if axes == 1 else 'images'}"
-    if content.startswith(b"\x1f\x8b"):
-        try:
-            content = gzip.decompress(content)
-        except (*DAMAGE, gzip.BadGzipFile) as error:
-            raise FormatError(f"{path} is damaged or cut short ({error}).") from None
-    header = 4 + 4 * axes
-    if len(content) < header or content[:4] != bytes([0, 0, 8, axes]):
-        raise damaged(path, kind, content, "its header is that of something else")
-    shape = struct.unpack_from(f">{axes}I", content, 4)
-    if len(content) - header != math.prod(shape):
-        raise damaged(path, kind, content, f"it has {len(content) - header} values for the shape {shape}")
-    return np.frombuffer(content, np.uint8, offset=header).reshape(shape)
+def _read_mnist(path: str, axes: int) -> np.ndarray:
+    array = read_idx(path)
+    if array.ndim != axes or array.dtype != np.uint8:
+        kind = "labels" if axes == 1 else "images"
+        raise FormatError(f"{path} is not an MNIST file of {kind}: it holds {array.dtype} of the shape {array.shape}.")
+    return array
 
 
 class CIFAR10(_DownloadedDataset):
@@ -186,20 +168,11 @@ class ImageFolderDataset(Dataset):
     def __init__(self, root: Path, flag: int = 1, transform: Transform = None) -> None:
         self._root = os.path.expanduser(os.fspath(root))
         self._flag, self._transform = flag, _optional_transform(self, transform)
-        self._exts = [".jpg", ".jpeg", ".png"]
+        self._exts = list(image_lists.ENDINGS)
         self._list_images(self._root)
 
     def _list_images(self, root: str) -> None:
-        entries = _entries(root)
-        self.synsets = [entry.name for entry in entries if entry.is_dir()]
-        self.items: list[tuple[str, int]] = []
-        strays = [entry.path for entry in entries if not entry.is_dir()]
-        for label, name in enumerate(self.synsets):
-            for entry in _entries(os.path.join(root, name)):
-                if entry.name.lower().endswith(tuple(self._exts)) and not entry.is_dir():
-                    self.items.append((entry.path, label))
-                else:
-                    strays.append(entry.path)
+        self.synsets, self.items, strays = image_lists.scan(root, self._exts)
         rule = f"ImageFolderDataset reads files that end in {', '.join(self._exts)}, in one folder for each class."
         if strays:
             warn(f"Ignoring {', '.join(strays[:3])}{f' and {len(strays) - 3} more' if strays[3:] else ''}. {rule}")
@@ -213,17 +186,3 @@ class ImageFolderDataset(Dataset):
 
     def __len__(self) -> int:
         return len(self.items)
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as found:
-            kept = [entry for entry in found if not entry.name.startswith(".") and entry.name.lower() not in _LITTER]
-    except OSError as error:
-        kind = _NoSuchFolderError if isinstance(error, FileNotFoundError) else FileError
-        raise kind(f"Cannot list the folder {folder}: {error.strerror}.") from None
-    return sorted(kept, key=lambda entry: entry.name)
-
-
-class _NoSuchFolderError(FileError, FileNotFoundError):
-    """A folder of images does not exist."""
