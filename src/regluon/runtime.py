@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections import OrderedDict
 from typing import NamedTuple
 
@@ -12,9 +11,18 @@ from ._core.errors import ArgumentError, suggestion
 
 __all__ = ["Feature", "Features", "feature_list"]
 
-_NAMES = """BLAS_APPLE BLAS_ATLAS BLAS_MKL BLAS_OPEN CAFFE CPU_AVX CPU_AVX2 CPU_SSE CPU_SSE2 CPU_SSE3 CPU_SSE4A
-    CPU_SSE4_1 CPU_SSE4_2 CUDA CUDA_RTC CUDNN CXX14 DEBUG DIST_KVSTORE F16C INT64_TENSOR_SIZE JEMALLOC
-    LAPACK MKLDNN NCCL OPENCV OPENMP PROFILER SIGNAL_HANDLER SSE TENSORRT TVM_OP"""
+_ABSENT = (
+    "BLAS_ATLAS",
+    "CAFFE",
+    "CPU_SSE4A",
+    "CUDA_RTC",
+    "CXX14",
+    "DEBUG",
+    "JEMALLOC",
+    "SIGNAL_HANDLER",
+    "TENSORRT",
+    "TVM_OP",
+)
 _WITH_AVX2 = ("SSE", "F16C", *(f"CPU_{name}" for name in ("SSE", "SSE2", "SSE3", "SSE4_1", "SSE4_2", "AVX", "AVX2")))
 
 
@@ -29,10 +37,11 @@ class Feature(NamedTuple):
 
 
 def feature_list() -> list[Feature]:
-    """Every feature. Most depend on how PyTorch was built."""
+    """Every feature, in the order of the names. Most depend on how PyTorch was built."""
     backends, built_with = torch.backends, torch.__config__.show()
     distributed = torch.distributed.is_available()
-    present = {
+    enabled = {
+        **dict.fromkeys(_ABSENT, False),
         "CUDA": backends.cuda.is_built(),
         "CUDNN": backends.cudnn.is_available(),
         "NCCL": distributed and torch.distributed.is_nccl_available(),
@@ -44,11 +53,11 @@ def feature_list() -> list[Feature]:
         "LAPACK": "LAPACK is enabled" in built_with,
         "MKLDNN": backends.mkldnn.is_available(),
         "OPENCV": True,  # programs ask this before they decode images
-        "PROFILER": importlib.util.find_spec(f"{__package__}.profiler") is not None,
+        "PROFILER": True,
         "DIST_KVSTORE": distributed,
         "INT64_TENSOR_SIZE": True,
     }
-    return [Feature(name, bool(present.get(name))) for name in _NAMES.split()]
+    return [Feature(name, bool(enabled[name])) for name in sorted(enabled)]
 
 
 class Features(OrderedDict[str, Feature]):

@@ -16,11 +16,13 @@ from mxnet.gluon.block import HybridBlock
 from mxnet.gluon.nn.basic_layers import Dense
 from mxnet.gluon.model_zoo.vision import resnet18_v1
 from mxnet.ndarray.ndarray import NDArray
+from mxnet.symbol.numpy._symbol import _Symbol
 import regluon
 
 assert mx is regluon and mx.__version__ == "1.9.1" and regluon.ndarray.__spec__.name == "regluon.ndarray"
 assert Dense is regluon.gluon.nn.Dense and HybridBlock is regluon.gluon.HybridBlock
 assert NDArray is mx.nd.ndarray.NDArray is pickle.loads(b"cmxnet.ndarray.ndarray\\nNDArray\\n.")
+assert type(mx.sym.numpy.ones(2)) is _Symbol
 assert not {"sympy", "scipy", "onnx", "torch._dynamo"} & sys.modules.keys()
 try:
     import mxnet.gluon.metric

@@ -164,3 +164,11 @@ def test_a_failed_copy_changes_nothing():
 def test_mistakes(mistake, words):
     with pytest.raises(mx.MXNetError, match=words):
         mistake()
+
+
+def test_outputs_start_as_zeros_and_a_missing_head_gradient_as_ones():
+    executor = (a * 3).simple_bind(CPU, a=(2,))
+    close(executor.outputs[0], [0, 0])
+    executor.forward(is_train=True)
+    executor.backward()
+    close(executor.grad_dict["a"], [3, 3])

@@ -76,6 +76,13 @@ def test_a_loop_that_makes_no_turn_gives_zeros():
         close(executor.forward(x=np.full(2, start))[0], expected)
 
 
+def test_a_loop_may_leave_a_variable_unread():
+    rows, (last,) = sym.contrib.foreach(lambda row, states: (row * 2, [row]), x, [sym.var("unread")])
+    outputs = sym.Group([rows, last]).eval(x=nd.array([[1], [2]]), unread=nd.zeros(1))
+    close(outputs[0], [[2], [4]])
+    close(outputs[1], [2])
+
+
 def test_a_loop_that_never_turned_is_not_exported(tmp_path):
     block = hybridized(lambda F, y: F.contrib.while_loop(lambda z: z < 0, lambda z: (None, z + 1), y, 3)[1])
     block(nd.ones(1))

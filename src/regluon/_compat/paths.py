@@ -27,6 +27,8 @@ OLD_PATHS |= {
     **{f"ndarray.{path}": path for path in ("numpy", "numpy.linalg", "numpy.random", "numpy_extension")},
     **{f"ndarray.numpy_extension.{child}": f"numpy_extension.{child}" for child in ("image", "random")},
     "numpy.fallback_linalg": "numpy.linalg",
+    "symbol.numpy": "_compat.symbol_numpy",
+    "symbol.numpy._symbol": "_compat.symbol_numpy",
     "kvstore_server": "kvstore",
     "executor_manager": "module.executor_group",
     "gluon.data.dataloader": "_compat.dataloader",

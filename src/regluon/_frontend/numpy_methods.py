@@ -118,6 +118,11 @@ class NumpyMethods:
         def __getattr__(self, name: str) -> Any: ...
 
 
+def check_order(order: str) -> None:
+    if order != "C":
+        raise UnsupportedError(f"Arrays are stored in C order only, got order={order!r}.")
+
+
 def check_cast_options(order: Any, casting: str, subok: bool) -> None:
     if order not in ("K", "C", None) or casting != "unsafe" or not subok:
         raise UnsupportedError("astype supports only order='K' or 'C', casting='unsafe' and subok=True.")

@@ -1,5 +1,6 @@
 """Records `foreach`, `while_loop` and `cond` as nodes that hold graphs of their own."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from .._graph import Graph, Node, Value, values_in
 from .._ops.attributes import parse_int
 from .._ops.registry import AnyTensor, Operator, operator
 from ..ndarray import NDArray, _structure
-from ..ndarray._control import Step, is_true, run_foreach, run_while
+from ..ndarray._control import Step, branch_step, is_true, run_foreach, run_while
 from ..ndarray._unsized import Unsized
 from .snapshot import ATOMS
 from .surroundings import Surroundings
@@ -179,16 +180,8 @@ class ControlFlow:
 
     def cond(self, pred: NDArray, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
         recorder, truth = self._recorder, is_true(pred)
-        layouts = []
-
-        def flat(branch: Callable[[], Any]) -> Step:
-            def run(_: list[Any]) -> list[Any]:
-                leaves, layout = _structure.flatten(branch())
-                layouts.append(layout)
-                return leaves
-
-            return run
-
+        layouts: list[Any] = []
+        flat = functools.partial(branch_step, layouts=layouts)
         inputs = [recorder.value_of(pred)]
         leaves, taken = self._record(flat(then_func if truth else else_func), [])
         if not all(isinstance(leaf, (NDArray, *ATOMS)) and type(leaf) is not Symbolic for leaf in leaves):

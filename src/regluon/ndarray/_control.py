@@ -50,6 +50,17 @@ def _stacked(steps: list[list[NDArray]], length: int) -> list[NDArray]:
     return results
 
 
+def branch_step(branch: Callable[[], Any], layouts: list[Any]) -> Step:
+    """A branch of `cond` as a step that gives a flat list. Each run adds its result's layout to `layouts`."""
+
+    def run(_: list[Any]) -> list[Any]:
+        leaves, layout = _structure.flatten(branch())
+        layouts.append(layout)
+        return leaves
+
+    return run
+
+
 def run_foreach(step: Step, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
     """The stacked outputs, then the last states."""
     lengths = [len(array) for array in data]

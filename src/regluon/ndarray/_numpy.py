@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from .._core.dtypes import NUMPY_TYPE, name_of
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import state
 from .._frontend.methods import ARITHMETIC, shape_argument
-from .._frontend.numpy_methods import SIGNS, NumpyMethods, check_cast_options, functions
+from .._frontend.numpy_methods import SIGNS, NumpyMethods, check_cast_options, check_order, functions
 from . import _mixed, _tape
 from ._array import NDArray
 
@@ -109,8 +109,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 
     def copy(self, order: str = "C") -> Any:
         """A copy on the same context."""
-        if order != "C":
-            raise UnsupportedError(f"Arrays are stored in C order only, got order={order!r}.")
+        check_order(order)
         return super().copy()
 
     def as_in_ctx(self, ctx: Any) -> Any:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._frontend.numpy_methods import check_order
 from ..ndarray import NDArray
 from ..ndarray._creation import numpy_array
 from ..symbol import Symbol
 from ._calls import is_number, named, operand, run
-from ._operands import check_order, context_of, refuse_others, unstacked
+from ._operands import context_of, refuse_others, unstacked
 
 __all__ = [
     "array", "copy", "empty", "zeros", "ones", "full", "empty_like", "zeros_like", "ones_like", "full_like",

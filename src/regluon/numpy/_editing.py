@@ -8,12 +8,13 @@ import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._core.sizes import pinned
+from .._frontend.numpy_methods import check_order
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ._calls import is_number, operand, run
 from ._creation import zeros_like
 from ._joining import concatenate
-from ._operands import check_order, exact_beside, refuse_others, unstacked
+from ._operands import exact_beside, refuse_others, unstacked
 from ._protocols import on_host
 from ._shapes import ravel, size
 

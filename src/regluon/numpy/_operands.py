@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.sizes import pinned
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray
@@ -58,11 +58,6 @@ def one_or_tuple(results: Any) -> Any:
 
 def unstacked(array: Any, axis: int, count: int) -> tuple[Any, ...]:
     return tuple(as_list(run("_npi_split", array, indices=(), axis=axis, sections=count, squeeze_axis=True)))
-
-
-def check_order(order: str) -> None:
-    if order != "C":
-        raise UnsupportedError(f"Arrays are stored in C order only, got order={order!r}.")
 
 
 def refuse_others(function: str, kwargs: dict[str, Any]) -> None:

@@ -10,11 +10,12 @@ import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.sizes import pinned
+from .._frontend.numpy_methods import check_order
 from .._ops.numpy.support import axes_of, axis_of
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ._calls import is_number, named, operand, run
-from ._operands import check_order, refuse_others
+from ._operands import refuse_others
 
 __all__ = [
     "shape", "ndim", "size", "reshape", "ravel", "transpose", "swapaxes", "moveaxis", "rollaxis", "expand_dims",

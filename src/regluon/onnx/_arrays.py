@@ -145,11 +145,6 @@ def select(x: Term, axis: int, index: Any) -> Term:
     return op("Gather", x, cast(index, INT64), axis=axis)
 
 
-def unstack(x: Term, axis: int = -1) -> list[Term]:
-    """The axis must have a fixed size."""
-    return [select(x, axis, index) for index in range(x.shape[axis])]
-
-
 def sliced(x: Term, bounds: dict[int, tuple[Any, Any, Any]]) -> Term:
     """x with a (start, stop, step) on some of its axes, by Python's rules. Steps are ints or None."""
     shape, rows = list(x.shape), []

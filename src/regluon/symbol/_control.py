@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_int
 from .._ops.registry import OPERATORS
 from ..ndarray import _structure
-from ..ndarray._control import Step
+from ..ndarray._control import Step, branch_step
 from . import _json
 from ._subgraph import COND, FOREACH, WHILE, Flow, Subgraph, variables_of
 from ._symbol import Symbol, _output_name
@@ -109,16 +110,9 @@ def while_loop(test: Step, step: Step, states: list[Any], limit: Any, code: Any 
 
 
 def cond(pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
-    builder, layouts = _Builder([]), []
-
-    def flat(branch: Callable[[], Any]) -> Step:
-        def run(_: list[Any]) -> list[Any]:
-            leaves, layout = _structure.flatten(branch())
-            layouts.append(layout)
-            return leaves
-
-        return run
-
+    builder = _Builder([])
+    layouts: list[Any] = []
+    flat = functools.partial(branch_step, layouts=layouts)
     condition = builder.cut(lambda _: [pred])[0]
     (first, count), (second, other) = builder.cut(flat(then_func)), builder.cut(flat(else_func))
     if count != other or not count:
