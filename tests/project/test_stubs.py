@@ -9,7 +9,7 @@ import pytest
 from regluon import nd, sym
 from regluon._frontend.namespaces import SUBMODULES
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 def test_generated_files_are_up_to_date():
