@@ -36,7 +36,7 @@ def test_classes_are_the_sorted_folders_without_litter(tmp_path):
 
 
 def test_strays_get_one_warning(tmp_path):
-    with pytest.warns(UserWarning, match="Ignoring .*x.png.* and 1 more") as caught:
+    with pytest.warns(UserWarning, match="Ignoring .*2.txt.*d.png and 1 more") as caught:
         dataset = vision.ImageFolderDataset(folder(tmp_path, "x.png", "a/1.png", "a/2.txt", "a/3.txt", "a/d.png/1.png"))
     assert (len(caught), len(dataset)) == (1, 1)
 
