@@ -145,7 +145,7 @@ def test_gluonnlp_drops_weights_afresh_and_still_trains_them(initialized_first):
     assert replays(lstm) == 2 and 0.25 < masks[2].mean() < 0.75 and (masks[1] != masks[2]).any()
 
 
-@pytest.mark.filterwarnings("ignore:InferenceParameters has already")
+@pytest.mark.filterwarnings("ignore:.*already.*initialized")  # it initializes twice, on MXNet too
 def test_mxfusion_infers_the_weights_of_a_gluon_block():
     mxfusion, inference = library("mxfusion"), library("mxfusion.inference")
     Normal = library("mxfusion.components.distributions").Normal
