@@ -151,6 +151,21 @@ def test_matrix_products(sizes, left, right, batch):
     same_when_training(hybridized(lambda F, x: dense(x), dense=dense), (rows, *batch, depth))
 
 
+@quick
+@given(st.sampled_from([1, 3, 20]), pairs(1, 40), pairs(1, 700), st.booleans(), st.booleans())
+def test_resizing(channels, size, target, corners, after_convolution):
+    conv = nn.Conv2D(channels, 1, in_channels=channels)
+
+    def body(F, x, like):
+        source = conv(x) if after_convolution else x
+        return F.contrib.BilinearResize2D(source, height=like.shape[0], width=like.shape[1], align_corners=corners)
+
+    block = hybridized(body, conv=conv)
+    block(sample(1, channels, 2, 2), sample(3, 3))
+    near(replayed(block, x := sample(2, channels, *size), like := sample(*target)), body(nd, x, like))
+    assert "native_resize" in block.explain()
+
+
 EDGES = [0, -0.0, 1e-45, 1e-20, 1e-4, 0.3, 1, 9.9, 20, 87, 88.7, 89, 103, 200, 3e38, np.inf, np.nan]
 STEPS = {
     **{name: getattr(nd, name) for name in ("abs", "sqrt", "exp", "tanh", "sigmoid", "relu", "reciprocal", "square")},

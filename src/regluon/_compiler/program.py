@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from .._core.errors import HybridizeWarning, warn
+from .._core.memory import keep_freed_memory
 from .._core.writes import Watch
 from .._graph import Graph, Node
 from . import backends, switches
@@ -53,6 +54,8 @@ class Program:
         """`exact` says that something outside the graph, but in the same call, writes in place."""
         check_inputs_first(recorded)
         self._recorded, self._functional = recorded, not exact and is_functional(recorded)
+        if switches.is_on("keep_freed_memory"):
+            keep_freed_memory()
         wants_kernels = self._functional and switches.is_on("native") and not switches.native_kernels()
         # While regluon's own kernels are not built: how long it has run.
         self._waited = 0.0 if wants_kernels and any(map(is_cpu_float32, recorded.nodes)) else None

@@ -1,8 +1,15 @@
-"""Large host tensors from NumPy's allocator, which maps pages only when they are written, and huge ones if it can."""
+"""Spares large host tensors their page faults, which can cost more than computing them.
+
+NumPy's allocator maps pages only when they are written, and huge ones if it can.
+"""
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import math
+import os
+import platform
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +18,17 @@ from torch import Tensor
 
 _LARGE, _ALIGNMENT = 1 << 18, 64
 HUGE = 32 << 20  # from this size on malloc never reuses memory, so every small page of a result is a fault
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _MOST_KEPT = -1, -3, 1 << 30
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """glibc hands a step's freed memory back to the system, and the next step faults it in again. Have it keep some."""
+    tuned = any(name.startswith("MALLOC_") for name in os.environ) or "malloc" in os.environ.get("GLIBC_TUNABLES", "")
+    if platform.libc_ver()[0] == "glibc" and not tuned:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, HUGE)
+        mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
 
 
 def untouched_zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.device | None = None) -> Tensor:

@@ -9,9 +9,8 @@ import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError
-from .._core.memory import float_result
 from .registry import AnyTensor, Attrs, numbered, operator
-from .support import expect_float, expect_rank, expect_room, expect_shape, has_values
+from .support import expect_float, expect_rank, expect_room, expect_shape
 
 Mode = Literal["size", "odd_scale", "like", "to_even_down", "to_even_up", "to_odd_down", "to_odd_up"]
 # For each mode, the remainder of the sizes that it changes, and by how much.
@@ -24,6 +23,36 @@ def _scaled(size: int, scale: float, odd: bool) -> int:
         raise ArgumentError(f"scale_height and scale_width must be positive and finite, got {scale}.")
     corner = size % 2 if odd else 0
     return int(np.float32(size - corner) * np.float32(scale)) + corner
+
+
+def resized(
+    data: Tensor,
+    like: Tensor | None,
+    height: int,
+    width: int,
+    scale_height: float | None,
+    scale_width: float | None,
+    mode: str,
+) -> tuple[int, int]:
+    """The height and width that BilinearResize2D gives, after its checks."""
+    expect_float("data", data)
+    expect_rank("data", data, 4)
+    batch, channels, rows, columns = data.shape
+    if like is not None:
+        expect_rank("like", like, 4)
+        height, width = like.shape[2:]
+    elif mode in _PARITY:
+        remainder, change = _PARITY[mode]
+        height, width = (size + change * (size % 2 == remainder) for size in (rows, columns))
+    elif mode == "odd_scale" or scale_height is not None:
+        if scale_height is None or scale_width is None:
+            raise ArgumentError("resizing by a scale needs both scale_height and scale_width.")
+        odd = mode == "odd_scale"
+        height, width = _scaled(rows, scale_height, odd), _scaled(columns, scale_width, odd)
+    if height < 1 or width < 1:
+        raise ArgumentError(f"the new height and width must be positive, got {height} and {width}.")
+    expect_room((batch, channels, height, width), data.dtype)
+    return height, width
 
 
 @operator(
@@ -45,34 +74,10 @@ def bilinear_resize(
 ) -> Tensor:
     """Resize NCHW data by bilinear interpolation: to `height` and `width` or, if scale_height is given, by the two
     scales ("size"); by the scales, odd sizes corner to corner ("odd_scale"); like another array; or to a parity."""
-    expect_float("data", data)
-    expect_rank("data", data, 4)
-    batch, channels, rows, columns = data.shape
-    if like is not None:
-        expect_rank("like", like, 4)
-        height, width = like.shape[2:]
-    elif mode in _PARITY:
-        remainder, change = _PARITY[mode]
-        height, width = (size + change * (size % 2 == remainder) for size in (rows, columns))
-    elif mode == "odd_scale" or scale_height is not None:
-        if scale_height is None or scale_width is None:
-            raise ArgumentError("resizing by a scale needs both scale_height and scale_width.")
-        odd = mode == "odd_scale"
-        height, width = _scaled(rows, scale_height, odd), _scaled(columns, scale_width, odd)
-    if height < 1 or width < 1:
-        raise ArgumentError(f"the new height and width must be positive, got {height} and {width}.")
-    expect_room((batch, channels, height, width), data.dtype)
+    height, width = resized(data, like, height, width, scale_height, scale_width, mode)
+    rows, columns = data.shape[2:]
     if not align_corners and (height == 1 or width == 1):  # a lone row or column is the first, not the middle one
         data = data[:, :, : 1 if height == 1 else rows, : 1 if width == 1 else columns]
-    if (
-        type(data) is Tensor
-        and data.is_cpu
-        and data.dtype is torch.float32
-        and not data.requires_grad
-        and has_values(data)
-    ):
-        output = float_result((batch, channels, height, width), not data.is_contiguous())
-        return torch.ops.aten.upsample_bilinear2d.out(data, (height, width), align_corners, out=output)
     return functional.interpolate(data, (height, width), mode="bilinear", align_corners=align_corners)
 
 

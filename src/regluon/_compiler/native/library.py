@@ -18,7 +18,7 @@ import torch
 
 from ..._core import torch_private
 
-_FILES = ("common.h", "convolution.c", "winograd.c", "products.c", "elementwise.c")
+_FILES = ("common.h", "convolution.c", "winograd.c", "products.c", "elementwise.c", "resize.c")
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-shared", "-fPIC")
 # For each function its arguments: p is a pointer and n a number.
 _SIGNATURES = {
@@ -29,6 +29,7 @@ _SIGNATURES = {
     "weight_gradient": "ppppnnnnnn",
     "multiply_matrices": "pnnnpnnnppnnnnn",
     "run_chain": "pnpnnnn",
+    "resize": "ppnnnnnnnn",
 }
 
 kernels: Any = None  # the library, once it is loaded

@@ -30,7 +30,7 @@ PASSES: list[Pass] = [
 
 
 def optimize(graph: Graph, functional: bool, passes: Sequence[Pass] = PASSES) -> Graph:
-    switches.check([rewrite.__name__ for rewrite in PASSES] + ["split_off_weights"])
+    switches.check([rewrite.__name__ for rewrite in PASSES] + ["split_off_weights", "keep_freed_memory"])
     drop_dead_nodes(graph)
     if functional:
         if graph.taped:

@@ -1,5 +1,6 @@
-"""Gives single nodes regluon's own kernels: convolution on the tape, max pooling off it, and matrix products."""
+"""Gives single nodes regluon's own kernels: convolution on the tape, max pooling and resizing off it, and products."""
 
+import functools
 import math
 from typing import Any
 
@@ -8,8 +9,9 @@ from torch import Tensor
 
 from ..._graph import Graph, Node
 from ..._ops.registry import OPERATORS, Attrs, operator
+from ..._ops.resize import bilinear_resize, resized
 from ..._ops.windows import geometry
-from ..native import convolution, products
+from ..native import convolution, products, resize
 from ..switches import native_kernels
 from .settings import Users, is_cpu_float32, is_planar, only_user, settings_of
 
@@ -20,6 +22,16 @@ def native(*inputs: Any, kernel: Any, otherwise: Any, attrs: Any) -> Tensor:
     output = kernel(*inputs)
     result: Tensor = otherwise(*inputs, **attrs) if output is None else output
     return result
+
+
+@operator("native_resize", internal=True)
+@functools.wraps(bilinear_resize, assigned=())
+def native_resize(data: Tensor, like: Tensor | None = None, **attrs: Any) -> Tensor:
+    """An operator of its own, since its sizes may change from call to call."""
+    given = OPERATORS["native_resize"].complete(attrs)
+    size = resized(data, like, given.height, given.width, given.scale_height, given.scale_width, given.mode)
+    output = resize.bilinear(data, *size, given.align_corners)
+    return bilinear_resize(data, like, **attrs) if output is None else output
 
 
 def _convolution(node: Node, settings: Attrs, users: Users) -> Any:
@@ -96,6 +108,8 @@ _KERNELS = {
 def use_native_kernels(graph: Graph) -> None:
     users = graph.users()
     for node in graph.nodes if native_kernels() else ():
+        if node.op == "_contrib_BilinearResize2D" and not node.recording and is_cpu_float32(node):
+            node.op = "native_resize"
         settings = settings_of(node) if node.op in _KERNELS and is_cpu_float32(node) else None
         if settings and (kernel := _KERNELS[node.op](node, settings, users)):
             node.op, node.attrs = "native", {"kernel": kernel, "otherwise": OPERATORS[node.op].fn, "attrs": node.attrs}
