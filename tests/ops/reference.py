@@ -66,7 +66,9 @@ def record(reference, family):
     """One flat array for each dtype and an index into them, which is far smaller than an entry per result."""
     index, pools = {}, {}
     for function, number in table.case_ids(family):
-        case, results = table.draw_case(family, function, number), reference.ask(family, function, number)
+        if (case := table.draw_case(family, function, number)).oracle:
+            continue
+        results = reference.ask(family, function, number)
         if isinstance(results, str):
             sys.exit(f"MXNet refuses {function}/{number}: {case}: {results}")
         entry = index[f"{function}/{number}"] = {"checksum": case.checksum, "results": {}}
@@ -88,7 +90,8 @@ def fuzz(reference, family, count, only):
     for function in table.functions_of(family):
         problems = []
         for number in range(count) if not only or function in only else ():
-            case, expected = table.draw_case(family, function, number), reference.ask(family, function, number)
+            case = table.draw_case(family, function, number)
+            expected = table.by_oracle(case) if case.oracle else reference.ask(family, function, number)
             compared += 1
             try:
                 actual = table.comparable(case, table.run(regluon, case))

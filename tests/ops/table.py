@@ -29,6 +29,11 @@ class Case:
     slack: float = 1.0  # multiplies the tolerance
     numeric: str = ""  # why MXNet's gradient is no yardstick here; finite differences then take its place
     symbolic: bool = True  # False where the function exists only in mx.nd, or writes to its inputs
+    oracle: object = None  # for an operator that MXNet lacks: a NumPy function of the same inputs and attributes
+
+    def __post_init__(self):
+        if self.oracle:
+            self.numeric = "MXNet has no such operator"
 
     def __str__(self):
         shown = ["None" if x is None else f"{x.dtype}{list(x.shape)}" for x in self.inputs]
@@ -139,6 +144,12 @@ def run(mx, case, function=None):
         if not np.array_equal(after := array.asnumpy(), before, equal_nan=True):
             results[f"input {position} afterwards"] = after
     return results
+
+
+def by_oracle(case):
+    """What stands in for MXNet's answer. It is computed in float64."""
+    exact = case.oracle(*(x.astype("float64") for x in case.arrays), **case.attrs)
+    return {"output 0": np.atleast_1d(exact).astype(case.arrays[0].dtype)}
 
 
 def comparable(case, results):

@@ -30,6 +30,8 @@ def recordings(family):
 
 
 def golden(case_id, case):
+    if case.oracle:
+        return table.by_oracle(case)
     family, function, number = case_id
     index, pools = recordings(family)
     entry = index.get(f"{function}/{number}", {})

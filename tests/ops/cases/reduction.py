@@ -20,6 +20,13 @@ def additive(rng, function):
     return Case(function, [data], reducing(rng, data.ndim))
 
 
+@draws("logsumexp")
+def log_of_exponentials(rng, function):
+    data = values(rng, some_shape(rng), one_of(rng, *FLOATS), -20, 20)
+    attrs = {"axis": some_axis(rng, data.ndim), "keepdims": one_of(rng, False, True)}
+    return Case(function, [data], attrs, oracle=np.logaddexp.reduce)
+
+
 @draws("max", "min", count=10)
 def extreme(rng, function):
     data = with_ties(rng, some_shape(rng), one_of(rng, *NUMBERS))
