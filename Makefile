@@ -37,6 +37,7 @@ compatibility: $(READY)
 libraries: $(READY)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -r tests/libraries/requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps -r tests/libraries/libraries.txt
+	rm -rf .venv/lib/python*/site-packages/tests  # one of them installs its own, which would hide ours
 
 # The targets below compare with MXNet. MXNET_PYTHON names an interpreter that has 1.9.1; the benchmarks also run without.
 bench: $(READY)
@@ -45,7 +46,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/numpy_overheads.py
 
 bench-all: bench
-	set -e; for name in operators data image_pipelines sparse loading scaling distributed; do \
+	set -e; for name in untuned memory operators data image_pipelines sparse loading scaling distributed; do \
 		$(BIN)/python benchmarks/$$name.py; \
 	done
 
