@@ -81,7 +81,9 @@ def judge(ours, theirs):
     if theirs.parameters and ours.parameters and ours.parameters != theirs.parameters:
         verdict.faults.append("the parameters have other names or shapes")
     stages = {key.split("/")[0] for key in theirs.arrays} - {"imperative training"} | EXPECTED_FROM.keys()
-    for stage in sorted(stages):
+    refused = {stage for stage, text in ours.errors.items() if text == theirs.errors.get(stage)}  # by the library
+    stages |= {"imperative training"} if "hybridized training" in refused else set()
+    for stage in sorted(stages - refused):
         source = next((each for each in EXPECTED_FROM.get(stage, (stage,)) if worked(theirs, each)), None)
         if source is None:
             continue
