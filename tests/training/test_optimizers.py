@@ -170,3 +170,11 @@ def test_mistakes_are_explained(mistake, builtin, message):
     with pytest.raises(mx.MXNetError, match=message) as caught:
         mistake()
     assert isinstance(caught.value, builtin)
+
+
+@pytest.mark.parametrize("rule", [optimizer.SGD(momentum=0.9), optimizer.Adam()])
+def test_the_state_of_a_smaller_weight_is_refused(rule):
+    weight = nd.ones(40)
+    with pytest.raises(mx.MXNetError, match=r"shape \(40,\) has a state of shape \(3,\)"):
+        rule.update(0, weight, nd.ones(40), rule.create_state(0, nd.ones(3)))
+    close(weight, np.ones(40))

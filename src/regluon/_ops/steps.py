@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from .._core import torch_private
+from .._core.errors import ArgumentError
 from .._core.torch_private import for_each
 from .._core.writes import written
 from . import step_rules, update_rules
@@ -17,6 +18,10 @@ def _groups(arrays: Sequence[Tensor], lrs: Sequence[float], wds: Sequence[float]
     """(lr, wd, weights, grads, *states) for each set of weights that one kernel call can serve."""
     count, members = len(lrs), dict[Any, list[int]]()
     for index in range(count):
+        shape = arrays[index].shape
+        for state in arrays[2 * count + index :: count]:
+            if state.shape != shape:  # torch's fused kernels do not look, and would write past its end
+                raise ArgumentError(f"a weight of shape {tuple(shape)} has a state of shape {tuple(state.shape)}.")
         members.setdefault((lrs[index], wds[index], arrays[index].dtype, arrays[index].device), []).append(index)
     for (lr, wd, *_), indices in members.items():
         yield lr, wd, *([arrays[start + index].data for index in indices] for start in range(0, len(arrays), count))
