@@ -167,3 +167,9 @@ def test_a_recurrent_layer_follows_a_cast():
     layer.initialize()
     expected = layer(sample(4, 1, 2))
     close(to_torch(layer).double()(tensor(4, 1, 2).double()).detach(), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")
+def test_torch_s_old_tracer_is_refused():
+    with pytest.raises(mx.MXNetError, match=r"Use torch\.export"):
+        torch.jit.trace(to_torch(network(hybridize=True)), tensor(1, 3, 6, 6))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .._core.dtypes import NUMPY_TYPE
-from .._core.errors import ArgumentTypeError
+from .._core.errors import ArgumentTypeError, UnsupportedError
 from .._core.modes import using
 from .._core.writes import exposed
 from ..gluon import Block, Parameter, rnn
@@ -152,6 +152,8 @@ class GluonModule(nn.Module):
         if torch.compiler.is_exporting():
             weights = {id(link.array): link.tensor for link in self._links}
             return _export.trace(self.block, args, kwargs, weights, self.training)
+        if torch.jit.is_tracing():  # it sees neither regluon's own kernels nor its writes, and would give garbage
+            raise UnsupportedError("torch.jit.trace cannot follow a block. Use torch.export.export(module, args).")
         leaves, layout = _structure.flatten((args, kwargs))
         if any(isinstance(leaf, NDArray) or (hasattr(leaf, "__array_interface__") and leaf.ndim) for leaf in leaves):
             raise ArgumentTypeError("The module takes tensors. Use interop.to_tensor() or torch.from_numpy().")
