@@ -9,6 +9,7 @@ of them share memory, errors, weights, gradients, stale-gradient flags and the r
 import contextlib
 import itertools
 import math
+import os
 import random
 import re
 import sys
@@ -24,6 +25,7 @@ from tqdm import tqdm
 
 import regluon as mx
 from regluon._compiler.interpreter import interpret
+from regluon._compiler.native import library, products
 from regluon._core.writes import shares_memory
 from regluon._hybrid import replay
 from regluon.ndarray import _structure
@@ -64,7 +66,23 @@ SAME_SHAPE = [
     "F.contrib.foreach(lambda row, s: (F.tanh(row * s + w[0]), s + row), A, B[0])[0]",
     "F.contrib.while_loop(lambda n, s: n < y.max() * 3, "
     "lambda n, s: ([], [n + 1, F.tanh(s + B)]), [y.max() * 0, A], 3)[1][1]",
+    *("self.expand(self.shrink(F.relu(x * 2)))", "F.Pooling(self.conv(A), kernel=(3, 3), pad=(1, 1))"),
+    "self.norm(F.UpSampling(self.conv(A), scale=2, sample_type='nearest'))[:, :, 1::2, ::2]",
+    "self.norm(F.contrib.BilinearResize2D(A, height=B.shape[2] * 2, width=B.shape[3] * 2))[:, :, 1::2, ::2]",
 ]
+# Some programs have larger images, and arrays V and W with 17 channels, as regluon's own kernels want them.
+WIDE = [
+    *("self.up(A)", "self.wide(V)", "self.wide_norm(self.wide(V))", "F.relu(self.wide(V) + W)", "self.each(V) + W"),
+    *("F.LeakyReLU(self.each(V))", "F.relu(self.up(A) + V)", "self.wide(V) + W[:1, :, :1]", "F.tanh(V) * W - V"),
+    *("F.Pooling(V, kernel=(3, 3), pad=(1, 1))", "F.tanh(self.mix(V.swapaxes(1, 3))).swapaxes(1, 3)", "V[:]"),
+    "F.contrib.BilinearResize2D(F.Pooling(V, kernel=(2, 2), stride=(2, 2)), height=W.shape[2], width=W.shape[3])",
+    "F.batch_dot(F.batch_dot(F.tanh(V).reshape(0, 0, -1), W.reshape(0, 0, -1), transpose_b=True).tanh(), "
+    "V.reshape(0, 0, -1), transpose_a=True).reshape_like(V) / 17",
+]
+WIDE_LAYERS = """
+        self.up, self.down, self.mix = nn.Conv2D(17, 1), nn.Conv2D(3, 1), nn.Dense(17, flatten=False)
+        self.wide, self.wide_norm = nn.Conv2D(17, 3, padding=1, use_bias=False), nn.BatchNorm(epsilon=0.1)
+        self.each = nn.Conv2D(17, 3, padding=1, groups=17)"""
 OTHER_SHAPE = [
     *("A[0]", "A[:1]", "A[:, 1]", "A[-1, 1:]", "A[:, :, : SIZE]", "A[1]", "A[0, 0, 0, 0]", "A.reshape(0, -1)", "A.T"),
     *("A.flatten()", "A.squeeze()", "A.sum()", "A.mean(axis=(2, 3))", "A.max(axis=1)", "A.split(3, axis=1)[1]", "w"),
@@ -119,7 +137,7 @@ class Base(nn.HybridBlock):
         self.conv, self.norm = nn.Conv2D(3, 3, padding=1), nn.BatchNorm(epsilon=0.1, momentum=0.5)
         self.shrink, self.expand, self.dense = nn.Conv2D(2, 1), nn.Conv2D(3, 1), nn.Dense(3, flatten=False)
         self.w = self.params.get("w", shape=(1, 3, 1, 1))
-        self.buffer, self.k, self.ks, self.flag, self.inner = mx.nd.ones((1, 3, 1, 1)), 2, [0.5], False, inner
+        self.buffer, self.k, self.ks, self.flag, self.inner = mx.nd.ones((1, 3, 1, 1)), 2, [0.5], False, inner{layers}
 
 
 class Inner(Base):
@@ -136,8 +154,9 @@ class Outer(Base):
 class Writer:
     """Writes the body of a hybrid_forward."""
 
-    def __init__(self, rng, outer):
+    def __init__(self, rng, outer, wide=False):
         self.rng, self.names, self.others, self.outer = rng, ["x", "y"], [], outer
+        self.wide, self.wide_vocabulary = [], rng.sample(WIDE, rng.choice((2, 6))) if wide else []
         # A small vocabulary makes the repeats and neighbours that passes look for more likely.
         self.vocabulary = [
             entry for entry in rng.sample(SAME_SHAPE, rng.choice((4, 12, 40))) if outer or "inner" not in entry
@@ -149,12 +168,26 @@ class Writer:
         for slot in "ABC":
             name = self.rng.choice(self.names[-2:] if self.rng.random() < 0.6 else self.names)
             template = SLOTS[slot].sub(name, template)
+        for slot in "VW" if self.wide else "":
+            template = SLOTS[slot].sub(self.rng.choice(self.wide[-1:] + self.wide), template)
         return template
 
     def expression(self):
         return self.fill(self.rng.choice(UNCOMPILABLE if self.rng.random() < 0.004 else self.vocabulary))
 
+    def wide_statements(self):
+        lines = []
+        for _ in range(self.rng.randint(2, 4)):
+            expression = self.fill(self.rng.choice(self.wide_vocabulary) if self.wide else WIDE[0])
+            self.wide.append(f"v{len(self.names) + len(self.others)}")
+            self.others.append(self.wide[-1])
+            lines.append(f"{self.wide[-1]} = {expression}")
+        self.names.append(f"v{len(self.names) + len(self.others)}")
+        return "\n".join([*lines, f"{self.names[-1]} = self.down({self.wide[-1]})"])
+
     def statement(self):
+        if self.wide_vocabulary and (not self.wide or self.rng.random() < 0.3):
+            return self.wide_statements()
         rng, new, kind = self.rng, f"v{len(self.names) + len(self.others)}", self.rng.random()
         if kind < 0.1:
             write = self.fill(rng.choice(WRITES))
@@ -189,7 +222,7 @@ class Writer:
         return textwrap.indent("\n".join([*lines, f"return {result}"]), " " * 8)
 
 
-SLOTS = {slot: re.compile(rf"\b{slot}\b") for slot in "ABC"}
+SLOTS = {slot: re.compile(rf"\b{slot}\b") for slot in "ABCVW"}
 MODES = ["pause()", "pause()", "train_mode()", "record()", "record()", "record(train_mode=False)"]
 CHANGES = [
     *("net.k += 1", "net.flag = not net.flag", "net.ks[0] += 1", "SETTINGS['scale'] += 1", "net.inner.k -= 1"),
@@ -210,10 +243,14 @@ CHANGES = [
 def generate(seed):
     """A program's source, and the steps to take with it: a call's description, or a change as source."""
     rng = random.Random(seed)
+    wide = seed % 5 == 4
     source = SOURCE.format(
-        inner=Writer(rng, False).body(rng.randint(1, 3)), outer=Writer(rng, True).body(rng.randint(2, 9))
+        layers=WIDE_LAYERS if wide else "",
+        inner=Writer(rng, False).body(rng.randint(1, 3)),
+        outer=Writer(rng, True, wide).body(rng.randint(1, 4) if wide else rng.randint(2, 9)),
     )
-    shapes = [(rng.randint(1, 3), 3, rng.randint(1, 4), rng.randint(2, 4)) for _ in range(3)]
+    more = 8 * wide
+    shapes = [(rng.randint(1, 3), 3, rng.randint(1, 4) + more, rng.randint(2, 4) + more) for _ in range(3)]
     modes, steps = rng.sample(MODES, 2), []
     for _ in range(8):
         if steps and rng.random() < 0.25:
@@ -224,6 +261,7 @@ def generate(seed):
             "seed": rng.randrange(1 << 30),
         }
         call |= {"t": rng.choice((*[0.5] * 8, 1.5, -2.0)), "n": rng.choice((*[2] * 9, 3)), "head": rng.randrange(4)}
+        call["nan"] = call["mode"] == "pause()" and rng.random() < 0.1
         steps.append(call | {name: rng.random() < 0.03 for name in ("mask", "same")} | {"leaf": rng.random() < 0.6})
     return source, steps
 
@@ -231,6 +269,8 @@ def generate(seed):
 def call(net, step, seen):
     rng, dtype = np.random.RandomState(step["seed"]), net.w.dtype
     x, y, mask = (mx.nd.array(rng.uniform(-1, 1, step["shape"]), dtype=dtype) for _ in range(3))
+    if step["nan"]:
+        x[-1, 1, -1, -1] = math.nan
     y = x if step["same"] else y
     if step["leaf"]:
         x.attach_grad()
@@ -314,12 +354,26 @@ def agree(a, b):
     return a.tobytes() == b.tobytes() or np.allclose(a, b, rtol=0, atol=TOLERANCE * scale, equal_nan=True)
 
 
+@contextlib.contextmanager
+def kernels_for(seed):
+    """Some programs run as on a machine without a C compiler; the others use each kernel, however small the work."""
+    with (
+        mock.patch.dict(os.environ, {"REGLUON_DISABLE": "native"} if seed % 4 == 3 else {}),
+        mock.patch.multiple(products, beats_torch=lambda: True, _LEAST_WORK=1),
+    ):
+        yield
+
+
 def check(seed, tally=None):
     """The first difference that a program shows, in words; or None."""
     source, steps = generate(seed)
     expected, _ = observe(source, steps, hybrid=False)
     for engine, program in (("interpreted", Interpreted), ("optimised", replay.Program)):
-        with mock.patch.object(replay, "Program", program), warnings.catch_warnings(record=True) as caught:
+        with (
+            mock.patch.object(replay, "Program", program),
+            kernels_for(seed),
+            warnings.catch_warnings(record=True) as caught,
+        ):
             warnings.simplefilter("always")
             actual, net = observe(source, steps, hybrid=True)
         problem = None
@@ -351,6 +405,7 @@ EXPECTED_FALLBACKS = (
 
 def main(count, first=0):
     torch.set_num_threads(1)
+    library.wait()
     tally = Counter()
     for seed in tqdm(range(first, first + count), disable=None):
         try:
