@@ -56,6 +56,12 @@ def test_onnxruntime_follows_weights_and_sizes_and_leaves_training_alone(served)
         block(sample(2, 5, 5, 5))
 
 
+def test_onnxruntime_is_not_given_nan():
+    block = through("onnxruntime", lambda F, x: x.max(axis=1))
+    block(sample(2, 3))
+    close(replayed(block, nd.array([[1, np.nan, 0], [1, 2, 3]])), [np.nan, 3])
+
+
 def test_onnxruntime_takes_no_branch_that_was_not_recorded():
     block = through("onnxruntime", lambda F, x: x * 2 if x.shape[0] > 2 else x * 3)
     for rows in (3, 4, 1, 2, 5):

@@ -121,6 +121,34 @@ def test_gradients_of_gradients():
         near(actual, expected)
 
 
+@pytest.mark.parametrize("shape", [(16, 16), (2, 16, 8, 8)])
+def test_a_gradient_that_torch_knows_to_be_zero(shape):
+    layer = nn.Dense(16) if len(shape) == 2 else nn.Conv2D(1, 3)
+    block, found = hybridized(lambda F, x: layer(x).abs(), layer=layer), []
+    for function in (block, block, lambda x: block.body(nd, x)):
+        (x := sample(*shape)).attach_grad()
+        with autograd.record():
+            penalty = autograd.grad(function(x), [x], create_graph=True)[0].square()
+        penalty.backward()
+        found.append(layer.weight.grad().copy())
+    near(*found[1:])
+
+
+def test_a_convolution_that_counts_is_exact():
+    count = nn.Conv2D(16, 3, padding=1, use_bias=False, weight_initializer="ones")
+    block, mask = hybridized(lambda F, x: count(x) == 0, count=count), (sample(1, 1, 32, 32) > 0.8).tile((1, 16, 1, 1))
+    block(mask)
+    close(replayed(block, mask), block.body(nd, mask))
+
+
+def test_under_torch_s_autocast():
+    dense = nn.Dense(8)
+    block, x = hybridized(lambda F, x: (dense(x) * 2).tanh(), dense=dense), sample(40, 4)
+    block(x)
+    with torch.autocast("cpu"):
+        assert torch.equal(replayed(block, x)._data, block.body(nd, x)._data)
+
+
 @quick
 @given(CHANNELS, pairs(2, 4), pairs(1, 3), pairs(0, 1), pairs(4, 30))
 def test_max_pooling(channels, kernel, stride, pad, size):

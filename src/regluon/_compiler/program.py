@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .._core.errors import HybridizeWarning, warn
@@ -86,6 +87,8 @@ class Program:
         return heading + (self._form.prepare.source + "\n" if self._form.prepare else "") + self._form.main.source
 
     def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any]:
+        if torch.is_autocast_enabled("cpu"):  # results are then not of the recorded dtypes, which the passes rely on
+            return self._plain.run(*inputs, *captured)
         if self._checked is not None:
             signature = tuple(x.shape if isinstance(x, Tensor) else x for x in inputs)
             if signature not in self._checked:

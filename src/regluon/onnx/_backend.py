@@ -65,7 +65,7 @@ class Runner:
         return current[1][dynamic]
 
     def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any] | None:
-        if not self._predicts:
+        if not self._predicts or any(isinstance(x, Tensor) and x.sum().isnan() for x in inputs):  # its max drops NaN
             return None
         session = self._session(captured, [getattr(x, "shape", None) for x in inputs] != self._recorded)
         arrays = [x.numpy() if isinstance(x, Tensor) else np.asarray(x) for x in inputs]

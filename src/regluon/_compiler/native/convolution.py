@@ -51,6 +51,8 @@ class Window:
             batch, channels, *sizes = data.shape
             if channels != self.channels:
                 raise ArgumentError(f"data must have {self.channels} channels, got {channels}.")
+            if not all(sizes):
+                raise ArgumentError("data has no pixels.")
             expect_room(shape := (batch, self.filters, *window_counts(sizes, *self.window)), torch.float32)
             self._latest = data.shape, shape
         return shape
@@ -115,7 +117,8 @@ class Learner:
 
     def gradients(self, grad: Tensor, data: Tensor, weight: Tensor, wanted: Sequence[bool]) -> list[Tensor | None]:
         found: list[Tensor | None] = [None] * 3
-        if grad.numel() and not torch.is_grad_enabled():  # which it is for gradients of gradients
+        # Gradients of gradients are taped, and one that torch knows to be zero has no memory.
+        if grad.numel() and grad.data_ptr() and not torch.is_grad_enabled():
             grad = grad.contiguous(memory_format=_LAST)
             if wanted[0] and self.backwards:
                 found[0] = self.backwards(grad, self.backwards.pack(weight, backwards=True), None, None)

@@ -26,7 +26,7 @@ def is_worthwhile(rows: int, depth: int, columns: int, batch: int = 1) -> bool:
 
 def _with_steps(matrices: Tensor) -> tuple[Tensor, tuple[int, ...]]:
     steps = matrices.stride()
-    if 1 not in steps[-2:]:
+    if 1 not in steps[-2:] or not matrices.data_ptr():  # a gradient that torch knows to be zero has no memory
         matrices = matrices.clone(memory_format=torch.contiguous_format)
         steps = matrices.stride()
     return matrices, steps if len(steps) == 3 else (0, *steps)

@@ -70,14 +70,19 @@ class _Native:
         low, high = numbers if name == "hardtanh" else (0.0 if name == "relu" else -math.inf, math.inf)
         self._activation = low, high, numbers[0] if name == "leaky_relu" else 1.0
         form = native.WINOGRAD if settings.num_group == 1 else native.DEPTHWISE, channels, settings.num_filter
-        self._whole = native.Window(*form, _window(settings), self._activation)
-        self._bare = native.Window(*form, _window(settings))
+        self._form, self._window = form, _window(settings)
 
     @staticmethod
     def takes(epilogue: torch_private.Epilogue, after_sum: bool) -> bool:
         return epilogue[0] in ("relu", "hardtanh", "leaky_relu")
 
     def pack(self, weight: Tensor, input_shape: Any) -> Tensor:
+        # Whole or equal weights count things, such as a mask's pixels, and the code may rely on an exact zero.
+        first, (kind, *sizes) = weight[:1].flatten(), self._form
+        counts = kind == native.WINOGRAD and (first.equal(first.round()) or bool((first == first[:1]).all()))
+        form = native.DIRECT if counts else kind, *sizes
+        self._whole = native.Window(*form, self._window, self._activation)
+        self._bare = native.Window(*form, self._window)
         return self._whole.pack(weight)
 
     def __call__(
