@@ -66,7 +66,7 @@ def worked(answer, stage):
 
 def failed_in_mkldnn(answer):
     text = " ".join(answer.errors.values()).lower()
-    return any(word in text for word in ("dnn", "primitive", "memory", "crashed"))
+    return any(word in text for word in ("dnn", "primitive", "memory", "is_view", "crashed"))
 
 
 def judge(ours, theirs):

@@ -91,7 +91,7 @@ GLUONCV = {
     "inceptionv1_ucf101": headed(images(224, 1)),
     "inceptionv3_ucf101": headed(images(107)),
     "c3d_kinetics400": Model(((1, 3, 16, 112, 112),)),
-    "p3d_resnet50_kinetics400": Model(clip(16, 32)),
+    "p3d_resnet50_kinetics400": Model(clip(16, 64)),
     "r2plus1d_resnet18_kinetics400": Model(clip(8, 32)),
     **each(
         "i3d_resnet50_v1_kinetics400 i3d_nl5_resnet50_v1_kinetics400 i3d_inceptionv1_kinetics400", headed(clip(8, 64))
