@@ -54,7 +54,8 @@ def _sum(data: Tensor, axes: Axes, keepdims: bool) -> Tensor:
 
 def _mean(data: Tensor, axes: Axes, keepdims: bool) -> Tensor:
     if data.is_floating_point():
-        return data.mean(axes, keepdims)
+        alone = len(axes) == 1 and type(size := data.shape[axes[0]]) is int and size == 1  # as in most losses
+        return data.sum(axes, keepdims) if alone else data.mean(axes, keepdims)
     count = math.prod(data.shape[axis] for axis in axes)
     return data.sum(axes, keepdims).div(count or 1, rounding_mode="trunc").to(data.dtype)
 

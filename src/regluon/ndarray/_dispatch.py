@@ -114,6 +114,15 @@ def invoke(
     return execute(op, inputs, attrs, given, ctx, name, kind)
 
 
+def run_for_effect(op: Operator, inputs: Sequence[NDArray], given: dict[str, Any]) -> None:
+    """`invoke`, for an operator without outputs on dense arrays, while nothing is being recorded."""
+    tensors, attrs = [x._data for x in inputs], op.parse(given)
+    try:
+        op.fn(*tensors, **attrs)
+    except Exception as error:
+        raise explained(op, error, tensors) from None
+
+
 def invoke_one(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context | None = None) -> NDArray:
     result: NDArray = invoke(op, inputs, given, ctx)
     return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from .._core import modes
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _dispatch
@@ -146,7 +147,10 @@ class Builtin(Optimizer):
                 arrays[place::count] = rows.of(weight), rows.grad, *map(rows.of, states)
             else:
                 arrays[place::count] = in_full(weight), self._dense_gradient(grad), *map(in_full, states)
-        _dispatch.invoke(OPERATORS[operator], arrays, attrs)
+        if modes.state.recording or modes.state.recorder is not None:
+            _dispatch.invoke(OPERATORS[operator], arrays, attrs)
+        else:  # for a small model the dispatcher's work on each array would cost more than the step
+            _dispatch.run_for_effect(OPERATORS[operator], arrays, attrs)
         for rows in lazy:
             rows.put_back()
 
