@@ -109,7 +109,8 @@ def use_native_kernels(graph: Graph) -> None:
     users = graph.users()
     for node in graph.nodes if native_kernels() else ():
         if node.op == "_contrib_BilinearResize2D" and not node.recording and is_cpu_float32(node):
-            node.op = "native_resize"
+            node.op, node.notes = "native_resize", {**node.notes, "was": node.op}
         settings = settings_of(node) if node.op in _KERNELS and is_cpu_float32(node) else None
         if settings and (kernel := _KERNELS[node.op](node, settings, users)):
+            node.notes = {**node.notes, "was": node.op}  # for the profiler
             node.op, node.attrs = "native", {"kernel": kernel, "otherwise": OPERATORS[node.op].fn, "attrs": node.attrs}
