@@ -72,7 +72,7 @@ def reuse_buffers(graph: Graph) -> None:
         if data is None or data.dtype not in (torch.float32, torch.float64):
             continue
         found = _in_place_kernel(node)
-        node.notes = {**node.notes, "was": node.op}  # for the profiler
+        node.notes = {"was": node.op, **node.notes}  # for the profiler
         if taped:  # torch keeps most inputs and some outputs for the backward pass
             alone = len(users[data]) == 1 and data.node.op in _FORGET_THEIR_OUTPUT and data.node.recording
             found = found if found and found[0] is Tensor.relu_ and alone and node.recording else None
