@@ -1,12 +1,12 @@
 """A Wasserstein GAN whose critic is held by a penalty on the norm of its gradient."""
 
+import mxnet as mx
 from common import ByName, normal
 from mxnet import autograd, gluon, nd
 from mxnet.gluon import nn
 
 
 def dense_critic():
-    # These layers are the ones that MXNet can differentiate twice.
     return [nn.Dense(12, flatten=False), nn.HybridLambda("tanh"), nn.Dense(1, flatten=False)]
 
 
@@ -24,9 +24,17 @@ def convolutional_critic():
     ]
 
 
+def slope_by_hand(critic, points):
+    hidden = critic[1](critic[0](points))
+    return nd.dot((1 - hidden * hidden) * critic[2].weight.data(), critic[0].weight.data())
+
+
 def penalty(critic, points):
-    points.attach_grad()
-    slope = autograd.grad(critic(points), [points], create_graph=True, retain_graph=True)[0]
+    if mx.__name__ == "regluon":
+        points.attach_grad()
+        slope = autograd.grad(critic(points), [points], create_graph=True, retain_graph=True)[0]
+    else:  # MXNet's second derivatives left terms out
+        slope = slope_by_hand(critic, points)
     return nd.square(nd.sqrt(nd.sum(slope * slope, axis=1) + 1e-12) - 1).mean()
 
 
