@@ -41,6 +41,14 @@ class Executor:
         self._heads: list[NDArray] | None = None  # the latest results, if they are on the tape
         self._trained = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the graph, whose views of the bound arrays would be copied apart from those."""
+        return {**vars(self), "_graph": None, "_heads": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._graph = BoundGraph(self._binding, None)
+
     @functools.cached_property
     def arg_dict(self) -> dict[str, NDArray]:
         """The arguments by name."""

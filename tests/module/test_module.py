@@ -1,6 +1,8 @@
 """Module's own promises: no labels for prediction, compiled passes, sharing, and errors that name the way out."""
 
+import copy
 import logging
+import pickle
 
 import numpy as np
 import pytest
@@ -309,3 +311,18 @@ def test_what_is_ignored_is_reported():
         ready(mx).init_optimizer(optimizer=mx.optimizer.SGD())
     with pytest.warns(UserWarning, match="Did you mean 'softmax_label'"):
         mx.mod.Module(mlp(mx), label_names=["softmax_labels"])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda module: pickle.loads(pickle.dumps(module))])
+def test_a_copy_trains_on_by_itself(clone):
+    head = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3), name="softmax")
+    data = mx.io.NDArrayIter(np.random.RandomState(0).rand(8, 5), np.arange(8) % 3, 4)
+    module = mx.mod.Module(head)
+    module.fit(data, num_epoch=2, optimizer="adam")
+    before, other = module.predict(data), clone(module)
+    for each in (other, module):
+        close(each.predict(data), before)
+        data.reset()
+        each.fit(data, num_epoch=2)
+    assert abs(other.predict(data) - before).max() > 1e-3
+    close(other.predict(data), module.predict(data))

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -172,3 +175,14 @@ def test_outputs_start_as_zeros_and_a_missing_head_gradient_as_ones():
     executor.forward(is_train=True)
     executor.backward()
     close(executor.grad_dict["a"], [3, 3])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda executor: pickle.loads(pickle.dumps(executor))])
+def test_a_copy_computes_from_its_own_arrays(clone):
+    executor = (mx.sym.var("a") * mx.sym.var("b")).simple_bind(mx.cpu(), a=(2,), b=(2,))
+    executor.forward(True, a=mx.nd.array([1, 2]), b=mx.nd.array([3, 4]))
+    other = clone(executor)
+    assert other.forward(True, a=mx.nd.array([5, 6]))[0].asnumpy().tolist() == [15, 24]
+    other.backward()
+    assert other.grad_dict["b"].asnumpy().tolist() == [5, 6]
+    assert executor.forward()[0].asnumpy().tolist() == [3, 8]

@@ -43,6 +43,13 @@ class BaseModule:
         self.for_training = self.inputs_need_grad = False
         self._symbol: Any = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The default logger is the `logging` module, which can be neither copied nor pickled."""
+        return {name: value for name, value in vars(self).items() if value is not logging}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"logger": logging, **state})
+
     @property
     def symbol(self) -> Any:
         return self._symbol
