@@ -238,3 +238,21 @@ def test_an_executor_gives_an_embedding_a_row_sparse_gradient_and_stays_compiled
         graph.simple_bind(mx.cpu(), stype_dict={"table_weight": "row_sparse"}, data=(2,)).arg_arrays[1].stype
         == "row_sparse"
     )
+
+
+def test_a_block_that_has_only_seen_sparse_input_exports(tmp_path):
+    class Linear(mx.gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.weight = self.params.get("weight", shape=(3, 2), grad_stype="row_sparse")
+
+        def hybrid_forward(self, F, x, weight):
+            return F.sparse.dot(x, weight)
+
+    net, x = Linear(), mx.nd.array([[0, 2, 0], [1, 0, 0]]).tostype("csr")
+    net.initialize()
+    net.hybridize()
+    expected = net(x).asnumpy()
+    graph, weights = net.export(tmp_path / "model")
+    np.testing.assert_allclose(mx.gluon.SymbolBlock.imports(graph, ["data"], weights)(x).asnumpy(), expected)
+    assert "sparse arrays" in net.explain()

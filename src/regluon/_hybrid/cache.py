@@ -60,7 +60,8 @@ class Cache:
 
     def call(self, block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call(args, kwargs)
-        if call.unsized:  # its first consumer has yet to size it
+        if call.unsized:  # its first consumer has yet to size it, or it is sparse
+            self.example = Example.of_sparse(call) or self.example
             return block.forward(*args, **kwargs)
         self.example = Example(call)
         signature = call.key, call.details

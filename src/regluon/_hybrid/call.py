@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from .._core.context import device_of
+from .._core.dtypes import as_dtype
 from .._core.modes import state
 from .._core.sizes import hint
 from ..ndarray import NDArray, _mixed, _structure
@@ -81,9 +82,21 @@ class Call:
 class Example:
     """A call without its arrays' values, so that the block can be run like that again."""
 
-    def __init__(self, call: Call) -> None:
-        self.key, self.details = call.key, call.details
+    def __init__(self, call: Call, was_sparse: bool = False) -> None:
+        self.key, self.details, self.was_sparse = call.key, call.details, was_sparse
         self._others = [None if isinstance(leaf, NDArray) else leaf for leaf in call.leaves]
+
+    @staticmethod
+    def of_sparse(call: Call) -> Example | None:
+        """The call with dense arrays for its sparse ones, whose graph is the one to export."""
+
+        def dense(leaf: Any) -> Any:
+            if not isinstance(leaf, NDArray) or type(leaf) in DENSE or leaf.stype == "default":
+                return leaf
+            return NDArray(torch.empty(leaf.shape, dtype=as_dtype(leaf.dtype), device="meta"), leaf._ctx)
+
+        stand_in = Call(*_structure.rebuild(call.layout, list(map(dense, call.leaves))))
+        return None if stand_in.unsized else Example(stand_in, was_sparse=True)
 
     def arguments(self, moved: dict[Any, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """With an array of zeros of its own for each array, on the context that `moved` gives for its own."""

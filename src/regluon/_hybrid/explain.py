@@ -22,6 +22,8 @@ def _about(block: Any) -> str:
     cache = block._cache
     graphs = sum(entry.trace is not None for entry in cache.entries)
     lines = [f"{block._label}: {graphs} compiled graph{'s' * (graphs != 1)}"]
+    if not cache.entries and cache.example.was_sparse:
+        lines.append("its calls had sparse arrays, so they ran operator by operator")
     lines += [f"traced again, because {text} changed ({location})" for text, location in cache.retraces]
     lines += sorted(f"warned ({location}): {text}" for text, location in cache.told)
     names = {id(array): name for name, param in block.collect_params().items() for array in param._arrays.values()}
