@@ -163,4 +163,5 @@ def as_context(value: Any) -> Context:
         return current_context()
     if isinstance(value, str) and (match := re.fullmatch(r"(\w+)\((\d+)\)", value)):
         return Context(match[1], int(match[2]))
-    raise ArgumentError(f"Expected a context such as mx.cpu() or mx.gpu(0), got {value!r}.")
+    advice = " If that is a size, give the shape as one tuple." * isinstance(value, int)
+    raise ArgumentError(f"Expected a context such as mx.cpu() or mx.gpu(0), got {value!r}.{advice}")

@@ -23,6 +23,10 @@ class MXNetError(RuntimeError):
         text = RuntimeError.__str__(self)
         return f"{text}\n  in block {' > '.join(self.blocks)}, at {self.location}" if self.blocks else text
 
+    def advise(self, advice: str) -> None:
+        """Add a line from a caller that knows better what the user was doing."""
+        self.args = (f"{RuntimeError.__str__(self)}\n  {advice}",)
+
     def leaving(self, block: str) -> None:
         """Note a block that the error passes through."""
         self.blocks = (block, *self.blocks)

@@ -63,6 +63,8 @@ def wrong_input(op: Operator, position: int, value: Any, kind: type) -> UsageErr
         advice = "Unpack the list with *."
     elif type(value).__module__ == "numpy":
         advice = "Convert it with mx.nd.array()."
+    elif hasattr(value, "list_grad"):  # a Parameter, which is defined further up
+        advice = "Its data() is the array." if kind.__name__ == "NDArray" else "Its var() is the Symbol."
     else:
         advice = "Give attributes by name." if op.attrs else ""
     name = op.input_name(position)

@@ -37,9 +37,12 @@ def _check_inputs(
     if channels % groups:
         raise ArgumentError(f"num_group={groups} must divide the {channels} channels of data.")
     if weight.shape != expected:
+        other_end = data.shape[1 if form[0] else -1]
+        misplaced = weight.shape == _weight_shape(other_end, kernel, filters, groups, *form)
+        advice = f" The channels belong on axis {-1 if form[0] else 1}: move them there with transpose()." * misplaced
         raise ArgumentError(
             f"weight must have shape {expected} for data with {channels} channels, kernel={kernel}, "
-            f"num_filter={filters} and num_group={groups}, got {tuple(weight.shape)}."
+            f"num_filter={filters} and num_group={groups}, got {tuple(weight.shape)}.{advice}"
         )
     if bias is not None:
         expect_shape("bias", bias, (filters,))

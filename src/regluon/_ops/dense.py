@@ -40,9 +40,11 @@ def fully_connected(
         data = data.flatten(1) if data.ndim > 2 else data.reshape(-1, 1)
     features = data.shape[-1]
     if weight.shape != (num_hidden, features):
+        fits_others = weight.ndim == 2 and len(weight) == num_hidden
+        advice = f" This weight is for data with {weight.shape[1]} features." if fits_others else ""
         raise ArgumentError(
             f"weight must have shape {(num_hidden, features)} for num_hidden={num_hidden} and data with "
-            f"{features} features{' after flattening' * flatten}, got {tuple(weight.shape)}."
+            f"{features} features{' after flattening' * flatten}, got {tuple(weight.shape)}.{advice}"
         )
     if bias is not None and bias.shape != (num_hidden,):
         expect_shape("bias", bias, (num_hidden,))

@@ -12,7 +12,7 @@ from .registry import Operator
 
 _TORCH_TYPES = {"Half": "float16", "Float": "float32", "Double": "float64", "BFloat16": "bfloat16", "Bool": "bool"}
 _TORCH_TYPES |= {"Byte": "uint8", "Char": "int8", "Int": "int32", "Long": "int64"}
-_BRACKETS = {"_np_getitem": "getitem", "_np_mask_positions": "getitem"}
+_SPELLINGS = {"_np_getitem": "getitem", "_np_mask_positions": "getitem", "reshape_view": "reshape"}
 
 
 def describe_inputs(op: Operator, tensors: Sequence[Any]) -> str:
@@ -52,10 +52,12 @@ def explained(op: Operator, error: Exception, tensors: Sequence[Any]) -> Excepti
 
 def _shown_name(op: Operator) -> str:
     """The registered name, and the spelling that users know if that is another."""
+    if op.name in _SPELLINGS:
+        return _SPELLINGS[op.name]
     if op.name.startswith("_contrib_"):
         return op.name.replace("_contrib_", "contrib.")
     if op.numpy:
-        return _BRACKETS.get(op.name) or re.sub(r"^_np(x?)i?_", r"np\1.", op.name)
+        return re.sub(r"^_np(x?)i?_", r"np\1.", op.name)
     familiar = next((alias for alias in op.aliases if alias[0].islower() and alias != op.name), None)
     return f"{op.name} ({familiar})" if familiar and not op.name[0].islower() else op.name
 

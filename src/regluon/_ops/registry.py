@@ -133,7 +133,8 @@ class Operator:
 
     def _unknown(self, name: str) -> MXNetError:
         known = f"It takes {', '.join(self.attrs)}." if self.attrs else "It takes none."
-        nearest = suggestion(name, [*self.attrs, *self.inputs])
+        names = [*self.attrs, *self.inputs]
+        nearest = suggestion(name, names) or suggestion({"axis": "dim", "dim": "axis"}.get(name, name), names)
         return ArgumentTypeError(f"{self.name} has no attribute {name!r}.{nearest}\n  {known}")
 
     def complete(self, attrs: Mapping[str, Any]) -> Attrs:

@@ -34,7 +34,8 @@ def channels_are_last(layout: str | None, rank: int, axes: int) -> bool:
     if layout is not None and layout != first and layout != last:
         raise ArgumentError(f"layout={layout!r} does not suit a window with {axes} axes. Use {first!r}.")
     if rank != axes + 2:
-        raise ArgumentError(f"data must have {axes + 2} axes ({layout or first}) for this kernel, got {rank}.")
+        advice = " For a single example, add a batch axis with expand_dims(0)." * (rank == axes + 1)
+        raise ArgumentError(f"data must have {axes + 2} axes ({layout or first}) for this kernel, got {rank}.{advice}")
     return layout == last
 
 

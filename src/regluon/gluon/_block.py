@@ -11,7 +11,7 @@ from .._core.errors import ArgumentTypeError, MXNetError, UnsupportedError, Usag
 from .._core.modes import state, using
 from .._formats.files import Path
 from .._hybrid.watcher import Watcher
-from . import _model_files, _summary
+from . import _mistakes, _model_files, _summary
 from ._scope import NameScope, scope_for_new_block
 from .parameter import Parameter, ParameterDict, load_into, named_arrays, without_kind
 
@@ -42,11 +42,14 @@ class HookHandle:
 class Block:
     """The base of all layers and models. Assign children as attributes, and define `forward`."""
 
-    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None, **unknown: Any) -> None:
+        if unknown:
+            raise _mistakes.unknown_argument(self, next(iter(unknown)))
         if not isinstance(prefix, str | None) or not isinstance(params, ParameterDict | None):
+            advice = " To put blocks into a container, call its add()." * isinstance(prefix, Block | list)
             raise ArgumentTypeError(
                 f"{type(self).__name__}: prefix must be a string and params a ParameterDict, "
-                f"got {type(prefix).__name__} and {type(params).__name__}."
+                f"got {type(prefix).__name__} and {type(params).__name__}.{advice}"
             )
         self._scope = scope_for_new_block(prefix, params, self._alias())
         self._prefix, self._params = self._scope.prefix, self._scope.params
@@ -70,7 +73,10 @@ class Block:
             if isinstance(value, kind) and "_children" not in self.__dict__:
                 raise UsageError(f"{type(self).__name__}.__init__ must call super().__init__() before it sets {name}.")
             if isinstance(old, kind) and not isinstance(value, kind):
-                raise ArgumentTypeError(f"{name} is a {kind.__name__}, and cannot become a {type(value).__name__}.")
+                advice = f" To change its values, call {name}.set_data()." * (kind is Parameter)
+                raise ArgumentTypeError(
+                    f"{name} is a {kind.__name__}, and cannot become a {type(value).__name__}.{advice}"
+                )
         if isinstance(value, Block):
             self.register_child(value, name)
         elif isinstance(value, Parameter):
@@ -103,6 +109,8 @@ class Block:
 
     def register_child(self, block: Block, name: str | None = None) -> None:
         """Add a child. Assigning a block to an attribute does this."""
+        if isinstance(block, type):
+            raise ArgumentTypeError(f"A block's child must be a Block, got a class. Call it: {block.__name__}(...).")
         if not isinstance(block, Block):
             advice = " To add several, unpack the list with *." if isinstance(block, (list, tuple)) else ""
             raise ArgumentTypeError(f"A block's child must be a Block, got {type(block).__name__}.{advice}")
@@ -277,7 +285,8 @@ class Block:
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation, on NDArrays."""
-        raise UnsupportedError(f"{type(self).__name__} must define forward().")
+        advice = " For hybrid_forward() to be called, derive from HybridBlock." * hasattr(self, "hybrid_forward")
+        raise UnsupportedError(f"{type(self).__name__} must define forward().{advice}")
 
 
 def _blocks_in(value: Any) -> Iterator[Block]:

@@ -15,6 +15,7 @@ from .._hybrid import Cache
 from ..ndarray import NDArray, _structure
 from ..ndarray._numpy import DENSE
 from ..symbol import Symbol
+from . import _mistakes
 from ._block import Block
 from .parameter import ParameterDict
 
@@ -28,8 +29,8 @@ class HybridBlock(Block):
     Define `hybrid_forward(self, F, x, ...)`, which also gets the block's own parameters by name, or `forward`.
     """
 
-    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
-        super().__init__(prefix, params)
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None, **unknown: Any) -> None:
+        super().__init__(prefix, params, **unknown)
         self._active = False
         self._cache = Cache()
 
@@ -98,7 +99,13 @@ class HybridBlock(Block):
         if type(self).infer_shape is not HybridBlock.infer_shape and any(p._deferred_init for p in params.values()):
             self._own_inference(args)
         ctx = None if first is None else first._ctx
-        return self.hybrid_forward(ndarray, *args, **kwargs, **{name: p.data(ctx) for name, p in params.items()})
+        weights = {name: param.data(ctx) for name, param in params.items()}
+        try:
+            return self.hybrid_forward(ndarray, *args, **kwargs, **weights)
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:  # its body raised this, not the call itself
+                raise
+            raise _mistakes.misfit_call(self, error, weights) from None
 
     def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
         """The computation. `F` is `mx.nd`, hybridized or not; it is `mx.sym` only if the inputs are Symbols."""

@@ -168,6 +168,7 @@ class Parameter:
             return
         default_init = initializer.Uniform() if default_init is None else default_init
         chosen = next(choice for choice in (init, self.init, default_init) if choice is not None)
+        _check_initializer(chosen)
         plan = initializer.create(chosen) if isinstance(chosen, str) else chosen, context_list(ctx), default_init
         if not (self._shape_is_known or self._allow_deferred_init):
             raise ArgumentError(
@@ -406,3 +407,12 @@ class Constant(Parameter):
 
     def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:
         self._place(self.value, contexts)
+
+
+def _check_initializer(init: Any) -> None:
+    """Now, because a deferred parameter would find out only in the first forward pass."""
+    if isinstance(init, type):
+        raise ArgumentTypeError(f"initialize got the class {init.__name__}. Call it: {init.__name__}().")
+    if not isinstance(init, str) and not callable(init):
+        advice = " Give contexts by name, as ctx=." * isinstance(init, Context | list)
+        raise ArgumentTypeError(f"initialize takes an initializer such as mx.init.Xavier(), got {init!r}.{advice}")

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 from .._core import checks
-from .._core.errors import warn
+from .._core.errors import ArgumentError, ArgumentTypeError, warn
 from .._frontend.methods import Methods
 from ..symbol import Symbol
 from .block import HybridBlock
@@ -28,7 +28,17 @@ def _apply_weighting(F: Any, loss: Any, weight: float | None = None, sample_weig
 
 def _reshape_like(F: Any, x: Any, y: Any) -> Any:
     """`x` in the shape of `y`."""
-    return F.reshape_like(x, y)
+    try:
+        return F.reshape_like(x, y)
+    except ArgumentError as error:
+        error.advise("The loss needs an array of labels with one value for each predicted value.")
+        raise
+
+
+def _refuse_arrays(loss: Loss, *settings: Any) -> None:
+    if type(loss).__module__ == __name__ and any(isinstance(setting, Methods) for setting in settings):
+        name = type(loss).__name__
+        raise ArgumentTypeError(f"{name} is a class. Make the loss first, then call it: {name}()(pred, label).")
 
 
 def _softplus_excess(F: Any, x: Any) -> Any:
@@ -45,6 +55,7 @@ class Loss(HybridBlock):
 
     def __init__(self, weight: float | None, batch_axis: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        _refuse_arrays(self, weight, batch_axis)
         self._weight, self._batch_axis = weight, batch_axis
 
     def __repr__(self) -> str:
@@ -146,12 +157,17 @@ class SoftmaxCrossEntropyLoss(Loss):
         **kwargs: Any,
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
+        _refuse_arrays(self, axis)
         self._axis, self._sparse_label, self._from_logits = axis, sparse_label, from_logits
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         log_p = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
         if self._sparse_label:
-            likelihood = F.pick(log_p, label, axis=self._axis, keepdims=True)
+            try:
+                likelihood = F.pick(log_p, label, axis=self._axis, keepdims=True)
+            except ArgumentError as error:
+                error.advise("The loss takes scores, then a class index for each. One-hot needs sparse_label=False.")
+                raise
         else:
             likelihood = F.sum(log_p * _reshape_like(F, label, log_p), axis=self._axis, keepdims=True)
         return self._sample_means(F, -likelihood, sample_weight)

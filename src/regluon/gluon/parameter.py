@@ -206,9 +206,15 @@ def load_into(
     missing = [name for name, param in params.items() if param not in filled]
     extra = [name for name in arrays if name not in params]
     if missing and not allow_missing:
+        advice = "Check that the block is built as the saved one was, or pass allow_missing=True."
+        if extra and not found and "." in missing[0] and not any("." in name for name in extra):
+            advice += (
+                "\n  The file goes by the parameters' own names, as export() writes them. "
+                "Give the block the prefix that it had then, or use SymbolBlock.imports."
+            )
         raise UsageError(
             f"Parameter {_some(missing)} is missing in {source}, which holds {_some(extra or list(arrays)) or 'none'}. "
-            "Check that the block is built as the saved one was, or pass allow_missing=True."
+            + advice
         )
     if extra and not ignore_extra:
         raise UsageError(

@@ -57,6 +57,10 @@ class Trainer:
             raise ArgumentError(
                 f"Trainer takes a dict or list of Parameters, as from collect_params(); got {type(params).__name__}."
             )
+        if not isinstance(optimizer_params or {}, Mapping):
+            raise ArgumentTypeError(
+                f"Trainer: optimizer_params must be a dict like {{'learning_rate': 0.1}}, got {optimizer_params!r}."
+            )
         self._store = _store_for(kvstore, compression_params)
         if update_on_kvstore and not self._store_can_update():
             raise UsageError(f"kvstore={kvstore!r} cannot run an optimizer. Leave update_on_kvstore out.")

@@ -184,7 +184,8 @@ class BaseModule:
         epochs = range(begin_epoch, checks.count("fit", "num_epoch", num_epoch, least=0))
         if not hasattr(train_data, "provide_data"):
             raise ArgumentTypeError(
-                f"fit takes an iterator such as mx.io.NDArrayIter, got {type(train_data).__name__}."
+                f"fit takes an iterator such as mx.io.NDArrayIter, got {type(train_data).__name__}. "
+                "A DataLoader becomes one through mx.contrib.io.DataLoaderIter."
             )
         after_batch = Callbacks("batch_end_callback", batch_end_callback)
         after_epoch = Callbacks("epoch_end_callback", epoch_end_callback)

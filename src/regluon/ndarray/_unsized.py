@@ -135,8 +135,10 @@ def _wanted(
         return ()
     try:
         shapes = op.shapes(op.complete(attrs), sized[0].shape)
-    except (IndexError, ValueError, ZeroDivisionError):
+    except (IndexError, ValueError, ZeroDivisionError) as error:
         shape = hint(sized[0].shape)
+        if isinstance(error, ArgumentError):
+            raise ArgumentError(f"{op.name}: {error}\n  inputs: {op.inputs[0]} {shape}") from None
         raise ArgumentError(
             f"{op.name}: {op.inputs[0]} of shape {shape} does not suit the attributes {attrs}, "
             f"so the shape of {op.input_name(position)} cannot be worked out."
