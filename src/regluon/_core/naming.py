@@ -69,8 +69,8 @@ class AttrScope:
 
 class _Scopes(threading.local):
     def __init__(self) -> None:
-        self.managers = [NameManager()]
-        self.attributes = [AttrScope()]
+        self.managers: list[NameManager] = [NameManager()]
+        self.attributes: list[AttrScope] = [AttrScope()]
 
 
 scopes: _Scopes = _Scopes()

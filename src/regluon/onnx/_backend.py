@@ -47,7 +47,7 @@ class Runner:
         self._sessions: tuple[Watch, dict[bool, Any]] | None = None
 
     def _session(self, captured: Sequence[Tensor], dynamic: bool) -> Any:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
         current = self._sessions
         if current is None or current[0].stale:

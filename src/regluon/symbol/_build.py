@@ -55,7 +55,7 @@ def Group(symbols: Iterable[Symbol], create_fn: Any = Symbol) -> Symbol:
     """One symbol with the outputs of several."""
     members = list(symbols)
     if state.in_block and members and not isinstance(members[0], Symbol):
-        return NDArray._F.Group(members)  # type: ignore[no-any-return]
+        return NDArray._F.Group(members)
     if not members or not all(isinstance(symbol, Symbol) for symbol in members):
         raise ArgumentTypeError("Group takes a list of one or more Symbols.")
     group: Symbol = create_fn([value for symbol in members for value in symbol._values])
