@@ -114,3 +114,10 @@ def test_a_failed_save_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch):
         nd.save(path, nd.zeros(2))
     close(nd.load(path)[0], [1, 1])
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_with_fewer_names_than_arrays_is_refused(tmp_path):
+    nd.save(path := tmp_path / "arrays", [nd.ones(1), nd.ones(2)])
+    path.write_bytes(path.read_bytes()[:-8] + struct.pack("<QQ", 1, 1) + b"a")
+    with pytest.raises(mx.MXNetError, match="2 arrays and 1 names"):
+        nd.load(path)

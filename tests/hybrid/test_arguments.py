@@ -200,3 +200,18 @@ def test_threads_share_a_block_from_its_first_call():
         for output in results[rows]:
             close(output, dense(sample(rows, 2)) * rows)
     replayed(block, sample(2, 2))
+
+
+def test_a_write_to_an_argument_is_refused_once_that_is_on_the_tape():
+    def body(F, x):
+        x[0] = 1
+        return x * 2
+
+    block, x = hybridized(body), sample(3)
+    with mx.autograd.record():
+        block(x)
+        replayed(block, x)
+    x.attach_grad()
+    for function in (block, lambda x: body(nd, x)):
+        with mx.autograd.record(), pytest.raises(mx.MXNetError, match="record"):
+            function(x)

@@ -121,3 +121,72 @@ def test_a_pass_can_be_switched_off(monkeypatch):
     monkeypatch.setenv("REGLUON_DISABLE", "fold_batchnorm")
     with pytest.warns(UserWarning, match="Did you mean 'fold_batch_norm'"):
         replayed(residual(), x)
+
+
+@pytest.mark.parametrize("rule", ["sgd", "adam", "lamb"])
+def test_packed_weights_follow_a_step_that_moves_no_statistics(rule):
+    conv = nn.Conv2D(3, 3, in_channels=3)
+    block, x = hybridized(lambda F, x: conv(x), conv=conv), sample(1, 3, 4, 4)
+    with autograd.record():
+        loss = conv(x)
+    loss.backward()
+    block(x)
+    before = replayed(block, x)
+    gluon.Trainer(block.collect_params(), rule, {"learning_rate": 0.1}).step(1)
+    close(replayed(block, x), conv(x))
+    assert not np.allclose(before, conv(x))
+
+
+def test_what_is_computed_from_a_gradient_s_buffer_follows_backward():
+    (weight := sample(3)).attach_grad()
+    buffer = nd.NDArray(weight.grad._data, mx.cpu())
+    block, x = hybridized(lambda F, x: x + buffer * 2), sample(3, seed=1)
+    block(x)
+    close(replayed(block, x), x)
+    with autograd.record():
+        loss = weight * 3
+    loss.backward()
+    close(replayed(block, x), x + 6)
+
+
+def uneven_norm(**options):
+    starts = {f"{name}_initializer": mx.init.Uniform(1) for name in ("gamma", "beta", "running_mean")}
+    return nn.BatchNorm(**starts, **options)
+
+
+NEAR_MISSES = {
+    "fixed gamma": lambda: (nn.Conv2D(4, 3, padding=1), uneven_norm(scale=False)),
+    "another axis": lambda: (nn.Conv2D(4, 3, padding=1), uneven_norm(axis=3)),
+    "channels last": lambda: (nn.Dense(4, flatten=False), uneven_norm()),
+    "padded 1x1": lambda: (nn.Conv2D(2, 1, padding=1), nn.Activation("tanh")),
+    "strided 1x1": lambda: (nn.Conv2D(2, 1, strides=2), nn.Activation("tanh")),
+    "grouped 1x1": lambda: (nn.Conv2D(2, 1, groups=2), nn.Activation("relu")),
+    "pooling that rounds up": lambda: (nn.Conv2D(5, 1), nn.MaxPool2D(3, 2, ceil_mode=True)),
+    "average pooling": lambda: (nn.Conv2D(5, 1), nn.AvgPool2D()),
+}
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_layers_that_only_resemble_what_a_pass_looks_for(name):
+    first, second = NEAR_MISSES[name]()
+    block = hybridized(lambda F, x: second(first(x)), first=first, second=second)
+    block(sample(1, 4, 4, 4))
+    close(replayed(block, x := sample(2, 4, 4, 4, seed=1)), block.body(nd, x))
+
+
+def test_equal_numbers_that_give_different_results_are_not_merged():
+    block, x = hybridized(lambda F, x: (1 / (x * 0.0), 1 / (x * -0.0))), nd.ones(2)
+    block(x)
+    close([result.asnumpy() for result in replayed(block, x)], [[np.inf] * 2, [-np.inf] * 2])
+
+
+@pytest.mark.parametrize("share", [lambda x: x[1:], lambda x: x.reshape(-1), nd.identity, nd.transpose])
+def test_memory_that_another_value_shares_is_not_overwritten(share):
+    def body(F, x):
+        shared = share(made := F.sin(x))
+        return F.exp(made), F.cos(shared)
+
+    block = hybridized(body)
+    block(sample(2, 3))
+    for actual, expected in zip(replayed(block, x := sample(2, 3, seed=1)), body(nd, x), strict=True):
+        close(actual, expected)

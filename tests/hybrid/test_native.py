@@ -100,6 +100,19 @@ def test_what_is_not_finite_spreads_no_further_than_its_window(odd):
     close(replayed(block, x), block.body(nd, x))
 
 
+def test_winograd_s_second_try_still_has_the_residual():
+    conv, other = nn.Conv2D(16, 3, padding=1), nn.Conv2D(16, 1)
+    block = hybridized(lambda F, x: conv(x) + other(x * 2), conv=conv, other=other)
+    block(x := sample(1, 16, 24, 24))
+    x[0, 5, 9, 10] = np.nan
+    close(replayed(block, x), block.body(nd, x))
+
+
+def test_the_data_s_gradient_through_a_dilated_convolution():
+    conv = nn.Conv2D(5, (3, 2), padding=1, dilation=(2, 3))
+    same_when_training(hybridized(lambda F, x: conv(x * 2), conv=conv), (2, 16, 9, 8))
+
+
 def test_an_exact_zero_stays_one_where_relu_learns():
     conv = nn.Conv2D(16, 3, in_channels=16)
     x = sample(4, 16, 24, 24) * (sample(4, 1, 24, 24, seed=1) > 0.9)
@@ -218,6 +231,13 @@ def test_a_chain_whose_inputs_come_to_broadcast():
     block(sample(3, 3), sample(3, 3))
     for shapes in (((4, 4), (4, 4)), ((1, 5), (5, 2)), ((0, 2), (2, 0))):
         close(replayed(block, *(arrays := [sample(*shape) for shape in shapes])), block.body(nd, *arrays))
+
+
+def test_a_chain_whose_inputs_lie_differently():
+    conv = nn.Conv2D(3, 1)
+    block = hybridized(lambda F, x, y: (x * y.T).tanh() + (conv(x) * x).tanh(), conv=conv)
+    block(sample(3, 3, 3, 3), sample(3, 3, 3, 3))
+    close(replayed(block, x := sample(2, 3, 4, 5), y := sample(5, 4, 3, 2)), block.body(nd, x, y))
 
 
 def test_a_hot_graph_gets_the_kernels_when_they_are_built(monkeypatch):

@@ -275,3 +275,12 @@ def test_explains_mistakes(mistake, message):
     with pytest.raises(mx.MXNetError, match=message):
         mistake()
     assert _mixed.policy is None
+
+
+def test_a_graph_from_before_init_does_not_serve_after_it():
+    dense = nn.Dense(2)
+    block, x = hybridized(lambda F, x: dense(x), dense=dense), sample(2, 3)
+    block(x)
+    assert kind(replayed(block, x)) == "float32"
+    amp.init("bfloat16")
+    assert kind(block(x)) == kind(replayed(block, x)) == "bfloat16"

@@ -186,3 +186,10 @@ def test_a_copy_computes_from_its_own_arrays(clone):
     other.backward()
     assert other.grad_dict["b"].asnumpy().tolist() == [5, 6]
     assert executor.forward()[0].asnumpy().tolist() == [3, 8]
+
+
+def test_a_shared_executor_with_other_weights_uses_its_own():
+    graph, x = sym.FullyConnected(a, num_hidden=2, no_bias=True, name="fc"), sample(1, 3)
+    first = graph.bind(CPU, {"a": x, "fc_weight": nd.ones((2, 3))})
+    second = graph.bind(CPU, {"a": x, "fc_weight": nd.ones((2, 3)) * 2}, shared_exec=first)
+    close(second.forward()[0], first.forward()[0] * 2)

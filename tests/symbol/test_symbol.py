@@ -73,3 +73,8 @@ def test_mistakes_are_explained():
     ]:
         with pytest.raises(mx.MXNetError, match=message):
             action()
+
+
+@pytest.mark.parametrize(("text", "kept"), [("0", False), ("false", False), ("1", True), ("True", True)])
+def test_each_spelling_of_a_truth_value(text, kept):
+    assert sym.sum(a, axis=1, keepdims=text).infer_shape(a=(2, 3))[1] == [(2, 1) if kept else (2,)]

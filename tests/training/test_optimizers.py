@@ -178,3 +178,12 @@ def test_the_state_of_a_smaller_weight_is_refused(rule):
     with pytest.raises(mx.MXNetError, match=r"shape \(40,\) has a state of shape \(3,\)"):
         rule.update(0, weight, nd.ones(40), rule.create_state(0, nd.ones(3)))
     close(weight, np.ones(40))
+
+
+def test_momentum_rescales_the_gradient_and_not_the_decay():
+    rule = optimizer.SGD(learning_rate=0.1, momentum=0.5, wd=0.2, rescale_grad=0.25)
+    weight, velocity = np.array([3.0, 4.0]), 0
+    for _ in range(3):
+        velocity = 0.5 * velocity - 0.1 * (0.25 * np.array([0.6, -0.8]) + 0.2 * weight)
+        weight = weight + velocity
+    close(steps(rule, 3), weight)
