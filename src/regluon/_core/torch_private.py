@@ -79,7 +79,7 @@ def for_each(name: str, targets: Sequence[Tensor], *operands: Any, **options: An
 
 def _sgd(weights: Any, grads: Any, velocities: Any, momentum: float, rate: float, decay: float) -> None:
     # Torch keeps a velocity without the rate in it. With its own rate at -1, its dampening can carry MXNet's.
-    settings = {"nesterov": False, "maximize": False, "is_first_step": False}
+    settings: dict[str, Any] = {"nesterov": False, "maximize": False, "is_first_step": False}
     torch._fused_sgd_(
         weights, grads, velocities, weight_decay=decay, momentum=momentum, lr=-1.0, dampening=1 + rate, **settings
     )
