@@ -114,7 +114,7 @@ def _try_out(context: Context) -> None:
         loss.backward()
         trainer.step(1)
         losses.append(float(loss))
-    if not losses[-1] < losses[0]:
+    if not losses[-1] < 0.99 * losses[0]:  # rounding alone can lower it a little
         raise MXNetError(f"training does not lower the loss: {losses}")
     recorded, compiled = net(data).asnumpy(), net(data).asnumpy()
     with tempfile.TemporaryDirectory() as folder:
