@@ -150,6 +150,7 @@ def test_long_lists_of_indices_and_long_answers_do_not_block_each_other():
     assert [batch[-1] for batch in batches] == [149_999, 299_999, 449_999, 599_999]
 
 
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="this Python has no memfd")
 def test_batches_that_are_kept_hold_no_descriptor_and_nothing_in_dev_shm():
     def mapped():
         with open("/proc/self/maps") as maps:

@@ -56,7 +56,7 @@ def test_on_symbols(name):
     check(graph.eval(**inputs, **{key: param.data() for key, param in block.collect_params().items()}), outputs)
     shapes = graph.infer_shape(**{key: x.shape for key, x in inputs.items()})[1]
     dtypes = graph.infer_type(**{key: x.dtype for key, x in inputs.items()})[1]
-    assert [(list(shape), dtype.__name__) for shape, dtype in zip(shapes, dtypes, strict=True)] == [
+    assert [(list(shape), np.dtype(dtype).name) for shape, dtype in zip(shapes, dtypes, strict=True)] == [
         (x["shape"], x["dtype"]) for x in outputs
     ]
 

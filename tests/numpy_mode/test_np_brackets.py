@@ -106,9 +106,9 @@ def test_hybridized_with_gradients(case):
         block(x + 1, *ours(key))
         result = replayed(block, x + 0, *ours(key))
     result.backward()
-    same(result, values[key] * 2)
+    same(result, values[key] + values[key])  # NumPy 1 makes float64 of a scalar times 2
     counts = onp.bincount(values[key].astype(int).ravel(), minlength=values.size)
-    same(x.grad, 2 * counts.reshape(values.shape).astype("float32"))
+    same(x.grad, (2 * counts).reshape(values.shape).astype("float32"))
 
 
 def test_one_graph_serves_masks_that_keep_more_or_less():
