@@ -11,9 +11,9 @@ from torch import Tensor
 from .._core.errors import ArgumentError, UnsupportedError
 from .attributes import Shape
 from .dense import BIAS_ADVICE, bias_unless_disabled
-from .gathering import as_table, corners, neighbours, weighted_rows, widened
+from .gathering import as_table, corners, neighbours, weighted_rows
 from .registry import Attrs, operator
-from .support import expect_float, expect_room, expect_shape
+from .support import expect_float, expect_room, expect_shape, widened
 from .windows import Sizes, channels_are_last, geometry, window_counts
 
 Layout = Literal["NCW", "NCHW", "NCDHW"]

@@ -9,10 +9,7 @@ import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
-
-def widened(tensor: Tensor) -> Tensor:
-    """Half precision can neither hold a position inside a large map nor add up many taps."""
-    return tensor.float() if tensor.itemsize < 4 else tensor
+from .support import widened
 
 
 def as_table(maps: Tensor) -> Tensor:

@@ -12,15 +12,10 @@ from .attributes import Shape
 from .axes import distinct_axes
 from .gathering import weighted_rows
 from .registry import Attrs, operator
-from .support import axis_of, expect_float, expect_rank
+from .support import axis_of, expect_float, expect_rank, widened
 from .vectorised import worthwhile
 
 Results = Tensor | tuple[Tensor, Tensor, Tensor]
-
-
-def widened(data: Tensor) -> Tensor:
-    """16-bit floats as float32, in which their squares and sums do not overflow."""
-    return data.float() if data.itemsize < 4 else data
 
 
 def _check_affine(data: Tensor, gamma: Tensor, beta: Tensor, size: int, each: str) -> None:

@@ -10,9 +10,8 @@ from torch import Tensor
 from .._core.errors import ArgumentError
 from . import planar_pooling
 from .attributes import Shape
-from .normalization import widened
 from .registry import operator
-from .support import expect_float, expect_rank, expect_room, with_gradient
+from .support import expect_float, expect_rank, expect_room, widened, with_gradient
 from .windows import Sizes, channels_are_last, geometry, window_counts
 
 Layout = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]

@@ -15,9 +15,9 @@ from torch import Tensor
 
 from .._core.errors import ArgumentError, OutOfRangeError
 from .attributes import Shape
-from .gathering import as_table, corners, neighbours, runs, weighted_rows, widened
+from .gathering import as_table, corners, neighbours, runs, weighted_rows
 from .registry import operator
-from .support import expect_float, expect_rank, expect_room
+from .support import expect_float, expect_rank, expect_room, widened
 
 _TAPS_AT_ONCE = 1 << 22
 _UPRIGHT = ("image", "x1", "y1", "x2", "y2")

@@ -64,6 +64,11 @@ def scalar_like(value: float, data: Tensor) -> Tensor:
         return torch.scalar_tensor(value, dtype=data.dtype)
 
 
+def widened(data: Tensor) -> Tensor:
+    """16-bit floats as float32, which can hold their squares, their sums, and a position inside a large map."""
+    return data.float() if data.itemsize < 4 else data
+
+
 def axis_of(axis: int, rank: int, name: str = "axis") -> int:
     """An axis counted from the front."""
     if not -rank <= axis < rank:

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from .._core.errors import ArgumentError
 from .attributes import Shape
-from .gathering import widened
 from .registry import operator
-from .support import expect_float, expect_rank, expect_room, expect_shape, with_gradient
+from .support import expect_float, expect_rank, expect_room, expect_shape, widened, with_gradient
 
 
 def _sample(data: Tensor, grid: Tensor) -> Tensor:

@@ -78,9 +78,9 @@ class _Native:
 
     def pack(self, weight: Tensor, input_shape: Any) -> Tensor:
         # Whole or equal weights count things, such as a mask's pixels, and the code may rely on an exact zero.
-        first, (kind, *sizes) = weight[:1].flatten(), self._form
+        first, (kind, channels, filters) = weight[:1].flatten(), self._form
         counts = kind == native.WINOGRAD and (first.equal(first.round()) or bool((first == first[:1]).all()))
-        form = native.DIRECT if counts else kind, *sizes
+        form = native.DIRECT if counts else kind, channels, filters
         self._whole = native.Window(*form, self._window, self._activation)
         self._bare = native.Window(*form, self._window)
         return self._whole.pack(weight)
@@ -162,7 +162,7 @@ def fuse_convolutions(graph: Graph) -> None:
         else:
             epilogue = _NO_EPILOGUE
         data, weight, bias = layer_inputs(node)
-        layer = kernel(OPERATORS[node.op].complete(node.attrs), (data.shape or ())[1], epilogue)
+        layer = kernel(OPERATORS[node.op].complete(node.attrs), data.shape[1], epilogue)
         packing = node.sibling("pack", [weight], weight, layer=layer, input_shape=data.shape)
         inputs = [data, packing.outputs[0], bias, residual]
         whole = node.sibling("fused_convolution", inputs, last.outputs[0], layer=layer)

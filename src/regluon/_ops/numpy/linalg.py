@@ -11,8 +11,8 @@ from torch import Tensor
 from ..._core.errors import ArgumentError
 from .. import linalg, reduction
 from ..attributes import Shape
-from ..gathering import widened
 from ..registry import operator
+from ..support import widened
 from .support import axes_of, floating, promoted
 
 Triangle = Literal["L", "U"]

@@ -10,9 +10,8 @@ from torch import Tensor
 from ..._core.errors import ArgumentError, ArgumentTypeError
 from .. import ordering
 from ..attributes import Floats, Shape
-from ..gathering import widened
 from ..registry import operator
-from ..support import expect_room
+from ..support import expect_room, widened
 from .support import axes_of, floating, lines_of, on_cpu, promoted
 
 

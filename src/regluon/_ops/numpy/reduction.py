@@ -8,10 +8,9 @@ from torch import Tensor
 
 from ..._core.errors import ArgumentError, ArgumentTypeError
 from ..attributes import Number, Shape
-from ..gathering import widened
 from ..reduction import KERNELS, Kernel
 from ..registry import operator
-from ..support import scalar_like, with_gradient
+from ..support import scalar_like, widened, with_gradient
 from .support import axes_of, floating, lines_of, promoted
 
 Dtype = torch.dtype | None
