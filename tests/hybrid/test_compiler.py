@@ -190,3 +190,19 @@ def test_memory_that_another_value_shares_is_not_overwritten(share):
     block(sample(2, 3))
     for actual, expected in zip(replayed(block, x := sample(2, 3, seed=1)), body(nd, x), strict=True):
         close(actual, expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_maximum_leaves_the_tape_only_where_its_gradients_cancel(axis):
+    def body(F, x):
+        top = x.max(axis=1, keepdims=True)
+        return top + (x - top).exp().sum(axis=axis, keepdims=True).log()
+
+    block, grads = hybridized(body), []
+    for function in (block, block, lambda x: body(nd, x)):
+        (x := nd.array([[1, 1, -2], [0, 3, 2]])).attach_grad()
+        with autograd.record():
+            function(x).backward()
+        grads.append(x.grad)
+    close(*grads[1:])
+    assert ("max_(x0.detach()" in code_of(block)) == (axis == 1)

@@ -20,7 +20,7 @@ def quick_run():
     tally = Counter()
 
     def outline(graph):
-        return [(node.op, *node.inputs) for node in graph.nodes]
+        return [(node.op, node.recording, *node.inputs) for node in graph.nodes]
 
     def counted(rewrite):
         @functools.wraps(rewrite)

@@ -13,11 +13,17 @@ from .exits import isolate_outputs, keep_copies_for_the_tape, skip_needless_copi
 from .kernels import use_native_kernels
 from .layout import use_channels_last
 from .pointwise import multiply_pointwise
+from .stabilizers import skip_cancelling_gradients
 
 Pass = Callable[[Graph], None]
 
 # These assume that no value is changed after it is made.
-PORTABLE_PASSES: list[Pass] = [merge_repeats, normalize_before_resizing, fold_batch_norm]  # good for any backend
+PORTABLE_PASSES: list[Pass] = [
+    merge_repeats,
+    skip_cancelling_gradients,
+    normalize_before_resizing,
+    fold_batch_norm,
+]  # good for any backend
 PASSES: list[Pass] = [
     *PORTABLE_PASSES,
     multiply_pointwise,
