@@ -20,3 +20,8 @@ def _seeded_with_fresh_names():
     mx.random.seed(0)
     with mx.name.NameManager():
         yield
+
+
+def pytest_make_parametrize_id(val, argname):
+    """An archive holds the time that it was made, and pytest's workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
