@@ -41,7 +41,7 @@ def gluoncv_ssd(mx):
     import gluoncv
 
     net = gluoncv.model_zoo.get_model("ssd_512_mobilenet1.0_voc", pretrained_base=False)
-    net.initialize(mx.init.Xavier())
+    net.initialize()
     net.hybridize(static_alloc=True, static_shape=True)
     return predicting(mx, net, [(1, 3, 512, 512)] * 2)
 

@@ -125,7 +125,7 @@ class _Reader:
         if flag not in FROM_FLAG:
             raise self.damaged(f"an array has the unknown element type {flag}")
         self.claim(math.prod(shape) * FROM_FLAG[flag].itemsize)
-        tensor = untouched_zeros(shape, FROM_FLAG[flag])
+        tensor = torch.empty(shape, dtype=FROM_FLAG[flag])
         if tensor.numel():
             self.file.readinto(tensor.view(-1).view(torch.uint8).numpy().data)  # type: ignore[attr-defined]
         return tensor

@@ -127,6 +127,8 @@ class Learner:
             if wanted[2]:
                 found[2] = grad.sum((0, 2, 3))
         if any(left := [want and own is None for want, own in zip(wanted, found, strict=True)]):
+            if weight.numel() > data.numel():  # torch re-lays the weight, and its gradient, to suit the data
+                data, grad = data.contiguous(), grad.contiguous()
             geometry = *self.forwards.window[1:], False, (0, 0), 1
             others = torch.ops.aten.convolution_backward.default(grad, data, weight, [len(weight)], *geometry, left)
             found = [other if need else own for need, own, other in zip(left, found, others, strict=True)]
