@@ -67,6 +67,14 @@ def test_loaded_parameters_have_memory_of_their_own(tmp_path):
     assert [x.max() for net in (first, second) for x in net.weight.list_grad()] == [1, 0, 0, 0]
 
 
+def test_large_arrays_are_read_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 3)
+    arrays = [nd.arange(2_000_003), nd.ones(2), -nd.arange(1_100_000)]
+    nd.save(tmp_path / "large", arrays)
+    for loaded, saved in zip(nd.load(tmp_path / "large"), arrays, strict=True):
+        close(loaded, saved, 0)
+
+
 def test_a_file_cut_anywhere_is_refused_by_name(tmp_path):
     whole = (FIXTURES / "mxnet-1.9.1.arrays").read_bytes()
     for size in range(len(whole)):

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 from .._core.errors import ArgumentTypeError, FileError
 
 Path = str | os.PathLike[str]
+_PIECE = 1 << 21  # bytes that are worth a thread
 
 
 def _text(path: Path) -> str:
@@ -64,3 +67,20 @@ def what_it_is(start: bytes) -> str | None:
     if start.startswith((b"PK\x03\x04", b"\x1f\x8b")):
         return "it is a zip or gzip archive. Unpack it first"
     return None
+
+
+def read_into(file: BinaryIO, buffer: memoryview, threads: int) -> int:
+    """`file.readinto`, shared among threads if it is large: most of its time goes on the new memory's page faults."""
+    pieces = min(threads, len(buffer) // _PIECE, 8)
+    if pieces < 2 or not hasattr(os, "preadv") or not isinstance(file, io.BufferedReader):
+        count: int = file.readinto(buffer)  # type: ignore[attr-defined]
+        return count
+    start, size = file.tell(), min(-(-len(buffer) // pieces), 1 << 30)  # the system reads at most 2 GB at once
+
+    def read(at: int) -> int:
+        return os.preadv(file.fileno(), [buffer[at : at + size]], start + at)
+
+    with ThreadPoolExecutor(pieces) as pool:
+        count = sum(pool.map(read, range(0, len(buffer), size)))
+    file.seek(start + count)
+    return count

@@ -16,7 +16,7 @@ from .._core.errors import ArgumentError, FormatError
 from .._core.memory import untouched_zeros
 from .._core.modes import state
 from .._core.stored import STYPES, Stored, check_shape
-from .files import what_it_is
+from .files import read_into, what_it_is
 
 _LIST = 0x112
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA  # V3 is V2 with NumPy's meaning of empty shapes
@@ -127,7 +127,9 @@ class _Reader:
         self.claim(math.prod(shape) * FROM_FLAG[flag].itemsize)
         tensor = torch.empty(shape, dtype=FROM_FLAG[flag])
         if tensor.numel():
-            self.file.readinto(tensor.view(-1).view(torch.uint8).numpy().data)  # type: ignore[attr-defined]
+            buffer = tensor.view(-1).view(torch.uint8).numpy().data
+            if read_into(self.file, buffer, torch.get_num_threads()) != len(buffer):
+                raise self.damaged("it became shorter while it was being read")
         return tensor
 
     def text(self) -> str:

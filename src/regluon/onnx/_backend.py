@@ -17,6 +17,8 @@ from .._core.writes import Watch
 from .._graph import Graph
 from ._convert import model_of
 
+_DROP_NAN = ("max", "min", "Pooling", "topk", "sort")  # in the names of operators whose ONNX Runtime kernels skip NaN
+
 
 def check() -> None:
     for name in ("onnx", "onnxruntime"):
@@ -41,6 +43,7 @@ class Runner:
         self._graph, self._predicts = graph, not graph.taped and not any(map(written_by, graph.nodes))
         if self._predicts and (obstacle := _obstacle(graph)):
             raise Unfit(obstacle)
+        self._compares = any(word in node.op for node in graph.nodes for word in _DROP_NAN)
         self._recorded = [value.shape for value in graph.inputs]
         self._names = [f"input{position}" for position in range(len(graph.inputs))]
         # A session for the recorded sizes, which it optimizes further, and one for all others.
@@ -65,10 +68,13 @@ class Runner:
         return current[1][dynamic]
 
     def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any] | None:
-        if not self._predicts or any(isinstance(x, Tensor) and x.sum().isnan() for x in inputs):  # its max drops NaN
+        if not self._predicts:
+            return None
+        arrays = [x.numpy() if isinstance(x, Tensor) else np.asarray(x) for x in inputs]
+        # With NumPy, since torch's threads would go on spinning on the cores that the session needs.
+        if self._compares and any(array.size and np.isnan(array.max()) for array in arrays):
             return None
         session = self._session(captured, [getattr(x, "shape", None) for x in inputs] != self._recorded)
-        arrays = [x.numpy() if isinstance(x, Tensor) else np.asarray(x) for x in inputs]
         try:
             return list(map(torch.from_numpy, session.run(None, dict(zip(self._names, arrays, strict=True)))))
         except Exception:  # its errors share no base. A guard, or a wrong input, which regluon's own code explains
