@@ -4,9 +4,11 @@
     python loading.py [GIGABYTES]
 
 Each load has a process of its own, and finds the file in the page cache. Memory counts from just before the load.
+The best of three rounds is shown, in each of which all take their turn.
 """
 
 import importlib
+import itertools
 import os
 import subprocess
 import sys
@@ -14,6 +16,7 @@ import tempfile
 import time
 
 WIDTH = 2048
+CALLS = ("nd.load", "load_parameters", "SymbolBlock.imports")
 
 
 def kilobytes(field):
@@ -57,13 +60,13 @@ def main(gigabytes=1.0):
         net.export(stem)
         net.save_parameters(f"{stem}.params")
         del net
-        for call in ("nd.load", "load_parameters", "SymbolBlock.imports"):
-            cells = []
-            for engine, python in filter(all, engines.items()):
-                command = [python, "-W", "ignore", __file__, "--measure", engine, call, stem, str(layers)]
-                seconds, memory = min(tuple(map(float, subprocess.check_output(command).split())) for _ in range(3))
-                cells.append(f"{engine} {seconds:.2f} s, {memory:.2f}x the file")
-            print(f"{call:22}" + "    ".join(cells), flush=True)
+        best = {}
+        for _, call, (engine, python) in itertools.product(range(3), CALLS, filter(all, engines.items())):
+            command = [python, "-W", "ignore", __file__, "--measure", engine, call, stem, str(layers)]
+            found = tuple(map(float, subprocess.check_output(command).split()))
+            best[call, engine] = min(best.get((call, engine), found), found)
+        for (call, engine), (seconds, memory) in best.items():
+            print(f"{call:22}{engine:9}{seconds:5.2f} s, {memory:.2f}x the file")
 
 
 if __name__ == "__main__":
