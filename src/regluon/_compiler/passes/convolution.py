@@ -57,6 +57,8 @@ class _OneDNN:
         relu = self._epilogue is not _NO_EPILOGUE
         if residual.shape == shape:
             residual = residual.contiguous(memory_format=_LAST)
+            if not reuse and residual.is_contiguous():  # one pixel or one channel: torch 2.11 adds those only in place
+                residual, reuse = residual.clone(), True
             return torch_private.fused_convolution_add(data, weight, bias, residual, self._geometry, relu, reuse)
         total = torch_private.fused_convolution(data, weight, bias, self._geometry, _NO_EPILOGUE) + residual
         return total.relu_() if relu else total
