@@ -169,6 +169,7 @@ def test_a_recurrent_layer_follows_a_cast():
     close(to_torch(layer).double()(tensor(4, 1, 2).double()).detach(), expected)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no old tracer")
 @pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*deprecated")
 def test_torch_s_old_tracer_is_refused():
     with pytest.raises(mx.MXNetError, match=r"Use torch\.export"):

@@ -48,6 +48,21 @@ def test_logsumexp_is_stable_for_large_values_and_infinities():
     assert_array_equal(gradient(lambda x: x.logsumexp(axis=1), x), [[0.5, 0.5], [0.5, 0.5], [0, 0], [0, 1], [1, 0]])
 
 
+def test_logsumexp_of_one_value_has_no_curvature():
+    def slope(x):
+        return mx.autograd.grad(x.logsumexp(axis=1), [x], create_graph=True)[0]
+
+    assert_array_equal(gradient(slope, array([[2], [-3]])), [[0], [0]])
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_the_bounds_of_clip_pass_the_gradient(hybridize):
+    block = mx.gluon.nn.HybridLambda(lambda F, x: F.clip(x, 0, 6))
+    block.hybridize(hybridize, strict=True)
+    gradient(block, ramp(5))
+    assert_array_equal(gradient(block, array([-1, 0, 3, 6, 7])), [0, 1, 1, 1, 0])
+
+
 def test_logsumexp_of_many_halves_does_not_overflow():
     result = nd.zeros(100_000, dtype="float16").logsumexp()
     assert result.dtype == np.float16

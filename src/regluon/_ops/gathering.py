@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
-from .support import widened
+from .support import clamped, widened
 
 
 def as_table(maps: Tensor) -> Tensor:
@@ -22,7 +22,7 @@ def neighbours(position: Tensor, size: int, flat_on_pixels: bool = True) -> tupl
 
     Exactly on a pixel the slope is zero if `flat_on_pixels`, and otherwise that towards the next pixel.
     """
-    position = position.nan_to_num().clamp(0, size - 1)
+    position = clamped(position.nan_to_num(), 0, size - 1)
     low = position.detach().floor()
     high = position.detach().ceil() if flat_on_pixels else (low + 1).clamp(max=size - 1)
     fraction = position - low

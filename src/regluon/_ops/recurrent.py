@@ -16,7 +16,7 @@ from torch.nn.utils import rnn as packing
 from .._core.errors import ArgumentError
 from .attributes import Shape
 from .registry import AnyTensor, Attrs, Env, operator
-from .support import expect_float, expect_shape
+from .support import clamped, expect_float, expect_shape
 
 _GATES = {"lstm": 4, "gru": 3, "rnn_relu": 1, "rnn_tanh": 1}
 _KERNELS: dict[str, Any] = {
@@ -56,7 +56,7 @@ class _Clip(NamedTuple):
     nan: bool
 
     def __call__(self, cell: Tensor) -> Tensor:
-        cell = cell.clamp(self.low, self.high)
+        cell = clamped(cell, self.low, self.high)
         return cell.nan_to_num(self.low) if self.nan else cell
 
 

@@ -11,7 +11,7 @@ from .._core.errors import ArgumentError
 from .attributes import Shape
 from .axes import distinct_axes
 from .registry import operator
-from .support import axis_of, expect_float, expect_shape, with_gradient
+from .support import axis_of, clamped, expect_float, expect_shape, with_gradient
 
 Axes = tuple[int, ...]
 Kernel = Callable[[Tensor, Axes, bool], Tensor]  # (data, at least one axis, keepdims)
@@ -99,7 +99,7 @@ def _softmax_of_finite(grad: Tensor, output: Tensor, data: Tensor, axes: Axes, k
         return torch.zeros_like(data)
     limit = torch.finfo(data.dtype).max
     weights = (data.clamp(max=limit) - data.detach().amax(axes, True).clamp(-limit, limit)).exp()
-    return weights * (_restored(grad, data, axes) / weights.sum(axes, True).clamp(min=1))
+    return weights * (_restored(grad, data, axes) / clamped(weights.sum(axes, True), low=1))
 
 
 _recorded_logsumexp = with_gradient(lambda data, axes, keepdims: data.logsumexp(axes, keepdims), _softmax_of_finite)

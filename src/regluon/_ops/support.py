@@ -46,6 +46,17 @@ def with_gradient(forward: Callable[..., Tensor], backward: Callable[..., Any]) 
     return apply
 
 
+_clamp = with_gradient(
+    lambda data, low, high: data.clamp(low, high),
+    lambda grad, output, data, low, high: grad.where((data >= low) & (data <= high), 0),
+)
+
+
+def clamped(data: Tensor, low: float = -math.inf, high: float = math.inf) -> Tensor:
+    """`clamp` whose bounds pass the gradient, as MXNet's do. Whether torch's do depends on its release."""
+    return _clamp(data, low=low, high=high)
+
+
 def _scalar(value: float, dtype: torch.dtype) -> Tensor:
     exact = torch.int64 if isinstance(value, int) and abs(value) < 1 << 63 else torch.float64
     return torch.tensor(value, dtype=exact).to(dtype)

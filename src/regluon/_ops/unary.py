@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .attributes import Number
 from .registry import AnyTensor, operator
-from .support import with_gradient
+from .support import clamped, with_gradient
 
 Unary = Callable[[Tensor], Tensor]
 KERNELS: dict[str, Unary] = {}  # by operator name, for floating-point data; the compiler calls these directly
@@ -101,7 +101,7 @@ _define("softsign", softsign, "data / (1 + |data|).")
 def clip(data: Tensor, *, a_min: Number, a_max: Number) -> Tensor:
     """Limit values to [a_min, a_max]. The bounds themselves pass the gradient."""
     if data.is_floating_point():
-        return data.clamp(a_min, a_max)
+        return clamped(data, a_min, a_max)
     limits = torch.iinfo(data.dtype)
     low, high = (int(min(max(bound, limits.min), limits.max)) for bound in (a_min, a_max))
     return data.clamp(low, high)
