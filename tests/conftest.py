@@ -2,6 +2,7 @@ import pytest
 
 import regluon as mx
 from regluon._compiler.native import library
+from regluon.ndarray._interceptors import Stage, install
 
 library.wait()  # or which kernels a test runs would depend on when they happen to be ready
 
@@ -20,6 +21,12 @@ def _seeded_with_fresh_names():
     mx.random.seed(0)
     with mx.name.NameManager():
         yield
+
+
+@pytest.fixture(autouse=True)
+def _without_mixed_precision_afterwards():
+    yield
+    install(Stage.CONVERSION, None)
 
 
 def pytest_make_parametrize_id(val, argname):

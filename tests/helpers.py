@@ -41,7 +41,7 @@ def hybridized(body, **children):
 def replays(block):
     """How many of a block's or an executor's calls a compiled graph has served."""
     cache = block._cache if isinstance(block, mx.gluon.Block) else block._graph._network.cache
-    return sum(entry.replays for entry in cache.entries)
+    return cache.replays
 
 
 def replayed(block, *args, **kwargs):

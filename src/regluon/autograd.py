@@ -8,12 +8,13 @@ from torch import Tensor
 
 from ._core.context import Context
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
-from ._core.modes import not_compilable, state
+from ._core.modes import state
 from ._core.sizes import is_symbolic, pinned
 from ._core.writes import own_copy
 from ._ops.registry import OPERATORS, AnyTensor, Env, operator
 from .ndarray import NDArray, _dispatch, _tape
 from .ndarray._foreign import run_user_code
+from .ndarray._interceptors import not_compilable
 
 __all__ = [
     "record", "pause", "train_mode", "predict_mode", "is_recording", "is_training", "set_recording", "set_training",
@@ -170,51 +171,36 @@ class Function:
         return call.container(results) if call.container else results[0]
 
 
-def _twin(function: Function) -> Function:
-    twin = object.__new__(type(function))
-    vars(twin).update(vars(function))
-    return twin
-
-
 class _Call:
-    """One use of a Function. A graph repeats it on copies, because `forward` leaves state on the object."""
+    """One use of a Function."""
 
     def __init__(self, function: Function, inputs: Sequence[Any], ctx: Context) -> None:
-        self.unused = [function]
+        self.function = function
         vars(function).update({name: pinned(value) for name, value in vars(function).items() if is_symbolic(value)})
-        self.blank = _twin(function) if state.recorder is not None else None
-        # One that was there before the block's call would be used by every call, and may keep a state.
-        self.lasting = function if state.recorder is not None and state.recorder.knows(function) else None
         self.others = {position: pinned(x) for position, x in enumerate(inputs) if not isinstance(x, NDArray)}
         self.ctx = ctx
         self.container: Callable[[list[NDArray]], Any] | None = None
 
     def __repr__(self) -> str:
-        return type(self.blank).__name__
+        return type(self.function).__name__
 
-    def forward(self, function: Function, arrays: list[NDArray]) -> list[NDArray]:
+    def forward(self, arrays: list[NDArray]) -> list[NDArray]:
         for position, other in self.others.items():
             arrays.insert(position, other)
-        result = function.forward(*arrays)
+        result = self.function.forward(*arrays)
         self.container = type(result) if type(result) in (list, tuple) else None
-        return _arrays(f"What {type(function).__name__}.forward returns", result)
+        return _arrays(f"What {self}.forward returns", result)
 
-    def backward(self, function: Function, count: int, grads: list[NDArray]) -> list[NDArray | None]:
-        name = type(function).__name__
-        results = _arrays(f"What {name}.backward returns", function.backward(*grads), gaps=True)
+    def backward(self, count: int, grads: list[NDArray]) -> list[NDArray | None]:
+        results = _arrays(f"What {self}.backward returns", self.function.backward(*grads), gaps=True)
         if self.others and len(results) == count + len(self.others):
             results = [result for position, result in enumerate(results) if position not in self.others]
         if len(results) != count:
-            raise ArgumentError(f"{name}.backward must return {count} gradients, one per input; got {len(results)}.")
+            raise ArgumentError(f"{self}.backward must return {count} gradients, one per input; got {len(results)}.")
         return results
 
 
 @operator("function", opaque=True, sized_by_data=True, internal=True)
 def _function(*inputs: AnyTensor, call: Any, env: Env) -> Sequence[Tensor]:
     """An autograd.Function."""
-    function = call.unused.pop() if call.unused else call.lasting or _twin(call.blank)
-    forward, backward = (
-        functools.partial(call.forward, function),
-        functools.partial(call.backward, function, len(inputs)),
-    )
-    return run_user_code(forward, backward, inputs, call.ctx, training=False)
+    return run_user_code(call.forward, functools.partial(call.backward, len(inputs)), inputs, call.ctx, training=False)

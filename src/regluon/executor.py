@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from ._bound_graph import BoundGraph
 from ._core.context import Context
 from ._core.errors import ArgumentError, ArgumentTypeError, suggestion
-from ._core.modes import not_compilable, using
+from ._core.modes import using
 from ._core.writes import overwrite
-from ._hybrid.bound import BoundGraph
 from .ndarray import NDArray, _tape, array
+from .ndarray._interceptors import not_compilable
 from .symbol import Symbol, _binding
 
 __all__ = ["Executor"]

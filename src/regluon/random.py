@@ -9,7 +9,7 @@ from . import ndarray as _nd
 from ._core.context import Context as _Context
 from ._core.context import generator_of as _generator_of
 from ._core.errors import ArgumentError as _ArgumentError
-from ._core.modes import not_compilable as _not_compilable
+from .ndarray._interceptors import not_compilable as _not_compilable
 
 if _typing.TYPE_CHECKING:
     from .ndarray.random import *  # noqa: F403

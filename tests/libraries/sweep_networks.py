@@ -76,7 +76,7 @@ def keep_outputs(answer, result):
 
 
 def replays(net):
-    return sum(entry.replays for entry in net._cache.entries)
+    return net._cache.replays
 
 
 def second_call(answer, net, other, call):

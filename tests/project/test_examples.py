@@ -18,7 +18,6 @@ from regluon._cli import main
 from regluon._ops.precision import LossScale
 from regluon.contrib import amp
 from regluon.gluon import nn
-from regluon.ndarray import _mixed
 
 ROOT = Path(__file__).parents[2]
 COMMON = {"mx": mx, "np": np, "nn": nn, "gluon": mx.gluon, "autograd": mx.autograd}
@@ -134,7 +133,6 @@ def _leaving_no_trace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MXNET_HOME", str(tmp_path))
     monkeypatch.setenv("MXNET_GLUON_REPO", tmp_path.as_uri())
-    monkeypatch.setattr(_mixed, "policy", None)
     monkeypatch.setattr(amp.amp, "_amp_initialized", False)
     monkeypatch.setattr(LossScale, "factor", 1.0)
     optimizers = dict(mx.optimizer.Optimizer.opt_registry)

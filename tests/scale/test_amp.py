@@ -10,7 +10,7 @@ from regluon._core.dtypes import name_of
 from regluon._ops.precision import LossScale
 from regluon.contrib import amp
 from regluon.gluon import nn
-from regluon.ndarray import _mixed
+from regluon.ndarray._interceptors import Stage, install, installed
 
 halves = pytest.mark.parametrize("half", ["float16", "bfloat16"])
 TOLERANCE = {"float16": 5e-3, "bfloat16": 5e-2}
@@ -18,7 +18,6 @@ TOLERANCE = {"float16": 5e-3, "bfloat16": 5e-2}
 
 @pytest.fixture(autouse=True)
 def _turned_off_afterwards(monkeypatch):
-    monkeypatch.setattr(_mixed, "policy", None)
     monkeypatch.setattr(amp.amp, "_amp_initialized", False)
     monkeypatch.setattr(LossScale, "factor", 1.0)
 
@@ -121,7 +120,7 @@ def test_predicts_hybridized_and_exports_float32(half, tmp_path, monkeypatch):
     net(sample(2, 3, 4, 4, seed=1))
     close(replayed(net, x), expected, TOLERANCE[half] / 2)
     loaded = reimported(net, tmp_path)
-    monkeypatch.setattr(_mixed, "policy", None)
+    install(Stage.CONVERSION, None)
     close(loaded(x), exact)
 
 
@@ -274,7 +273,7 @@ def test_convert_bucketing_module_serves_new_buckets_too():
 def test_explains_mistakes(mistake, message):
     with pytest.raises(mx.MXNetError, match=message):
         mistake()
-    assert _mixed.policy is None
+    assert installed(Stage.CONVERSION) is None
 
 
 def test_a_graph_from_before_init_does_not_serve_after_it():

@@ -16,7 +16,6 @@ import pytest
 import regluon as mx
 from helpers import close
 from regluon._distributed import launch
-from regluon.ndarray import _mixed
 from scale import programs
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the workers are forked")
@@ -65,7 +64,6 @@ def workers(request, tmp_path_factory):
 @pytest.mark.parametrize("program", programs.ALIKE, ids=lambda program: program.__name__)
 def test_workers_reach_the_weights_of_one_process(workers, program, monkeypatch, tmp_path):
     monkeypatch.setenv("RESULTS", str(tmp_path))
-    monkeypatch.setattr(_mixed, "policy", None)
     monkeypatch.setattr(mx.contrib.amp.amp, "_amp_initialized", False)
     first, *others = (results[program.__name__] for results in workers)
     for name, expected in program(mx.kv.create("device")).items():

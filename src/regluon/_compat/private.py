@@ -87,8 +87,8 @@ class _HybridBlockNames(HybridBlock):
         example = self._cache.example
         if "_in_format" in vars(self) or example is None:
             return vars(self).get("_in_format")
-        _, (_, _, (positional, _)), kinds = example.key
-        return _nesting(_structure.rebuild(positional, [kind is not type(None) for kind in kinds]))
+        positional, _ = _structure.rebuild(example.layout, [leaf is not None for leaf in example.leaves])
+        return _nesting(positional)
 
     @_in_format.setter
     def _in_format(self, nesting: Any) -> None:
@@ -98,9 +98,9 @@ class _HybridBlockNames(HybridBlock):
     def _out_format(self) -> Any:
         if "_out_format" in vars(self) or self._cache.example is None:
             return vars(self).get("_out_format")
-        from .._hybrid import export
+        from .._export import files
 
-        return _nesting(export.lower(self).results)
+        return _nesting(files.lower(self).results)
 
     @_out_format.setter
     def _out_format(self, nesting: Any) -> None:
@@ -116,9 +116,9 @@ class _HybridBlockNames(HybridBlock):
             return list(map(symbol.var, self._input_names)), self._symbol
         if not self._active or self._cache.example is None:
             return ()
-        from .._hybrid import export
+        from .._export import files
 
-        graph, weights, *_ = export.lower(self)
+        graph, weights, *_ = files.lower(self)
         return [symbol.var(name) for name in graph.list_inputs() if name not in weights], graph
 
 

@@ -24,12 +24,19 @@ from .interpreter import env_of
 
 _serial = itertools.count()
 _alive: weakref.WeakSet[Generated] = weakref.WeakSet()
+_wrapper: Callable[[Operator], Callable[..., Any]] | None = None
 
 
-def rebind_kernels() -> None:
-    """Make all generated code call what each operator's function is now. The profiler replaces them."""
+def wrap_kernels(wrapper: Callable[[Operator], Callable[..., Any]] | None) -> None:
+    """Make all generated code call what `wrapper` gives for each operator; with None, its own function again."""
+    global _wrapper
+    _wrapper = wrapper
     for generated in list(_alive):
-        generated._constants.update((name, op.fn) for name, op in generated._operators.items())
+        generated._constants.update((name, _kernel_of(op)) for name, op in generated._operators.items())
+
+
+def _kernel_of(op: Operator) -> Callable[..., Any]:
+    return op.fn if _wrapper is None else _wrapper(op)
 
 
 def node_running_in(frame: FrameType) -> Node | None:
@@ -99,19 +106,19 @@ class Generated:
 
     def _write(self, node: Node) -> None:
         op = OPERATORS[node.op]
-        paused = ".detach()" if self._taped and not node.recording and node.op not in ("size", "rank") else ""
+        paused = ".detach()" if self._taped and not node.recording else ""
         inputs = ["None" if value is None else self.names[value] + paused for value in node.inputs]
-        function = self._constant(op.fn, re.sub(r"\W", "_", op.name) + "_")
+        function = self._constant(_kernel_of(op), re.sub(r"\W", "_", op.name) + "_")
         self._operators[function] = op
         call = f"{function}({', '.join(inputs + self._keywords(op, node))})"
         targets = [self.names.setdefault(value, f"v{len(self.names)}") for value in node.outputs]
-        if len(targets) == 1 and (callable(op.outputs) or op.opaque):
+        if len(targets) == 1 and (callable(op.outputs)):
             call = f"listed({call})[0]"
         statements = [f"{', '.join(targets)} = {call}" if targets else call]
         for value, target in zip(node.outputs, targets, strict=True):
             if self._exact and value.shape is not None:
                 statements.append(f"{target} = as_output({self._constant(op)}, {target}, [{', '.join(inputs)}])")
-            elif value.shape == (1,) and not op.elementwise:
+            elif (value.shape == (1,) and not op.elementwise) or (op.rank_varies and len(value.shape or ()) == 1):
                 statements.append(f"{target} = {target} if {target}.ndim else {target}.reshape(1)")
         for statement in statements:
             self._lines.append(f"    {statement}")

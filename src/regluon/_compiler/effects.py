@@ -25,13 +25,6 @@ def has_effect(node: Node) -> bool:
     return node.op in ("guard", "own") or OPERATORS[node.op].opaque or draws(node) or bool(written_by(node))
 
 
-def may_refuse_values(node: Node) -> bool:
-    """Whether it can fail on inputs of the right shapes, as with an index out of range or a singular matrix."""
-    op = OPERATORS[node.op]
-    indexed = any(value and op.input_name(at) in op.free_dtype for at, value in enumerate(node.inputs))
-    return (indexed and not (op.elementwise or op.aux or op.writes)) or op.name.startswith("_linalg_")
-
-
 def memory_root(value: Value) -> Value:
     """The value whose memory a view shares, as the user can observe."""
     while value.node.inputs and (OPERATORS[value.node.op].view or value.node.inputs[0] in _passed_through(value.node)):
@@ -50,14 +43,7 @@ def is_functional(graph: Graph) -> bool:
     """
     users, captured = graph.users(), set(graph.captured)
     for node in graph.nodes:
-        op = OPERATORS[node.op]
-        if op.opaque:
-            return False
         for value in written_by(node):
-            if (
-                op.writes
-                or value not in captured
-                or not all(user and value in written_by(user) for user in users[value])
-            ):
+            if value not in captured or not all(user and value in written_by(user) for user in users[value]):
                 return False
     return True

@@ -16,7 +16,7 @@ from .._core.errors import UnsupportedError
 from .._core.writes import written
 from .._graph import Graph
 from .backends import Unfit
-from .effects import draws, written_by
+from .effects import written_by
 from .passes import PORTABLE_PASSES
 from .program import Optimized
 
@@ -31,18 +31,18 @@ def check() -> None:
 
 class Runner:
     def __init__(self, graph: Graph) -> None:
-        self._form = Optimized(graph, True, PORTABLE_PASSES)
-        # With fallback_random it draws the numbers that the imperative code draws.
-        self._run = torch.compile(self._form.main.run, options={"fallback_random": True})
+        self._form = Optimized(graph, True, graph.captured, PORTABLE_PASSES)
+        self._run = torch.compile(self._form.main.run)
         states = {value for node in graph.nodes for value in written_by(node)}
         self._states = [position for position, value in enumerate(graph.captured) if value in states]
-        self._repeatable = not states and not any(map(draws, graph.nodes))
+        self._repeatable = not states
 
     def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any] | None:
+        weights = self._form.weights(captured)
         try:
             with torch_private.compiling(), warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about regluon's code, of which the user can change nothing
-                outputs: list[Any] = self._run(*inputs, *self._form.weights(captured))
+                outputs: list[Any] = self._run(*inputs, *weights)
         except Exception as error:
             if torch_private.is_compilers_failure(error):
                 raise Unfit(" ".join(str(error).split())[:200]) from None

@@ -1,4 +1,4 @@
-"""Runs a recorded graph node by node, exactly as the dispatcher would. It is the yardstick for the passes."""
+"""Runs a graph node by node, as the dispatcher would."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +16,8 @@ def env_of(node: Node) -> Env:
 
 def interpret(graph: Graph, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any]:
     known: dict[Value, Any] = dict(zip(graph.inputs + graph.captured, [*inputs, *captured], strict=True))
+    last_reader: dict[Value, Node | None] = {value: node for node in graph.nodes for value in node.operands()}
+    last_reader.update(dict.fromkeys(graph.outputs))
     for node in graph.nodes:
         op = OPERATORS[node.op]
         tensors = [value and (known[value] if node.recording else known[value].detach()) for value in node.inputs]
@@ -26,5 +28,13 @@ def interpret(graph: Graph, inputs: Sequence[Any], captured: Sequence[Tensor]) -
         result = op.fn(*tensors, **attrs, **({"env": env_of(node)} if op.takes_env else {}))
         results = result if isinstance(result, (tuple, list)) else [result]
         for value, output in zip(node.outputs, results, strict=True):
-            known[value] = as_output(op, output, tensors) if isinstance(output, Tensor) else output
+            known[value] = as_output(op, output, tensors) if _is_strided(output) else output
+        for value in node.operands():
+            if last_reader[value] is node:
+                known.pop(value, None)
     return [known[value] for value in graph.outputs]
+
+
+def _is_strided(output: Any) -> bool:
+    """A packed weight is not."""
+    return isinstance(output, Tensor) and not output.is_mkldnn

@@ -1,4 +1,4 @@
-"""Per-thread state: the autograd modes, the default context and the recorder."""
+"""Per-thread state: the autograd modes, the default context and NumPy mode."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ class _State(threading.local):
     paused: bool = False  # inside autograd.pause(), which shows even where nothing was being recorded
     context: Any = None  # the innermost `with Context`; None means cpu(0)
     outer_contexts: tuple[Any, ...] = ()
-    recorder: Any = None  # set while a hybridized block's call is being recorded
     in_block: bool = False  # inside a HybridBlock, a deferred parameter may wait for its first operator
     inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
     np_shape: bool = False
@@ -41,9 +40,3 @@ def using(**values: Any) -> Iterator[None]:
 def numpy_mode() -> dict[str, bool]:
     """This thread's switches for NumPy mode, for one that works on its behalf."""
     return {"np_shape": state.np_shape, "np_array": state.np_array}
-
-
-def not_compilable(reason: str) -> None:
-    """Tell the recorder, if there is one, that a graph cannot replay what is happening."""
-    if state.recorder is not None:
-        state.recorder.abandon(reason)

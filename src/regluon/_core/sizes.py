@@ -1,7 +1,8 @@
-"""Numbers that a compiled graph computes afresh on every call: sizes, and changing scalar arguments.
+"""Numbers that an exported graph computes afresh for every input: sizes, and what follows from them.
 
 A Symbolic acts as the int or float that it stands for. Arithmetic on it is recorded. Wherever Python
-takes the plain number, a guard is recorded, and a call that breaks the guard is traced again.
+takes the plain number, a guard is recorded, and the export holds only for that number. Outside an
+export, sizes are plain integers.
 
 It must not subclass int: `range`, indexing and NumPy would read the number without telling us.
 """
@@ -11,21 +12,27 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from .modes import state
-
 _PLAIN = (int, float, np.integer, np.floating, np.bool_)
+
+
+class Owner(Protocol):
+    """The recording that a number belongs to."""
+
+    def is_listening(self) -> bool: ...
+    def guard(self, number: Symbolic, equals: Any) -> None: ...
+    def arithmetic(self, function: Callable[..., Any], operands: tuple[Any, ...], result: Any) -> Symbolic: ...
 
 
 class Symbolic:
     """A number with its value in this call (`hint`) and its place in the graph being recorded."""
 
-    __slots__ = ("hint", "value", "owner", "__weakref__")
+    __slots__ = ("hint", "value", "owner")
 
-    def __init__(self, hint: Any, value: Any, owner: Any) -> None:
+    def __init__(self, hint: Any, value: Any, owner: Owner) -> None:
         self.hint, self.value, self.owner = hint, value, owner
 
     @property  # type: ignore[misc]
@@ -36,12 +43,12 @@ class Symbolic:
     @property
     def live(self) -> bool:
         """Whether its recording is still going on. Afterwards it is just a number."""
-        return state.recorder is not None and state.recorder.token is self.owner
+        return self.owner.is_listening()
 
     def pinned(self) -> Any:
         """The plain number, which the graph is from now on only valid for."""
         if self.live:
-            state.recorder.guard(self, self.hint)
+            self.owner.guard(self, self.hint)
         return self.hint
 
     def __index__(self) -> int:
@@ -134,7 +141,8 @@ def is_symbolic(value: Any) -> bool:
 def apply(function: Callable[..., Any], *operands: Any) -> Any:
     """Call a pure function of numbers. The result is symbolic if an operand is."""
     result = function(*map(hint, operands))
-    return state.recorder.arithmetic(function, operands, result) if is_symbolic(operands) else result
+    owner = next((operand.owner for operand in operands if type(operand) is Symbolic and operand.live), None)
+    return result if owner is None else owner.arithmetic(function, operands, result)
 
 
 def _binary(function: Callable[[Any, Any], Any], swapped: bool = False, decides: bool = False) -> Any:

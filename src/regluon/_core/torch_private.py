@@ -168,10 +168,10 @@ def fused_convolution(
 
 
 def fused_convolution_add(
-    data: Tensor, weight: Tensor, bias: Tensor | None, other: Tensor, geometry: Geometry, relu: bool, reuse: bool
+    data: Tensor, weight: Tensor, bias: Tensor | None, other: Tensor, geometry: Geometry, reuse: bool
 ) -> Tensor:
     """convolution + other, which has the result's shape. With `reuse` the result takes other's memory."""
-    tail: tuple[Any, ...] = (weight, bias, *geometry, "add", None, "relu" if relu else None, [], None)
+    tail: tuple[Any, ...] = (weight, bias, *geometry, "add", None, None, [], None)
     if reuse:
         result: Tensor = torch.ops.mkldnn._convolution_pointwise_.binary(other, data, *tail)
     else:
@@ -184,11 +184,9 @@ def has_fused_convolution() -> bool:
     data = torch.arange(-16.0, 16).reshape(1, 2, 4, 4).contiguous(memory_format=torch.channels_last)
     weight, geometry = torch.arange(36.0).reshape(2, 2, 3, 3), ([1, 1], [1, 1], [1, 1], 1)
     packed, plain = pack_convolution_weight(weight, geometry, data.shape), functional.conv2d(data, weight, padding=1)
-    results = [
-        fused_convolution_add(data, packed, None, data.clone(), geometry, True, reuse) for reuse in (False, True)
-    ]
-    return torch.allclose(fused_convolution(data, packed, None, geometry, ("relu", [], "")), plain.relu()) and all(
-        torch.allclose(result, (plain + data).relu()) for result in results
+    results = [fused_convolution_add(data, packed, None, data.clone(), geometry, reuse) for reuse in (False, True)]
+    return torch.allclose(fused_convolution(data, packed, None, geometry, ("tanh", [], "")), plain.tanh()) and all(
+        torch.allclose(result, plain + data) for result in results
     )
 
 

@@ -1,4 +1,4 @@
-"""Tells caches, such as folded weights, when memory that they were computed from is written.
+"""Tells whoever depends on some memory when it is written: caches, such as folded weights, and deferred operators.
 
 Torch's version counters cannot do this: regluon writes past them on purpose, so that a weight
 may change between a forward and a backward pass as it may in MXNet.
@@ -6,54 +6,96 @@ may change between a forward and a backward pass as it may in MXNet.
 
 from __future__ import annotations
 
+import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 _watches: dict[int, set[weakref.ref[Watch]]] = {}  # by storage address, so views are covered
-_EXPOSED = "_regluon_exposed"  # set on a storage's Python object, which torch keeps as long as the storage
+# These are set on a storage's Python object, which torch keeps as long as the storage.
+_LENT, _EXPOSED = "_regluon_lent", "_regluon_exposed"
+anything_exposed = False  # spares most programs the look at each storage
+
+
+class Reader(Protocol):
+    def read_now(self, addresses: Collection[int]) -> None:
+        """These storages are about to change. Do whatever was put off that needs their present contents."""
+
+
+READERS: set[Reader] = set()  # of all threads
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=READERS.clear)  # the threads that would finish them are gone
+
+
+def addresses_of(tensors: Iterable[Tensor]) -> set[int]:
+    try:
+        return {tensor.untyped_storage().data_ptr() for tensor in tensors}
+    except RuntimeError:  # stand-ins of torch.export's have no memory
+        return set()
 
 
 class Watch:
-    """Turns `stale` when any of the tensors, or a view of one, is written. Over exposed memory it starts so."""
+    """Turns `stale` when any of the tensors, or a view of one, is written. Over shared memory it starts so."""
 
     def __init__(self, tensors: Iterable[Tensor]) -> None:
         self._storages = [tensor.untyped_storage() for tensor in tensors]  # keeps the addresses from being reused
-        self.stale = any(hasattr(storage, _EXPOSED) for storage in self._storages)
+        self.stale = any(hasattr(storage, _LENT) for storage in self._storages)
         addresses = [storage.data_ptr() for storage in self._storages]
 
         def forget(reference: weakref.ref[Watch], watches: dict = _watches) -> None:
             for address in addresses:
                 if (group := watches.get(address)) is not None:
                     group.discard(reference)
+                    if not group:
+                        watches.pop(address, None)
 
         reference = weakref.ref(self, forget)
         for address in addresses:
             _watches.setdefault(address, set()).add(reference)
-        for address in [address for address, group in list(_watches.items()) if not group]:
-            _watches.pop(address, None)
+
+
+def will_write(*tensors: Tensor) -> None:
+    """Report that tensors are about to be changed in place. Every writer must, and must call `written` afterwards.
+
+    Caches turn stale here already, since Ctrl-C may come between the write and that call.
+    """
+    if READERS:
+        addresses = addresses_of(tensors)
+        for reader in list(READERS):
+            reader.read_now(addresses)
+    written(*tensors)
 
 
 def written(*tensors: Tensor) -> None:
-    """Report that tensors have just been changed in place. Every writer must."""
+    """Report that tensors have been changed. Another thread may have filled a cache from them meanwhile."""
     if _watches:
-        for tensor in tensors:
-            try:
-                address = tensor.untyped_storage().data_ptr()
-            except RuntimeError:  # a stand-in of torch.export's has no memory
-                continue
-            for reference in list(_watches.pop(address, ())):
+        for address in addresses_of(tensors):
+            for reference in list(_watches.get(address, ())):
                 if (watch := reference()) is not None:
                     watch.stale = True
+            _watches.pop(address, None)
+
+
+def lent(tensor: Tensor) -> Tensor:
+    """Report that a weight is now also a torch module's, whose optimizer changes it unseen between calls."""
+    will_write(tensor)
+    setattr(tensor.untyped_storage(), _LENT, True)
+    return tensor
 
 
 def exposed(tensor: Tensor) -> Tensor:
-    """Report that from now on code that does not call `written`, such as NumPy, can change a tensor's memory."""
-    setattr(tensor.untyped_storage(), _EXPOSED, True)
-    written(tensor)
+    """Report that from now on other code, such as NumPy's, can change a tensor's memory unseen at any moment."""
+    global anything_exposed
+    anything_exposed = True
+    setattr(lent(tensor).untyped_storage(), _EXPOSED, True)
     return tensor
+
+
+def is_exposed(tensor: Tensor) -> bool:
+    return anything_exposed and hasattr(tensor.untyped_storage(), _EXPOSED)
 
 
 def shares_memory(a: Tensor, b: Tensor) -> bool:
@@ -69,8 +111,9 @@ def unseen(tensor: Tensor) -> Tensor:
 
 
 def overwrite(target: Tensor, source: Tensor) -> None:
-    """Copy values into a tensor, unseen by torch's tape and seen by every Watch."""
+    """Copy values into a tensor, unseen by torch's tape and seen by all that depend on it."""
     source = source.detach()
+    will_write(target)
     unseen(target).copy_(source.clone() if shares_memory(target, source) else source)
     written(target)
 

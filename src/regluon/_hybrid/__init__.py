@@ -1,4 +1,4 @@
-"""What `hybridize()` does: records a block's call, decides when the record still holds, and exports it."""
+"""What `hybridize()` does: runs a block's Python, puts off its operators, and computes them with compiled code."""
 
 from .cache import Cache
 

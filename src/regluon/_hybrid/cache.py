@@ -1,196 +1,161 @@
-"""Decides, for each call of a hybridized block, whether to replay a graph, record one, or run imperatively."""
+"""A hybridized block's compiled pieces, and the choice of when to compile another."""
 
 from __future__ import annotations
 
-import functools
 import threading
-from collections import Counter, deque
-from dataclasses import dataclass
 from typing import Any
 
-from .._compiler import GuardFailure
-from .._core.errors import HybridizeError, HybridizeWarning, warn
-from ..ndarray import NDArray
-from .call import Call, Example, is_number
-from .describe import formula
-from .recorder import Remark
-from .snapshot import Snapshot
-from .trace import Miss, Trace
-from .tracing import Recording, definition_of
+from .._core.errors import HybridizeError, HybridizeWarning, user_location, warn
+from ..ndarray import NDArray, _structure
+from ..ndarray._interceptors import Network, active, set_tracer
+from .example import Example, example_of
+from .follower import Follower
+from .piece import Piece, likely_sizes, structure_of
+from .remarks import Remark
+from .stream import Batch, one_by_one
 
-MOST_ENTRIES = 32
-MOST_RETRACES = 16  # in a burst. Calls earn them back, so a setting that changes once an epoch never runs out.
-_EARNED_BY_REPLAY, _EARNED_BY_WAITING = 1 / 8, 1 / 256
-_MOST_PROOFS = 256
-_MOST_UNSETTLED = 8  # sizes in a row; a block may fill a cache for each
+MOST_PIECES = 256
+MOST_NOVELTIES = 64  # calls with operators never seen before, less those without, after which the user is told
+_MOST_SIZES = 512  # streams, with their sizes and numbers, whose piece is found in one look
+_CALLS_PER_EVICTION = 64  # so that a block with more paths than room does not compile for ever
+_VERBATIM_CALLS = 4  # after a new stream, in the hope of meeting it again and learning its lines
 
 
-@dataclass(eq=False)
-class Entry:
-    """What one recording found: a trace, or the obstacle to one; and the calls for which that holds."""
+class _Outcome:
+    """How one call's streams were computed."""
 
-    key: Any
-    details: Any  # of the call that was recorded
-    constants: dict[int, Any]  # the details of the arguments that are neither arrays nor graph inputs
-    snapshot: Snapshot
-    weights: Snapshot
-    trace: Trace | None
-    obstacle: Remark | None
-    replays: int = 0
+    __slots__ = ("compiled", "novel")
+
+    def __init__(self) -> None:
+        self.compiled, self.novel = True, False
 
 
 class Cache:
     def __init__(self, strict: bool = False, backend: str | None = None) -> None:
         self.strict, self.backend = strict, backend
-        self.entries: list[Entry] = []  # newest first; replaced, never changed, so that threads may read it
-        self.retraces: deque[Remark] = deque(maxlen=MOST_RETRACES)
-        self.told: set[Remark] = set()
         self.example: Example | None = None  # the latest call
-        self._proven: dict[Any, Entry] = {}
-        self._changing: set[tuple[Any, int]] = set()  # (key, position) of number arguments that have changed
-        self._unsettled: dict[Any, set[Any]] = {}  # by key, the sizes whose recordings have left a mark on the block
-        self._unsteady: Remark | None = None  # what used up the retraces
-        self._fell_back = False
-        self._allowance = float(MOST_RETRACES)
-        self._lock = threading.Lock()
+        self.pieces: dict[Any, Piece] = {}  # by structure, oldest first
+        self.calls = self.replays = self.compilations = 0  # a replay is a call that compiled code has served
+        self.breaks: dict[Remark, None] = {}
+        self.told: dict[Remark, None] = {}
+        self.seal: Any = None  # the block's, for `Network._shortcuts`
+        self._fitted: dict[Any, tuple[Piece, list[int | float]]] = {}
+        self._seen: dict[int, None] = {}  # the hashes of structures that have come once
+        self._verbatim_until, self._evicted_at, self._novelties = 2, 0, 0
+        self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Copies and pickles of a block start afresh: the graphs refer to the original's arrays."""
+        """Copies and pickles of a block start afresh: the pieces refer to the original's weights."""
         return Cache, (self.strict, self.backend)
 
-    def call(self, block: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call = Call(args, kwargs)
-        if call.unsized:  # its first consumer has yet to size it, or it is sparse
-            self.example = Example.of_sparse(call) or self.example
-            return block.forward(*args, **kwargs)
-        self.example = Example(call)
-        signature = call.key, call.details
-        proven = self._proven.get(signature)
-        entries = self.entries
-        misses: list[tuple[Entry, Miss]] = []
-        for entry in entries if proven is None else (proven, *entries):
-            if entry is not proven and (entry.key != call.key or _differing(entry, call)):
-                continue
-            if not entry.weights.holds() or not entry.snapshot.holds() or (misses and entry is misses[0][0]):
-                continue
-            if entry.trace is None:
-                return self._imperatively(block, call, entry.obstacle)
-            try:
-                result = entry.trace.replay(call.leaves, proven=entry is proven)
-            except Miss as miss:
-                misses.append((entry, miss.with_traceback(None)))
-                continue
-            entry.replays += 1
-            if entry is not proven:
-                self._remember(signature, entry)
-            if self._allowance < MOST_RETRACES:
-                self._allowance += _EARNED_BY_REPLAY
-            return result
-        return self._record(block, call, entries, _why_not(block, call, entries, misses))
-
-    def _remember(self, signature: Any, entry: Entry) -> None:
-        if len(self._proven) >= _MOST_PROOFS:
-            self._proven = {}
-        self._proven[signature] = entry
-
-    def _record(self, block: Any, call: Call, tried: list[Entry], why: Remark | None) -> Any:
-        if why is not None and self._allowance < 1:
-            return self._wait(block, call, why)
-        alike = [entry for entry in tried if entry.key == call.key]
-        with self._lock:
-            changed = (at for entry in alike for at in _differing(entry, call) if is_number(call.leaves[at]))
-            self._changing.update((call.key, at) for at in changed)
-            changing = [position for position in range(len(call.leaves)) if (call.key, position) in self._changing]
-        recording = Recording(block, call, changing, functools.partial(self._report, block))
-        for remark in recording.remarks:
-            self._tell(block, remark, remark.text)
-        marked = self._unsettled.get(call.key, set())
-        if recording.may_settle and call.details not in marked and len(marked) < _MOST_UNSETTLED:
-            self._unsettled[call.key] = {*marked, call.details}
-            return recording.result
-        self._store(call, recording, changing, why if self.entries is tried else None)
-        if recording.obstacle:
-            self._report(block, recording.obstacle)
-        return recording.result
-
-    def _wait(self, block: Any, call: Call, why: Remark) -> Any:
-        """The retraces are used up."""
-        self._allowance += _EARNED_BY_WAITING
-        known = next((entry.obstacle for entry in self.entries if entry.key == call.key and entry.obstacle), None)
-        if known is None and self._unsteady is None:
-            with self._lock:
-                text = Counter(remark.text for remark in self.retraces).most_common(1)[0][0]
-            self._unsteady = Remark(f"{text} keeps changing", why.location)
-        return self._imperatively(block, call, known or self._unsteady, in_part=known is None)
-
-    def _store(self, call: Call, recording: Recording, changing: list[int], why: Remark | None) -> None:
-        fixed = [at for at, leaf in enumerate(call.leaves) if not isinstance(leaf, NDArray) and at not in changing]
-        constants = {
-            at: call.details[at] for at in fixed if recording.trace or isinstance(call.leaves[at], (bool, str))
-        }
-        if recording.trace:
-            recording.trace.backend = self.backend
-        # A block that changes its own state would never match a snapshot again.
-        snapshot = Snapshot() if recording.obstacle and recording.changed_state else recording.snapshot
-        entry = Entry(
-            call.key, call.details, constants, snapshot, recording.weights, recording.trace, recording.obstacle
+    def call(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The first call runs at once: it gives parameters their shapes, and shows what each operator makes."""
+        leaves, layout = _structure.flatten((args, kwargs))
+        example, outcome, earlier = example_of(leaves, layout), _Outcome(), self.calls
+        self.calls += 1
+        follower = Follower(
+            block,
+            lambda batch: self._compute(batch, outcome, is_second=earlier == 1),
+            self._note_break,
+            defers=earlier > 0,
+            verbatim=earlier < self._verbatim_until,
         )
+        outer = active.tracer
+        try:
+            set_tracer(follower)
+            result = follower.forward(block, args, kwargs)
+        finally:
+            set_tracer(outer)
+            follower.stream.compute()
+        if example is not None:
+            if follower.values_matter:
+                example.keep_values(leaves)
+            self.example = example
+        self.replays += earlier > 0 and outcome.compiled
+        for remark in follower.remarks:
+            self._tell(remark, remark.text)
+        self._count_novelty(block, outcome.novel)
+        return result
+
+    def _compute(self, batch: Batch, outcome: _Outcome, is_second: bool) -> list[NDArray]:
+        key = batch.entries, batch.wanted
+        fitted = self._fitted.get(key)
+        if fitted is None and (piece := self._piece_for(batch, outcome, is_second)) is not None:
+            if len(self._fitted) >= _MOST_SIZES:
+                self._fitted = {}
+            fitted = self._fitted[key] = piece, piece.numbers(batch.entries)
+        results = fitted and fitted[0].run(batch.inputs, fitted[1])
+        if results is None:
+            outcome.compiled = False
+            return one_by_one(batch)
+        return results
+
+    def _piece_for(self, batch: Batch, outcome: _Outcome, is_second: bool) -> Piece | None:
+        """A stream is compiled when it comes for the second time, and again if one of its constants changes."""
+        structure = structure_of(batch)
         with self._lock:
-            self._unsettled.pop(call.key, None)
-            current = [old for old in self.entries if old.weights.holds()]  # the others hold replaced weights
-            graphs_first = sorted([entry, *current], key=lambda each: each.trace is None)
-            self.entries, self._proven = graphs_first[:MOST_ENTRIES], {}
-            self._changing = {pair for pair in self._changing if any(pair[0] == kept.key for kept in self.entries)}
-            if why is not None:
-                self._allowance -= 1
-                self.retraces.append(why)
+            piece = self.pieces.get(structure)
+            if piece is not None:
+                changed = piece.misfits(batch.entries)
+                if not changed:
+                    return piece
+                varying, origins = {*piece.varying, *changed}, piece.origins
+            elif not is_second and not self._has_come_before(hash(structure)):
+                outcome.novel = True
+                return None
+            elif self._make_room():
+                # Another backend may lack a form for a size as an input, so it gets constants until they change.
+                varying, origins = set() if self.backend else likely_sizes(batch), batch.origins
+            else:
+                outcome.novel = True
+                return None
+            piece = self.pieces[structure] = Piece(batch, varying, origins, self.backend)
+            self.compilations += 1
+            self._fitted = {}
+            return piece
 
-    def _imperatively(self, block: Any, call: Call, obstacle: Remark | None, in_part: bool = False) -> Any:
-        if obstacle is not None and (self.strict or obstacle not in self.told):
-            self._report(block, obstacle, in_part)
-        return block.forward(*call.args, **call.kwargs)
+    def _has_come_before(self, structure: int) -> bool:
+        if structure in self._seen:
+            return True
+        if len(self._seen) >= 4 * MOST_PIECES:
+            del self._seen[next(iter(self._seen))]
+        self._seen[structure] = None
+        if self._novelties < MOST_NOVELTIES:
+            self._verbatim_until = self.calls + _VERBATIM_CALLS
+        return False
 
-    def _report(self, block: Any, obstacle: Remark, in_part: bool = False) -> None:
-        because = f"because {obstacle.text} ({obstacle.location})"
+    def _make_room(self) -> bool:
+        self.pieces = {structure: piece for structure, piece in self.pieces.items() if not piece.is_orphaned}
+        if len(self.pieces) < MOST_PIECES:
+            return True
+        if self.calls < self._evicted_at + _CALLS_PER_EVICTION:
+            return False
+        del self.pieces[min(self.pieces, key=lambda structure: self.pieces[structure].runs)]
+        self._evicted_at = self.calls
+        return True
+
+    # What the user is told.
+
+    def _note_break(self, reason: str) -> None:
+        location = user_location()
         if self.strict:
-            raise HybridizeError(f"The block cannot be compiled, {because}.")
-        if self._fell_back:  # once is enough; explain() has the other reasons
-            self.told.add(obstacle)
-        self._fell_back |= obstacle not in self.told
-        runs = "runs imperatively on calls that it has no graph for" if in_part else "runs imperatively"
-        self._tell(
-            block, obstacle, f"{block._label} {runs}, {because}. Its answers are right, and explain() says more."
-        )
+            raise HybridizeError(f"The block cannot be compiled whole, because {reason} ({location}).")
+        self.breaks[Remark(reason, location)] = None
 
-    def _tell(self, block: Any, remark: Remark, message: str) -> None:
-        """Warn once, and spare the user the same words from the blocks below."""
+    def _count_novelty(self, block: Network, novel: bool) -> None:
+        if not novel:
+            self._novelties = max(self._novelties - 1, 0)
+            return
+        self._novelties = min(self._novelties + 1, 2 * MOST_NOVELTIES)
+        if self._novelties >= MOST_NOVELTIES:
+            because = "because the operators that it runs keep changing"
+            if self.strict:
+                raise HybridizeError(f"The block cannot be compiled, {because}.")
+            if not any(remark.text == because for remark in self.told):
+                runs = f"{block._label} runs imperatively on calls that it has no graph for"
+                self._tell(Remark(because, user_location()), f"{runs}, {because}. Its answers are right.")
+
+    def _tell(self, remark: Remark, message: str) -> None:
         if remark not in self.told:
-            for member in block._tree():
-                getattr(member, "_cache", self).told.add(remark)
-            self.told.add(remark)
+            self.told[remark] = None
             warn(message, HybridizeWarning, remark.location)
-
-
-def _differing(entry: Entry, call: Call) -> list[int]:
-    return [position for position, detail in entry.constants.items() if call.details[position] != detail]
-
-
-def _why_not(block: Any, call: Call, entries: list[Entry], misses: list[tuple[Entry, Miss]]) -> Remark | None:
-    """What keeps the nearest entry from serving a call. None for the first call in a mode, which is no retrace."""
-    here = definition_of(block)
-    for entry, miss in misses:
-        location = miss.node.origin.location if miss.node and miss.node.origin else here
-        if entry.trace and miss.node and isinstance(miss.cause, GuardFailure):
-            number = miss.node.attrs.get("number")
-            return Remark(formula(number) if number else f"the path through its {miss.node.attrs['kind']}", location)
-        if miss.cause is None:
-            return Remark("which of its arrays are being recorded", here)
-        return Remark(f"whether its graph can run ({' '.join(str(miss.cause).split())[:120]})", location)
-    for entry in entries:
-        if entry.key == call.key:
-            changes = [f"argument {position}" for position in _differing(entry, call)]
-            name = next(iter([*entry.weights.changes(), *entry.snapshot.changes(), *changes]), "its state")
-            return Remark(name, entry.snapshot.lines.get(name, here))
-    if any(entry.key[0] == call.key[0] for entry in entries):
-        return Remark("the structure, rank or type of its arguments", here)
-    return None

@@ -107,13 +107,28 @@ def dropout(
 ) -> Tensor:
     """When training, zero each element with probability p and scale the rest by 1 / (1 - p).
     One draw is shared along `axes`."""
+    shape = _drawn_shape(data, p, axes)
+    if p == 0 or not (env.training or mode == "always"):
+        return data
+    return data * _mask(data, shape, p)
+
+
+@operator("dropout_mask", random=True, internal=True)
+def dropout_mask(data: Tensor, *, p: float = 0.5, axes: Shape = ()) -> Tensor:
+    """What Dropout multiplies by. It needs none of data's values, so it can be drawn before they are computed."""
+    return _mask(data, _drawn_shape(data, p, axes), p)
+
+
+def _drawn_shape(data: Tensor, p: float, axes: Shape) -> list[int]:
     if not 0 <= p <= 1:
         raise ArgumentError(f"p must lie in [0, 1], got {p}.")
     shape = list(data.shape)
     for axis in axes:
         shape[axis_of(axis, data.ndim, "axes")] = 1
-    if p == 0 or not (env.training or mode == "always"):
-        return data
+    return shape
+
+
+def _mask(data: Tensor, shape: list[int], p: float) -> Tensor:
     expect_float("data", data)
     kept = torch.rand(shape, device=data.device).ge_(p).to(data.dtype)  # on a CPU, bernoulli_ can take twice as long
-    return data * (kept.mul_(1 / (1 - p)) if p < 1 else kept)
+    return kept.mul_(1 / (1 - p)) if p < 1 else kept

@@ -130,6 +130,11 @@ def allows_none(annotation: Any) -> bool:
     return annotation is Any or type(None) in typing.get_args(annotation)
 
 
+def is_real(annotation: Any) -> bool:
+    """Whether an attribute is a number that need not be whole."""
+    return any(kind in (float, Number) for kind in (annotation, *typing.get_args(annotation)))
+
+
 @functools.cache
 def parser_for(annotation: Any) -> Parser:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)

@@ -54,10 +54,11 @@ def _variance(scale: Tensor, eps: float) -> Tensor:
     return variance.sub_(scalar_like(eps, scale)).relu_() if eps else variance.masked_fill_(scale == 0, 0.0)
 
 
-def _update(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, variance: Tensor, momentum: float) -> None:
+def update_statistics(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, variance: Tensor, momentum: float) -> None:
     """Torch's own update would use the unbiased variance."""
     if moving_mean.dtype is not mean.dtype or moving_var.dtype is not mean.dtype:
         mean, variance = mean.to(moving_mean.dtype), variance.to(moving_var.dtype)
+    written(moving_mean, moving_var)  # not will_write: this runs inside graphs, which must not wait for each other
     unseen(moving_mean).lerp_(mean, 1 - momentum)
     unseen(moving_var).lerp_(variance, 1 - momentum)
     written(moving_mean, moving_var)
@@ -93,7 +94,7 @@ def batch_norm(
     if env.training and not use_global_stats and data.numel():
         output, mean, scale = torch.native_batch_norm(data, weight, beta, None, None, True, 0.0, eps)
         if env.recording:
-            _update(moving_mean, moving_var, mean, _variance(scale, eps), momentum)
+            update_statistics(moving_mean, moving_var, mean, _variance(scale, eps), momentum)
     else:
         if mean.requires_grad or variance.requires_grad:
             mean, variance = mean.detach(), variance.detach()
@@ -165,7 +166,7 @@ def sync_batch_norm(
     output = torch.addcmul(beta.view(per_channel), precise - mean.view(per_channel), scale.view(per_channel))
     mean, variance = mean.detach(), variance.detach()
     if env.recording:
-        _update(moving_mean, moving_var, mean, variance, momentum)
+        update_statistics(moving_mean, moving_var, mean, variance, momentum)
     return (output.to(data.dtype), mean, variance) if output_mean_var else output.to(data.dtype)
 
 

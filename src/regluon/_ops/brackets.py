@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError, OutOfRangeError
-from .._core.writes import own_copy, shares_memory, unseen, written
+from .._core.writes import own_copy, shares_memory, unseen, will_write, written
 from .attributes import Number
-from .registry import AnyTensor, Env, operator
+from .registry import AnyTensor, Attrs, Env, operator
 from .support import as_indices, scalar_like
 from .unary import cast
 
@@ -63,7 +63,11 @@ def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -
     return tuple(index), flips
 
 
-@operator("getitem", view=True, internal=True)
+def _has_arrays(attrs: Attrs) -> bool:
+    return ARRAY in attrs.key
+
+
+@operator("getitem", view=True, checks_values=_has_arrays, internal=True)
 def getitem(data: Tensor, *arrays: AnyTensor, key: Any) -> Tensor:
     """data[key], by NumPy's rules. As in MXNet, it is a view just when its elements lie in one run."""
     index, flips = _translate(data, key, arrays)
@@ -72,7 +76,7 @@ def getitem(data: Tensor, *arrays: AnyTensor, key: Any) -> Tensor:
 
 
 # The same for an array of NumPy mode, where a single element has no axes.
-operator("_np_getitem", view=True, internal=True)(getitem)
+operator("_np_getitem", view=True, checks_values=_has_arrays, internal=True)(getitem)
 
 
 @operator("_np_mask_positions", outputs=lambda attrs: attrs.count, sized_by_data=True, internal=True)
@@ -96,6 +100,8 @@ def _fitted(source: Tensor, shape: torch.Size) -> Tensor:
 
 def _store(target: Tensor, source: Tensor, arrays: tuple[Tensor, ...], key: Any, in_place: bool) -> Tensor:
     """Without `in_place`, a changed copy is returned: that is how a graph writes to an array of its own."""
+    if in_place:
+        will_write(target)
     result = unseen(target) if in_place else own_copy(target.detach())
     index, flips = _translate(result, key, arrays)
     source = cast(source, dtype=result.dtype).to(result.device)
@@ -129,6 +135,8 @@ def assign(target: Tensor, source: AnyTensor, *, broadcast: bool = False, in_pla
                 f"cannot write a result of shape {tuple(source.shape)} into an array of shape {tuple(target.shape)}."
             )
         source = _fitted(source, target.shape)
+    if in_place:
+        will_write(target)
     result = unseen(target) if in_place else torch.empty(target.shape, dtype=target.dtype, device=target.device)
     source = cast(source, dtype=result.dtype)
     result.copy_(source.clone() if shares_memory(source, result) else source)
@@ -156,7 +164,7 @@ def copy_to(data: Tensor, *, env: Env) -> Tensor:
 
 @operator("constant", internal=True)
 def constant(*, value: Any, env: Env) -> Tensor:
-    """An array literal inside a block. Each call gets a copy, which it may change or return."""
+    """An array literal inside an exported block. Each call gets a copy, which it may change or return."""
     result: Tensor = value.to(env.device, copy=True)
     return result
 

@@ -13,6 +13,7 @@ from .registry import Operator
 _TORCH_TYPES = {"Half": "float16", "Float": "float32", "Double": "float64", "BFloat16": "bfloat16", "Bool": "bool"}
 _TORCH_TYPES |= {"Byte": "uint8", "Char": "int8", "Int": "int32", "Long": "int64"}
 _SPELLINGS = {"_np_getitem": "getitem", "_np_mask_positions": "getitem", "reshape_view": "reshape"}
+_SPELLINGS |= {"dropout_mask": "Dropout"}
 
 
 def describe_inputs(op: Operator, tensors: Sequence[Any]) -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError, OutOfRangeError
-from .._core.writes import written
+from .._core.writes import will_write, written
 from .attributes import Number, Shape
 from .registry import AnyTensor, operator
 from .support import as_indices, axis_of, expect_rank, expect_room, expect_shape, has_values, scalar_like
@@ -134,6 +134,7 @@ def scatter_set_nd(lhs: Tensor, rhs: Tensor, indices: AnyTensor, *, shape: Shape
 def scatter_into(lhs: Tensor, rhs: Tensor, indices: AnyTensor, *, shape: Shape) -> tuple[()]:
     """_scatter_set_nd with out=lhs, which need not touch the other elements."""
     expect_shape("lhs", lhs, shape)
+    will_write(lhs)
     written(_scatter(lhs.data, rhs.clone(), "rhs", indices))
     return ()
 

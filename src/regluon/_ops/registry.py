@@ -22,7 +22,7 @@ from torch import Tensor
 
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError, suggestion
 from .._core.writes import own_copy, shares_memory
-from .attributes import allows_none, parser_for
+from .attributes import allows_none, is_real, parser_for
 
 AnyTensor = Annotated[Tensor, "any dtype"]  # an input, such as indices, whose dtype is its own
 Attrs = SimpleNamespace  # what rules receive: every attribute, defaults included
@@ -66,6 +66,7 @@ class Operator:
     writes: tuple[str, ...] = ()  # inputs that it changes, with _core.writes.overwrite
     in_place: str | None = None  # the operator that does the same faster when `out` is the first input
     opaque: bool = False  # runs the user's Python, with unknown effects
+    checks_values: bool | Callable[[Attrs], bool] = False  # may refuse inputs of the right shapes, for their values
     sized_by_data: bool = False  # an output's shape depends on the inputs' values
     rank_varies: bool = False  # an output's rank depends on the inputs' sizes
     scalar: bool = False  # its result has no axes, where others get one of size 1
@@ -91,6 +92,7 @@ class Operator:
         self._required = [name for name in self.attrs if name not in self.defaults]
         self._parsers = {name: parser_for(p.annotation) for name, p in self.attrs.items()}
         self._nullable = {name for name, p in self.attrs.items() if allows_none(p.annotation)}
+        self.numbers = tuple(name for name, p in self.attrs.items() if is_real(p.annotation))
         self.free_dtype = {p.name for p in inputs if AnyTensor in (p.annotation, *typing.get_args(p.annotation))}
         self.numpy = self.name.startswith("_np")  # of NumPy mode: it promotes, and is offered by `np` alone
         if self.numpy:
@@ -145,6 +147,9 @@ class Operator:
 
     def draws(self, attrs: Mapping[str, Any], training: bool) -> bool:
         return self.random if isinstance(self.random, bool) else self.random(self.complete(attrs), training)
+
+    def may_refuse(self, attrs: Mapping[str, Any]) -> bool:
+        return self.checks_values if isinstance(self.checks_values, bool) else self.checks_values(self.complete(attrs))
 
     def input_names(self, attrs: Mapping[str, Any], count: int) -> Sequence[str]:
         """A name for each position among a call's inputs, and for any more that the attributes call for."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from .._core import torch_private
 from .._core.errors import ArgumentError
 from .._core.torch_private import for_each
-from .._core.writes import written
+from .._core.writes import will_write, written
 from . import step_rules, update_rules
 from .registry import AnyTensor, operator
 from .support import scalar_like
@@ -37,6 +37,7 @@ def sgd_step(
     *arrays: AnyTensor, lrs: Any, wds: Any, momentum: float, rescale_grad: float, clip_gradient: float
 ) -> tuple[()]:
     """`arrays` are the weights, then their gradients, then their velocities if there is momentum."""
+    will_write(*arrays)
     for lr, wd, weights, grads, *state in _groups(arrays, lrs, wds):
         scale = rescale_grad
         if clip_gradient >= 0:
@@ -57,6 +58,7 @@ def adam_step(
     *arrays: AnyTensor, lrs: Any, wds: Any, betas: Any, epsilon: float, rescale_grad: float, clip_gradient: float
 ) -> tuple[()]:
     """`arrays` are the weights, then their gradients, means and variances. `lrs` hold the bias correction."""
+    will_write(*arrays)
     for lr, wd, weights, grads, means, variances in _groups(arrays, lrs, wds):
         if grads[0].is_cpu and grads[0].itemsize >= 4:  # there it is a loop anyway, and a Python number is slow
             scale = scalar_like(float(rescale_grad), grads[0])
@@ -76,6 +78,7 @@ def adam_step(
 def rule_step(*arrays: AnyTensor, rule: str, settings: Any) -> tuple[()]:
     """`arrays` are the weights, then their gradients, then each kind of state. Each weight has its own `settings`."""
     count, apply = len(settings), getattr(step_rules, rule, None) or getattr(update_rules, rule)
+    will_write(*arrays)
     for index, own in enumerate(settings):
         weight, *others = [array.data for array in arrays[index::count]]
         result = apply(weight, *others, *own)

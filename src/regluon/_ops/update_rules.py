@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError
-from .._core.writes import overwrite, written
+from .._core.writes import overwrite, will_write
 from .attributes import Shape
 from .support import expect_float, expect_shape
 
@@ -43,7 +43,7 @@ def check(weight: Tensor, grad: Tensor, states: dict[str, Tensor]) -> None:
 
 def writable(state: Tensor) -> Tensor:
     """A state's memory, to be changed at once, unseen by torch's tape."""
-    written(state)
+    will_write(state)
     return state.data
 
 

@@ -8,11 +8,13 @@ from typing import Any, Self
 
 from .. import ndarray
 from .._core.errors import ArgumentTypeError, MXNetError, UnsupportedError, UsageError, warn
-from .._core.modes import state, using
+from .._core.modes import state
 from .._formats.files import Path
-from .._hybrid.watcher import Watcher
+from .._hybrid import Cache
+from ..ndarray._interceptors import active, not_compilable, traced_by
 from . import _mistakes, _model_files, _summary
 from ._scope import NameScope, scope_for_new_block
+from ._watcher import Watcher
 from .parameter import Parameter, ParameterDict, load_into, named_arrays, without_kind
 
 
@@ -160,10 +162,23 @@ class Block:
             child.hybridize(active, **kwargs)
 
     def explain(self) -> str:
-        """A report of what was compiled: graphs, guards, generated code, and why it retraced or fell back."""
+        """A report of what was compiled: the graphs, their generated code, and the lines at which they break."""
         from .._hybrid import explain
 
-        return explain.report(self)
+        names = {id(array): name for name, param in self.collect_params().items() for array in param._arrays.values()}
+        caches = {id(cache): (block._label, cache) for block in self._tree() if (cache := block._compiled())}
+        reports = [explain.report(label, cache, names) for label, cache in caches.values() if cache.calls]
+        if reports:
+            return "\n\n".join(reports)
+        return f"{self._label} has not been {'called since hybridize()' if self._compiled() else 'hybridized'}."
+
+    def _compiled(self) -> Cache | None:
+        """What its calls go through, if it is hybridized."""
+        return None
+
+    def _shortcuts(self) -> dict[Any, Any] | None:
+        """See `Network`."""
+        return None
 
     def summary(self, *inputs: Any) -> None:
         """Call the block once, and print each layer's output shape and number of parameters."""
@@ -249,17 +264,18 @@ class Block:
         return handle
 
     def _watched_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if isinstance(state.recorder, Watcher) or state.inferring:
+        if isinstance(active.tracer, Watcher) or state.inferring:
             return self._call(args, kwargs)
+        not_compilable(f"{self._label} has an operator hook")
         watcher = Watcher()
         watcher.enter(self)
-        with using(recorder=watcher):
+        with traced_by(watcher):
             return self._call(args, kwargs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        recorder = state.recorder
-        if recorder is not None:
-            recorder.enter(self)
+        tracer = active.tracer
+        if tracer is not None and tracer.verbatim:
+            tracer.enter(self)
         try:
             if self._forward_pre_hooks:
                 for hook in list(self._forward_pre_hooks.values()):
@@ -273,8 +289,8 @@ class Block:
             error.leaving(self._label)
             raise
         finally:
-            if recorder is not None:
-                recorder.leave()
+            if tracer is not None and tracer.verbatim:
+                tracer.leave()
 
     @property
     def _label(self) -> str:

@@ -13,10 +13,12 @@ from .._formats.files import Path
 from .._frontend.numpy_methods import NumpyMethods
 from .._hybrid import Cache
 from ..ndarray import NDArray, _structure
+from ..ndarray._interceptors import active, traced_by
 from ..ndarray._numpy import DENSE
 from ..symbol import Symbol
 from . import _mistakes
 from ._block import Block
+from ._seal import Seal, is_built_in, is_single_layer
 from .parameter import ParameterDict
 
 # Ways to tune MXNet's executor. They never changed an answer, and regluon has no use for them.
@@ -47,7 +49,7 @@ class HybridBlock(Block):
     ) -> None:
         """Compile the block from its next call on; or, without `active`, stop doing so.
 
-        With `strict`, a block that cannot be compiled raises instead of running imperatively with a warning.
+        With `strict`, a block raises where its graph would break, as it does to give Python an array's values.
         `backend` may be "inductor" or "onnxruntime". MXNet's own backends and their options, `static_alloc` and its
         other settings for speed are accepted, and not needed.
         """
@@ -69,6 +71,18 @@ class HybridBlock(Block):
     def _clear_cached_op(self) -> None:
         self._cache = Cache(self._cache.strict, self._cache.backend)
 
+    def _compiled(self) -> Cache | None:
+        return self._cache if self._active else None
+
+    def _shortcuts(self) -> dict[Any, Any] | None:
+        cache = self._cache
+        if cache.seal is None:
+            if not is_built_in(type(self)) or (not self._children and is_single_layer(type(self))):
+                return None
+            cache.seal = Seal()
+        notes: dict[Any, Any] | None = cache.seal.notes(self)
+        return notes
+
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         first = args[0] if args and type(args[0]) in DENSE else _first_operand(args, kwargs)
         if isinstance(first, Symbol):
@@ -77,7 +91,10 @@ class HybridBlock(Block):
         outer = state.context, state.in_block
         state.context, state.in_block = state.context if first is None else first._ctx, True
         try:
-            if self._active and state.recorder is None and not state.inferring:
+            tracer = active.tracer
+            if tracer is not None:
+                return tracer.forward(self, args, kwargs)
+            if self._active and not state.inferring:
                 return self._cache.call(self, args, kwargs)
             return self.forward(*args, **kwargs)
         finally:
@@ -113,7 +130,7 @@ class HybridBlock(Block):
 
     def _own_inference(self, args: tuple[Any, ...]) -> None:
         if id(self) not in state.inferring:
-            with using(recorder=None):
+            with traced_by(None):
                 self.infer_shape(*args)
 
     def infer_shape(self, *args: Any) -> Any:
@@ -124,8 +141,8 @@ class HybridBlock(Block):
         """
         if id(self) in state.inferring:
             return _structure.map_arrays(lambda x: x.shape, args[0] if len(args) == 1 else args)
-        _structure.map_arrays(lambda x: pinned(x.shape), args)  # a graph being recorded cannot follow the answer
-        with using(inferring=(*state.inferring, id(self)), recording=False, training=False, recorder=None):
+        _structure.map_arrays(lambda x: pinned(x.shape), args)  # an export cannot follow the answer
+        with traced_by(None), using(inferring=(*state.inferring, id(self)), recording=False, training=False):
             return _structure.map_arrays(lambda x: x.shape, self._call(args, {}))
 
     def infer_type(self, *args: Any) -> None:
@@ -141,9 +158,9 @@ class HybridBlock(Block):
 
         Hybridize the block and call it once first. The files compute what the block does in predict mode.
         """
-        from .._hybrid import export
+        from .._export import files
 
-        return export.write(self, path, epoch, remove_amp_cast)
+        return files.write(self, path, epoch, remove_amp_cast)
 
 
 def _first_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

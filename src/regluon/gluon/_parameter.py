@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,12 @@ from .._core import checks
 from .._core.context import Context, as_context, current_context, device_of
 from .._core.dtypes import NUMPY_TYPE, as_dtype, name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, DeferredInitializationError, MXNetError, UsageError, warn
-from .._core.modes import not_compilable, state, using
+from .._core.modes import state, using
 from .._core.sizes import hint
 from .._core.stored import STYPES, every_row
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _tape, array
+from ..ndarray._interceptors import not_compilable, traced_by
 from ..ndarray._numpy import in_mode
 from ..ndarray._unsized import Unsized
 from ..ndarray.sparse._arrays import wrap
@@ -44,8 +45,10 @@ def context_list(ctx: Any) -> list[Context]:
     return contexts
 
 
-def _off_the_record() -> AbstractContextManager[None]:
-    return using(recording=False, training=False, recorder=None)
+@contextmanager
+def _off_the_record() -> Iterator[None]:
+    with traced_by(None), using(recording=False, training=False):
+        yield
 
 
 class Parameter:
@@ -75,7 +78,7 @@ class Parameter:
         self._shape = None if shape is None else parse_shape(shape)
         self._dtype, self._differentiable, self._allow_deferred_init = dtype, differentiable, allow_deferred_init
         self._stype, self._grad_stype = stype, grad_stype
-        self._arrays: dict[Context, NDArray] = {}  # changed in place, since compiled graphs watch it
+        self._arrays: dict[Context, NDArray] = {}
         self._deferred_init: tuple[Any, ...] = ()  # (init, contexts, default_init) while the shape is unknown
         self._var: symbol.Symbol | None = None
         self._grad_req = "null"
@@ -89,14 +92,14 @@ class Parameter:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved)
+        for data in self._arrays.values():
+            data._is_weight = True
         self._attach_grads()
 
     # Its description.
 
     @property
     def shape(self) -> tuple[int, ...] | None:
-        if self._deferred_init and state.recorder is not None:
-            state.recorder.saw_open_parameter = True
         if state.np_shape and self._shape and not self._arrays:
             return tuple(size or -1 for size in self._shape)
         return self._shape
@@ -206,8 +209,10 @@ class Parameter:
             arrays = {ctx: values.as_in_context(ctx) if spare else values.copyto(ctx) for ctx in contexts}
             if WHEN_PLACED and (waiting := WHEN_PLACED.pop(self, None)):
                 waiting(list(arrays.values()))
-            for data in arrays.values() if self._learns else ():
-                self._attach_grad(data)
+            for data in arrays.values():
+                data._is_weight = True
+                if self._learns:
+                    self._attach_grad(data)
         self._shape = tuple(values._data.shape)
         self._arrays.clear()
         self._arrays.update(arrays)
@@ -274,6 +279,7 @@ class Parameter:
             with _off_the_record():
                 for context, old in self._arrays.items():
                     new = self._arrays[context] = old.astype(dtype)
+                    new._is_weight = True
                     if self._learns:
                         self._attach_grad(new)
                         if old.grad is not None:
@@ -298,8 +304,6 @@ class Parameter:
         arrays = self._arrays
         if not arrays:
             return self._first_use(ctx)
-        if state.recorder is not None:
-            state.recorder.parameters[self] = None
         if ctx is None and len(arrays) == 1:
             return next(iter(arrays.values()))
         found = arrays.get(ctx or current_context())
@@ -311,8 +315,6 @@ class Parameter:
         return found
 
     def _first_use(self, ctx: Context | None) -> NDArray:
-        if state.recorder is not None:
-            state.recorder.control.irreversible()
         if self._shape_is_known and self._deferred_init:
             self._finish_deferred_init()
         if self._arrays:

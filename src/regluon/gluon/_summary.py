@@ -6,8 +6,8 @@ import contextlib
 import math
 from typing import Any
 
-from .._core.modes import using
-from .._hybrid.watcher import Watcher
+from ..ndarray._interceptors import traced_by
+from ._watcher import Watcher
 from .parameter import Parameter
 
 
@@ -36,7 +36,7 @@ def table(root: Any, inputs: tuple[Any, ...]) -> str:
         rows.append((f"{type(block).__name__}-{len(rows)}", _shapes(output), _size(own)))
         uses.extend(own)
 
-    with contextlib.ExitStack() as hooks, using(recorder=Watcher()):  # which makes hybridized blocks run their code
+    with contextlib.ExitStack() as hooks, traced_by(Watcher()):  # so that it is no call of a hybridized block
         for block in {id(block): block for block in root._tree()}.values():
             if not isinstance(block, Sequential | HybridSequential):
                 hooks.enter_context(block.register_forward_hook(note))

@@ -9,9 +9,10 @@ from typing import Any
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
-from .._core.modes import not_compilable, state
+from .._core.modes import state
 from .._formats import files
 from ..ndarray import NDArray
+from ..ndarray._interceptors import not_compilable
 from . import _trainer_states
 from ._trainer_workers import Workers
 from .parameter import Parameter, ParameterDict

@@ -7,7 +7,7 @@ from torch import Tensor
 from .._core.context import CPU, Context
 from .._core.dtypes import NUMPY_TYPE, name_of
 from .._core.errors import ArgumentError, ArgumentTypeError
-from .._core.writes import exposed
+from .._core.writes import lent
 from ..gluon import Block, Parameter, SymbolBlock
 from ..ndarray import NDArray
 from ..ndarray._exchange import shared
@@ -46,7 +46,8 @@ def lend(tensor: Tensor, parameter: Parameter) -> NDArray:
     """Make a tensor's memory the only copy of a Gluon parameter, which has at least one axis."""
     if not tensor.is_contiguous():
         tensor.data = tensor.data.contiguous()
-    array = NDArray(exposed(tensor.data.view(tensor.shape or (1,))), context_of(tensor))
+    array = NDArray(lent(tensor.data.view(tensor.shape or (1,))), context_of(tensor))
+    array._is_weight = True
     parameter._dtype, parameter._shape, parameter._var = array.dtype, tuple(array._data.shape), None
     parameter._arrays.clear()
     parameter._arrays[array.context] = array

@@ -17,14 +17,12 @@ from torch import Tensor
 
 from .._compiler.interpreter import env_of
 from .._core.errors import ArgumentError, HybridizeError, UnsupportedError
-from .._core.modes import state, using
+from .._core.modes import state
 from .._core.torch_private import example_size
+from .._export.control import CONTROL
+from .._export.recorder import Obstacle
+from .._export.recording import Trace, record
 from .._graph import Graph, Node, Value, substituted, values_in
-from .._hybrid.call import Call
-from .._hybrid.control import CONTROL, Undo
-from .._hybrid.recorder import Remark
-from .._hybrid.trace import Trace
-from .._hybrid.tracing import Recording
 from .._ops import registry
 from .._ops.registry import OPERATORS, Operator
 from ..gluon import Block
@@ -46,11 +44,11 @@ def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], t
     examples = [_Blank(leaf) if isinstance(leaf, Tensor) else example_size(leaf) for leaf in leaves]
     changing = [position for position, leaf in enumerate(leaves) if isinstance(leaf, torch.SymInt)]
     with ThreadPoolExecutor(1) as elsewhere:  # torch traces only the thread that called it
-        record = functools.partial(_record, dict(vars(state)), block, layout, examples, changing, training)
+        filled_with = functools.partial(_record, dict(vars(state)), block, layout, examples, changing, training)
         try:
-            recorded = elsewhere.submit(record, 0).result()
+            recorded = elsewhere.submit(filled_with, 0).result()
         except ArgumentError:  # zeros suit indices, and ones suit divisors and lengths
-            recorded = elsewhere.submit(record, 1).result()
+            recorded = elsewhere.submit(filled_with, 1).result()
 
     def stand_in(array: Any) -> Any:
         return weights.get(id(array), array._data) if isinstance(array, NDArray) else array
@@ -64,7 +62,7 @@ def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], t
     outputs = [run.known[value] for value in recorded.graph.outputs]
     results = [
         outputs[output] if output is not None else stand_in(constant) if argument is None else leaves[argument]
-        for output, argument, constant, *_ in recorded.results
+        for output, argument, constant in recorded.results
     ]
     return _structure.rebuild(recorded.layout, results)
 
@@ -87,30 +85,15 @@ def _record(
     training: bool,
     fill: int,
 ) -> Trace:
-    """Record one call, and take back all that it does."""
-
-    def refuse(obstacle: Remark) -> None:
-        raise HybridizeError(f"torch.export cannot follow the block, because {obstacle.text} ({obstacle.location}).")
-
     vars(state).update({name: value for name, value in modes.items() if name.startswith("np_")})
     leaves = [in_mode(leaf.filled(fill)) if isinstance(leaf, _Blank) else leaf for leaf in examples]
     context = next((leaf.context for leaf in leaves if isinstance(leaf, NDArray)), None)
-    gpus = [context.device_id] if context is not None and context.device_type == "gpu" else []
-    attributes, undo = [(member, dict(vars(member))) for member in block._tree()], Undo()
+    args, kwargs = _structure.rebuild(layout, leaves)
     try:
-        with using(recording=training, training=training, in_block=True, context=context), torch.random.fork_rng(gpus):
-            for _ in range(2):  # the first run in a mode may fill a cache
-                recording = Recording(block, Call(*_structure.rebuild(layout, leaves)), changing, refuse, undo)
-                if not recording.may_settle:
-                    break
-    finally:
-        undo()
-        for member, before in attributes:
-            vars(member).clear()
-            vars(member).update(before)
-    if recording.obstacle is not None:
-        refuse(recording.obstacle)
-    return recording.trace  # type: ignore[return-value]
+        return record(block, args, kwargs, context, training, changing)
+    except Obstacle as obstacle:
+        because = f"because {obstacle.reason} ({obstacle.line})"
+        raise HybridizeError(f"torch.export cannot follow the block, {because}.") from None
 
 
 def _forget_tensors() -> None:

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
-from .._core.modes import not_compilable
 from .._core.sizes import pinned
-from .._core.writes import exposed, overwrite
+from .._core.writes import lent, overwrite
 from .._ops.registry import OPERATORS, AnyTensor, Env, operator
 from ..gluon import HybridBlock, Parameter, ParameterDict
 from ..gluon._parameter import context_list
 from ..ndarray import NDArray, _dispatch, _structure
+from ..ndarray._interceptors import not_compilable
 from ..symbol import Symbol
 from ._arrays import fits_an_array, lend
 
@@ -40,7 +40,7 @@ class _SharedParameter(Parameter):
 
     def _lead_module(self) -> None:
         self._shared, tensor = next(iter(self._arrays.values())), self._tensor
-        tensor.grad, tensor.data = None, exposed(self._shared._data.data.view(tensor.shape))
+        tensor.grad, tensor.data = None, lent(self._shared._data.data.view(tensor.shape))
 
     def _follow_module(self) -> None:
         """The module may have been moved, cast or given other tensors."""

@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from .._core.dtypes import NUMPY_TYPE
 from .._core.errors import ArgumentTypeError, UnsupportedError
 from .._core.modes import using
-from .._core.writes import exposed
+from .._core.writes import lent
 from ..gluon import Block, Parameter, rnn
 from ..ndarray import NDArray, _structure
+from ..ndarray._interceptors import traced_by
 from ..ndarray._numpy import in_mode
 from ..ndarray._tape import Step, for_recording
 from . import _export
@@ -69,7 +70,7 @@ class GluonModule(nn.Module):
             else:
                 with using(in_block=False):
                     links[parameter] = _Link(parameter, parameter.list_data()[0], [])
-                tensor = exposed(links[parameter].array._data.data)
+                tensor = lent(links[parameter].array._data.data)
                 if parameter._differentiable and tensor.is_floating_point():
                     tensor = nn.Parameter(tensor, parameter.grad_req != "null")
             links[parameter].places.append(self._register(name, tensor))
@@ -106,7 +107,7 @@ class GluonModule(nn.Module):
             array = next(iter(link.parameter._arrays.values()), link.array)
             if array is not link.array:
                 link.array, link.tensor.grad = array, None
-                link.tensor.data = exposed(array._data.data)
+                link.tensor.data = lent(array._data.data)
 
     def _lead_block(self) -> None:
         for link in self._links:
@@ -114,7 +115,7 @@ class GluonModule(nn.Module):
                 setattr(owner, name, link.tensor)
             if fits_an_array(link.tensor) and not link.shares(link.tensor):
                 link.array = lend(link.tensor, link.parameter)
-            exposed(link.array._data)
+            lent(link.array._data)
         for member in self.block._tree():
             if isinstance(member, (rnn.RNN, rnn.LSTM, rnn.GRU)):  # they make their first states in this type
                 member._dtype = next(iter(member._reg_params.values())).dtype
@@ -163,7 +164,7 @@ class GluonModule(nn.Module):
             arrays = {id(leaf): in_mode(_as_array(leaf)) for leaf in leaves if isinstance(leaf, Tensor)}
             args, kwargs = _structure.rebuild(layout, [arrays.get(id(leaf), leaf) for leaf in leaves])
             recording = self.training or wants_gradients  # BatchNorm keeps its statistics only while recording
-            with self._borrowed(recording), using(recording=recording, training=self.training, recorder=None):
+            with traced_by(None), self._borrowed(recording), using(recording=recording, training=self.training):
                 result = self.block(*args, **kwargs)
                 return _structure.map_arrays(for_recording if wants_gradients else lambda x: x._data, result)
 

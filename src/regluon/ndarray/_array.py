@@ -14,11 +14,13 @@ from .._core.context import Context, as_context, device_of, synchronize
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.memory import host_copy, untouched_zeros
-from .._core.modes import not_compilable, state
+from .._core.modes import state
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
 from .._ops.registry import OPERATORS
-from . import _mixed, _tape
+from . import _tape
 from ._as_symbol import SymbolQuestions
+from ._interceptors import active, not_compilable
+from ._pending import Pending, WhenNeeded
 
 _RESHAPE, _COPY, _CAST, _DETACH = (OPERATORS[name] for name in ("reshape_view", "_copyto", "Cast", "detach"))
 
@@ -28,9 +30,11 @@ class NDArray(Methods, SymbolQuestions):
 
     # `_data` never needs a gradient and is never rebound. While `_step` is live, `_tracked`
     # is the same memory as torch's tape knows it.
-    __slots__ = ("_data", "_ctx", "_step", "_tracked", "__dict__", "__weakref__")
+    __slots__ = ("_ctx", "_step", "_tracked", "__dict__", "__weakref__")
+    _data: Tensor = WhenNeeded()  # type: ignore[assignment]
     _tracked: Tensor
-    _traced: Any = None  # (a recorder's token, the array's value in its graph)
+    _pending: Pending | None = None  # inside a hybridized call, until it has `_data`
+    _is_weight = False  # a parameter's, so it seldom changes, and what follows from it is worth keeping
     _TRAILING = ("out", "name")
 
     def __init__(self, handle: Tensor, ctx: Any = None, writable: bool = True) -> None:
@@ -44,15 +48,14 @@ class NDArray(Methods, SymbolQuestions):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The size of each axis. In a hybridized block these follow the input from call to call."""
-        if state.recorder is None:
-            return tuple(self._data.shape)
-        shape: tuple[int, ...] = state.recorder.shape_of(self)
-        return shape
+        """The size of each axis."""
+        tracer = active.tracer
+        return tuple(self._data.shape) if tracer is None else tracer.shape_of(self)
 
     @property
     def ndim(self) -> int:
-        return self._data.ndim
+        pending = self._pending
+        return self._data.ndim if pending is None else len(pending[2].shape)
 
     @property
     def size(self) -> int:
@@ -60,7 +63,7 @@ class NDArray(Methods, SymbolQuestions):
 
     @property
     def dtype(self) -> Any:
-        return NUMPY_TYPE[self._data.dtype]
+        return NUMPY_TYPE[_tape.outline(self).dtype]
 
     @property
     def context(self) -> Context:
@@ -93,11 +96,11 @@ class NDArray(Methods, SymbolQuestions):
         return data.view(torch.uint16).numpy().view(BFLOAT16) if data.dtype is torch.bfloat16 else data.numpy()
 
     def _readable(self) -> np.ndarray:
-        return (self.astype("float32") if self._data.dtype is torch.bfloat16 else self).asnumpy()
+        return (self.astype("float32") if _tape.outline(self).dtype is torch.bfloat16 else self).asnumpy()
 
     def asscalar(self) -> Any:
         """The only element, as a NumPy scalar."""
-        if self._data.numel() != 1:
+        if _tape.outline(self).numel() != 1:
             raise ArgumentError(f"Only an array of one element is a scalar, and this has shape {self.shape}.")
         return self._readable().reshape(-1)[0]
 
@@ -107,7 +110,7 @@ class NDArray(Methods, SymbolQuestions):
         return np.asarray(self._readable(), dtype)
 
     def __bool__(self) -> bool:
-        if self._data.numel() > 1:
+        if _tape.outline(self).numel() > 1:
             raise ArgumentError(f"An array of shape {self.shape} is neither true nor false. Reduce it, as with max().")
         not_compilable("it branches on an array's values")
         return bool(self._data.any())
@@ -160,7 +163,7 @@ class NDArray(Methods, SymbolQuestions):
 
     def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> NDArray:
         """A copy with another element type; without `copy`, the array itself if it has that type."""
-        if not copy and as_dtype(dtype) is self._data.dtype:
+        if not copy and as_dtype(dtype) is _tape.outline(self).dtype:
             return self
         result: NDArray = _dispatch.invoke(_CAST, [self], {"dtype": "float32" if dtype is None else dtype}, name=name)
         return result
@@ -191,7 +194,7 @@ class NDArray(Methods, SymbolQuestions):
     def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False, name: str | None = None) -> NDArray:
         """A view with another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from this array."""
         shape = shape_argument(sizes, shape)
-        if type(self) is NDArray and type(shape) is tuple and not (state.recording or state.recorder or reverse):
+        if type(self) is NDArray and type(shape) is tuple and not (state.recording or active.chain or reverse):
             try:
                 if min(shape) > 0:
                     return NDArray(self._data.view(*shape), self._ctx)
@@ -227,7 +230,7 @@ class NDArray(Methods, SymbolQuestions):
         return result
 
     def __getitem__(self, key: Any) -> NDArray:
-        if type(key) is int and type(self) is NDArray and not (state.recording or state.recorder):
+        if type(key) is int and type(self) is NDArray and not (state.recording or active.chain):
             try:
                 row = self._data[key]
                 return NDArray(row if row.ndim or state.np_shape else row.view(1), self._ctx)
@@ -256,7 +259,7 @@ class NDArray(Methods, SymbolQuestions):
 
     def _arithmetic(self, forms: Arithmetic, other: Any, reverse: bool = False) -> Any:
         kind = type(other)
-        if type(self) is NDArray and not state.recording and state.recorder is None and _mixed.policy is None:
+        if type(self) is NDArray and not state.recording and not active.chain:
             data = self._data
             try:
                 if kind is NDArray:
@@ -276,7 +279,7 @@ class NDArray(Methods, SymbolQuestions):
 
     def _in_place(self, sign: str, other: Any) -> Any:
         self._check_writable()
-        if state.recording and isinstance(other, NDArray) and _tape.live_step(other):
+        if state.recording and isinstance(other, NDArray) and _tape.is_recorded(other):
             raise _dispatch.write_refused()
         result = self._arithmetic(ARITHMETIC[sign], other)
         return result if result is NotImplemented else _dispatch.write(self, result)
@@ -329,6 +332,16 @@ class NDArray(Methods, SymbolQuestions):
         """Compute the gradients of this array's sum, or of its product with `out_grad`."""
         _tape.differentiate([self], [out_grad], None, retain_graph, False, train_mode)
 
+    def _compute(self) -> None:
+        """Get the `_data` that the array was made without."""
+        if (pending := self._pending) is not None:
+            pending[0].compute()
+
+    def _adopt(self, other: NDArray) -> None:
+        """Take another array's memory, and its place on the tape."""
+        self._data = other._data
+        self._become(other)
+
     def _become(self, other: NDArray) -> None:
         """Take another array's place on the tape."""
         self._step = other._step
@@ -352,7 +365,7 @@ class NDArray(Methods, SymbolQuestions):
         return self._viewed_as(_numpy.ndarray)
 
     def _viewed_as(self, kind: type[NDArray]) -> NDArray:
-        if state.recorder is None:
+        if active.tracer is None:
             return self._alias(kind)
         view: NDArray = _dispatch.execute(OPERATORS["view"], [self], {}, {}, self._ctx, None, kind)
         return view

@@ -10,7 +10,6 @@ import torch
 
 from .._core.context import CPU
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
-from .._core.modes import not_compilable
 from .._formats import images
 from .._formats.files import Path
 from .._frontend.namespaces import convenience
@@ -18,6 +17,7 @@ from .._ops.attributes import parse_bool, parse_int
 from .._ops.registry import left_out
 from . import _dispatch
 from ._array import NDArray
+from ._interceptors import not_compilable
 from ._numpy import in_mode
 
 

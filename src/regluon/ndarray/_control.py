@@ -1,6 +1,6 @@
 """`contrib.foreach`, `while_loop` and `cond`: loops and branches on arrays' values that a graph can hold.
 
-The functions here take and return flat lists. A compiled graph runs the same ones, with compiled bodies.
+The functions here take and return flat lists. A hybridized call runs the same ones, and compiles their bodies.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,9 +17,8 @@ from .._ops.attributes import parse_int
 from .._ops.registry import OPERATORS, operator
 from . import _dispatch, _structure
 from ._array import NDArray
+from ._interceptors import Turn, active
 from ._numpy import ndarray
-
-Step = Callable[[list[Any]], list[Any]]  # from the rows and the states, the outputs and then the new states
 
 
 @operator("rows", view=True, outputs=lambda attrs: attrs.count, internal=True)
@@ -50,7 +49,7 @@ def _stacked(steps: list[list[NDArray]], length: int) -> list[NDArray]:
     return results
 
 
-def branch_step(branch: Callable[[], Any], layouts: list[Any]) -> Step:
+def branch_step(branch: Callable[[], Any], layouts: list[Any]) -> Turn:
     """A branch of `cond` as a step that gives a flat list. Each run adds its result's layout to `layouts`."""
 
     def run(_: list[Any]) -> list[Any]:
@@ -61,7 +60,7 @@ def branch_step(branch: Callable[[], Any], layouts: list[Any]) -> Step:
     return run
 
 
-def run_foreach(step: Step, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
+def run_foreach(step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
     """The stacked outputs, then the last states."""
     lengths = [len(array) for array in data]
     if not lengths[0] or min(lengths) < lengths[0]:
@@ -77,7 +76,7 @@ def run_foreach(step: Step, data: list[NDArray], states: list[NDArray]) -> list[
     return _stacked(steps, lengths[0]) + states
 
 
-def run_while(test: Step, step: Step, states: list[NDArray], limit: int) -> list[NDArray]:
+def run_while(test: Turn, step: Turn, states: list[NDArray], limit: int) -> list[NDArray]:
     """The stacked outputs, padded with zeros to `limit` rows, then the last states. No step, no outputs."""
     steps: list[list[NDArray]] = []
     while len(steps) < limit and is_true(test(states)[0]):
@@ -97,9 +96,9 @@ def _arrays(what: str, value: Any) -> tuple[list[Any], Any]:
 
 
 def _graph_builder(operand: Any) -> Any:
-    """What makes a node of the loop or branch: that of Symbols, the recorder's, or None."""
+    """What makes a node of the loop or branch: that of Symbols, a tracer's, or None."""
     if isinstance(operand, NDArray):
-        return state.recorder and state.recorder.control
+        return active.tracer and active.tracer.control_flow()
     return operand._F._control if isinstance(operand, Methods) else None
 
 
@@ -142,7 +141,7 @@ def foreach(F: Any, body: Callable[..., Any], data: Any, init_states: Any, name:
         raise ArgumentError("foreach: data must hold at least one array.")
     step = _Body("foreach", lambda rows, states: body(_structure.rebuild(layout, rows), states), init_states)
     if builder := _graph_builder(arrays[0]):
-        return step.nested(builder.foreach(step, arrays, step.states, [body]))
+        return step.nested(builder.foreach(step, arrays, step.states))
     return step.nested(run_foreach(step, arrays, step.states))
 
 
@@ -175,7 +174,7 @@ def while_loop(
         return [cond(*spread(_structure.rebuild(layout, states)))]
 
     if builder := _graph_builder(step.states[0]):
-        return step.nested(builder.while_loop(test, step, step.states, limit, [cond, func]))
+        return step.nested(builder.while_loop(test, step, step.states, limit))
     return step.nested(run_while(test, step, step.states, parse_int(limit)))
 
 

@@ -10,11 +10,11 @@ import torch
 from .._core.context import Context, as_context, device_of
 from .._core.dtypes import BFLOAT16, as_dtype
 from .._core.errors import ArgumentTypeError
-from .._core.modes import state
 from .._core.sizes import pinned
 from .._ops.registry import OPERATORS
 from . import _dispatch, _numpy
 from ._array import NDArray, from_numpy_copy
+from ._interceptors import active
 
 _NEAREST = {"int16": "int32", "uint16": "int32", "uint32": "int64", "uint64": "int64"}  # for dtypes that MXNet lacks
 
@@ -54,7 +54,7 @@ def _from_data(source_array: Any, kind: torch.dtype, context: Context, result: t
             f"{'nd' if result is NDArray else 'np'}.array takes numbers, in nested lists of equal length or in an "
             f"array. Got a {type(source_array).__name__}: {str(error).split('. ')[0]}."
         ) from None
-    if state.recorder is not None:
+    if active.tracer is not None and active.tracer.keeps_literals:
         return _dispatch.invoke(
             OPERATORS["constant" if result is NDArray else "_np_constant"], [], {"value": tensor}, context, None, result
         )

@@ -1,4 +1,4 @@
-"""Runs operators on NDArrays. Everything that computes comes through here, so the recorder sees it all."""
+"""Runs operators on NDArrays. Everything that computes comes through here, so interceptors see it all."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ from torch import Tensor
 from .._core.context import Context, as_context, current_context, device_of
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
 from .._core.modes import state
-from .._core.sizes import hint, pinned
+from .._core.sizes import hint
 from .._frontend.binding import arrange, bind
-from .._ops.batch_norm import as_recorded
 from .._ops.failures import check_dtypes, explained
 from .._ops.registry import OPERATORS, Env, Operator, as_output
-from . import _mixed, _unsized
+from . import _unsized
 from ._array import NDArray
+from ._interceptors import Chain, OpCall, Stage, active, installed
 from ._numpy import ndarray
-from ._tape import Step, live_step
+from ._tape import Step, is_recorded, live_step, outline
 
 _ASSIGN, _DETACH = OPERATORS["assign"], OPERATORS["detach"]
 _ANNOTATIONS = ("attr", "lr_mult", "wd_mult", "__layout__")  # they describe a symbol's node, and mean nothing here
@@ -67,8 +67,9 @@ def _write_results(op: Operator, result: Any, targets: list[NDArray]) -> None:
     if len(results) != len(targets):
         raise ArgumentError(f"{op.name} has {len(results)} outputs, but out holds {len(targets)}.")
     for source, target in zip(results, targets, strict=True):
-        if source._data.dtype is not target._data.dtype and op.name != "_copyto" and _mixed.policy is None:
-            raise explained(op, ArgumentTypeError("out must have the result's dtype."), [source._data, target._data])
+        made, wanted = outline(source), outline(target)
+        if made.dtype is not wanted.dtype and op.name != "_copyto" and installed(Stage.CONVERSION) is None:
+            raise explained(op, ArgumentTypeError("out must have the result's dtype."), [made, wanted])
     for source, target in zip(results, targets, strict=True):
         write(target, source)
 
@@ -85,12 +86,8 @@ def invoke(
 
     They are of the class `kind`, or of NumPy mode if an input is.
     """
-    recorder = state.recorder
-    if recorder is None:
-        attrs = op.parse(given)
-    else:
-        given = {key: pinned(value) if key in op.fixed or op.opaque else value for key, value in given.items()}
-        attrs = op.parse({key: hint(value) for key, value in given.items()})
+    tracer = active.tracer
+    attrs = op.parse(given) if tracer is None else tracer.parse(op, given)
     if op.uses or op.variadic or len(inputs) != op.required_inputs or not all(type(x) is NDArray for x in inputs):
         if (sparse := _first_sparse(inputs)) is not None:
             return sparse._invoke(op, inputs, given, ctx, name)
@@ -108,14 +105,14 @@ def invoke(
     if op.unsized and _unsized.is_open(given.get("shape")):
         if state.np_shape and given.get("shape") == ():
             return invoke(OPERATORS["_np_getitem"], [invoke(op, (), {**given, "shape": 1}, ctx, name)], {"key": (0,)})
-        return _unsized.created(given, attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
+        return _unsized.created(given, attrs, ctx, lambda sized: _create(op, sized, ctx, name))
     if not inputs and attrs.get("infer_range") and attrs.get("stop") is None:
-        return _unsized.open_range(attrs, ctx, lambda sized: _run(op, (), sized, ctx, name))
+        return _unsized.open_range(attrs, ctx, lambda sized: _create(op, sized, ctx, name))
     return execute(op, inputs, attrs, given, ctx, name, kind)
 
 
 def run_for_effect(op: Operator, inputs: Sequence[NDArray], given: dict[str, Any]) -> None:
-    """`invoke`, for an operator without outputs on dense arrays, while nothing is being recorded."""
+    """`invoke`, for an operator without outputs on dense arrays, off the tape and with no interceptor."""
     tensors, attrs = [x._data for x in inputs], op.parse(given)
     try:
         op.fn(*tensors, **attrs)
@@ -128,8 +125,8 @@ def invoke_one(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context
     return result
 
 
-def _run(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context, name: str | None) -> Any:
-    return execute(op, inputs, op.parse({key: hint(value) for key, value in given.items()}), given, ctx, name)
+def _create(op: Operator, given: dict[str, Any], ctx: Context, name: str | None) -> Any:
+    return execute(op, (), op.parse({key: hint(value) for key, value in given.items()}), given, ctx, name)
 
 
 def execute(
@@ -141,14 +138,24 @@ def execute(
     name: str | None,
     kind: type[NDArray] = NDArray,
 ) -> Any:
-    if _mixed.policy is not None:
-        inputs = _mixed.converted(op, inputs, attrs, execute)
+    """Run an operator whose inputs are dense and in place, and whose attributes are parsed."""
+    chain = active.chain
+    if chain:
+        outputs = chain[0].apply(OpCall(op, inputs, attrs, given, ctx, name, kind), chain[1:])
+    else:
+        outputs = _compute(op, inputs, attrs, ctx, kind)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def proceed(call: OpCall, rest: Chain) -> list[NDArray]:
+    """Hand a call to the next interceptor or, after the last, to its kernel."""
+    return rest[0].apply(call, rest[1:]) if rest else _compute(call.op, call.inputs, call.attrs, call.ctx, call.kind)
+
+
+def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, kind: type[NDArray]) -> list[NDArray]:
     recording = state.recording
     tensors: list[Any] = [None if x is None else x._data for x in inputs]
     parents = []
-    if (op.writes or op.aux or op.opaque) and state.recorder is not None:
-        op = as_recorded(op, attrs, state.training)
-        state.recorder.control.before(op, inputs)
     if recording and op is not _DETACH:
         for position, x in enumerate(inputs):
             if x is not None and (step := live_step(x)):
@@ -165,8 +172,6 @@ def execute(
             result = op.fn(*tensors, **attrs)
         raw = [as_output(op, t, tensors) for t in ((result,) if isinstance(result, Tensor) else result)]
     except Exception as error:
-        if state.recorder is not None:
-            state.recorder.failed()
         raise explained(op, error, tensors) from None
     if parents:
         step, outputs = Step(parents), [kind(tensor.detach(), ctx) for tensor in raw]
@@ -174,9 +179,7 @@ def execute(
             output._step, output._tracked = step, tensor
     else:
         outputs = [kind(tensor, ctx) for tensor in raw]
-    if state.recorder is not None:
-        state.recorder.record(op, inputs, attrs, given, outputs, ctx, name)
-    return outputs[0] if len(outputs) == 1 else outputs
+    return outputs
 
 
 def _missing_input(op: Operator, name: str, inputs: Inputs, attrs: dict[str, Any]) -> MXNetError:
@@ -189,7 +192,7 @@ def _missing_input(op: Operator, name: str, inputs: Inputs, attrs: dict[str, Any
 
 def write(target: NDArray, source: NDArray, broadcast: bool = False) -> NDArray:
     """Overwrite a whole array. While recording, a fresh target takes the source's place on the tape."""
-    if state.recording and live_step(target):
+    if state.recording and is_recorded(target):
         raise write_refused()
     result = invoke(_ASSIGN, [target, source], {"broadcast": True} if broadcast else {})
     if result._step is not None:

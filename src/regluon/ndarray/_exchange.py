@@ -12,9 +12,9 @@ from torch.utils import dlpack as torch_dlpack
 from .._core.context import CPU, Context, context_of
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype, name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
-from .._core.modes import not_compilable
 from .._core.writes import exposed
 from ._array import NDArray, from_numpy_copy
+from ._interceptors import not_compilable
 
 _SHARING = "it shares an array's memory with another library"
 

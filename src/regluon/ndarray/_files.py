@@ -8,10 +8,10 @@ from typing import Any
 
 from .._core.context import CPU
 from .._core.errors import ArgumentError
-from .._core.modes import not_compilable
 from .._formats import params
 from .._formats.files import Path, reading, writing
 from ._array import NDArray
+from ._interceptors import not_compilable
 from .sparse._arrays import contents_of, wrap
 
 Arrays = list[NDArray] | dict[str, NDArray]

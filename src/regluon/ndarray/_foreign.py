@@ -13,6 +13,7 @@ from .._core.errors import ArgumentError
 from .._core.modes import using
 from .._core.writes import own_copy
 from ._array import NDArray
+from ._interceptors import traced_by
 from ._numpy import in_mode
 
 Code = Callable[[list[NDArray]], Sequence[Any]]
@@ -20,7 +21,7 @@ Code = Callable[[list[NDArray]], Sequence[Any]]
 
 def _call(code: Code, tensors: Sequence[Tensor], ctx: Context, **modes: bool) -> list[Any]:
     # Torch switches its tape off inside a Function, but the user's code may record for itself.
-    with using(recording=False, recorder=None, context=ctx, **modes), torch.enable_grad():
+    with traced_by(None), using(recording=False, context=ctx, **modes), torch.enable_grad():
         results = code([in_mode(NDArray(tensor.detach().contiguous(), ctx)) for tensor in tensors])
     # Copies, because the user's code may keep a buffer and fill it again on its next call.
     return [None if result is None else own_copy(result._data) for result in results]

@@ -16,6 +16,7 @@ from .._ops.registry import OPERATORS
 from . import _dispatch, _numpy
 from ._array import NDArray
 from ._creation import array, numpy_array
+from ._tape import outline
 
 _GET, _NUMPY_GET, _PUT, _FILL = (OPERATORS[name] for name in ("getitem", "_np_getitem", "setitem", "setitem_scalar"))
 _POSITIONS = OPERATORS["_np_mask_positions"]
@@ -61,7 +62,7 @@ def _numpy_entry(entry: Any, ctx: Any) -> Any:
 
 
 def _mask_rank(entry: Any) -> int | None:
-    return entry.ndim if isinstance(entry, NDArray) and entry._data.dtype is torch.bool else None
+    return entry.ndim if isinstance(entry, NDArray) and outline(entry).dtype is torch.bool else None
 
 
 def _without_masks(target: NDArray, key: Any) -> tuple[NDArray, Any]:
@@ -95,8 +96,6 @@ def get(source: NDArray, key: Any) -> NDArray:
     entries, arrays = _encode(key, source)
     if isinstance(key, slice) and _takes_all(entries[0]) and source.ndim:
         return source
-    if state.recorder is not None:
-        state.recorder.indexing(source, key)
     return _dispatch.invoke_one(
         _NUMPY_GET if state.np_shape or type(source) is _numpy.ndarray else _GET, [source, *arrays], {"key": entries}
     )

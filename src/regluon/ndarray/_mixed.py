@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
 from .._core.modes import state
 from .._ops.registry import OPERATORS, Operator
+from ._array import NDArray
+from ._dispatch import proceed
+from ._interceptors import Chain, OpCall
+from ._tape import outline
 
 HALVES = (torch.float16, torch.bfloat16)
 _CAST, _SCALE = OPERATORS["amp_cast"], OPERATORS["follow_loss_scale"]
@@ -31,8 +35,19 @@ class Policy:
             return torch.float32
         return self.dtype if op in self.narrow else None
 
+    def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
+        """The conversions are operators themselves, so the tape, compiled graphs and exported files all have them."""
 
-policy: Policy | None = None  # for the whole process
+        def through(op: Operator, x: Any, **attrs: Any) -> NDArray:
+            return proceed(OpCall(op, [x], attrs, attrs, x._ctx, None, type(x)), rest)[0]
+
+        inputs = list(call.inputs)
+        dtypes = [None if x is None else outline(x).dtype for x in inputs]
+        for position, dtype in conversions(self, call.op, call.attrs, dtypes).items():
+            inputs[position] = through(_CAST, inputs[position], dtype=dtype)
+        if call.op in self.heads and state.recording:
+            inputs[0] = through(_SCALE, inputs[0])
+        return proceed(replace(call, inputs=inputs), rest)
 
 
 def conversions(rules: Policy, op: Operator, attrs: Mapping[str, Any], dtypes: Sequence[Any]) -> dict[int, torch.dtype]:
@@ -55,18 +70,3 @@ def conversions(rules: Policy, op: Operator, attrs: Mapping[str, Any], dtypes: S
             return {}
         wanted = torch.float32
     return {at: wanted for at, dtype in floats.items() if dtype is not wanted and (dtype in HALVES or wanted in HALVES)}
-
-
-def converted(op: Operator, inputs: Sequence[Any], attrs: Mapping[str, Any], execute: Callable[..., Any]) -> list[Any]:
-    """The conversions are operators themselves, so the tape, compiled graphs and exported files all have them."""
-    rules, inputs = policy, list(inputs)
-    if rules is None:
-        return inputs
-    for position, dtype in conversions(
-        rules, op, attrs, [None if x is None else x._data.dtype for x in inputs]
-    ).items():
-        x, cast = inputs[position], {"dtype": dtype}
-        inputs[position] = execute(_CAST, [x], cast, cast, x._ctx, None, type(x))
-    if op in rules.heads and state.recording:
-        inputs[0] = execute(_SCALE, inputs[:1], {}, {}, inputs[0]._ctx, None, type(inputs[0]))
-    return inputs

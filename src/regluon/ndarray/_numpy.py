@@ -16,8 +16,9 @@ from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import state
 from .._frontend.methods import ARITHMETIC, shape_argument
 from .._frontend.numpy_methods import SIGNS, NumpyMethods, check_cast_options, check_order, functions
-from . import _mixed, _tape
+from . import _tape
 from ._array import NDArray
+from ._interceptors import active
 
 _DTYPES = {dtype: np.dtype(numpy_type) for dtype, numpy_type in NUMPY_TYPE.items()}
 
@@ -30,11 +31,11 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 
     @property
     def dtype(self) -> Any:
-        return _DTYPES[self._data.dtype]
+        return _DTYPES[_tape.outline(self).dtype]
 
     @property
     def itemsize(self) -> int:
-        return self._data.itemsize
+        return _tape.outline(self).itemsize
 
     @property
     def nbytes(self) -> int:
@@ -61,7 +62,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 
     def item(self, *args: Any) -> Any:
         """One element, as a Python number."""
-        if not args and self._data.numel() != 1:
+        if not args and _tape.outline(self).numel() != 1:
             raise ArgumentError(f"Only an array of one element is a scalar, and this has shape {self.shape}.")
         return self._readable().item(*args)
 
@@ -129,7 +130,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         self[...] = functions().sort(self, axis, kind, order)
 
     def __getitem__(self, key: Any) -> Any:
-        if type(key) is int and not (state.recording or state.recorder):
+        if type(key) is int and not (state.recording or active.chain):
             try:
                 return ndarray(self._data[key], self._ctx)
             except (IndexError, ValueError):
@@ -151,14 +152,14 @@ def _quick(sign: str, reverse: bool) -> Callable[[ndarray, Any], Any]:
     with_array, with_number = forms.broadcast, forms.reverse if reverse else forms.scalar
 
     def method(self: ndarray, other: Any) -> Any:
-        data, kind = self._data, type(other)
+        quiet = not state.recording and not active.chain
+        data, kind = self._data if quiet else _tape.outline(self), type(other)
         if data.is_floating_point():
-            quiet = not state.recording and state.recorder is None and _mixed.policy is None
             if kind is float or kind is int:
                 if quiet:
                     return ndarray(with_number.fn(data, scalar=other), self._ctx)
                 return _dispatch.execute(with_number, (self,), {"scalar": other}, {}, self._ctx, None, ndarray)
-            if kind is ndarray and data.dtype is other._data.dtype and not reverse:
+            if kind is ndarray and data.dtype is _tape.outline(other).dtype and not reverse:
                 if quiet:
                     try:
                         return ndarray(with_array.fn(data, other._data), self._ctx)
@@ -173,12 +174,12 @@ def _quick(sign: str, reverse: bool) -> Callable[[ndarray, Any], Any]:
 def _in_place(sign: str) -> Callable[[ndarray, Any], Any]:
     def method(self: ndarray, other: Any) -> Any:
         self._check_writable()
-        if state.recording and isinstance(other, NDArray) and _tape.live_step(other):
+        if state.recording and isinstance(other, NDArray) and _tape.is_recorded(other):
             raise _dispatch.write_refused()
         result = getattr(self, f"__{sign}__")(other)
         if result is NotImplemented:
             return result
-        if not torch.can_cast(result._data.dtype, self._data.dtype):
+        if not torch.can_cast(_tape.outline(result).dtype, _tape.outline(self).dtype):
             raise ArgumentTypeError(
                 f"The result is {result.dtype}, which cannot be written into an array of {self.dtype}. "
                 "Make a new array, as in x = x / y."

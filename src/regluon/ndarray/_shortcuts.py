@@ -15,8 +15,9 @@ from .._core.modes import state
 from .._frontend.binding import arrange, bind
 from .._ops.failures import explained
 from .._ops.registry import Env, Operator, as_output
-from . import _dispatch, _mixed
+from . import _dispatch
 from ._array import NDArray
+from ._interceptors import active
 from ._numpy import ndarray
 
 _MOST_PLANS = 256
@@ -43,10 +44,13 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
         return _dispatch.execute(op, args, attrs, attrs, args[0]._ctx, None, type(args[0]))
 
     def function(*args: Any, **kwargs: Any) -> Any:
-        if state.recorder is not None or not args:
+        if not args:
             return _dispatch.call(op, args, kwargs)
+        if active.chain:
+            tracer = active.tracer
+            return _dispatch.call(op, args, kwargs) if tracer and tracer.verbatim else remembered(args, kwargs)
         first, count = args[0], len(args)
-        if state.recording or type(first) is not kind or not single or count > 2 or _mixed.policy is not None:
+        if state.recording or type(first) is not kind or not single or count > 2:
             return remembered(args, kwargs)
         # One or two arrays, off the tape: the dispatcher's work, written out, since each call costs a tenth more.
         data = first._data

@@ -16,8 +16,9 @@ from torch import Tensor
 from .._core import torch_private
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
-from .._core.modes import not_compilable, state
-from .._core.writes import written
+from .._core.modes import state
+from .._core.writes import will_write, written
+from ._interceptors import not_compilable
 
 if TYPE_CHECKING:
     from ._array import NDArray
@@ -53,13 +54,22 @@ def live_step(array: NDArray) -> Step | None:
     return step if step is not None and step.parents is not None else None
 
 
+def is_recorded(array: NDArray) -> bool:
+    """Whether an array is on the tape. For one that is pending, only computing it tells."""
+    if array._pending is not None:
+        array._compute()
+    return live_step(array) is not None
+
+
 def for_recording(array: NDArray) -> Tensor:
     """The tensor that a recorded operator gets."""
     return array._tracked if live_step(array) else array._data
 
 
 def outline(array: NDArray) -> Tensor:
-    """A tensor of the array's shape, dtype and device. It costs nothing, where a sparse array's `_data` is a copy."""
+    """A tensor of the array's shape, dtype and device. It costs nothing, where `_data` may mean work."""
+    if (pending := array._pending) is not None:
+        return pending[2].blank
     return array._data if array.stype == "default" else array._outline()
 
 
@@ -68,6 +78,8 @@ def make_leaf(array: NDArray, grad: NDArray, req: str) -> None:
     not_compilable("it calls attach_grad()")
     if req not in GRAD_REQS:
         raise ArgumentError(f"grad_req must be 'write', 'add' or 'null', got {req!r}.")
+    if array._pending is not None:  # in another thread's call
+        array._compute()
     tensor = outline(array)
     if req != "null" and not tensor.is_floating_point():
         kind = name_of(tensor.dtype)
@@ -83,6 +95,8 @@ def make_leaf(array: NDArray, grad: NDArray, req: str) -> None:
 def _walk(heads: Sequence[NDArray]) -> list[Step]:
     found: dict[Step, None] = {}
     for head in heads:
+        if head._pending is not None:  # in another thread's call
+            head._compute()
         if head._step is None:
             raise MXNetError(
                 "Cannot differentiate an array that was not recorded. Compute it inside `with autograd.record():`, "
@@ -167,13 +181,14 @@ def _reached(variables: Sequence[NDArray], steps: set[Step]) -> list[Tensor]:
 
 def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
     """A gradient is None where none flows, and one of torch's sparse tensors where it has only some rows."""
-    buffers = []
+    buffers = [leaf.grad._data for leaf in leaves if leaf.grad.stype == "default"]
+    will_write(*buffers)
     for leaf, grad in zip(leaves, grads, strict=True):
         leaf.fresh = True
         if leaf.grad.stype != "default":
             leaf.grad._receive(grad, leaf.req == "add")
             continue
-        buffers.append(buffer := leaf.grad._data.data)
+        buffer = leaf.grad._data.data
         if leaf.req == "add":
             if grad is not None:
                 buffer.add_(grad.to(buffer) if grad.is_sparse else grad)

@@ -12,11 +12,11 @@ from typing import Any
 from .._core.context import Context
 from .._core.dtypes import NUMPY_TYPE, as_dtype
 from .._core.errors import ArgumentError
-from .._core.modes import state
 from .._core.sizes import hint
 from .._ops.attributes import parse_shape
 from .._ops.registry import Operator
 from ._array import NDArray
+from ._interceptors import active
 
 Pattern = tuple[Any, ...]  # a shape with 0 for each open size; empty if even the rank is open
 
@@ -42,22 +42,22 @@ class Unsized(NDArray):
     def dtype(self) -> Any:
         return self._dtype or self._sized().dtype
 
-    def __getattr__(self, name: str) -> Any:
-        if name != "_data":
-            raise AttributeError(f"NDArray has no attribute {name!r}.")
-        return self._sized()._data
+    def _compute(self) -> None:
+        self._sized()._compute()
 
     def _sized(self, wanted: Sequence[Any] = ()) -> NDArray:
         """Take the open sizes from `wanted`. Those that it does not give are really 0."""
-        if state.recorder is not None:
-            state.recorder.control.irreversible()
-        made = self._make(_filled(self._pattern, wanted))
-        self._data = made._data
-        self._become(made)
-        del self._pattern, self._dtype, self._make
-        self.__class__ = type(made)  # type: ignore[assignment]
-        if state.recorder is not None:
-            state.recorder.same_array(self, made)
+
+        def make() -> NDArray:
+            made = self._make(_filled(self._pattern, wanted))
+            del self._pattern, self._dtype, self._make
+            self.__class__ = type(made)  # type: ignore[assignment]
+            return made
+
+        if active.tracer is None:
+            self._adopt(make())
+        else:
+            active.tracer.size(self, make)
         return self
 
 

@@ -14,7 +14,8 @@ from .._core.modes import state
 from .._core.sizes import pinned
 from .._ops.numpy.arithmetic import FORMS
 from .._ops.registry import OPERATORS, Operator, as_output
-from ..ndarray import NDArray, _creation, _dispatch, _mixed
+from ..ndarray import NDArray, _creation, _dispatch
+from ..ndarray._interceptors import active
 from ..ndarray._numpy import ndarray
 from ..symbol import Symbol, _build
 from ..util import check_ufunc_options
@@ -24,7 +25,7 @@ _INTEGERS = (int, np.integer, np.bool_)
 
 
 def is_number(value: Any) -> bool:
-    """True also of a size in a hybridized block."""
+    """True also of a size in a block that is being exported."""
     return isinstance(value, NUMBERS)
 
 
@@ -46,7 +47,7 @@ def run(name: str, /, *inputs: Any, out: Any = None, ctx: Any = None, **attrs: A
     An attribute that is None takes its default, unless the operator gives None a meaning.
     """
     op = OPERATORS[name]
-    if state.recorder is None and out is None and ctx is None and inputs and op.numpy:
+    if not active.chain and out is None and ctx is None and inputs and op.numpy:
         for x in inputs:
             if type(x) is not ndarray:
                 break
@@ -64,7 +65,7 @@ def run(name: str, /, *inputs: Any, out: Any = None, ctx: Any = None, **attrs: A
 
 def _directly(op: Operator, inputs: tuple[ndarray, ...], attrs: dict[str, Any]) -> Any:
     """For a small array the dispatcher's bookkeeping costs more than the kernel, and off the tape little is needed."""
-    if not state.recording and op.outputs == 1 and not (op.takes_env or op.writes or _mixed.policy):
+    if not state.recording and op.outputs == 1 and not (op.takes_env or op.writes):
         tensors = [x._data for x in inputs]
         try:
             return ndarray(as_output(op, op.fn(*tensors, **attrs), tensors), inputs[0]._ctx)
@@ -106,7 +107,7 @@ def unary(name: str, operator: str | None = None) -> Callable[..., Any]:
     def ufunc(x: Any, out: Any = None, **kwargs: Any) -> Any:
         if kwargs:
             check_ufunc_options(name, kwargs)
-        if bare and type(x) is ndarray and out is None and not (state.recording or state.recorder or _mixed.policy):
+        if bare and type(x) is ndarray and out is None and not (state.recording or active.chain):
             try:
                 return ndarray(op.fn(x._data), x._ctx)
             except (RuntimeError, TypeError):

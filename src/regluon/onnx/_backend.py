@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._compiler.backends import Unfit
-from .._compiler.effects import draws, memory_root, written_by
+from .._compiler.effects import memory_root, written_by
 from .._core.errors import MXNetError
 from .._core.lazy import optional
 from .._core.writes import Watch
@@ -27,14 +27,12 @@ def check() -> None:
 
 def _obstacle(graph: Graph) -> str | None:
     values = [value for node in graph.nodes for value in node.outputs if value.shape is not None]
-    if any(map(draws, graph.nodes)):
-        return "it would draw other random numbers"
     if any(value.dtype is torch.float64 for value in values):
         return "it lacks many operators in float64"
     if any(value.ctx.device_type == "gpu" for value in values):
         return "regluon uses it on the CPU only"
-    if any(value.shape is None or memory_root(value) is not value for value in graph.outputs):
-        return "the block returns a view or a size"
+    if any(memory_root(value) is not value for value in graph.outputs):
+        return "the block returns a view"
     return None
 
 
@@ -77,5 +75,5 @@ class Runner:
         session = self._session(captured, [getattr(x, "shape", None) for x in inputs] != self._recorded)
         try:
             return list(map(torch.from_numpy, session.run(None, dict(zip(self._names, arrays, strict=True)))))
-        except Exception:  # its errors share no base. A guard, or a wrong input, which regluon's own code explains
+        except Exception:  # its errors share no base. regluon's own code then serves
             return None

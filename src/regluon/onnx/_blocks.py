@@ -11,17 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._core.errors import ArgumentError, ArgumentTypeError, HybridizeError
+from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import using
+from .._export.recording import Trace, record
 from .._formats.files import Path
 from .._graph import VARIABLE, Node
-from .._hybrid.call import Call
-from .._hybrid.control import Undo
-from .._hybrid.recorder import Remark
-from .._hybrid.trace import Trace
-from .._hybrid.tracing import Recording
 from ..gluon import Block
 from ..ndarray import NDArray, _structure, array
+from ..ndarray._interceptors import traced_by
 from ._convert import Pattern, model_of
 from ._files import save
 from ._library import library
@@ -37,7 +34,7 @@ def export_block(
 ) -> str:
     """Write what a block computes in predict mode as an ONNX file, and return the file's name.
 
-    The block runs once or twice on the example inputs. The arrays among them become the model's inputs, in order.
+    The block runs two or three times on the example inputs. The arrays among them become the model's inputs, in order.
     With `dynamic`, the model takes any sizes that the block takes, and without it only those of the examples.
     It may also be a shape for each array, with None or a name for each axis that is open.
     """
@@ -61,9 +58,9 @@ def model_for(block: Any, examples: Any, dynamic: Any, input_names: Any, output_
             "export_block needs example inputs, as in export_block(net, path, mx.nd.ones((1, 3, 32, 32)))."
         )
     patterns = dynamic if isinstance(dynamic, bool) else checked_patterns(dynamic, [x.shape for x in arrays])
-    trace = _recorded(block, Call(tuple(_structure.rebuild(layout, leaves)), {}), arrays[0].context)
+    trace = _recorded(block, tuple(_structure.rebuild(layout, leaves)), arrays[0].context)
     graph, captured = replace(trace.graph, captured=list(trace.graph.captured), outputs=[]), list(trace.captured)
-    for output, argument, constant, *_ in trace.results:
+    for output, argument, constant in trace.results:
         if output is not None:
             graph.outputs.append(trace.graph.outputs[output])
         elif argument is not None:
@@ -125,27 +122,8 @@ def checked_patterns(given: Any, shapes: Sequence[Sequence[int]]) -> list[Patter
     return [[None if entry == -1 else entry for entry in pattern] for pattern in patterns]
 
 
-def _recorded(block: Any, call: Call, ctx: Any) -> Trace:
-    """Record a call in predict mode, and take back its writes and its random draws."""
-
-    def refusal(obstacle: Any) -> HybridizeError:
-        return HybridizeError(f"The block cannot be exported, because {obstacle.text} ({obstacle.location}).")
-
-    def refuse(obstacle: Remark) -> None:
-        raise refusal(obstacle)
-
-    undo = Undo()
-    try:
-        with using(recording=False, training=False, recorder=None, in_block=True, context=ctx):
-            if any(param._deferred_init for param in block.collect_params().values()):
-                block.forward(*call.args)
-            with torch.random.fork_rng([ctx.device_id] if ctx.device_type == "gpu" else []):
-                for _ in range(2):  # the first run may fill a cache
-                    recording = Recording(block, call, (), refuse, undo)
-                    if not recording.may_settle:
-                        break
-    finally:
-        undo()
-    if recording.trace is None:
-        raise refusal(recording.obstacle)
-    return recording.trace
+def _recorded(block: Any, args: tuple[Any, ...], ctx: Any) -> Trace:
+    if any(param._deferred_init for param in block.collect_params().values()):
+        with traced_by(None), using(recording=False, training=False, in_block=True, context=ctx):
+            block.forward(*args)
+    return record(block, args, {}, ctx)

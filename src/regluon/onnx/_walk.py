@@ -6,10 +6,10 @@ import operator
 from typing import Any
 
 from .._compiler.effects import written_by
-from .._compiler.numbers import NUMBER_OPS
 from .._core.errors import MXNetError, UnsupportedError, user_location
+from .._export.control import CONTROL
+from .._export.numbers import NUMBER_OPS
 from .._graph import Graph, Node, Value, substituted, values_in
-from .._hybrid.control import CONTROL
 from .._ops.registry import OPERATORS
 from . import _control, _conversions  # noqa: F401  (the second fills the table)
 from ._arrays import reshape

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._compiler.effects import written_by
 from .._core.errors import UnsupportedError
+from .._export.control import CONTROL
 from .._graph import Node, Value, substituted, values_in
-from .._hybrid.control import CONTROL
 from .._ops.brackets import ARRAY, spelled_out
 from .._ops.registry import OPERATORS
 from ._arrays import reshape

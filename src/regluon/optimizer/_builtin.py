@@ -9,6 +9,7 @@ from .._core import modes
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _dispatch
+from ..ndarray._interceptors import active
 from ..ndarray._tape import outline
 from ..ndarray.sparse._forms import densified, warn_once
 from ..ndarray.sparse._updates import Rows, counts_as_row_sparse, in_full
@@ -147,7 +148,7 @@ class Builtin(Optimizer):
                 arrays[place::count] = rows.of(weight), rows.grad, *map(rows.of, states)
             else:
                 arrays[place::count] = in_full(weight), self._dense_gradient(grad), *map(in_full, states)
-        if modes.state.recording or modes.state.recorder is not None:
+        if modes.state.recording or active.chain:
             _dispatch.invoke(OPERATORS[operator], arrays, attrs)
         else:  # for a small model the dispatcher's work on each array would cost more than the step
             _dispatch.run_for_effect(OPERATORS[operator], arrays, attrs)

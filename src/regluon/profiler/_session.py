@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import functools
 import json
 import os
 import sys
@@ -11,16 +10,21 @@ import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from .._compiler import codegen
-from .._compiler.numbers import NUMBER_OPS
 from .._core.context import SHAPES_ONLY
 from .._core.modes import state
-from .._ops.registry import LISTENERS, OPERATORS, Operator
+from .._graph import Origin
+from .._ops.registry import Operator
+from ..ndarray import NDArray
+from ..ndarray._dispatch import proceed
+from ..ndarray._interceptors import Chain, OpCall, Stage, install
+from ..ndarray._tape import outline
 from ._statistics import Statistics
 
 TraceEvent = dict[str, Any]  # in the format of a Chrome trace, with times in microseconds
@@ -30,6 +34,7 @@ _MARK = "regluon::"
 _FAMILIAR = {
     "fused_convolution": "Convolution",
     "pointwise_convolution": "Convolution",
+    "dropout_mask": "Dropout",
     "reshape_view": "Reshape",
     "getitem": "slice",
     "setitem": "_slice_assign",
@@ -46,18 +51,12 @@ def now() -> float:
     return (_EPOCH + time.perf_counter_ns()) / 1000
 
 
-class _Depth(threading.local):
-    inside = False  # one operator may call another's function
-
-
 class Session:
     def __init__(self) -> None:
         self.events: list[TraceEvent] = []
         self.statistics = Statistics()
         self.modes = {"imperative": True, "symbolic": True}
         self._torch: Any = None
-        self._kernels: dict[Operator, Callable[..., Any]] = {}
-        self._depth = _Depth()
         self._lock = threading.Lock()
 
     @property
@@ -80,52 +79,50 @@ class Session:
             with warnings.catch_warnings(action="ignore"):  # of schedules, which are not used here
                 profile.start()
             self._torch = profile
-            for op in set(OPERATORS.values()):
-                self._wrap(op)
-            LISTENERS.append(self._wrap)
-            codegen.rebind_kernels()
+            install(Stage.TIMING, self)
+            codegen.wrap_kernels(self._timed_kernel)
 
     def stop(self) -> None:
         if self.active:
             profile, self._torch = self._torch, None
-            LISTENERS.remove(self._wrap)
-            while self._kernels:
-                op, kernel = self._kernels.popitem()
-                op.fn = kernel
-            codegen.rebind_kernels()
+            install(Stage.TIMING, None)
+            codegen.wrap_kernels(None)
             profile.stop()
             with tempfile.TemporaryDirectory() as folder:
                 profile.export_chrome_trace(path := os.path.join(folder, "trace.json"))
                 with open(path, errors="replace") as file:
                     self._absorb(json.load(file, strict=False))
 
-    def _wrap(self, op: Operator) -> None:
-        if op.name in NUMBER_OPS:
-            return
-        kernel, depth = self._kernels.setdefault(op, op.fn), self._depth
+    def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
+        """Time an imperative operator."""
+        if not self.modes["imperative"] or state.context is SHAPES_ONLY:
+            return proceed(call, rest)
+        name = str(call.attrs["op_type"]) if call.op.name == "Custom" else call.op.name
+        with self._timing(name, [outline(x) for x in call.inputs if x is not None], None):
+            return proceed(call, rest)
 
-        @functools.wraps(kernel)
+    def _timed_kernel(self, op: Operator) -> Callable[..., Any]:
+        """What compiled code calls in place of an operator's function."""
+
         def timed(*inputs: Any, **attrs: Any) -> Any:
             node = codegen.node_running_in(sys._getframe(1))
-            wanted = self.active and self.modes["imperative" if node is None else "symbolic"]
-            if depth.inside or not wanted or state.context is SHAPES_ONLY:
-                return kernel(*inputs, **attrs)
-            name = node.notes.get("was", op.name) if node else op.name
-            name = str(attrs["op_type"]) if name == "Custom" else _FAMILIAR.get(name, name)
-            depth.inside = not op.opaque
-            try:
-                with torch.profiler.record_function(_MARK + name.encode("unicode_escape").decode().replace('"', "'")):
-                    start = _when_idle()
-                    result = kernel(*inputs, **attrs)
-                    duration = _when_idle() - start
-            finally:
-                depth.inside = False
-            details = {"shapes": [list(x.shape) for x in inputs if isinstance(x, torch.Tensor)]}
-            where = {"block": " > ".join(node.origin.blocks)} if node and node.origin else {}
-            self.add(name, "operator", "X", start, dur=duration, args=details | where)
-            return result
+            if node is None or not self.modes["symbolic"]:
+                return op.fn(*inputs, **attrs)
+            with self._timing(node.notes.get("was", op.name), inputs, node.origin):
+                return op.fn(*inputs, **attrs)
 
-        op.fn = timed
+        return timed
+
+    @contextmanager
+    def _timing(self, name: str, inputs: Sequence[Any], origin: Origin | None) -> Iterator[None]:
+        name = _FAMILIAR.get(name, name)
+        with torch.profiler.record_function(_MARK + name.encode("unicode_escape").decode().replace('"', "'")):
+            start = _when_idle()
+            yield
+            duration = _when_idle() - start
+        details = {"shapes": [list(x.shape) for x in inputs if isinstance(x, torch.Tensor)]}
+        where = {"block": " > ".join(origin.blocks)} if origin else {}
+        self.add(name, "operator", "X", start, dur=duration, args=details | where)
 
     def _absorb(self, trace: dict[str, Any]) -> None:
         """Take torch's kernels and allocations, and name its backward steps after the operators that made them."""

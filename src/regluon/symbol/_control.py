@@ -13,7 +13,8 @@ from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_int
 from .._ops.registry import OPERATORS
 from ..ndarray import _structure
-from ..ndarray._control import Step, branch_step
+from ..ndarray._control import branch_step
+from ..ndarray._interceptors import Turn
 from . import _json
 from ._subgraph import COND, FOREACH, WHILE, Flow, Subgraph, variables_of
 from ._symbol import Symbol, _output_name
@@ -33,7 +34,7 @@ class _Builder:
         self._looped = len(self.inputs)
         self._shared: dict[Value, int] = {}  # what the bodies read from outside, and where it is among the inputs
 
-    def cut(self, body: Step, kept_last: int | None = None) -> tuple[Subgraph, int]:
+    def cut(self, body: Turn, kept_last: int | None = None) -> tuple[Subgraph, int]:
         """A body's subgraph and its number of results. The last `kept_last` of those are a loop's new states.
 
         MXNet wants a loop's body to read all its variables, so those that it does not are returned as extra outputs.
@@ -90,14 +91,14 @@ def _distinct(heads: list[Value]) -> list[Value]:
     return heads
 
 
-def foreach(step: Step, data: list[Any], states: list[Any], code: Any = None) -> list[Symbol]:
+def foreach(step: Turn, data: list[Any], states: list[Any]) -> list[Symbol]:
     builder = _Builder([*data, *states])
     body, count = builder.cut(step, len(states))
     flow = Flow([body], range(len(data)), range(len(data), len(data) + len(states)))
     return builder.finish(FOREACH, flow, count)
 
 
-def while_loop(test: Step, step: Step, states: list[Any], limit: Any, code: Any = None) -> list[Symbol]:
+def while_loop(test: Turn, step: Turn, states: list[Any], limit: Any) -> list[Symbol]:
     builder = _Builder(states)
     condition, (body, count) = builder.cut(test)[0], builder.cut(step, len(states))
     # In MXNet's order, which shows in list_arguments().

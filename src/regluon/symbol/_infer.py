@@ -20,6 +20,7 @@ from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
 from .._ops.registry import OPERATORS, Operator
 from ..ndarray import NDArray
+from ..ndarray._interceptors import traced_by
 from ._node import run_node
 from ._subgraph import COND, FOREACH, KINDS, Flow
 
@@ -246,7 +247,7 @@ def _is_unsized(node: Node) -> bool:
 def propagate(heads: Sequence[Value], given: Mapping[Any, Any], numpy: bool = False) -> dict[Value, Pattern]:
     """All that follows from the shapes given for some variables, by name."""
     inference = _Inference(upstream(heads), given, numpy)
-    with using(recording=False, training=False, recorder=None, context=SHAPES_ONLY):
+    with traced_by(None), using(recording=False, training=False, context=SHAPES_ONLY):
         inference.solve()
     return inference.known
 

@@ -93,11 +93,10 @@ INLINE void direct_panel(const Job *job, const int vectors, size panel, size fir
     }
 }
 
-static int direct_item(const void *shared, size item) {
-    const Job job = *(const Job *)shared;
+/* A run of the output's pixels, for the panels of an item's split. */
+static int direct_pixels(const Job job, size item, size first, size last) {
     const Layer *layer = &job.layer;
-    size first = item / job.plan.splits * job.plan.block, last = least(first + job.plan.block, job.batch * job.rows * job.columns);
-    size depth = layer->kernel[1] * layer->channels, count = job.plan.block * layer->kernel[0];
+    size depth = layer->kernel[1] * layer->channels, count = parts(last - first, ROWS) * ROWS * layer->kernel[0];
     int plain = !layer->pad[0] && !layer->pad[1] && layer->dilate[1] == 1;
     const float **lines = malloc(count * sizeof *lines);
     float *zeros = plain ? NULL : scratch((count + 1) * depth), *spare = plain ? NULL : zeros + depth;
@@ -119,6 +118,12 @@ static int direct_item(const void *shared, size item) {
     EACH_PANEL(job.plan, item, layer->filters)
         WITH_VECTORS(panel_width(layer->filters, panel) / LANES, direct_panel(&job, vectors, panel, first, last, lines))
     return free(lines), free(zeros), 0;
+}
+
+static int direct_item(const void *shared, size item) {
+    const Job *job = shared;
+    size first = item / job->plan.splits * job->plan.block;
+    return direct_pixels(*job, item, first, least(first + job->plan.block, job->batch * job->rows * job->columns));
 }
 
 static int direct(Job *job, size threads) {

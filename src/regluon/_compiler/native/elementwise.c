@@ -44,7 +44,7 @@ INLINE vec hyperbolic_tangent(vec x) {
 /* elementwise.py reads the names from this list. `x` and `y` are the operands, `k` and `m` the numbers. */
 #define INSTRUCTIONS(I)                                                                                           \
     I(add, x + y) I(sub, x - y) I(mul, x * y) I(div, x / y) I(maximum, larger(x, y)) I(minimum, smaller(x, y))    \
-    I(plus, x + k) I(times, x * k) I(over, x / k) I(from, k - x) I(into, k / x)                                   \
+    I(plus, x + k) I(minus, x - k) I(times, x * k) I(over, x / k) I(from, k - x) I(into, k / x)                   \
     I(clip, choose(x < k, k, choose(x > m, m, x))) I(leaky, choose(x > 0, x, x * k)) I(abs, magnitude(x))         \
     I(sqrt, square_root(x)) I(exp, exponential(x)) I(tanh, hyperbolic_tangent(x)) I(sigmoid, 1 / (1 + exponential(-x)))
 

@@ -18,9 +18,9 @@ import torch
 
 from ..._core import torch_private
 
-_FILES = ("common.h", "convolution.c", "winograd.c", "products.c", "elementwise.c", "resize.c")
+_FILES = ("common.h", "convolution.c", "winograd.c", "products.c", "elementwise.c", "resize.c", "normalization.c")
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-shared", "-fPIC")
-# For each function its arguments: p is a pointer and n a number.
+# For each function its arguments: p is a pointer, n an integer and d a double.
 _SIGNATURES = {
     "use_threads": "p",
     "lanes": "",
@@ -30,7 +30,10 @@ _SIGNATURES = {
     "multiply_matrices": "pnnnpnnnppnnnnn",
     "run_chain": "pnpnnnn",
     "resize": "ppnnnnnnnn",
+    "normalize": "ppppppdnnnn",
+    "normalize_gradient": "ppppppppdnnnn",
 }
+_TYPES = {"p": ctypes.c_void_p, "n": ctypes.c_int64, "d": ctypes.c_double}
 
 kernels: Any = None  # the library, once it is loaded
 problem: str | None = None  # why it cannot be had
@@ -64,7 +67,7 @@ def _name() -> str:
 def open_library(path: Path) -> Any:
     library = ctypes.CDLL(str(path))
     for name, arguments in _SIGNATURES.items():
-        getattr(library, name).argtypes = [ctypes.c_void_p if kind == "p" else ctypes.c_int64 for kind in arguments]
+        getattr(library, name).argtypes = [_TYPES[kind] for kind in arguments]
     library.use_threads(torch_private.thread_pool())
     return library
 

@@ -15,20 +15,22 @@ static void pack_slice(const Matrices *right, const float *from, size depth, siz
         }
 }
 
-/* Sums start from `start`, whose rows are `start_step` apart: the bias, the output so far, or nothing. */
+/* The sums are added to `start`, whose rows are `start_step` apart: the bias, the output so far, or nothing.
+   They begin at zero, since one running sum over a long axis would round its later terms away. */
 INLINE void product_panel(const int vectors, const Matrices *left, size count, const float *packed, size depth,
                           const float *start, size start_step, float *to, size to_step, size width) {
     for (size first = 0; first < count; first += ROWS) {
         vec sums[ROWS][VECTORS];
         const float *rows[ROWS];
         UNROLLED(r, ROWS) {
-            size row = least(first + r, count - 1);
-            rows[r] = left->data + row * left->row_step;
-            UNROLLED(v, vectors) sums[r][v] = start ? load(start + row * start_step + v * LANES, width - v * LANES) : (vec){0};
+            rows[r] = left->data + least(first + r, count - 1) * left->row_step;
+            UNROLLED(v, vectors) sums[r][v] = (vec){0};
         }
         multiply(sums, vectors, rows, left->column_step, packed, depth, NULL);
-        UNROLLED(r, ROWS) if (first + r < count) UNROLLED(v, vectors)
+        UNROLLED(r, ROWS) if (first + r < count) UNROLLED(v, vectors) {
+            if (start) sums[r][v] += load(start + (first + r) * start_step + v * LANES, width - v * LANES);
             store(to + (first + r) * to_step + v * LANES, width - v * LANES, sums[r][v]);
+        }
     }
 }
 

@@ -12,6 +12,7 @@ from ..._core.errors import MXNetError
 from . import library
 
 _LEAST_WORK = 1 << 20  # multiplications that make up for the longer way to the kernel
+_LONGEST_AXIS = 1 << 19  # beyond it even the sum of the kernel's slices loses too much. A gradient sums over any axis
 
 
 @functools.cache
@@ -21,7 +22,8 @@ def beats_torch() -> bool:
 
 
 def is_worthwhile(rows: int, depth: int, columns: int, batch: int = 1) -> bool:
-    return min(rows, depth, columns) >= 16 and batch * rows * depth * columns >= _LEAST_WORK
+    sizes = rows, depth, columns
+    return min(sizes) >= 16 and max(sizes) <= _LONGEST_AXIS and batch * rows * depth * columns >= _LEAST_WORK
 
 
 def _with_steps(matrices: Tensor) -> tuple[Tensor, tuple[int, ...]]:

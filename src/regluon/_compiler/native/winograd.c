@@ -1,6 +1,10 @@
 /* 3x3 convolution by Winograd's minimal filtering, F(4x4, 3x3): 36 products for 16 pixels, where the direct form has 144.
 
-   Weights are transformed as they are needed, so they take no more memory than in the direct form. */
+   Weights are transformed as they are needed, so they take no more memory than in the direct form.
+
+   The transforms mix all of a tile's pixels, and the last one takes them apart again by cancellation. Where that cancels
+   much, as beside a fill for missing data or on a large offset, rounding is all that is left. So each tile's results are
+   weighed against the sums that they came from, and a tile that is too light is computed again in the direct form. */
 
 /* The polynomials are evaluated at 0, +-A, +-B and infinity. These lose less precision than 1 and 2. */
 #define A 0.625f
@@ -8,6 +12,7 @@
 #define AA (A * A)
 #define BB (B * B)
 enum { POINTS = 36, CHUNK = 128 }; /* CHUNK channels of a panel's weights stay in the cache */
+#define MOST_CANCELLED 4e4f /* a ratio of squares. It keeps the error below about 2e-5 of a pixel's values */
 
 /* Each transform is along one axis, from `in` to `out`, with their steps. */
 
@@ -100,14 +105,31 @@ INLINE void product(const int vectors, const float *from, size count, size apart
     }
 }
 
-INLINE int is_finite(vec sum) {
-    float total = 0;
-    EACH(lane, LANES) total += sum[lane];
-    return total - total == 0;
+INLINE vec squares(const vec *in, size i) {
+    vec total = {0};
+    UNROLLED(at, 6) total += in[at * i] * in[at * i];
+    return total;
 }
 
-INLINE int winograd_panel(const Job *job, const int vectors, size panel, size first, size count, const float *data,
-                          size tile_step, size point_step, vec *weights, vec *sums) {
+INLINE float total_of(vec parts) {
+    float total = 0;
+    UNROLLED(lane, LANES) total += parts[lane];
+    return total;
+}
+
+/* Squares, summed over the filters: of what goes into the last transform, and of each result that comes out. */
+typedef struct { vec sums, results[16]; } Weighing;
+
+/* False too if anything is not finite, which the transforms would spread over the whole tile. */
+INLINE int is_precise(const Weighing *weighing, size rows, size columns) {
+    float least_allowed = total_of(weighing->sums) / MOST_CANCELLED;
+    int precise = least_allowed - least_allowed == 0;
+    EACH(y, rows) EACH(x, columns) precise &= total_of(weighing->results[4 * y + x]) >= least_allowed;
+    return precise;
+}
+
+INLINE void winograd_panel(const Job *job, const int vectors, size panel, size first, size count, const float *data,
+                           size tile_step, size point_step, vec *weights, vec *sums, Weighing *weighings) {
     size channels = job->layer.channels, sum_step = (job->plan.block * vectors) | 1;
     const vec *packed = (const vec *)(job->weight + panel * PANEL * 9 * channels);
     for (size start = 0; start < channels; start += CHUNK) {
@@ -127,39 +149,53 @@ INLINE int winograd_panel(const Job *job, const int vectors, size panel, size fi
         }
     }
     const Exit to = exit_of(job);
-    vec check = {0};
     EACH(t, count) {
         Tile tile = tile_at(job, first + t);
         size rows = least(4, job->rows - tile.y), columns = least(4, job->columns - tile.x);
         EACH(v, vectors) {
             vec half[4][6], line[4], bias = bias_of(&to, panel * PANEL + v * LANES);
-            EACH(x, 6) to_output(sums + x * sum_step + t * vectors + v, 6 * sum_step, &half[0][x], 6);
+            EACH(x, 6) {
+                const vec *column = sums + x * sum_step + t * vectors + v;
+                weighings[t].sums += squares(column, 6 * sum_step);
+                to_output(column, 6 * sum_step, &half[0][x], 6);
+            }
             EACH(y, rows) {
                 to_output(half[y], 1, line, 1);
-                check += (line[0] + line[3]) * 0;
+                UNROLLED(x, 4) weighings[t].results[4 * y + x] += line[x] * line[x];
                 size pixel = (tile.image * job->rows + tile.y + y) * job->columns + tile.x;
                 UNROLLED(x, 4) __builtin_prefetch(to.output + (pixel + x + 4) * to.filters + panel * PANEL + v * LANES, 1);
                 UNROLLED(x, 4) if (x < columns) finish(&to, pixel + x, panel * PANEL + v * LANES, line[x] + bias);
             }
         }
     }
-    return !is_finite(check);
 }
 
-/* It fails on what is not finite, which the transforms would spread over a whole tile. */
+/* It fails if most of its tiles are imprecise, for then the direct form is quicker on the whole image. */
 static int winograd_item(const void *shared, size item) {
     const Job job = *(const Job *)shared;
     size first = item / job.plan.splits * job.plan.block, count = least(job.plan.block, tile_count(&job) - first);
     size tile_step = odd(padded(job.layer.channels)), point_step = odd(count * tile_step);
     size weight_room = 6 * (least(CHUNK, job.layer.channels) * PANEL + LANES);
-    float *data = scratch(POINTS * point_step + weight_room + POINTS * (job.plan.block * PANEL + LANES));
+    size sum_room = POINTS * (job.plan.block * PANEL + LANES);
+    float *data = scratch(POINTS * point_step + weight_room + sum_room + count * sizeof(Weighing) / 4);
     if (!data) return 1;
     vec *weights = (vec *)(data + POINTS * point_step), *sums = weights + weight_room / LANES;
+    Weighing *weighings = memset(sums + sum_room / LANES, 0, count * sizeof(Weighing));
     transform_data(&job, first, count, data, tile_step, point_step);
-    int failed = 0;
     EACH_PANEL(job.plan, item, job.layer.filters)
         WITH_VECTORS(panel_width(job.layer.filters, panel) / LANES,
-                     failed |= winograd_panel(&job, vectors, panel, first, count, data, tile_step, point_step, weights, sums))
+                     winograd_panel(&job, vectors, panel, first, count, data, tile_step, point_step, weights, sums, weighings))
+    Tile again[count];
+    size imprecise = 0;
+    EACH(t, count) {
+        Tile tile = tile_at(&job, first + t);
+        if (!is_precise(weighings + t, least(4, job.rows - tile.y), least(4, job.columns - tile.x))) again[imprecise++] = tile;
+    }
+    int failed = 4 * imprecise > 3 * count && imprecise > ROWS;
+    for (const Tile *tile = again; tile < again + imprecise && !failed; tile++) EACH(y, least(4, job.rows - tile->y)) {
+        size pixel = (tile->image * job.rows + tile->y + y) * job.columns + tile->x;
+        failed |= direct_pixels(job, item, pixel, pixel + least(4, job.columns - tile->x));
+    }
     return free(data), failed;
 }
 
@@ -204,7 +240,8 @@ INLINE int gradient_panel(const Job *job, const int vectors, size panel, size fi
             EACH(x, 6) from_gradient(&half[0][x], 6, grads + x * grad_step + t * vectors + v, 6 * grad_step);
         }
     }
-    vec *sums = grads + POINTS * grad_step, check = {0};
+    vec *sums = grads + POINTS * grad_step;
+    Weighing weighing = {0};
     size sum_step = (GRADIENT_CHANNELS * vectors) | 1;
     for (size start = 0; start < channels; start += GRADIENT_CHANNELS) {
         size some = least(GRADIENT_CHANNELS, channels - start);
@@ -212,16 +249,19 @@ INLINE int gradient_panel(const Job *job, const int vectors, size panel, size fi
                                     count, sums + point * sum_step, 0, (float *)(grads + (point + 1) * grad_step));
         EACH(at, some * vectors) {
             vec half[3][6], line[3];
-            EACH(x, 6) to_weight(sums + x * sum_step + at, 6 * sum_step, &half[0][x], 6);
+            EACH(x, 6) {
+                weighing.sums += squares(sums + x * sum_step + at, 6 * sum_step);
+                to_weight(sums + x * sum_step + at, 6 * sum_step, &half[0][x], 6);
+            }
             EACH(y, 3) {
                 to_weight(half[y], 1, line, 1);
-                check += (line[0] + line[2]) * 0;
+                UNROLLED(x, 3) weighing.results[4 * y + x] += line[x] * line[x];
                 vec *to = total + (y * 3 * channels + start) * vectors + at;
                 UNROLLED(x, 3) to[x * channels * vectors] = line[x] + (add ? to[x * channels * vectors] : (vec){0});
             }
         }
     }
-    return !is_finite(check);
+    return !is_precise(&weighing, 3, 3);
 }
 
 static int gradient_item(const void *shared, size item) {

@@ -1,4 +1,4 @@
-"""Rewrites of a recorded graph. Each keeps the answers, within float rounding, and the random draws."""
+"""Rewrites of a recorded graph. Each keeps the answers, within float rounding."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,7 +11,7 @@ from .convolution import fuse_convolutions
 from .elementwise import fuse_elementwise
 from .exits import isolate_outputs, keep_copies_for_the_tape, skip_needless_copies
 from .kernels import use_native_kernels
-from .layout import use_channels_last
+from .layout import restore_layouts, use_channels_last
 from .pointwise import multiply_pointwise
 from .stabilizers import skip_cancelling_gradients
 
@@ -30,6 +30,7 @@ PASSES: list[Pass] = [
     fuse_convolutions,
     use_channels_last,
     use_native_kernels,
+    restore_layouts,
     fuse_elementwise,
     reuse_buffers,
 ]
@@ -39,9 +40,9 @@ def optimize(graph: Graph, functional: bool, passes: Sequence[Pass] = PASSES) ->
     switches.check([rewrite.__name__ for rewrite in PASSES] + ["split_off_weights", "keep_freed_memory"])
     drop_dead_nodes(graph)
     if functional:
+        isolate_outputs(graph)
         if graph.taped:
             keep_copies_for_the_tape(graph)
-        isolate_outputs(graph)
         for rewrite in passes:
             if switches.is_on(rewrite.__name__):
                 rewrite(graph)

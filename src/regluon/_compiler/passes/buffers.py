@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..._graph import Graph, Node, Value, values_in
 from ..._ops.registry import OPERATORS, operator
-from .exits import is_fresh
+from .exits import FORGET_THEIR_OUTPUT, is_fresh
 from .hoist import steady_values
 
 _UNARY = {name: getattr(Tensor, f"{name}_") for name in ("relu", "sigmoid", "tanh", "exp", "log", "sqrt", "abs")}
@@ -22,7 +22,6 @@ _SCALAR = {
     f"_{name}_scalar": getattr(Tensor, f"{method}_")
     for name, method in {"plus": "add", "minus": "sub", "mul": "mul", "div": "div"}.items()
 }
-_FORGET_THEIR_OUTPUT = ("Convolution", "native", "BatchNorm", "broadcast_add", "elemwise_add")  # on the tape
 
 
 @operator("overwrite", internal=True, elementwise=True)
@@ -74,7 +73,7 @@ def reuse_buffers(graph: Graph) -> None:
         found = _in_place_kernel(node)
         node.notes = {"was": node.op, **node.notes}  # for the profiler
         if taped:  # torch keeps most inputs and some outputs for the backward pass
-            alone = len(users[data]) == 1 and data.node.op in _FORGET_THEIR_OUTPUT and data.node.recording
+            alone = len(users[data]) == 1 and data.node.op in FORGET_THEIR_OUTPUT and data.node.recording
             found = found if found and found[0] is Tensor.relu_ and alone and node.recording else None
         if found and spare(data, node):
             node.op, node.attrs = "overwrite", {"kernel": found[0], "arguments": found[1]}

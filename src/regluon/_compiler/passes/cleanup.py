@@ -1,38 +1,25 @@
-"""Passes that only remove or reorder nodes."""
+"""Passes that only remove nodes."""
 
 from typing import Any
 
 from ..._graph import Graph, Node, Value
 from ..._graph.graph import redirect
 from ..._ops.registry import OPERATORS
-from ..effects import has_effect, may_refuse_values
-from ..numbers import NUMBER_OPS
-
-
-def check_inputs_first(graph: Graph) -> None:
-    """Move the guards that need only the inputs to the front, so that a call which breaks one does no work."""
-    known, early, late = set(graph.inputs), [], []
-    for node in graph.nodes:
-        if node.op in NUMBER_OPS and known.issuperset(node.operands()):
-            early.append(node)
-            known.update(node.outputs)
-        else:
-            late.append(node)
-    graph.nodes = early + late
+from ..effects import has_effect
 
 
 def drop_dead_nodes(graph: Graph) -> None:
     needed, kept = set(graph.outputs), []
     for node in reversed(graph.nodes):
-        if not needed.isdisjoint(node.outputs) or has_effect(node) or may_refuse_values(node):
+        if not needed.isdisjoint(node.outputs) or has_effect(node):
             needed.update(node.operands())
             kept.append(node)
     graph.nodes = kept[::-1]
 
 
-def _fingerprint(attribute: Any) -> Any:
+def fingerprint(attribute: Any) -> Any:
     if type(attribute) in (tuple, list):
-        return tuple(map(_fingerprint, attribute))
+        return tuple(map(fingerprint, attribute))
     # By repr, since 1 and 1.0, or 0.0 and -0.0, are equal and yet give different results.
     return repr(attribute) if isinstance(attribute, (int, float, str)) else id(attribute)
 
@@ -45,7 +32,7 @@ def merge_repeats(graph: Graph) -> None:
         redirect(node, merged)
         if has_effect(node) or OPERATORS[node.op].view:  # an output may be a view, and must stay its own
             continue
-        attrs = tuple(sorted((name, _fingerprint(attribute)) for name, attribute in node.attrs.items()))
+        attrs = tuple(sorted((name, fingerprint(attribute)) for name, attribute in node.attrs.items()))
         # Nodes that serve different outputs stay apart: a backward pass from one must not use up the other's.
         key = node.op, tuple(node.inputs), attrs, node.training, node.recording, node.ctx, node.reaches
         if (earlier := first.setdefault(key, node)) is not node:

@@ -19,7 +19,7 @@ _LONGEST = 64  # nodes; the kernel keeps their inputs and temporaries on its sta
 _BINARY = {f"{form}_{name}": name for form in ("broadcast", "elemwise") for name in ("add", "sub", "mul", "div")}
 _BINARY |= {f"{form}_{name}": name for form in ("broadcast", "") for name in ("maximum", "minimum")}
 _SCALAR = {"_plus_scalar": "plus", "_mul_scalar": "times", "_div_scalar": "over"}
-_SCALAR |= {"_rminus_scalar": "from", "_rdiv_scalar": "into"}
+_SCALAR |= {"_minus_scalar": "minus", "_rminus_scalar": "from", "_rdiv_scalar": "into"}
 _UNARY: dict[str, tuple[str, tuple[float, ...]]] = {
     name: (name, ()) for name in ("abs", "sqrt", "exp", "tanh", "sigmoid")
 }
@@ -31,11 +31,15 @@ _UNARY |= {
 }
 
 
-def _instruction(node: Node) -> tuple[str, tuple[float, ...]] | None:
-    """The kernel's name for what a node does, and the numbers that go with it."""
-    if not node.outputs or not is_cpu_float32(node) or not (settings := settings_of(node)):
+def _instruction(node: Node) -> tuple[str, tuple[Any, ...]] | None:
+    """The kernel's name for what a node does, and the numbers that go with it. One may be an input of the graph."""
+    if not node.outputs or not is_cpu_float32(node):
         return None
     if any(value and value.shape != node.outputs[0].shape for value in node.inputs):
+        return None
+    if node.op in _SCALAR and isinstance(node.attrs.get("scalar"), Value):
+        return _SCALAR[node.op], (node.attrs["scalar"],)
+    if not (settings := settings_of(node)):
         return None
     name, scalar = getattr(settings, "act_type", node.op), getattr(settings, "scalar", math.nan)
     if node.op == "LeakyReLU":
@@ -47,7 +51,6 @@ def _instruction(node: Node) -> tuple[str, tuple[float, ...]] | None:
     if node.op in _BINARY or math.isnan(scalar):
         return (_BINARY[node.op], ()) if node.op in _BINARY else None
     others: dict[str, Any] = {
-        "_minus_scalar": ("plus", (-float(scalar),)),
         "_maximum_scalar": ("clip", (scalar, math.inf)),
         "_minimum_scalar": ("clip", (-math.inf, scalar)),
         "_power_scalar": ("mul", ()) if scalar == 2 else None,
@@ -57,9 +60,17 @@ def _instruction(node: Node) -> tuple[str, tuple[float, ...]] | None:
 
 class _Group:
     def __init__(self, nodes: list[Node], inputs: list[Value], steps: dict[Node, Any]) -> None:
-        self._graph = Graph(inputs, [], nodes, nodes[-1].outputs).copy()
+        self.numbers = [value for node in nodes for value in node.operands() if value.shape is None]
+        self._graph = Graph(inputs + self.numbers, [], nodes, nodes[-1].outputs).copy()
         places = {value: place for place, value in enumerate(inputs + [node.outputs[0] for node in nodes])}
-        code = [Instruction(steps[n][0], [places[value] for value in n.operands()], steps[n][1]) for n in nodes]
+        code = []
+        for node in nodes:
+            name, numbers = steps[node]
+            operands = [places[value] for value in node.inputs if value is not None]
+            if numbers and isinstance(numbers[0], Value):
+                code.append(Instruction(name, operands, given=self.numbers.index(numbers[0])))
+            else:
+                code.append(Instruction(name, operands, numbers))
         self.chain = Chain(len(inputs), code)
 
     @functools.cached_property
@@ -69,9 +80,9 @@ class _Group:
 
 
 @operator("fused_elementwise", internal=True, elementwise=True)
-def fused_elementwise(*inputs: Tensor, group: Any, spare: int | None = None) -> Tensor:
-    output = group.chain(inputs, spare)
-    result: Tensor = group.one_by_one(*inputs)[0] if output is None else output
+def fused_elementwise(*inputs: Tensor, group: Any, numbers: Any = (), spare: int | None = None) -> Tensor:
+    output = group.chain(inputs, numbers, spare)
+    result: Tensor = group.one_by_one(*inputs, *numbers)[0] if output is None else output
     return result
 
 
@@ -99,9 +110,10 @@ def fuse_elementwise(graph: Graph) -> None:
         if node in steps and len(members := _members(node, steps, order, users)) > 1:
             made = {member.outputs[0] for member in members}
             inputs = list(
-                dict.fromkeys(value for member in members for value in member.operands() if value not in made)
+                dict.fromkeys(value for member in members for value in member.inputs if value and value not in made)
             )
-            node.attrs = {"group": _Group(members, inputs, steps)}
+            group = _Group(members, inputs, steps)
+            node.attrs = {"group": group, "numbers": tuple(group.numbers)}
             node.op, node.inputs = "fused_elementwise", inputs
             for member in members:
                 del steps[member]

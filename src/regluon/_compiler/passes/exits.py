@@ -3,11 +3,14 @@
 from torch import Tensor
 
 from ..._core.writes import own_copy
-from ..._graph import Graph, Value
+from ..._graph import VARIABLE, Graph, Value
 from ..._graph.graph import redirect
 from ..._ops.registry import OPERATORS, operator
 from ..effects import memory_root
 from .hoist import steady_values
+
+# The tape keeps no result of these.
+FORGET_THEIR_OUTPUT = ("Convolution", "native", "BatchNorm", "native_batch_norm", "broadcast_add", "elemwise_add")
 
 
 @operator("own", internal=True)
@@ -37,18 +40,46 @@ def isolate_outputs(graph: Graph) -> None:
     graph.outputs = [exits.get(output, output) for output in graph.outputs]
 
 
+def seen_outside(graph: Graph) -> set[Value]:
+    """The values whose memory the caller has, and may write to before the backward pass."""
+    return {*graph.inputs, *graph.captured, *map(memory_root, graph.outputs)}
+
+
 def keep_copies_for_the_tape(graph: Graph) -> None:
-    """An input or a weight may be written before the backward pass, which must not see that through a copy of it."""
-    external, nodes = {*graph.inputs, *graph.captured}, []
+    """The backward pass must see a write to an input, a weight or an output just where it does imperatively."""
+    _share_outputs_with_the_tape(graph)
+    external, nodes = seen_outside(graph), []
     copies: dict[Value, Value] = {}
     for node in graph.nodes:
         redirect(node, copies)
         nodes.append(node)
+        if node.op == "plain_layout":
+            continue
         if OPERATORS[node.op].aliasing and any(value and memory_root(value) in external for value in node.inputs):
             for value in node.outputs:
                 nodes.append(node.sibling("own", [value], value))
                 copies[value] = nodes[-1].outputs[0]
-    graph.nodes, graph.outputs = nodes, [copies.get(value, value) for value in graph.outputs]
+    graph.nodes = nodes
+
+
+def _share_outputs_with_the_tape(graph: Graph) -> None:
+    """Have an output's readers read the very array that the caller gets, and its maker make that if it keeps it."""
+    exits = {node.inputs[0]: node for node in graph.nodes if node.op == "own"}
+    handed_out: dict[Value, Value] = {}
+    nodes = []
+    for node in graph.nodes:
+        if node.op == "own":
+            continue
+        redirect(node, handed_out)
+        made = [exits[value] for value in node.outputs if value in exits]
+        if made and node.recording and OPERATORS[node.op].elementwise and node.op not in FORGET_THEIR_OUTPUT:
+            for position, value in enumerate(node.inputs):  # its result then needs no copy to be contiguous
+                if value is not None and value.node.op != VARIABLE and len(value.shape) > 1:
+                    nodes.append(node.sibling("plain_layout", [value], value))
+                    node.inputs[position] = nodes[-1].outputs[0]
+        nodes += [node, *made]
+        handed_out.update((own.inputs[0], own.outputs[0]) for own in made)
+    graph.nodes = nodes
 
 
 def is_fresh(value: Value) -> bool:
@@ -63,7 +94,7 @@ def skip_needless_copies(graph: Graph) -> None:
     for node in graph.nodes:
         if node.op == "own":
             value = node.inputs[0]
-            while value.node.op in ("Reshape", "Flatten", "expand_dims", "squeeze"):
+            while not graph.taped and value.node.op in ("Reshape", "Flatten", "expand_dims", "squeeze"):
                 value = value.node.inputs[0]
             if is_fresh(value) and value not in claimed:
                 claimed.add(value)

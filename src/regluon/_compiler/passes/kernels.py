@@ -1,4 +1,4 @@
-"""Gives single nodes regluon's own kernels: convolution on the tape, max pooling and resizing off it, and products."""
+"""Gives single nodes regluon's own kernels: convolution, BatchNorm, max pooling, resizing and products."""
 
 import functools
 import math
@@ -8,10 +8,13 @@ import torch
 from torch import Tensor
 
 from ..._graph import Graph, Node
-from ..._ops.registry import OPERATORS, Attrs, operator
+from ..._ops.attributes import Shape
+from ..._ops.batch_norm import batch_norm, update_statistics
+from ..._ops.pooling import pooling
+from ..._ops.registry import OPERATORS, Attrs, Env, operator
 from ..._ops.resize import bilinear_resize, resized
-from ..._ops.windows import geometry
-from ..native import convolution, products, resize
+from ..._ops.windows import Sizes, geometry
+from ..native import convolution, normalization, products, resize
 from ..switches import native_kernels
 from .settings import Users, is_cpu_float32, is_planar, only_user, settings_of
 
@@ -34,6 +37,53 @@ def native_resize(data: Tensor, like: Tensor | None = None, **attrs: Any) -> Ten
     return bilinear_resize(data, like, **attrs) if output is None else output
 
 
+@operator("native_max_pooling", internal=True)
+def native_max_pooling(data: Tensor, *, kernel: Shape, stride: Shape = (), pad: Shape = ()) -> Tensor:
+    """An operator of its own, since its window may change from call to call."""
+    suits = data.numel() and data.is_contiguous(memory_format=torch.channels_last)
+    pool = _pool(data.shape[1], kernel, stride, pad) if suits else None
+    return pooling(data, kernel=kernel, stride=stride, pad=pad) if pool is None else pool(data, None, None, None)
+
+
+@functools.lru_cache(maxsize=256)
+def _pool(channels: int, kernel: Sizes, stride: Sizes, pad: Sizes) -> convolution.Window | None:
+    window = kernel, *geometry(kernel, stride[:2], pad[:2])
+    if any(2 * margin > size for margin, size in zip(window[2], kernel, strict=True)):
+        return None  # a window might hold nothing but padding
+    return convolution.Window(convolution.MAX_POOLING, channels, channels, window)
+
+
+@operator("native_batch_norm", aux=("moving_mean", "moving_var"), internal=True)
+def native_batch_norm(
+    data: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    moving_mean: Tensor,
+    moving_var: Tensor,
+    *,
+    eps: float,
+    momentum: float,
+    fix_gamma: bool,
+    use_global_stats: bool,
+    env: Env,
+) -> Tensor:
+    """Over axis 1. PyTorch's kernel is accurate only in the plain layout, and so gets that."""
+    if not normalization.suits(data):
+        settings: dict[str, Any] = {"eps": eps, "momentum": momentum, "fix_gamma": fix_gamma, "env": env}
+        states = moving_mean, moving_var
+        plain: Any = batch_norm(data.contiguous(), gamma, beta, *states, use_global_stats=use_global_stats, **settings)
+        return plain
+    of_batch = env.training and not use_global_stats
+    if of_batch:
+        mean, variance = beta.new_empty(beta.shape), beta.new_empty(beta.shape)
+    else:
+        mean, variance = moving_mean.detach().contiguous(), moving_var.detach().contiguous()
+    output = normalization.normalize(data, None if fix_gamma else gamma, beta, mean, variance, eps, of_batch)
+    if of_batch and env.recording:
+        update_statistics(moving_mean, moving_var, mean, variance, momentum)
+    return output
+
+
 def _convolution(node: Node, settings: Attrs, users: Users) -> Any:
     if not (node.recording and is_planar(node) and settings.num_group == 1):
         return None
@@ -46,23 +96,6 @@ def _convolution(node: Node, settings: Attrs, users: Users) -> Any:
     def kernel(data: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
         fits = weight.shape == shape and data.shape[1] == shape[1] and (bias is None or bias.shape == shape[:1])
         return learner(data, weight, bias) if fits and data.numel() else None
-
-    return kernel
-
-
-def _max_pooling(node: Node, settings: Attrs, users: Users) -> Any:
-    plain = settings.pool_type == "max" and not settings.global_pool and settings.layout in (None, "NCHW")
-    if node.recording or not plain or len(settings.kernel) != 2 or settings.pooling_convention != "valid":
-        return None
-    window = settings.kernel, *geometry(settings.kernel, settings.stride[:2], settings.pad[:2])
-    if any(2 * margin > size for margin, size in zip(window[2], settings.kernel, strict=True)):
-        return None  # a window might hold nothing but padding
-    channels = node.inputs[0].shape[1]
-    pool = convolution.Window(convolution.MAX_POOLING, channels, channels, window)
-
-    def kernel(data: Tensor) -> Tensor | None:
-        suits = data.shape[1] == channels and data.is_contiguous(memory_format=torch.channels_last) and data.numel()
-        return pool(data, None, None, None) if suits else None
 
     return kernel
 
@@ -98,19 +131,38 @@ def _matrix_product(node: Node, settings: Attrs, users: Users) -> Any:
 
 _KERNELS = {
     "Convolution": _convolution,
-    "Pooling": _max_pooling,
     "FullyConnected": _dense,
     "dot": _matrix_product,
     "batch_dot": _matrix_product,
 }
 
 
+def _as_operator(node: Node) -> tuple[str, dict[str, Any]] | None:
+    """The native operator for a node, with its attributes, of which some may be inputs of the graph."""
+    given = OPERATORS[node.op].complete(node.attrs)
+    if node.op == "_contrib_BilinearResize2D" and not node.recording:
+        return "native_resize", node.attrs
+    if node.op == "Pooling" and not node.recording:
+        plain = given.pool_type == "max" and not given.global_pool and given.layout in (None, "NCHW")
+        if plain and len(given.kernel) == 2 and given.pooling_convention == "valid":
+            return "native_max_pooling", {"kernel": given.kernel, "stride": given.stride, "pad": given.pad}
+    if node.op in ("BatchNorm", "_contrib_SyncBatchNorm") and (node.recording or node.training):
+        planar = getattr(given, "axis", 1) == 1 and len(node.inputs[0].shape) == 4
+        if planar and len(node.outputs) == 1:
+            names = "eps", "momentum", "fix_gamma", "use_global_stats"
+            return "native_batch_norm", {name: getattr(given, name) for name in names}
+    return None
+
+
 def use_native_kernels(graph: Graph) -> None:
+    if not native_kernels():
+        return
     users = graph.users()
-    for node in graph.nodes if native_kernels() else ():
-        if node.op == "_contrib_BilinearResize2D" and not node.recording and is_cpu_float32(node):
-            node.op, node.notes = "native_resize", {**node.notes, "was": node.op}
-        settings = settings_of(node) if node.op in _KERNELS and is_cpu_float32(node) else None
+    for node in filter(is_cpu_float32, graph.nodes):
+        found = _as_operator(node)
+        settings = settings_of(node) if node.op in _KERNELS else None
         if settings and (kernel := _KERNELS[node.op](node, settings, users)):
+            found = "native", {"kernel": kernel, "otherwise": OPERATORS[node.op].fn, "attrs": node.attrs}
+        if found:
             node.notes = {**node.notes, "was": node.op}  # for the profiler
-            node.op, node.attrs = "native", {"kernel": kernel, "otherwise": OPERATORS[node.op].fn, "attrs": node.attrs}
+            node.op, node.attrs = found

@@ -1,14 +1,25 @@
 """On the CPU a convolution re-lays channels-first inputs and outputs. Channels-last ones it takes as they are,
 and the operators between convolutions keep that layout."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from ..._graph import Graph, Node, Value
 from ..._graph.graph import redirect
-from ..._ops.registry import operator
+from ..._ops.registry import OPERATORS, operator
 from ..effects import memory_root
-from .settings import is_planar
+from .exits import seen_outside
+from .settings import is_planar, settings_of
+
+# Their kernels are as accurate in any layout, as are those that only move values or work on one at a time.
+_ANY_LAYOUT = {
+    *("Convolution", "Deconvolution", "FullyConnected", "dot", "batch_dot", "sum", "mean", "max", "min", "where"),
+    *("Concat", "stack", "Pad", "UpSampling", "_contrib_BilinearResize2D", "Activation", "LeakyReLU", "own"),
+    *("fused_convolution", "native", "native_resize", "native_max_pooling", "native_batch_norm", "pack", "fold"),
+}
+_SMALL_WINDOW = 256  # pixels, which can be summed in any order
 
 
 @operator("channels_last", internal=True, aliasing=True)
@@ -23,7 +34,7 @@ def _gains(node: Node) -> bool:
 
 
 def use_channels_last(graph: Graph) -> None:
-    convolutions, external = list(filter(_gains, graph.nodes)), {*graph.inputs, *graph.captured}
+    convolutions, external = list(filter(_gains, graph.nodes)), seen_outside(graph)
     nodes: list[Node] = []
     converted: dict[tuple[Value, bool, int], Value] = {}
     relaid: dict[Value, Value] = {}
@@ -42,4 +53,47 @@ def use_channels_last(graph: Graph) -> None:
         if held and node is not convolutions[-1]:
             nodes.append(node.sibling("channels_last", [node.outputs[0]], node.outputs[0]))
             relaid[node.outputs[0]] = nodes[-1].outputs[0]
+    graph.nodes = nodes
+
+
+@operator("plain_layout", internal=True, aliasing=True)
+def plain_layout(data: Tensor) -> Tensor:
+    return data.contiguous()
+
+
+def _takes_any_layout(node: Node) -> bool:
+    op = OPERATORS[node.op]
+    if node.op == "BatchNorm":
+        return not (node.training or node.recording)  # otherwise it sums, or its gradient does
+    if node.op == "Pooling":
+        given = settings_of(node)
+        return bool(
+            given and (given.pool_type == "max" or given.global_pool or math.prod(given.kernel) <= _SMALL_WINDOW)
+        )
+    return node.op in _ANY_LAYOUT or op.elementwise or op.aliasing or op.view
+
+
+def restore_layouts(graph: Graph) -> None:
+    """Give every other operator the layout that it gets imperatively.
+
+    In others PyTorch often sums in one running float, which on a flat picture makes InstanceNorm 10% wrong.
+    """
+    strided: set[Value] = set()
+    restored: dict[tuple[Value, bool, int], Value] = {}
+    nodes: list[Node] = []
+    for node in graph.nodes:
+        op = OPERATORS[node.op]
+        if not _takes_any_layout(node):
+            for position, value in enumerate(node.inputs):
+                if value in strided:
+                    key = value, node.recording, node.reaches
+                    if key not in restored:
+                        nodes.append(node.sibling("plain_layout", [value], value))
+                        restored[key] = nodes[-1].outputs[0]
+                    node.inputs[position] = restored[key]
+        if op.aliasing or op.view or node.op == "fused_convolution" or not strided.isdisjoint(node.inputs):
+            strided.update(node.outputs)
+        elif not op.elementwise and not op.internal and len(node.outputs[0].shape or ()) > 2:
+            strided.update(node.outputs)  # a kernel may answer in any layout, as LayerNorm does on an inner axis
+        nodes.append(node)
     graph.nodes = nodes

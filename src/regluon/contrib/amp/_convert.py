@@ -12,8 +12,8 @@ from ... import symbol
 from ..._core.context import Context
 from ..._core.dtypes import FLAG, FROM_FLAG, NUMPY_TYPE, name_of
 from ..._core.errors import ArgumentTypeError, UsageError, suggestion
+from ..._export import files
 from ..._graph import VARIABLE, Node, Value, upstream
-from ..._hybrid import export
 from ..._ops.registry import OPERATORS
 from ...gluon import HybridBlock, SymbolBlock
 from ...ndarray import NDArray, _structure
@@ -178,11 +178,11 @@ def convert_hybrid_block(
         raise UsageError(
             "Before convert_hybrid_block, call hybridize() and run the block once, so that it has a graph."
         )
-    lowering = export.lower(block)
+    lowering = files.lower(block)
     (graph,), arrays, _ = _converted(
         [lowering.symbol], lowering.arrays, {}, policy, excluded_sym_names, cast_optional_params
     )
-    count = sum(isinstance(kind, tuple) for kind in block._cache.example.key[2])  # of its arrays
+    count = len(block._cache.example.arrays)
     names = ["data"] if count == 1 else [f"data{at}" for at in range(count)]
     present, layout = _structure.flatten(lowering.results)
     outputs = _structure.rebuild(layout, list(graph)) if all(present) else graph

@@ -11,6 +11,7 @@ from ..._core.errors import ArgumentTypeError, UnsupportedError, UsageError
 from ..._ops.precision import LossScale
 from ...gluon import Trainer
 from ...ndarray import NDArray, _mixed
+from ...ndarray._interceptors import Stage, install
 from ._convert import convert_bucketing_module, convert_hybrid_block, convert_model, convert_symbol  # noqa: F401
 from ._policies import (  # noqa: F401
     list_conditional_fp32_ops,
@@ -35,7 +36,7 @@ def init(
 ) -> None:
     """From now on, in the whole process, convert operators' inputs as the lists say. Weights stay in float32."""
     global _amp_initialized
-    _mixed.policy = policy_for(target_dtype, target_precision_ops, fp32_ops, conditional_fp32_ops)
+    install(Stage.CONVERSION, policy_for(target_dtype, target_precision_ops, fp32_ops, conditional_fp32_ops))
     _amp_initialized = True
 
 

@@ -21,6 +21,7 @@ import torch
 from ..._core.errors import ArgumentTypeError, MXNetError
 from ..._core.modes import state, using
 from ..._core.version import MXNET_VERSION
+from ...ndarray._interceptors import traced_by
 from ._batchify import load_batch
 from ._transport import Parcel, stack_on_arrival
 
@@ -83,7 +84,8 @@ def serve(connection: Connection, job: Job) -> None:
     tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(connection, tasks), daemon=True).start()
     with (
-        using(recording=False, training=False, paused=False, context=None, recorder=None, in_block=False),
+        traced_by(None),
+        using(recording=False, training=False, paused=False, context=None, in_block=False),
         contextlib.suppress(ConnectionError),
     ):
         try:

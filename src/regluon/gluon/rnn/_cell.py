@@ -29,7 +29,7 @@ class RecurrentCell(Block):
         super().__init__(prefix=prefix, params=params)
         self._modified = False
         # They number the steps and first states in a Symbol's names. Arrays leave them alone,
-        # since a block that changes what it reads cannot be compiled.
+        # since a hybridized call can skip the Python only of a cell that stays as it is.
         self._counter = self._init_counter = -1
 
     def _cells(self) -> Iterator[RecurrentCell]:
@@ -37,8 +37,7 @@ class RecurrentCell(Block):
 
     def reset(self) -> None:
         """Forget the last sequence. `unroll` does this itself."""
-        if (self._counter, self._init_counter) != (-1, -1):
-            self._counter = self._init_counter = -1
+        self._counter = self._init_counter = -1
         for cell in self._cells():
             cell.reset()
 

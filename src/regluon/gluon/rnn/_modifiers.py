@@ -102,11 +102,7 @@ class ZoneoutCell(ModifierCell):
 
     def reset(self) -> None:
         super().reset()
-        self._forget()
-
-    def _forget(self) -> None:
-        if self._prev_output is not None:
-            self._prev_output = None
+        self._prev_output = None
 
     def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> Any:
         def mixed(rate: float, new: Any, old: Any) -> Any:
@@ -114,7 +110,7 @@ class ZoneoutCell(ModifierCell):
 
         output, new_states = self.base_cell(inputs, states)
         if not (isinstance(inputs, Symbol) or autograd.is_training()):
-            self._forget()  # nothing is kept back when predicting, and holding an array would prevent compiling
+            self._prev_output = None  # nothing is kept back when predicting
             return output, new_states
         if self.zoneout_outputs:
             previous = F.zeros_like(output) if self._prev_output is None else self._prev_output

@@ -11,6 +11,7 @@ from ..._core.errors import UsageError
 from ..._core.sizes import hint
 from ...ndarray import NDArray
 from ...ndarray._numpy import DENSE
+from ...ndarray._tape import outline
 from ...ndarray._unsized import Unsized
 from ...symbol import Symbol
 
@@ -65,7 +66,7 @@ class Timeline:
         sample = self.sample
         if isinstance(sample, Symbol):
             return cell.begin_state(func=self.F.zeros, batch_size=0)
-        floats = sample._data.is_floating_point() and sample.dtype != np.float32
+        floats = outline(sample).is_floating_point() and sample.dtype != np.float32
         with sample.context:
             size = sample.shape[self._batch_axis]
             return cell.begin_state(func=self.F.zeros, batch_size=size, **({"dtype": sample.dtype} if floats else {}))

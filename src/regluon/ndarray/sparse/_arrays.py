@@ -14,12 +14,13 @@ from ..._core.context import CPU, Context, device_of
 from ..._core.dtypes import NUMPY_TYPE, as_dtype
 from ..._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError
 from ..._core.lazy import optional
-from ..._core.modes import not_compilable, state
+from ..._core.modes import state
 from ..._core.stored import Stored
 from ..._frontend.methods import ARITHMETIC, Arithmetic
 from ..._ops.registry import OPERATORS, Operator
 from .. import _dispatch, _indexing, _tape
 from .._array import NDArray, from_numpy_copy
+from .._interceptors import not_compilable
 
 WHY_NOT_COMPILED = "it computes with a sparse array"
 
@@ -42,8 +43,7 @@ class BaseSparseNDArray(NDArray):
     def __init__(self, handle: Stored | _Cell, ctx: Any = None, writable: bool = True) -> None:
         if not isinstance(handle, (Stored, _Cell)):
             raise ArgumentTypeError("Make a sparse array with csr_matrix(), row_sparse_array() or tostype().")
-        if state.recorder is not None:
-            not_compilable(WHY_NOT_COMPILED)
+        not_compilable(WHY_NOT_COMPILED)
         self._cell = handle if isinstance(handle, _Cell) else _Cell(handle, trusted=True)
         self._ctx, self._step = ctx or CPU, None
         if not writable:

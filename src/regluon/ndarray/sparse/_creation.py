@@ -15,12 +15,12 @@ from ..._core import stored as layouts
 from ..._core.context import Context, as_context, device_of
 from ..._core.dtypes import as_dtype
 from ..._core.errors import ArgumentError, ArgumentTypeError
-from ..._core.modes import not_compilable
 from ..._core.sizes import pinned
 from ..._core.stored import Stored
 from ..._ops.attributes import parse_shape
 from .. import _creation, _dispatch
 from .._array import NDArray
+from .._interceptors import not_compilable
 from ._arrays import WHY_NOT_COMPILED, BaseSparseNDArray, CSRNDArray, RowSparseNDArray, wrap
 from ._forms import stored_as
 

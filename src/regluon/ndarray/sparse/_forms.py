@@ -16,13 +16,14 @@ from torch import Tensor
 from ..._core import stored as layouts
 from ..._core.context import Context, device_of
 from ..._core.errors import ArgumentError, ArgumentTypeError, MXNetError, warn
-from ..._core.modes import not_compilable, state, using
+from ..._core.modes import state, using
 from ..._core.stored import Stored
 from ..._frontend.binding import arrange
 from ..._ops.failures import check_dtypes, explained
 from ..._ops.registry import OPERATORS, Attrs, Operator
 from .. import _dispatch, _unsized
 from .._array import NDArray
+from .._interceptors import active, not_compilable, traced_by
 from .._tape import live_step, outline
 from . import _arrays
 
@@ -130,6 +131,9 @@ def apply(op: Operator, inputs: Sequence[Any], given: dict[str, Any], chosen: Fo
 
 
 def _run(call: Call, chosen: Form | None) -> Any:
+    if active.tracer is not None and active.tracer.defers:  # a form reads its intermediate results at once
+        with traced_by(None):
+            return _run(call, chosen)
     if chosen is None:
         result = None
     elif chosen in _RECORD_THEMSELVES or not any(map(is_live, call.inputs)):

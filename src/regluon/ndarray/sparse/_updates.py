@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core import stored as layouts
-from ..._core.writes import written
+from ..._core.writes import will_write, written
 from ..._ops.registry import OPERATORS
 from .. import _dispatch
 from .._array import NDArray
@@ -51,6 +51,7 @@ class Rows:
     def put_back(self) -> None:
         for whole, rows in self._copies:
             changed = rows._data[self._indices] if self._everything else rows._data
+            will_write(whole._data)
             whole._data.data.index_copy_(0, self._indices, changed)
             written(whole._data)
 

@@ -12,8 +12,6 @@ from ...rnn import BidirectionalCell, ModifierCell, RecurrentCell
 from ...rnn._cell import Unrolled
 from ...rnn._sequences import Timeline, as_list
 
-_MASKS = ("drop_inputs_mask", "drop_states_mask", "drop_outputs_mask")
-
 
 def _dropped(time: Timeline, sequence: Any, rate: float) -> Any:
     return time.F.Dropout(time.merged(sequence), p=rate, axes=(time.axis,)) if rate else sequence
@@ -42,20 +40,13 @@ class VariationalDropoutCell(ModifierCell):
     def __repr__(self) -> str:
         return f"{type(self).__name__}(p_out = {self.drop_outputs}, p_state = {self.drop_states})"
 
-    def hybridize(self, *args: Any, **kwargs: Any) -> None:
-        """Compile the base cell. A graph of one step could not keep the masks for the next."""
-        super().hybridize(*args, **kwargs)
-        self._active = False
-
     def reset(self) -> None:
         """Forget the masks."""
         super().reset()
         self._forget()
 
     def _forget(self) -> None:
-        for name in _MASKS:
-            if getattr(self, name) is not None:
-                setattr(self, name, None)
+        self.drop_inputs_mask = self.drop_states_mask = self.drop_outputs_mask = None
 
     def _masked(self, F: Any, x: Any, rate: float, name: str) -> Any:
         if not rate or not (isinstance(x, Symbol) or autograd.is_training()):

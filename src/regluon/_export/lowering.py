@@ -12,7 +12,6 @@ import torch
 
 from .. import symbol
 from .._compiler.effects import draws, written_by
-from .._compiler.numbers import NUMBER_OPS
 from .._compiler.passes.cleanup import drop_dead_nodes
 from .._core.errors import HybridizeError, Location, user_location
 from .._core.naming import NameManager, Prefix
@@ -24,9 +23,10 @@ from ..symbol import Symbol, _build
 from ..symbol._run import sizes_note
 from . import lower_brackets, lower_numpy
 from .control import CONTROL, Body
-from .describe import formula
+from .formulas import formula
 from .lower_sizes import Inexpressible, Sizes, sizes_behind
-from .trace import Trace
+from .numbers import NUMBER_OPS
+from .recording import Trace
 
 F: Any = symbol
 _RENAMED = {"reshape_view": "Reshape", "detach": "BlockGrad", "_copyto": "_copy", "view": "_copy"}
@@ -68,7 +68,7 @@ class Lowering:
 
     def _heads(self, trace: Trace, inputs: dict[int, Symbol]) -> list[Symbol]:
         heads = []
-        for output, argument, constant, _ in trace.results:
+        for output, argument, constant in trace.results:
             if output is not None and self._graph.outputs[output].shape is not None:
                 heads.append(self._symbols[self._graph.outputs[output]])
             elif argument in inputs or isinstance(constant, NDArray):

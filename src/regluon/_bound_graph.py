@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._graph import VARIABLE, Node, upstream
-from .._ops.registry import OPERATORS
-from ..ndarray import NDArray
-from ..ndarray._tape import make_leaf, outline
-from ..operator import CustomOp, _keeping
-from ..symbol import Symbol, _run
-from ..symbol._binding import Binding
-from .cache import Cache
+from ._graph import VARIABLE, Node, upstream
+from ._hybrid import Cache
+from ._ops.registry import OPERATORS
+from .ndarray import NDArray
+from .ndarray._tape import make_leaf, outline
+from .operator import CustomOp, _keeping
+from .symbol import Symbol, _run
+from .symbol._binding import Binding
 
 _WEIGHTS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters")
 
@@ -24,10 +24,13 @@ class _Network:
 
     def __init__(self, binding: Binding, weights: dict[str, NDArray], fed: list[str]) -> None:
         self.binding, self.weights, self.fed = binding, weights, fed
+        for array in weights.values():
+            array._is_weight = True
+        self._notes: dict[Any, Any] = {}
         self.cache = Cache(backend=binding.symbol._backend)
 
-    def _tree(self) -> tuple[Any, ...]:
-        return ()
+    def _shortcuts(self) -> dict[Any, Any]:
+        return self._notes  # nothing in a binding changes
 
     def forward(self, *inputs: NDArray, observe: _run.Observer | None = None) -> list[NDArray]:
         arrays = self.weights | dict(zip(self.fed, inputs, strict=True))
@@ -69,7 +72,7 @@ class BoundGraph:
         return network.forward(*self._inputs, observe=observe)
 
     def sources(self) -> list[str]:
-        return [text for entry in self._network.cache.entries if entry.trace for text in entry.trace.routine.sources()]
+        return [piece.program.source for piece in self._network.cache.pieces.values()]
 
 
 def _is_learned(binding: Binding, name: str) -> bool:

@@ -5,31 +5,32 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
-from .._compiler.numbers import NUMBER_OPS
 from .._core.modes import state
 from .._core.sizes import Symbolic, hint
 from .._core.writes import overwrite
 from .._graph import Graph, Node, Value, values_in
 from .._ops.attributes import parse_int
-from .._ops.registry import AnyTensor, Operator, operator
+from .._ops.registry import OPERATORS, AnyTensor, Operator, operator
 from ..ndarray import NDArray, _structure
-from ..ndarray._control import Step, branch_step, is_true, run_foreach, run_while
+from ..ndarray._control import branch_step, is_true, run_foreach, run_while
+from ..ndarray._interceptors import Turn, active, set_tracer
 from ..ndarray._unsized import Unsized
-from .snapshot import ATOMS
-from .surroundings import Surroundings
+from .numbers import NUMBER_OPS
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 CONTROL = "control"
+_CONSTANTS = (type(None), bool, int, float, str, np.generic)
 _DEEPEST_EXPLORATION = 4  # a function that calls itself in a branch would be explored without end
 
 
 @operator(CONTROL, internal=True, sized_by_data=True)
 def _control(*data: AnyTensor, kind: str, bodies: Any, counts: Any, limit: Any, numbers: Any) -> None:
-    """A loop or a branch. It is run by `replay`, on NDArrays, and never compiled as an operator."""
+    """A loop or a branch. Each export says it in its own way."""
 
 
 @dataclass(eq=False)
@@ -44,11 +45,6 @@ class Body:
         read = [value for node in self.graph.nodes for value in node.operands()] + list(values_in(self.results))
         return [value for value in dict.fromkeys(read) if value not in own]
 
-    def outline(self) -> Any:
-        """What two runs of the same code must agree in, for one to stand for the other."""
-        steps = [node.op for node in self.graph.nodes if node.op not in NUMBER_OPS]
-        return steps, list(map(kind_of, self.graph.inputs + self.results))
-
 
 def kind_of(value: Any) -> Any:
     """What a graph takes for granted about a value."""
@@ -57,13 +53,39 @@ def kind_of(value: Any) -> Any:
     return (value._data.dtype, value._ctx, value._data.ndim) if isinstance(value, NDArray) else value
 
 
-def all_nodes(graph: Graph) -> list[Node]:
-    """A graph's nodes, and those of the bodies inside it."""
-    nodes = list(graph.nodes)
-    for node in nodes:
-        for body in node.attrs["bodies"] if node.op == CONTROL else ():
-            nodes += body.graph.nodes if body else ()
-    return nodes
+def first_difference(first: Graph, second: Graph, same: dict[Value, Value]) -> Node | None:
+    """The node at which two recordings part. `same` pairs their values from outside, and gains the pairs inside."""
+    same.update(zip(first.inputs, second.inputs, strict=False))
+    ours, theirs = _steps_of(first), _steps_of(second)
+    for node, other in zip(ours, theirs, strict=False):
+        if node.op != other.op or node.attrs.keys() != other.attrs.keys():
+            return other
+        parts = [node.inputs, *node.attrs.values()], [other.inputs, *other.attrs.values()]
+        if not OPERATORS[node.op].opaque and not _agree(*parts, same):
+            return other
+        same.update(zip(node.outputs, other.outputs, strict=False))
+    return next(iter(ours[len(theirs) :] + theirs[len(ours) :]), None)
+
+
+def _steps_of(graph: Graph) -> list[Node]:
+    """Without the nodes for numbers, since a size that was asked for before is not recorded again."""
+    return [node for node in graph.nodes if node.op not in NUMBER_OPS]
+
+
+def _agree(a: Any, b: Any, same: dict[Value, Value]) -> bool:
+    if type(a) is not type(b):
+        return False
+    if type(a) in (tuple, list):
+        return len(a) == len(b) and all(_agree(*pair, same) for pair in zip(a, b, strict=True))
+    if type(a) is Value:
+        if a.shape is None and b.shape is None:
+            return a.node.op == b.node.op and _agree([*a.node.attrs.values()], [*b.node.attrs.values()], same)
+        return same.get(a, a) is b
+    if type(a) is Body:
+        return first_difference(a.graph, b.graph, same) is None and _agree(a.results, b.results, same)
+    if isinstance(a, torch.Tensor):
+        return a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())
+    return a is b or repr(a) == repr(b)
 
 
 class Undo:
@@ -81,20 +103,22 @@ class Undo:
                 overwrite(target, values)
 
 
+def _kinds(body: Body) -> list[Any]:
+    return [kind_of(value) for value in body.graph.inputs + body.results if isinstance(value, Value)]
+
+
 class _OutOfBounds(BaseException):
     """A branch that is not being taken needs something that could not be undone."""
 
 
 class ControlFlow:
-    def __init__(self, recorder: "Recorder") -> None:
-        self._recorder = recorder
-        self._undo: Undo | None = None  # set while exploring a branch not taken
-        self._depth = 0
-        self.log: Undo | None = None  # set if the whole call is to be taken back
+    def __init__(self, recorder: "Recorder", undo: Undo) -> None:
+        self._recorder, self._undo = recorder, undo
+        self._depth = 0  # of the branches not taken that are being explored
 
     @property
     def exploring(self) -> bool:
-        return self._undo is not None
+        return self._depth > 0
 
     def irreversible(self) -> None:
         if self.exploring:
@@ -104,78 +128,70 @@ class ControlFlow:
         """Called before an operator with effects runs."""
         if op.opaque:
             self.irreversible()
-            self._recorder.note_draws()
-        if (undo := self.log if self._undo is None else self._undo) is not None and (
-            op.writes or op.opaque or state.recording
-        ):
-            undo.remember(x._data for x in inputs if x is not None)
+        if op.writes or op.opaque or state.recording:
+            self._undo.remember(x._data for x in inputs if x is not None)
 
-    def _record(self, run: Callable[[list[Any]], list[Any]], arrays: list[NDArray]) -> tuple[list[Any], Body | None]:
+    def _record(self, run: Turn, arrays: list[NDArray]) -> tuple[list[Any], Body]:
         """Run a body once, recording it into a graph of its own."""
-        recorder = self._recorder
-        if recorder.obstacle:
-            return run(arrays), None
-        outer, state.recorder = state.recorder, recorder
+        recorder, outer = self._recorder, active.tracer
+        set_tracer(recorder)
         try:
             with recorder.inner_graph() as graph:
                 results = run([recorder.add_input(array, "loop variable") for array in arrays])
                 values = [recorder.result_of(result) for result in results]
         finally:
-            state.recorder = None if recorder.obstacle else outer
+            set_tracer(outer)
         return results, Body(graph, values)
 
-    def _loop(self, drive: Callable[..., list[NDArray]], steps: list[Step], code: list[Any]) -> tuple[Any, list[Any]]:
-        """Run a loop and record every turn. The first stands for all, so the others must look like it."""
-        recorder, surroundings = self._recorder, Surroundings(None, code)
-        bodies: list[Body | None] = [None] * len(steps)
-        uneven = []
+    def _loop(self, drive: Callable[..., list[NDArray]], steps: list[Turn]) -> tuple[Any, list[Any]]:
+        """Run a loop and record every turn. The first stands for all, so the others must do just the same."""
+        turns: list[list[tuple[list[Any], Body]]] = [[] for _ in steps]
 
-        def recording(position: int) -> Step:
+        def recording(position: int) -> Turn:
             def step(arrays: list[Any]) -> list[Any]:
                 results, body = self._record(steps[position], arrays)
-                first = bodies[position] = bodies[position] or body
-                if first and body and body.outline() != first.outline():
-                    uneven.append(position)
+                turns[position].append((arrays, body))
                 return results
 
             return step
 
-        state.recorder = None
+        set_tracer(None)  # taking the rows apart and stacking the outputs are the loop's own work
         try:
             results = drive(*map(recording, range(len(steps))))
         finally:
-            state.recorder = None if recorder.obstacle else recorder
-        if name := next(surroundings.snapshot.changes(), None):
-            recorder.abandon(f"its loop's body reads and changes {name}", surroundings.lines.get(name))
-        elif uneven:
-            recorder.abandon("its loop's body does not do the same on every turn")
-        return results, bodies
+            set_tracer(self._recorder)
+        for step, made in zip(steps, turns, strict=True):
+            bodies = [body for _, body in made]
+            if len(made) == 1 and (again := self._explore(step, made[0][0])):  # one turn shows no counter
+                bodies.append(again)
+            if not all(_agree(bodies[0], body, {}) and _kinds(bodies[0]) == _kinds(body) for body in bodies[1:]):
+                self._recorder.interrupt("its loop's body does not do the same on every turn")
+        return results, [made[0][1] if made else None for made in turns]
 
-    def foreach(self, step: Step, data: list[NDArray], states: list[NDArray], code: list[Any]) -> list[NDArray]:
+    def foreach(self, step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
         if any(isinstance(x, Unsized) for x in states) and all(x._data.shape[:1] > (0,) for x in data):
-            return self._foreach_from_open_states(step, data, states, code)
-        return self._foreach(step, data, states, code)
+            return self._foreach_from_open_states(step, data, states)
+        return self._foreach(step, data, states)
 
-    def _foreach_from_open_states(self, step: Step, data: list[Any], states: list[Any], code: list[Any]) -> list[Any]:
+    def _foreach_from_open_states(self, step: Turn, data: list[Any], states: list[Any]) -> list[Any]:
         """Only the first turn can size such states, so it is recorded on its own, ahead of the loop."""
         results = step([array[0] for array in data] + states)
         count = len(results) - len(states)
         firsts, states = [output.expand_dims(0) for output in results[:count]], results[count:]
-        # A graph of several turns fails on one row and is recorded again, unless it cannot be taken back.
-        if (len(data[0]._data) == 1 or self._recorder._opaque) and data[0].shape[0] == 1:
+        if len(data[0]._data) == 1 and data[0].shape[0] == 1:  # the second leaves a guard
             return firsts + states
-        rest = self._foreach(step, [array[1:] for array in data], states, code)
+        rest = self._foreach(step, [array[1:] for array in data], states)
         return [NDArray._F.concat(*pair, dim=0) for pair in zip(firsts, rest, strict=False)] + rest[count:]
 
-    def _foreach(self, step: Step, data: list[NDArray], states: list[NDArray], code: list[Any]) -> list[NDArray]:
+    def _foreach(self, step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
         inputs = [self._recorder.value_of(array) for array in data]
-        results, bodies = self._loop(lambda body: run_foreach(body, data, states), [step], code)
+        results, bodies = self._loop(lambda body: run_foreach(body, data, states), [step])
         inputs += [self._recorder.value_of(array) for array in states]
         return self._add("foreach", inputs, bodies, results, counts=(len(data), len(states)))
 
-    def while_loop(self, test: Step, step: Step, states: list[NDArray], limit: Any, code: list[Any]) -> list[NDArray]:
+    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: Any) -> list[NDArray]:
         inputs, most = [self._recorder.value_of(array) for array in states], parse_int(hint(limit))
-        results, bodies = self._loop(lambda test, step: run_while(test, step, states, most), [test, step], code)
+        results, bodies = self._loop(lambda test, step: run_while(test, step, states, most), [test, step])
         return self._add("while_loop", inputs, bodies, results, counts=(0, len(states)), limit=limit)
 
     def cond(self, pred: NDArray, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
@@ -184,48 +200,33 @@ class ControlFlow:
         flat = functools.partial(branch_step, layouts=layouts)
         inputs = [recorder.value_of(pred)]
         leaves, taken = self._record(flat(then_func if truth else else_func), [])
-        if not all(isinstance(leaf, (NDArray, *ATOMS)) and type(leaf) is not Symbolic for leaf in leaves):
-            recorder.abandon("a branch of its cond returns something other than arrays and constants")
-        other = (
-            None if recorder.obstacle else self._explore(flat(else_func if truth else then_func), else_func, then_func)
-        )
-        if (
-            other
-            and taken
-            and (layouts[0] != layouts[1] or [*map(kind_of, other.results)] != [*map(kind_of, taken.results)])
-        ):
-            other = None  # what follows was recorded for this branch's results; the other gets a graph of its own
+        if not all(isinstance(leaf, (NDArray, *_CONSTANTS)) and type(leaf) is not Symbolic for leaf in leaves):
+            recorder.interrupt("a branch of its cond returns something other than arrays and constants")
+        other = self._explore(flat(else_func if truth else then_func), [])
+        if other and (layouts[0] != layouts[1] or [*map(kind_of, other.results)] != [*map(kind_of, taken.results)]):
+            other = None  # what follows is recorded for this branch's results
         bodies = [taken, other] if truth else [other, taken]
         return _structure.rebuild(layouts[0], self._add("cond", inputs, bodies, leaves, counts=(1, 0)))
 
-    def _explore(self, branch: Step, *code: Any) -> Body | None:
-        """Record the branch that is not taken, and take back all that it did. None if that cannot be done."""
+    def _explore(self, step: Turn, arrays: list[NDArray]) -> Body | None:
+        """Record a body that these values do not run, and take back its draws and writes. None if that fails."""
         if self._depth >= _DEEPEST_EXPLORATION:
             return None
-        recorder, surroundings = self._recorder, Surroundings(None, code)
+        gpus = [state.context.device_id] if state.context and state.context.device_type == "gpu" else []
         outer, self._undo, self._depth = self._undo, (undo := Undo()), self._depth + 1
-        remarks = len(recorder.remarks)
         try:
-            with torch.random.fork_rng(
-                [state.context.device_id] if state.context and state.context.device_typeid == 2 else []
-            ):
-                body = self._record(branch, [])[1]
-        except (_OutOfBounds, Exception):  # this call's values may well be ones that the branch is meant to avoid
-            body = None
+            with torch.random.fork_rng(gpus):
+                return self._record(step, arrays)[1]
+        except (_OutOfBounds, Exception):  # these values may well be ones that the branch is meant to avoid
+            return None
         finally:
             undo()
             self._undo, self._depth = outer, self._depth - 1
-        if surroundings.restore():
-            body = None
-        del recorder.remarks[remarks if body is None else len(recorder.remarks) :]
-        return body
 
     def _add(
         self, kind: str, inputs: list[Value], bodies: list[Any], results: list[Any], counts: Any, limit: Any = None
     ) -> list[Any]:
         recorder = self._recorder
-        if recorder.obstacle:
-            return results
         outside = list(dict.fromkeys(value for body in bodies if body for value in body.outside()))
         attrs = {"kind": kind, "bodies": tuple(bodies), "counts": counts, "limit": limit}
         attrs["numbers"] = tuple(value for value in outside if value.shape is None)

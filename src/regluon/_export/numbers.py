@@ -1,4 +1,4 @@
-"""The nodes of a recorded graph that work on Python numbers: sizes, arithmetic on them, and guards."""
+"""The nodes of an exported graph that work on Python numbers: sizes, arithmetic on them, and guards."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ NUMBER_OPS = ("size", "rank", "arithmetic", "guard")
 
 
 class GuardFailure(Exception):
-    """The call differs from the recorded one in a number that the block's Python acted on."""
+    """The input differs from the recorded one in a number that the block's Python acted on."""
 
 
 @operator("size", internal=True)

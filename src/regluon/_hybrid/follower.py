@@ -1,0 +1,200 @@
+"""Follows one call of a hybridized block: puts off each operator that can wait, and runs the others at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from .._core.errors import user_location
+from .._core.modes import state
+from .._graph import Origin
+from .._ops.attributes import parse_int
+from .._ops.batch_norm import as_recorded
+from .._ops.registry import OPERATORS
+from ..ndarray import NDArray
+from ..ndarray._control import is_true, run_foreach, run_while
+from ..ndarray._dispatch import proceed
+from ..ndarray._interceptors import Chain, ControlFlow, Network, OpCall, Tracer, Turn
+from ..ndarray._pending import Spec
+from . import forms
+from .remarks import Remark, SymbolHabits
+from .shortcuts import Shortcuts
+from .stream import Batch, Operand, Stream, is_plain_torch, spec_of
+
+_ASSIGN, _DROPOUT, _MASK, _TIMES = (OPERATORS[name] for name in ("assign", "Dropout", "dropout_mask", "broadcast_mul"))
+_LONGEST_STREAM = 20_000  # operators. A stream keeps all that they read alive.
+
+
+class Follower(Tracer):
+    def __init__(
+        self,
+        root: Network,
+        run: Callable[[Batch], list[NDArray]],
+        on_break: Callable[[str], None],
+        *,
+        defers: bool,
+        verbatim: bool,
+    ) -> None:
+        """Without `defers` all runs at once. With `verbatim` it notes where each operator comes from, which is slow."""
+        self.stream, self.defers, self.verbatim = Stream(run), defers, verbatim
+        self.values_matter = False  # whether the call could have gone another way on other values
+        self.remarks: list[Remark] = []
+        self._on_break, self._learns = on_break, not defers
+        self._shortcuts = Shortcuts(self.stream)
+        if verbatim:
+            self._habits = SymbolHabits(self.remarks)
+            self._blocks: list[tuple[tuple[str, ...], str]] = [((root._label,), root.prefix)]
+
+    # Operators.
+
+    def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
+        outputs = self._put_off(call, rest) if self.defers and is_plain_torch() else None
+        if outputs is None:
+            outputs = self._at_once(call, rest)
+        if self.verbatim:
+            self._habits.look(call, outputs)
+        return outputs
+
+    def _put_off(self, call: OpCall, rest: Chain) -> list[NDArray] | None:
+        op, stream = call.op, self.stream
+        if op is _ASSIGN and call.attrs.get("in_place", True):
+            return self._replace_values(call, rest)
+        if op is _DROPOUT and op.draws(call.attrs, state.training):
+            return self._dropout(call, rest)
+        if op.aux and as_recorded(op, call.attrs, state.training) is not op:
+            return None
+        with stream.lock:
+            if len(stream.entries) >= _LONGEST_STREAM:
+                stream.compute()
+            operands: list[Operand] = []
+            specs: list[Spec | None] = []
+            for array in call.inputs:
+                found = (None, None) if array is None else stream.known(array) or stream.admit(array)
+                if found is None:
+                    return None
+                operands.append(found[0])
+                specs.append(found[1])
+            form = forms.form_of(call, specs)
+            if form is None:
+                return None
+            if self.verbatim:
+                stream.origins[len(stream.entries)] = Origin(user_location(), *self._blocks[-1])
+            first, stream.rest = stream.count, rest
+            stream.extend([(form, *operands)], len(form.outputs))
+            stream.updates_states |= form.updates_states
+            return [stream.pending(call.kind, call.ctx, at, spec) for at, spec in enumerate(form.outputs, first)]
+
+    def _at_once(self, call: OpCall, rest: Chain) -> list[NDArray]:
+        """The stream goes on, unless the operator needs one of its results or could disturb it."""
+        op, stream = call.op, self.stream
+        self._shortcuts.spoil()
+        self.values_matter |= op.opaque or op.sized_by_data or bool(op.checks_values)
+        if op.opaque or op.writes or op.aux or (stream.updates_states and call.inputs):
+            stream.compute()
+        for array in call.inputs:
+            if array is not None:
+                array._compute()
+        outputs = proceed(call, rest)
+        if self._learns and is_plain_torch():
+            forms.learn(call, [x if x is None else spec_of(x) for x in call.inputs], list(map(spec_of, outputs)))
+        return outputs
+
+    def _dropout(self, call: OpCall, rest: Chain) -> list[NDArray]:
+        """The mask is drawn now, in its turn among all other draws. Only the product waits."""
+        (data,) = call.inputs
+        settings = {name: call.attrs[name] for name in ("p", "axes") if name in call.attrs}
+        blank = None if data is None else NDArray(spec_of(data).blank, call.ctx)
+        drawing = OpCall(_MASK, [blank], settings, settings, call.ctx, None, NDArray)
+        (mask,) = proceed(drawing, rest)
+        self._shortcuts.drew(drawing, mask)
+        return self.apply(OpCall(_TIMES, [data, mask], {}, {}, call.ctx, None, call.kind), rest)
+
+    def _replace_values(self, call: OpCall, rest: Chain) -> list[NDArray] | None:
+        """`y += 1` on an array whose memory nothing else can see makes that array wait for a new result."""
+        target, stream = call.inputs[0], self.stream
+        with stream.lock:
+            pending = None if target is None else target._pending
+            if target is None or pending is None or pending[0] is not stream:
+                return None
+            if state.recording or not stream.is_private(pending[1]):
+                return None
+            outputs = self._put_off(replace(call, attrs={**call.attrs, "in_place": False}), rest)
+            if outputs is None or target._pending is not pending:
+                return None
+            self._shortcuts.spoil()
+            stream.move(outputs[0], target)
+            return [target]
+
+    # What else the block does.
+
+    def enter(self, block: Network) -> None:
+        self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))
+
+    def leave(self) -> None:
+        self._blocks.pop()
+
+    def forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.defers and not self.verbatim and not kwargs and (notes := block._shortcuts()) is not None:
+            return self._shortcuts.forward(block, notes, args)
+        return block.forward(*args, **kwargs)
+
+    def shape_of(self, array: NDArray) -> tuple[int, ...]:
+        if not array._is_weight:
+            self._shortcuts.read_sizes()
+        pending = array._pending
+        return tuple(array._data.shape) if pending is None else pending[2].shape
+
+    def size(self, array: NDArray, make: Callable[[], NDArray]) -> None:
+        made = make()
+        with self.stream.lock:
+            if made._pending is not None and made._pending[0] is self.stream:
+                self.stream.move(made, array)
+                return
+        array._adopt(made)
+
+    def interrupt(self, reason: str) -> None:
+        self.values_matter = True
+        self.suspend()
+        self._on_break(reason)
+
+    def suspend(self) -> None:
+        self._shortcuts.spoil()
+        self.stream.compute()
+
+    # Loops and branches. Each turn is computed by itself, so that one program serves any number of them.
+
+    def control_flow(self) -> ControlFlow:
+        return self
+
+    def foreach(self, step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
+        return self._loop(lambda turn: run_foreach(turn(step), data, states))
+
+    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: Any) -> list[NDArray]:
+        return self._loop(lambda turn: run_while(turn(test), turn(step), states, parse_int(limit)))
+
+    def _loop(self, drive: Callable[[Callable[[Turn], Turn]], list[NDArray]]) -> list[NDArray]:
+        """Taking the rows apart and stacking the outputs depend on the length, so they run at once."""
+        defers, self.values_matter = self.defers, True
+
+        def turn(step: Turn) -> Turn:
+            def run(arrays: list[Any]) -> list[Any]:
+                self.defers = defers
+                results = step(arrays)
+                self.stream.compute()
+                self.defers = False
+                return results
+
+            return run
+
+        self.suspend()
+        self.defers = False
+        try:
+            return drive(turn)
+        finally:
+            self.defers = defers
+
+    def cond(self, pred: NDArray, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
+        self.values_matter = True
+        self.suspend()
+        return then_func() if is_true(pred) else else_func()

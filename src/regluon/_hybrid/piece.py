@@ -1,0 +1,212 @@
+"""A stream as a compiled program. It serves every stream with the same operators, whatever their sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from .._compiler import Program
+from .._compiler.effects import written_by
+from .._core.errors import MXNetError
+from .._core.writes import addresses_of
+from .._graph import VARIABLE, Graph, Node, Origin, Value
+from .._ops.failures import explained
+from .._ops.registry import OPERATORS
+from ..ndarray import NDArray
+from ..ndarray._pending import Spec
+from ..ndarray._tape import Step, live_step
+from .forms import numbers_in
+from .stream import Batch, Entry, Operand, Weight
+
+Place = tuple[int, str]  # an entry's position, and the name of one of its attributes
+
+# The attributes into which blocks put sizes, or what they compute from sizes.
+_SIZED = {
+    *("scalar", "shape", "newshape", "target_shape", "size", "key", "begin", "end", "indices", "reps", "repeats"),
+    *("height", "width", "scale_height", "scale_width", "output_size", "h_w", "pad_width", "depth", "k", "N", "M"),
+    *("start", "stop", "num", "value"),
+}
+_SIZED_IN = {"Pooling": {"kernel", "stride", "pad"}, "_power_scalar": set()}
+
+
+def structure_of(batch: Batch) -> tuple[Any, ...]:
+    return batch.wanted, *[(entry[0].structure, *entry[1:]) for entry in batch.entries]
+
+
+def likely_sizes(batch: Batch) -> set[Place]:
+    """The numbers that may follow a size which Python has read. As inputs from the start, they spare a compilation."""
+    places = set()
+    steady: set[Operand] = {None}
+    count = 0
+    for at, (form, *operands) in enumerate(batch.entries):
+        results = range(count, count := count + len(form.outputs))
+        if operands and all(isinstance(operand, Weight) or operand in steady for operand in operands):
+            steady.update(results)  # with fixed numbers, these are computed once
+        elif batch.sized_from is not None and at >= batch.sized_from:
+            names = form.numbers.keys() & _SIZED_IN.get(form.op.name, _SIZED)
+            places |= {(at, name) for name in names if not _is_only_codes(name, form.attrs[name])}
+    return places
+
+
+def _is_only_codes(name: str, attribute: Any) -> bool:
+    """As the shape (0, -1) is."""
+    return name in ("shape", "newshape") and max(numbers_in(attribute)) <= 0
+
+
+class _Part(NamedTuple):
+    """The nodes through which just the same outputs' gradients pass. To the tape they are one Step."""
+
+    reaches: int
+    sources: list[int]  # positions among the input arrays followed by the weights
+    parts: list[int]  # the `reaches` of the parts that feed it
+
+
+class Piece:
+    def __init__(
+        self, batch: Batch, varying: Collection[Place], origins: dict[int, Origin], backend: str | None
+    ) -> None:
+        """The numbers in the `varying` attributes are inputs of the program, and the others are constants."""
+        self.varying, self.origins, self.runs = sorted(varying), origins, 0
+        self._forms = [entry[0] for entry in batch.entries]
+        self.graph, self._inputs, self.weights = _graph_of(batch, varying, origins)
+        arrays = self.graph.inputs[: len(self._inputs)] + self.graph.captured
+        self._parts = _plan_tape(self.graph, arrays) if self.graph.taped else []
+        changed = {value for node in self.graph.nodes for value in written_by(node)}
+        self._states = [at for at, value in enumerate(arrays) if value in changed]
+        self.program = Program(self.graph, self.weights)
+        if backend:
+            self.program.use(backend)
+
+    @property
+    def is_orphaned(self) -> bool:
+        """Whether one of its weights has been replaced."""
+        return any(weight.array() is None for weight in self.weights)
+
+    def misfits(self, entries: Sequence[Entry]) -> set[Place]:
+        """The attributes that are constants here, and have other values in these entries."""
+        found = {
+            (at, name)
+            for at, (own, entry) in enumerate(zip(self._forms, entries, strict=True))
+            if own is not entry[0] and own.numbers != entry[0].numbers
+            for name, number in own.numbers.items()
+            if entry[0].numbers[name] != number
+        }
+        return found.difference(self.varying)
+
+    def numbers(self, entries: Sequence[Entry]) -> list[int | float]:
+        return [number for at, name in self.varying for number in numbers_in(entries[at][0].attrs[name])]
+
+    def run(self, given: Sequence[NDArray], numbers: list[int | float]) -> list[NDArray] | None:
+        """None if an input is a view of statistics that the piece updates, which its passes could not know."""
+        count = len(self._inputs)
+        arrays: list[Any] = [given[at] for at in self._inputs] + [weight.array() for weight in self.weights]
+        if self._states and _shares_states(arrays, count, self._states):
+            return None
+        made: dict[int, Step] = {}
+        if self.graph.taped:
+            steps = list(map(live_step, arrays))
+            tensors = [x._data if step is None else x._tracked for x, step in zip(arrays, steps, strict=True)]
+            for part in self._parts:
+                parents = [step for source in part.sources if (step := steps[source])]
+                parents += [made[reaches] for reaches in part.parts if reaches in made]
+                if parents:
+                    made[part.reaches] = Step(parents)
+        else:
+            tensors = [x._data for x in arrays]
+        try:
+            outputs = self.program(tensors[:count] + numbers, tensors[count:])
+        except Exception as error:
+            raise self._as_imperative(error) from None
+        self.runs += 1
+        return [_wrapped(x, v, made.get(v.node.reaches)) for x, v in zip(outputs, self.graph.outputs, strict=True)]
+
+    def _as_imperative(self, error: Exception) -> Exception:
+        """With its operator, block and line. The shapes are known to be right, so little but memory can be lacking."""
+        culprit = self.program.culprit(error)
+        if culprit is None:
+            return error
+        node, operands = culprit
+        failure = explained(OPERATORS[node.notes.get("was", node.op)], error, operands)
+        if isinstance(failure, MXNetError) and node.origin:
+            failure.blocks, failure.location = node.origin.blocks[1:], node.origin.location
+        return failure
+
+
+def _shares_states(arrays: list[NDArray], inputs: int, states: list[int]) -> bool:
+    others = addresses_of(array._data for at, array in enumerate(arrays[:inputs]) if at not in states)
+    return not others.isdisjoint(addresses_of(arrays[at]._data for at in states))
+
+
+def _wrapped(output: Tensor, value: Value, step: Step | None) -> NDArray:
+    if step is None:
+        return NDArray(output, value.ctx)
+    array = NDArray(output.detach(), value.ctx)
+    array._step, array._tracked = step, output
+    return array
+
+
+def _graph_of(batch: Batch, varying: set[Place], origins: dict[int, Origin]) -> tuple[Graph, list[int], list[Weight]]:
+    """The graph, which of the batch's inputs it takes, and the weights that it captures."""
+    graph = Graph(taped=any(entry[0].recording for entry in batch.entries))
+    values: dict[Operand, Value | None] = {None: None}
+    inputs: list[int] = []
+    weights: list[Weight] = []
+    numbers: list[Value] = []
+
+    def as_input(attribute: Any) -> Any:
+        if type(attribute) in (int, float):
+            numbers.append(Node(VARIABLE, name=f"number{len(numbers)}").add_output(number=attribute))
+            return numbers[-1]
+        return tuple(map(as_input, attribute)) if type(attribute) is tuple else attribute
+
+    count = 0
+    for at, (form, *operands) in enumerate(batch.entries):
+        for operand, spec in zip(operands, form.inputs, strict=True):
+            if operand in values:
+                continue
+            if isinstance(operand, Weight):
+                graph.captured.append(values.setdefault(operand, _output(Node(VARIABLE), spec)))
+                weights.append(operand)
+            else:
+                graph.inputs.append(values.setdefault(operand, _output(Node(VARIABLE, name=f"in{len(inputs)}"), spec)))
+                inputs.append(~operand)
+        attrs = form.attrs | {name: as_input(form.attrs[name]) for name in sorted(form.attrs) if (at, name) in varying}
+        node = Node(form.op.name, [values[operand] for operand in operands], attrs, origin=origins.get(at))
+        node.training, node.recording, node.ctx = form.training, form.recording, form.ctx
+        graph.nodes.append(node)
+        for spec in form.outputs:
+            values[count], count = _output(node, spec), count + 1
+    graph.inputs += numbers
+    graph.outputs = [value for position in batch.wanted if (value := values[position])]
+    return graph, inputs, weights
+
+
+def _output(node: Node, spec: Spec) -> Any:
+    return node.add_output(shape=spec.shape, dtype=spec.dtype, ctx=spec.ctx)
+
+
+def _plan_tape(graph: Graph, arrays: list[Value]) -> list[_Part]:
+    """Makes the tape know as much as it does imperatively: which outputs reach which arrays."""
+    externals = {value: position for position, value in enumerate(arrays)}
+    for bit, value in enumerate(graph.outputs):
+        value.node.reaches |= 1 << bit
+    parts: dict[int, _Part] = {}
+    for node in reversed(graph.nodes):
+        if not node.recording or node.op == "detach":
+            node.reaches = 0
+        if not node.reaches:
+            continue
+        part = parts.setdefault(node.reaches, _Part(node.reaches, [], []))
+        for value in filter(None, node.inputs):
+            if value in externals:
+                part.sources.append(externals[value])
+            else:
+                value.node.reaches |= node.reaches
+    for node in graph.nodes:
+        for value in filter(None, node.inputs):
+            if node.reaches and value.node.reaches not in (0, node.reaches):
+                parts[node.reaches].parts.append(value.node.reaches)
+    ordered = sorted(parts.values(), key=lambda part: -part.reaches.bit_count())
+    return [_Part(part.reaches, sorted(set(part.sources)), sorted(set(part.parts))) for part in ordered]

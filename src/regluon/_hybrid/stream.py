@@ -1,0 +1,204 @@
+"""The operators that a call has put off, in order, and the pending arrays that wait for them."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from .._core import writes
+from .._core.context import Context
+from .._core.errors import MXNetError
+from .._core.modes import using
+from .._graph import Origin
+from ..ndarray import NDArray, _dispatch
+from ..ndarray._interceptors import Chain, OpCall
+from ..ndarray._pending import Spec, spec_for
+from .forms import Form
+
+
+class Weight:
+    """Stands for a parameter's array among operands. Compiled code is specific to it, and does not keep it alive."""
+
+    __slots__ = ("array", "spec")
+
+    def __init__(self, array: NDArray) -> None:
+        self.array, self.spec = weakref.ref(array), spec_of(array)
+
+
+# An operand is the position of an earlier result, ~position among the stream's inputs, a Weight, or None.
+Operand = int | Weight | None
+Entry = tuple[Any, ...]  # a Form, then its operands
+
+
+def spec_of(array: NDArray) -> Spec:
+    pending = array._pending
+    if pending is not None:
+        return pending[2]
+    data = array._data
+    return spec_for(data.shape, data.dtype, array._ctx)
+
+
+def is_plain_torch() -> bool:
+    """Whether torch's own switches stand as they will when the operators are computed."""
+    return torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu") and not torch.is_autocast_enabled()
+
+
+class Batch(NamedTuple):
+    """A stream's contents, when they are to be computed."""
+
+    entries: tuple[Entry, ...]
+    wanted: tuple[int, ...]  # the results that Python still holds
+    inputs: list[NDArray]
+    origins: dict[int, Origin]  # by entry, if the call kept them
+    sized_from: int | None  # the first entry after Python has asked for a shape
+    rest: Chain  # the interceptors after the tracer
+
+
+class _Lost:
+    """Takes the place of a stream whose computation was cut short."""
+
+    def __init__(self, cause: BaseException) -> None:
+        self._cause = type(cause).__name__
+
+    def compute(self) -> None:
+        raise MXNetError(f"This array has no values: the hybridized call that made it ended with {self._cause}.")
+
+
+class Stream:
+    """Its owner holds `lock` while it adds to it, because another thread that needs a value computes it too."""
+
+    def __init__(self, run: Callable[[Batch], list[NDArray]]) -> None:
+        self.lock = threading.RLock()
+        self.rest: Chain = ()
+        self.sized_from: int | None = None
+        self._run = run
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.entries: list[Entry] = []
+        self.count = 0  # of the entries' results
+        self.inputs: list[NDArray] = []
+        self.weights: list[NDArray] = []
+        self.origins: dict[int, Origin] = {}
+        self.updates_states = False  # such as BatchNorm's statistics
+        self._operands: dict[int, tuple[Operand, Spec]] = {}  # by the id of an input or a weight
+        self._held: dict[int, weakref.ref[NDArray]] = {}
+
+    # Adding to it.
+
+    def known(self, array: NDArray) -> tuple[Operand, Spec] | None:
+        """An array's operand and Spec, if the stream has made it or read it."""
+        pending = array._pending
+        if pending is None:
+            return self._operands.get(id(array))
+        return pending[1:] if pending[0] is self else None
+
+    def admit(self, array: NDArray) -> tuple[Operand, Spec] | None:
+        """Take an array as an operand; unless another call has yet to compute it, or it may change unannounced."""
+        if array._pending is not None or writes.is_exposed(array._data):
+            return None
+        found: tuple[Operand, Spec]
+        if array._is_weight:
+            weight = vars(array).get("_weight") or vars(array).setdefault("_weight", Weight(array))
+            found = weight, weight.spec
+            self.weights.append(array)
+        else:
+            found = ~len(self.inputs), spec_of(array)
+            self.inputs.append(array)
+        self._operands[id(array)] = found
+        return found
+
+    def extend(self, entries: Sequence[Entry], results: int) -> None:
+        if not self.entries:
+            writes.READERS.add(self)
+        self.entries += entries
+        self.count += results
+
+    def pending(self, kind: type[NDArray], ctx: Context, position: int, spec: Spec) -> NDArray:
+        array = object.__new__(kind)
+        array._ctx, array._step, array._pending = ctx, None, (self, position, spec)
+        self._held[position] = weakref.ref(array)
+        return array
+
+    def move(self, source: NDArray, target: NDArray) -> None:
+        """Have `target` wait for the result that `source` does, in its place."""
+        if target._pending is not None:
+            del self._held[target._pending[1]]
+        target._pending = source._pending
+        if source._pending is not None:
+            self._held[source._pending[1]] = weakref.ref(target)
+
+    def is_private(self, position: int) -> bool:
+        """Whether a result has memory of its own that neither a view nor the tape can see."""
+        end = self.count
+        for form, *operands in reversed(self.entries):
+            end -= len(form.outputs)
+            if (end <= position or position in operands) and (form.op.view or form.recording):
+                return False
+            if end <= position:
+                break
+        return True
+
+    # Computing it.
+
+    def read_now(self, addresses: Collection[int]) -> None:
+        if not writes.addresses_of(array._data for array in (*self.inputs, *self.weights)).isdisjoint(addresses):
+            self.compute()
+
+    def compute(self) -> None:
+        with self.lock:
+            if not self.entries:
+                if self._operands:
+                    self._start_afresh()
+                return
+            held = {at: array for at, reference in self._held.items() if (array := reference()) is not None}
+            batch = Batch(
+                tuple(self.entries), tuple(sorted(held)), self.inputs, self.origins, self.sized_from, self.rest
+            )
+            try:
+                if is_plain_torch():
+                    results = self._run(batch)
+                else:
+                    with torch.inference_mode(False), torch.autocast("cpu", enabled=False), _no_gpu_autocast():
+                        results = self._run(batch)
+                for position, result in zip(batch.wanted, results, strict=True):
+                    array = held[position]
+                    array._become(result)  # first: another thread that finds `_data` asks no further
+                    array._data, array._pending = result._data, None
+            except BaseException as error:
+                for array in held.values():
+                    if array._pending is not None:
+                        array._pending = _Lost(error), *array._pending[1:]
+                raise
+            finally:
+                writes.READERS.discard(self)
+                self.sized_from = None if self.sized_from is None else 0
+                self._start_afresh()
+
+
+def _no_gpu_autocast() -> Any:
+    return torch.autocast("cuda" if torch.is_autocast_enabled() else "cpu", enabled=False)
+
+
+def one_by_one(batch: Batch) -> list[NDArray]:
+    """The wanted results, computed as the imperative block would have."""
+    last_reader = {operand: at for at, entry in enumerate(batch.entries) for operand in entry[1:]}
+    last_reader.update(dict.fromkeys(batch.wanted, len(batch.entries)))
+    known: dict[Operand, Any] = {~at: array for at, array in enumerate(batch.inputs)}
+    known[None], count = None, 0
+    for at, (form, *operands) in enumerate(batch.entries):
+        inputs = [x.array() if isinstance(x, Weight) else known[x] for x in operands]
+        with using(recording=form.recording, training=form.training):
+            known.update(enumerate(_dispatch.proceed(_call_of(form, inputs), batch.rest), count))
+        for operand in (*operands, *range(count, count := count + len(form.outputs))):
+            if operand is not None and last_reader.get(operand, at) == at:
+                known.pop(operand, None)
+    return [known[position] for position in batch.wanted]
+
+
+def _call_of(form: Form, inputs: list[NDArray | None]) -> OpCall:
+    return OpCall(form.op, inputs, form.attrs, form.attrs, form.ctx, None, NDArray)

@@ -1,0 +1,70 @@
+"""Arrays whose values are not computed yet. A hybridized call makes them, and whatever needs `_data` computes them.
+
+They are of the ordinary classes, so that a block's code cannot tell.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any, Protocol
+
+import torch
+from torch import Tensor
+
+from .._core.context import Context, device_of
+
+if TYPE_CHECKING:
+    from ._array import NDArray
+
+_MOST_SPECS = 1 << 14
+
+
+class Spec:
+    """All of an array but its values. Equal ones are as a rule one object, so they are compared by identity."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: torch.dtype, ctx: Context) -> None:
+        self.shape, self.dtype, self.ctx = tuple(shape), dtype, ctx
+        self.kind = dtype, len(shape), ctx.device_typeid, ctx.device_id  # what compiled code is specific to
+
+    @functools.cached_property
+    def blank(self) -> Tensor:
+        """Zeros like the array, which take no memory."""
+        with torch.inference_mode(False):
+            return torch.zeros((), dtype=self.dtype, device=device_of(self.ctx)).expand(self.shape)
+
+
+_specs: dict[tuple[Any, ...], Spec] = {}
+
+
+def spec_for(shape: tuple[int, ...], dtype: torch.dtype, ctx: Context) -> Spec:
+    key = shape, dtype, ctx.device_typeid, ctx.device_id
+    spec = _specs.get(key)
+    if spec is None:
+        if len(_specs) >= _MOST_SPECS:
+            _specs.clear()
+        spec = _specs[key] = Spec(shape, dtype, ctx)
+    return spec
+
+
+class Source(Protocol):
+    def compute(self) -> None:
+        """Give all of its pending arrays their values, or raise. Any thread may call it."""
+
+
+Pending = tuple[Source, int, Spec]  # who computes the array, its position among that one's results, and what it will be
+
+
+class WhenNeeded:
+    """Stands in the class for `_data`, and so is asked only by an array that has none yet.
+
+    A `__getattr__` would do the same, and slow every attribute of every array.
+    """
+
+    def __get__(self, array: NDArray | None, kind: type | None = None) -> Any:
+        if array is None:
+            return self
+        array._compute()
+        try:
+            return vars(array)["_data"]
+        except KeyError:
+            raise AttributeError("This array has no data: NDArray.__init__ was not called.") from None
