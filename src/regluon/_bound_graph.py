@@ -9,6 +9,7 @@ from ._graph import VARIABLE, Node, upstream
 from ._hybrid import Cache
 from ._ops.registry import OPERATORS
 from .ndarray import NDArray
+from .ndarray._pending import mark_as_weight
 from .ndarray._tape import make_leaf, outline
 from .operator import CustomOp, _keeping
 from .symbol import Symbol, _run
@@ -25,7 +26,7 @@ class _Network:
     def __init__(self, binding: Binding, weights: dict[str, NDArray], fed: list[str]) -> None:
         self.binding, self.weights, self.fed = binding, weights, fed
         for array in weights.values():
-            array._is_weight = True
+            mark_as_weight(array)
         self._notes: dict[Any, Any] = {}
         self.cache = Cache(backend=binding.symbol._backend)
 

@@ -55,6 +55,14 @@ def gradients(
     return torch.autograd.grad(heads, leaves, head_grads, retain, create, allow_unused=True)
 
 
+def _asks_each_device() -> bool:
+    return torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda") or torch.is_autocast_enabled("mps")
+
+
+# It is asked for every operator of a hybridized call, and the private form takes a fifth of the time.
+is_autocasting: Callable[[], bool] = getattr(torch._C, "_is_any_autocast_enabled", _asks_each_device)
+
+
 # Sizes under torch.export.
 
 

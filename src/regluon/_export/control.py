@@ -61,7 +61,7 @@ def first_difference(first: Graph, second: Graph, same: dict[Value, Value]) -> N
         if node.op != other.op or node.attrs.keys() != other.attrs.keys():
             return other
         parts = [node.inputs, *node.attrs.values()], [other.inputs, *other.attrs.values()]
-        if not OPERATORS[node.op].opaque and not _agree(*parts, same):
+        if not OPERATORS[node.op].opaque and not agree(*parts, same):
             return other
         same.update(zip(node.outputs, other.outputs, strict=False))
     return next(iter(ours[len(theirs) :] + theirs[len(ours) :]), None)
@@ -72,17 +72,19 @@ def _steps_of(graph: Graph) -> list[Node]:
     return [node for node in graph.nodes if node.op not in NUMBER_OPS]
 
 
-def _agree(a: Any, b: Any, same: dict[Value, Value]) -> bool:
+def agree(a: Any, b: Any, same: dict[Value, Value]) -> bool:
+    """Whether operands or attributes of two recordings mean the same."""
     if type(a) is not type(b):
         return False
     if type(a) in (tuple, list):
-        return len(a) == len(b) and all(_agree(*pair, same) for pair in zip(a, b, strict=True))
+        return len(a) == len(b) and all(agree(*pair, same) for pair in zip(a, b, strict=True))
     if type(a) is Value:
         if a.shape is None and b.shape is None:
-            return a.node.op == b.node.op and _agree([*a.node.attrs.values()], [*b.node.attrs.values()], same)
+            recipes = ([value.node.op, value.node.inputs, *value.node.attrs.values()] for value in (a, b))
+            return agree(next(recipes), next(recipes), same)
         return same.get(a, a) is b
     if type(a) is Body:
-        return first_difference(a.graph, b.graph, same) is None and _agree(a.results, b.results, same)
+        return first_difference(a.graph, b.graph, same) is None and agree(a.results, b.results, same)
     if isinstance(a, torch.Tensor):
         return a.shape == b.shape and bool(((a == b) | (a.isnan() & b.isnan())).all())
     return a is b or repr(a) == repr(b)
@@ -164,7 +166,7 @@ class ControlFlow:
             bodies = [body for _, body in made]
             if len(made) == 1 and (again := self._explore(step, made[0][0])):  # one turn shows no counter
                 bodies.append(again)
-            if not all(_agree(bodies[0], body, {}) and _kinds(bodies[0]) == _kinds(body) for body in bodies[1:]):
+            if not all(agree(bodies[0], body, {}) and _kinds(bodies[0]) == _kinds(body) for body in bodies[1:]):
                 self._recorder.interrupt("its loop's body does not do the same on every turn")
         return results, [made[0][1] if made else None for made in turns]
 

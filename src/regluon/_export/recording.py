@@ -18,7 +18,7 @@ from .._graph import Graph
 from ..ndarray import NDArray, _structure
 from ..ndarray._interceptors import traced_by
 from ..ndarray._unsized import Unsized
-from .control import Undo, first_difference
+from .control import Undo, agree, first_difference
 from .recorder import Obstacle, Recorder
 
 _CONSTANTS = (type(None), bool, int, float, complex, str, bytes, enum.Enum, np.generic, np.dtype, Context, type)
@@ -142,7 +142,7 @@ def _where_they_differ(first: Trace, second: Trace, block: Any) -> Location | No
     node = first_difference(first.graph, second.graph, same)
     if node is not None:
         return node.origin.location if node.origin else definition_of(block)
-    outputs_agree = [same.get(value) for value in first.graph.outputs] == second.graph.outputs
+    outputs_agree = agree(first.graph.outputs, second.graph.outputs, same)
     if outputs_agree and list(map(_outline, first.results)) == list(map(_outline, second.results)):
         return None
     return definition_of(block)

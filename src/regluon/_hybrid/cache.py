@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from typing import Any
 
 from .._core.errors import HybridizeError, HybridizeWarning, user_location, warn
 from ..ndarray import NDArray, _structure
 from ..ndarray._interceptors import Network, active, set_tracer
+from ..ndarray._numpy import DENSE
 from .example import Example, example_of
 from .follower import Follower
 from .piece import Piece, likely_sizes, structure_of
 from .remarks import Remark
 from .stream import Batch, one_by_one
 
+_DENSE = frozenset(DENSE)
 MOST_PIECES = 256
 MOST_NOVELTIES = 64  # calls with operators never seen before, less those without, after which the user is told
 _MOST_SIZES = 512  # streams, with their sizes and numbers, whose piece is found in one look
 _CALLS_PER_EVICTION = 64  # so that a block with more paths than room does not compile for ever
 _VERBATIM_CALLS = 4  # after a new stream, in the hope of meeting it again and learning its lines
+
+
+@functools.cache
+def _layout_of_arrays(count: int) -> _structure.Layout:
+    return _structure.flatten(((None,) * count, {}))[1]
 
 
 class _Outcome:
@@ -49,8 +57,11 @@ class Cache:
         return Cache, (self.strict, self.backend)
 
     def call(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """The first call runs at once: it gives parameters their shapes, and shows what each operator makes."""
-        leaves, layout = _structure.flatten((args, kwargs))
+        """The first call runs at once, since it gives parameters their shapes and fills caches, unlike later ones."""
+        if not kwargs and _DENSE.issuperset(map(type, args)):
+            leaves, layout = list(args), _layout_of_arrays(len(args))
+        else:
+            leaves, layout = _structure.flatten((args, kwargs))
         example, outcome, earlier = example_of(leaves, layout), _Outcome(), self.calls
         self.calls += 1
         follower = Follower(

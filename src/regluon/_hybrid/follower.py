@@ -16,14 +16,13 @@ from ..ndarray import NDArray
 from ..ndarray._control import is_true, run_foreach, run_while
 from ..ndarray._dispatch import proceed
 from ..ndarray._interceptors import Chain, ControlFlow, Network, OpCall, Tracer, Turn
-from ..ndarray._pending import Spec
-from . import forms
 from .remarks import Remark, SymbolHabits
 from .shortcuts import Shortcuts
-from .stream import Batch, Operand, Stream, is_plain_torch, spec_of
+from .stream import Batch, Stream, is_plain_torch, spec_of
 
 _ASSIGN, _DROPOUT, _MASK, _TIMES = (OPERATORS[name] for name in ("assign", "Dropout", "dropout_mask", "broadcast_mul"))
-_LONGEST_STREAM = 20_000  # operators. A stream keeps all that they read alive.
+_SYNC_NORM = OPERATORS["_contrib_SyncBatchNorm"]
+_LONGEST_STREAM = 20_000  # results. A stream keeps all that they read alive.
 
 
 class Follower(Tracer):
@@ -40,7 +39,7 @@ class Follower(Tracer):
         self.stream, self.defers, self.verbatim = Stream(run), defers, verbatim
         self.values_matter = False  # whether the call could have gone another way on other values
         self.remarks: list[Remark] = []
-        self._on_break, self._learns = on_break, not defers
+        self._on_break = on_break
         self._shortcuts = Shortcuts(self.stream)
         if verbatim:
             self._habits = SymbolHabits(self.remarks)
@@ -49,62 +48,46 @@ class Follower(Tracer):
     # Operators.
 
     def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
-        outputs = self._put_off(call, rest) if self.defers and is_plain_torch() else None
+        op, stream, recording, outputs = call.op, self.stream, state.recording, None
+        if self.defers and is_plain_torch(recording):
+            if op is _DROPOUT and op.draws(call.attrs, state.training):
+                return self._dropout(call, rest)
+            if op is _ASSIGN:
+                outputs = self._replace_values(call, rest)
+            elif op is not _SYNC_NORM or as_recorded(op, call.attrs, state.training) is op:
+                with stream.lock:
+                    stream.rest = rest
+                    outputs = self._add_verbatim(call) if self.verbatim else stream.add(call, recording)
         if outputs is None:
             outputs = self._at_once(call, rest)
+        elif stream.count > _LONGEST_STREAM:
+            self.suspend()
         if self.verbatim:
             self._habits.look(call, outputs)
         return outputs
 
-    def _put_off(self, call: OpCall, rest: Chain) -> list[NDArray] | None:
-        op, stream = call.op, self.stream
-        if op is _ASSIGN and call.attrs.get("in_place", True):
-            return self._replace_values(call, rest)
-        if op is _DROPOUT and op.draws(call.attrs, state.training):
-            return self._dropout(call, rest)
-        if op.aux and as_recorded(op, call.attrs, state.training) is not op:
-            return None
-        with stream.lock:
-            if len(stream.entries) >= _LONGEST_STREAM:
-                stream.compute()
-            operands: list[Operand] = []
-            specs: list[Spec | None] = []
-            for array in call.inputs:
-                found = (None, None) if array is None else stream.known(array) or stream.admit(array)
-                if found is None:
-                    return None
-                operands.append(found[0])
-                specs.append(found[1])
-            form = forms.form_of(call, specs)
-            if form is None:
-                return None
-            if self.verbatim:
-                stream.origins[len(stream.entries)] = Origin(user_location(), *self._blocks[-1])
-            first, stream.rest = stream.count, rest
-            stream.extend([(form, *operands)], len(form.outputs))
-            stream.updates_states |= form.updates_states
-            return [stream.pending(call.kind, call.ctx, at, spec) for at, spec in enumerate(form.outputs, first)]
+    def _add_verbatim(self, call: OpCall) -> list[NDArray] | None:
+        stream = self.stream
+        stream.origins[len(stream.entries)] = Origin(user_location(), *self._blocks[-1])
+        return stream.add(call, state.recording)
 
     def _at_once(self, call: OpCall, rest: Chain) -> list[NDArray]:
         """The stream goes on, unless the operator needs one of its results or could disturb it."""
         op, stream = call.op, self.stream
         self._shortcuts.spoil()
-        self.values_matter |= op.opaque or op.sized_by_data or bool(op.checks_values)
+        self.values_matter |= op.opaque or op.sized_by_data or op.may_refuse(call.attrs)
         if op.opaque or op.writes or op.aux or (stream.updates_states and call.inputs):
             stream.compute()
         for array in call.inputs:
             if array is not None:
                 array._compute()
-        outputs = proceed(call, rest)
-        if self._learns and is_plain_torch():
-            forms.learn(call, [x if x is None else spec_of(x) for x in call.inputs], list(map(spec_of, outputs)))
-        return outputs
+        return proceed(call, rest)
 
     def _dropout(self, call: OpCall, rest: Chain) -> list[NDArray]:
         """The mask is drawn now, in its turn among all other draws. Only the product waits."""
         (data,) = call.inputs
         settings = {name: call.attrs[name] for name in ("p", "axes") if name in call.attrs}
-        blank = None if data is None else NDArray(spec_of(data).blank, call.ctx)
+        blank = None if data is None else NDArray(spec_of(data).blank(), call.ctx)
         drawing = OpCall(_MASK, [blank], settings, settings, call.ctx, None, NDArray)
         (mask,) = proceed(drawing, rest)
         self._shortcuts.drew(drawing, mask)
@@ -119,8 +102,9 @@ class Follower(Tracer):
                 return None
             if state.recording or not stream.is_private(pending[1]):
                 return None
-            outputs = self._put_off(replace(call, attrs={**call.attrs, "in_place": False}), rest)
-            if outputs is None or target._pending is not pending:
+            copying, stream.rest = replace(call, attrs={**call.attrs, "in_place": False}), rest
+            outputs = self._add_verbatim(copying) if self.verbatim else stream.add(copying, False)
+            if outputs is None:
                 return None
             self._shortcuts.spoil()
             stream.move(outputs[0], target)
@@ -140,7 +124,7 @@ class Follower(Tracer):
         return block.forward(*args, **kwargs)
 
     def shape_of(self, array: NDArray) -> tuple[int, ...]:
-        if not array._is_weight:
+        if array._weight is None:
             self._shortcuts.read_sizes()
         pending = array._pending
         return tuple(array._data.shape) if pending is None else pending[2].shape

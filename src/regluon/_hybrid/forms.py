@@ -1,6 +1,6 @@
 """Knows, before an operator runs, that it will succeed and what shapes it will give. Only then may it be put off.
 
-No rule restates a kernel. The answer is that of an earlier call with the same shapes, or of the kernel itself on zeros.
+No rule restates a kernel. The kernel itself is tried on zeros, once for each set of shapes and attributes.
 """
 
 from __future__ import annotations
@@ -77,56 +77,35 @@ def _outline(attribute: Any) -> Any:
 _known: dict[tuple[Any, ...], Form | None] = {}  # None for what must run at once
 
 
-def _key(call: OpCall, inputs: Specs) -> tuple[Any, ...]:
-    op, attrs, ctx = call.op, call.attrs, call.ctx
-    key = op, state.recording, state.training, ctx.device_typeid, ctx.device_id, *inputs, *attrs.items()
-    for name in op.numbers:  # 1 and 1.0, or 0.0 and -0.0, are equal and yet give different results
-        number = attrs.get(name)
-        key += (type(number) if number else repr(number),)
-    return key
-
-
-def _remember(key: tuple[Any, ...], form: Form | None) -> Form | None:
-    if len(_known) >= _MOST_FORMS:
-        _known.clear()
-    _known[key] = form
-    return form
-
-
 def can_wait(op: Operator, attrs: dict[str, Any], training: bool) -> bool:
     """Whether nothing but its results can show when an operator ran, and its inputs' shapes settle theirs."""
     has_effect = op.opaque or (op.writes and attrs.get("in_place", True)) or op.draws(attrs, training)
     return not (has_effect or op.sized_by_data or op.may_refuse(attrs))
 
 
-def form_of(call: OpCall, inputs: Specs) -> Form | None:
+def form_of(call: OpCall, inputs: Specs, recording: bool) -> Form | None:
     """None if the operator must run at once: to fail where the block can catch it, or because it cannot wait."""
-    key = _key(call, inputs)
+    op, attrs, ctx = call.op, call.attrs, call.ctx
+    key = op, recording, state.training, ctx.device_typeid, ctx.device_id, *inputs, *attrs, *attrs.values()
+    for name in op.numbers:  # 1 and 1.0, or 0.0 and -0.0, are equal and yet give different results
+        number = attrs.get(name)
+        key += (type(number) if number else repr(number),)
     try:
         return _known[key]
     except KeyError:
         pass
     except TypeError:  # an attribute has no hash
         return None
-    if not can_wait(call.op, call.attrs, state.training):
-        return None if call.op.opaque or call.op.writes else _remember(key, None)
-    outputs = foresee(call.op, call.attrs, inputs, call.ctx, state.training)
-    return None if outputs is None else _remember(key, Form(call, inputs, outputs))
-
-
-def learn(call: OpCall, inputs: Specs, outputs: Sequence[Spec]) -> None:
-    """Note what a call has given, which spares its next use the trial."""
-    if can_wait(call.op, call.attrs, state.training):
-        key = _key(call, inputs)
-        try:
-            if key not in _known:
-                _remember(key, Form(call, inputs, outputs))
-        except TypeError:  # an attribute has no hash
-            pass
+    if not can_wait(op, attrs, state.training):
+        return None
+    outputs = foresee(op, attrs, inputs, ctx, state.training)
+    if len(_known) >= _MOST_FORMS:
+        _known.clear()
+    return _known.setdefault(key, None if outputs is None else Form(call, inputs, outputs))
 
 
 def foresee(op: Operator, attrs: dict[str, Any], inputs: Specs, ctx: Context, training: bool) -> list[Spec] | None:
-    """What the operator gives for such inputs, or None if it refuses them."""
+    """What the operator gives for such inputs, or None if it refuses them, or refuses zeros as a divisor."""
     trial = functools.partial(_trial, op, attrs, Env(training, False, device_of(ctx)), inputs)
     shapes = [spec and spec.shape for spec in inputs]
     results = None
@@ -148,7 +127,7 @@ def foresee(op: Operator, attrs: dict[str, Any], inputs: Specs, ctx: Context, tr
 
 def _trial(op: Operator, attrs: dict[str, Any], env: Env, inputs: Specs, shapes: list[Any]) -> Results | None:
     tensors: list[Any] = [
-        spec and spec_for(shape, spec.dtype, spec.ctx).blank for spec, shape in zip(inputs, shapes, strict=True)
+        spec and Spec(shape, spec.dtype, spec.ctx).blank() for spec, shape in zip(inputs, shapes, strict=True)
     ]
     try:
         check_dtypes(op, tensors)

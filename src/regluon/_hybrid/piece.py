@@ -15,10 +15,10 @@ from .._graph import VARIABLE, Graph, Node, Origin, Value
 from .._ops.failures import explained
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray
-from ..ndarray._pending import Spec
+from ..ndarray._pending import Spec, Weight
 from ..ndarray._tape import Step, live_step
 from .forms import numbers_in
-from .stream import Batch, Entry, Operand, Weight
+from .stream import Batch, Entry, Operand
 
 Place = tuple[int, str]  # an entry's position, and the name of one of its attributes
 
@@ -64,9 +64,7 @@ class _Part(NamedTuple):
 
 
 class Piece:
-    def __init__(
-        self, batch: Batch, varying: Collection[Place], origins: dict[int, Origin], backend: str | None
-    ) -> None:
+    def __init__(self, batch: Batch, varying: set[Place], origins: dict[int, Origin], backend: str | None) -> None:
         """The numbers in the `varying` attributes are inputs of the program, and the others are constants."""
         self.varying, self.origins, self.runs = sorted(varying), origins, 0
         self._forms = [entry[0] for entry in batch.entries]

@@ -7,22 +7,22 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from .. import ndarray
 from .._core import writes
-from .._core.context import Context
 from .._core.modes import state
 from ..ndarray import NDArray, _structure
 from ..ndarray._dispatch import proceed
 from ..ndarray._interceptors import Network, OpCall, Stage, active, installed
 from ..ndarray._numpy import DENSE
-from ..ndarray._pending import Spec
-from .stream import Entry, Stream, Weight, is_plain_torch, spec_of
+from ..ndarray._pending import Spec, Weight
+from .stream import Entry, Stream, is_plain_torch, spec_of
 
+_FUNCTIONS, _OWN_FUNCTIONS = vars(ndarray), dict(vars(ndarray))
 _MOST_SHORTCUTS = 1024  # for one block: each place in the stream and each set of sizes has its own
 
 
 class _Result(NamedTuple):
     kind: type[NDArray]
-    ctx: Context
     position: int
     spec: Spec
 
@@ -39,6 +39,7 @@ class _Shortcut(NamedTuple):
     made: list[_Result]
     results: list[int | None]  # positions among the arguments followed by `made`
     layout: _structure.Layout
+    functions: dict[str, Any]  # of `mx.nd`, for these operators. A user may put others in their place
 
 
 class Shortcuts:
@@ -67,7 +68,7 @@ class Shortcuts:
         with stream.lock:
             key = self._key(leaves, layout)
             shortcut = notes.get(key)
-            if shortcut is not None and not _any_exposed(shortcut.weights):
+            if shortcut is not None and _still_holds(shortcut):
                 return self._take(shortcut, leaves)
             entries, first, inputs = stream.entries, len(stream.entries), len(stream.inputs)
         if key is None or key in notes:
@@ -95,7 +96,7 @@ class Shortcuts:
         for position, leaf in enumerate(leaves):
             if leaf is None:
                 key.append(None)
-            elif type(leaf) not in DENSE or leaf._is_weight:
+            elif type(leaf) not in DENSE or leaf._weight is not None:
                 return None
             elif (found := stream.known(leaf)) is not None:
                 key += type(leaf), found
@@ -103,7 +104,7 @@ class Shortcuts:
                 return None
             else:
                 key += type(leaf), spec_of(leaf), new.setdefault(id(leaf), position)
-        return tuple(key) if leaves and leaves[0] is not None and is_plain_torch() else None
+        return tuple(key) if leaves and leaves[0] is not None and is_plain_torch(state.recording) else None
 
     def _make(
         self,
@@ -125,9 +126,10 @@ class Shortcuts:
                 if pending is None or pending[0] is not self._stream or pending[1] < count:
                     return None
                 places[id(leaf)] = len(leaves) + len(made)
-                made.append(_Result(type(leaf), leaf._ctx, pending[1], pending[2]))
+                made.append(_Result(type(leaf), pending[1], pending[2]))
         if None in sources:
             return None
+        ops = {entry[0].op for entry in entries}
         weights = dict.fromkeys(operand for entry in entries for operand in entry if isinstance(operand, Weight))
         return _Shortcut(
             entries,
@@ -139,6 +141,7 @@ class Shortcuts:
             made,
             [None if leaf is None else places[id(leaf)] for leaf in returned],
             layout,
+            {name: _OWN_FUNCTIONS[name] for op in ops for name in (op.name, *op.aliases) if name in _OWN_FUNCTIONS},
         )
 
     def _take(self, shortcut: _Shortcut, leaves: list[Any]) -> Any:
@@ -162,8 +165,10 @@ class Shortcuts:
         return results[0] if shortcut.layout is None else _structure.rebuild(shortcut.layout, results)
 
 
-def _any_exposed(weights: list[NDArray]) -> bool:
-    return writes.anything_exposed and any(writes.is_exposed(weight._data) for weight in weights)
+def _still_holds(shortcut: _Shortcut) -> bool:
+    if writes.anything_exposed and any(writes.is_exposed(weight._data) for weight in shortcut.weights):
+        return False
+    return shortcut.functions.items() <= _FUNCTIONS.items()
 
 
 def _shares_a_list(args: tuple[Any, ...], result: Any) -> bool:

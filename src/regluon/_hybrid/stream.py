@@ -9,25 +9,14 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._core import writes
-from .._core.context import Context
+from .._core import torch_private, writes
 from .._core.errors import MXNetError
 from .._core.modes import using
 from .._graph import Origin
 from ..ndarray import NDArray, _dispatch
 from ..ndarray._interceptors import Chain, OpCall
-from ..ndarray._pending import Spec, spec_for
-from .forms import Form
-
-
-class Weight:
-    """Stands for a parameter's array among operands. Compiled code is specific to it, and does not keep it alive."""
-
-    __slots__ = ("array", "spec")
-
-    def __init__(self, array: NDArray) -> None:
-        self.array, self.spec = weakref.ref(array), spec_of(array)
-
+from ..ndarray._pending import Spec, Weight, spec_for
+from .forms import Form, form_of
 
 # An operand is the position of an earlier result, ~position among the stream's inputs, a Weight, or None.
 Operand = int | Weight | None
@@ -42,9 +31,9 @@ def spec_of(array: NDArray) -> Spec:
     return spec_for(data.shape, data.dtype, array._ctx)
 
 
-def is_plain_torch() -> bool:
-    """Whether torch's own switches stand as they will when the operators are computed."""
-    return torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu") and not torch.is_autocast_enabled()
+def is_plain_torch(recording: bool) -> bool:
+    """Whether torch's own switches, which a block may set for some of its lines, leave an operator as it is."""
+    return not torch_private.is_autocasting() and (not recording or torch.is_grad_enabled())
 
 
 class Batch(NamedTuple):
@@ -85,32 +74,60 @@ class Stream:
         self.weights: list[NDArray] = []
         self.origins: dict[int, Origin] = {}
         self.updates_states = False  # such as BatchNorm's statistics
-        self._operands: dict[int, tuple[Operand, Spec]] = {}  # by the id of an input or a weight
+        self._inputs_by_id: dict[int, tuple[int, Spec]] = {}
         self._held: dict[int, weakref.ref[NDArray]] = {}
 
     # Adding to it.
 
-    def known(self, array: NDArray) -> tuple[Operand, Spec] | None:
-        """An array's operand and Spec, if the stream has made it or read it."""
+    def known(self, array: NDArray) -> tuple[int, Spec] | None:
+        """An array's operand and Spec, if the stream has made it or has it as an input."""
         pending = array._pending
         if pending is None:
-            return self._operands.get(id(array))
+            return self._inputs_by_id.get(id(array))
         return pending[1:] if pending[0] is self else None
 
-    def admit(self, array: NDArray) -> tuple[Operand, Spec] | None:
-        """Take an array as an operand; unless another call has yet to compute it, or it may change unannounced."""
+    def admit(self, array: NDArray) -> tuple[int, Spec] | None:
+        """Take an array as an input; unless another call has yet to compute it, or it may change unannounced."""
         if array._pending is not None or writes.is_exposed(array._data):
             return None
-        found: tuple[Operand, Spec]
-        if array._is_weight:
-            weight = vars(array).get("_weight") or vars(array).setdefault("_weight", Weight(array))
-            found = weight, weight.spec
-            self.weights.append(array)
-        else:
-            found = ~len(self.inputs), spec_of(array)
-            self.inputs.append(array)
-        self._operands[id(array)] = found
+        found = self._inputs_by_id[id(array)] = ~len(self.inputs), spec_of(array)
+        self.inputs.append(array)
         return found
+
+    def add(self, call: OpCall, recording: bool) -> list[NDArray] | None:
+        """Pending results, or None if the operator must run at once. This is on every operator's path."""
+        operands: list[Operand] = []
+        specs: list[Spec | None] = []
+        operand: Operand
+        for array in call.inputs:
+            if array is None:
+                operand = spec = None
+            elif (pending := array._pending) is not None and pending[0] is self:
+                _, operand, spec = pending
+            elif (weight := array._weight) and not (writes.anything_exposed and writes.is_exposed(array._data)):
+                operand, spec = weight, weight.spec
+                self.weights.append(array)
+            elif (found := self._inputs_by_id.get(id(array)) or self.admit(array)) is not None:
+                operand, spec = found
+            else:
+                return None
+            operands.append(operand)
+            specs.append(spec)
+        while specs and specs[-1] is None:  # the dispatcher may or may not name absent inputs
+            del operands[-1], specs[-1]
+        form = form_of(call, specs, recording)
+        if form is None:
+            return None
+        if not self.entries:
+            writes.READERS.add(self)
+        self.entries.append((form, *operands))
+        if form.updates_states:
+            self.updates_states = True
+        outputs = []
+        for spec in form.outputs:
+            outputs.append(self.pending(call.kind, self.count, spec))
+            self.count += 1
+        return outputs
 
     def extend(self, entries: Sequence[Entry], results: int) -> None:
         if not self.entries:
@@ -118,9 +135,9 @@ class Stream:
         self.entries += entries
         self.count += results
 
-    def pending(self, kind: type[NDArray], ctx: Context, position: int, spec: Spec) -> NDArray:
+    def pending(self, kind: type[NDArray], position: int, spec: Spec) -> NDArray:
         array = object.__new__(kind)
-        array._ctx, array._step, array._pending = ctx, None, (self, position, spec)
+        array._ctx, array._step, array._pending = spec.ctx, None, (self, position, spec)
         self._held[position] = weakref.ref(array)
         return array
 
@@ -152,7 +169,7 @@ class Stream:
     def compute(self) -> None:
         with self.lock:
             if not self.entries:
-                if self._operands:
+                if self.inputs:
                     self._start_afresh()
                 return
             held = {at: array for at, reference in self._held.items() if (array := reference()) is not None}
@@ -160,7 +177,7 @@ class Stream:
                 tuple(self.entries), tuple(sorted(held)), self.inputs, self.origins, self.sized_from, self.rest
             )
             try:
-                if is_plain_torch():
+                if is_plain_torch(True):
                     results = self._run(batch)
                 else:
                     with torch.inference_mode(False), torch.autocast("cpu", enabled=False), _no_gpu_autocast():

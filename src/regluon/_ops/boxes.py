@@ -134,6 +134,7 @@ def bipartite_matching(
     "_contrib_box_encode",
     outputs=2,
     shapes=lambda attrs, shape: {"matches": shape, "anchors": (*shape, 4), "means": (4,), "stds": (4,)},
+    checks_values=True,
 )
 def box_encode(
     samples: Tensor, matches: AnyTensor, anchors: Tensor, refs: Tensor, means: Tensor, stds: Tensor

@@ -45,6 +45,7 @@ def _losses(data: Tensor, labels: Tensor, steps: Tensor | None, counts: Tensor, 
     uses=lambda a: ["data_lengths"] * a.use_data_lengths + ["label_lengths"] * a.use_label_lengths,
     shapes=lambda a, shape: {"label": (shape[1], 0), "data_lengths": (shape[1],), "label_lengths": (shape[1],)},
     fixed=("use_data_lengths", "use_label_lengths"),
+    checks_values=True,
 )
 def ctc_loss(
     data: Tensor,
@@ -91,7 +92,7 @@ def _warp_shapes(attrs: Attrs, shape: Shape) -> dict[str, Shape]:
     return {"label": (shape[0] // attrs.input_length * attrs.label_length,)}
 
 
-@operator("WarpCTC", shapes=_warp_shapes)
+@operator("WarpCTC", shapes=_warp_shapes, checks_values=True)
 def warp_ctc(data: Tensor, label: AnyTensor, *, label_length: int, input_length: int) -> Tensor:
     """The softmax of data, of shape (time * batch, classes), with the summed CTC loss's gradient as its own.
 

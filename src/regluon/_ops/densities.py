@@ -133,7 +133,9 @@ def _excitation(times: Tensor, marks: Tensor, rates: Tensor) -> Tensor:
     return total
 
 
-@operator("_contrib_hawkesll", outputs=2, output_names=("output", "out_state"), shapes=_hawkes_shapes)
+@operator(
+    "_contrib_hawkesll", outputs=2, output_names=("output", "out_state"), shapes=_hawkes_shapes, checks_values=True
+)
 def hawkesll(
     lda: Tensor,
     alpha: Tensor,

@@ -36,7 +36,7 @@ def checked_indices(indices: Tensor, size: int, lowest: int = 0) -> Tensor:
     return whole
 
 
-@operator("take", fixed=("axis",))
+@operator("take", fixed=("axis",), checks_values=lambda attrs: attrs.mode == "raise")
 def take(a: Tensor, indices: AnyTensor, *, axis: int = 0, mode: Literal["clip", "raise", "wrap"] = "clip") -> Tensor:
     """The slices of `a` at `indices` along an axis. `mode` says what becomes of an index outside it."""
     axis, shape = axis_of(axis, a.ndim), a.shape
@@ -104,7 +104,7 @@ def _coordinates(indices: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, ...]:
     return tuple(checked_indices(row, size, -size) for row, size in zip(indices.unbind(), shape, strict=False))
 
 
-@operator("gather_nd", rank_varies=True)
+@operator("gather_nd", rank_varies=True, checks_values=True)
 def gather_nd(data: Tensor, indices: AnyTensor) -> Tensor:
     """data[indices[0], indices[1], ...]: each row of indices addresses one of data's leading axes."""
     return data[_coordinates(indices, data.shape)]
@@ -116,14 +116,14 @@ def _scatter(target: Tensor, values: Tensor, name: str, indices: Tensor) -> Tens
     return target.index_put_(coordinates, values)
 
 
-@operator("scatter_nd")
+@operator("scatter_nd", checks_values=True)
 def scatter_nd(data: Tensor, indices: AnyTensor, *, shape: Shape) -> Tensor:
     """Zeros of `shape`, with data at the places that gather_nd would read. A repeated place keeps one value."""
     expect_room(shape, data.dtype)
     return _scatter(data.new_zeros(shape), data, "data", indices)
 
 
-@operator("_scatter_set_nd", in_place="scatter_into")
+@operator("_scatter_set_nd", in_place="scatter_into", checks_values=True)
 def scatter_set_nd(lhs: Tensor, rhs: Tensor, indices: AnyTensor, *, shape: Shape) -> Tensor:
     """A copy of lhs, with rhs at the places that gather_nd would read."""
     expect_shape("lhs", lhs, shape)
@@ -178,7 +178,7 @@ def boolean_mask(data: Tensor, index: AnyTensor, *, axis: int = 0) -> Tensor:
     return data.index_select(axis, index.nonzero().squeeze(1))
 
 
-@operator("_contrib_index_copy")
+@operator("_contrib_index_copy", checks_values=True)
 def index_copy(old_tensor: Tensor, index_vector: AnyTensor, new_tensor: Tensor) -> Tensor:
     """A copy of old_tensor with the rows of new_tensor at index_vector."""
     expect_rank("index_vector", index_vector, 1)

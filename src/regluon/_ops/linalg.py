@@ -110,7 +110,7 @@ def trsm(
     return _scaled(solution, alpha)
 
 
-@operator("_linalg_potrf", "linalg_potrf")
+@operator("_linalg_potrf", "linalg_potrf", checks_values=True)
 def potrf(A: Tensor) -> Tensor:
     """The Cholesky factor: the lower triangular L with L @ L.T = A. Only A's lower triangle is read."""
     _expect_factorable(A)
@@ -120,7 +120,7 @@ def potrf(A: Tensor) -> Tensor:
     return factor
 
 
-@operator("_linalg_potri", "linalg_potri")
+@operator("_linalg_potri", "linalg_potri", checks_values=True)
 def potri(A: Tensor) -> Tensor:
     """The inverse of A @ A.T, where A is a Cholesky factor. Only its lower triangle is read."""
     _expect_factorable(A)
@@ -128,7 +128,7 @@ def potri(A: Tensor) -> Tensor:
     return torch.cholesky_inverse(A.tril())
 
 
-@operator("_linalg_inverse", "linalg_inverse")
+@operator("_linalg_inverse", "linalg_inverse", checks_values=True)
 def inverse(A: Tensor) -> Tensor:
     """The inverse of each matrix."""
     _expect_factorable(A)
@@ -194,7 +194,7 @@ class _Eigensystem(torch.autograd.Function):
         return result
 
 
-@operator("_linalg_syevd", outputs=2)
+@operator("_linalg_syevd", outputs=2, checks_values=True)
 def syevd(A: Tensor) -> tuple[Tensor, Tensor]:
     """The eigenvectors of a symmetric matrix, as rows whose largest element is positive, and its rising eigenvalues."""
     _expect_factorable(A)

@@ -109,7 +109,7 @@ def _even_histogram(values: Tensor, count: int, limits: Floats | None) -> tuple[
     return _counts(guess.add_(passed.int()).mul_(inside.int()), count), edges
 
 
-@operator("_histogram", outputs=2, uses=lambda attrs: ("bins",) if attrs.bin_cnt is None else ())
+@operator("_histogram", outputs=2, uses=lambda attrs: ("bins",) if attrs.bin_cnt is None else (), checks_values=True)
 def histogram(
     data: Tensor, bins: Tensor | None = None, *, bin_cnt: int | None = None, range: Floats | None = None
 ) -> tuple[Tensor, Tensor]:

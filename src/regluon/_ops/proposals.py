@@ -108,6 +108,7 @@ def _define(name: str, batched: bool, doc: str) -> None:
     )
     operator(
         name,
+        checks_values=True,
         outputs=lambda attrs: 1 + attrs.output_score,
         output_names=lambda attrs: ("output", "score")[: 1 + attrs.output_score],
         shapes=_other_shapes,

@@ -117,7 +117,7 @@ def _edges(length: Tensor, bins: int) -> Tensor:
     return torch.arange(bins + 1, dtype=length.dtype, device=length.device) * step[:, None]
 
 
-@operator("ROIPooling")
+@operator("ROIPooling", checks_values=True)
 def roi_pooling(data: Tensor, rois: Tensor, *, pooled_size: Shape, spatial_scale: float) -> Tensor:
     """The maximum in each bin of each region (image, x1, y1, x2, y2), whose corners are rounded to whole pixels."""
     _check(data, rois, pooled_size, spatial_scale)
@@ -158,7 +158,7 @@ def _score_maps(data: Tensor, depth: int, groups: int) -> Tensor:
     return data[:, : depth * groups].unflatten(1, (depth, groups)).transpose(1, 2)
 
 
-@operator("_contrib_ROIAlign")
+@operator("_contrib_ROIAlign", checks_values=True)
 def roi_align(
     data: Tensor,
     rois: Tensor,
@@ -208,7 +208,7 @@ def _rotated_chunk(table: Tensor, size: Shape, bins: Shape, image: Tensor, box: 
     return weighted_rows(table, rows.flatten(), (weights * share[:, None]).flatten(), starts * 4)
 
 
-@operator("_contrib_RROIAlign")
+@operator("_contrib_RROIAlign", checks_values=True)
 def rotated_roi_align(
     data: Tensor, rois: Tensor, *, pooled_size: Shape, spatial_scale: float, sampling_ratio: int = -1
 ) -> Tensor:
@@ -242,7 +242,7 @@ def _map_of_each_bin(image: Tensor, bins: int, group_size: int) -> Tensor:
     return (image[:, None, None] * group_size + group[:, None]) * group_size + group
 
 
-@operator("_contrib_PSROIPooling")
+@operator("_contrib_PSROIPooling", checks_values=True)
 def ps_roi_pooling(
     data: Tensor, rois: Tensor, *, spatial_scale: float, output_dim: int, pooled_size: int, group_size: int = 0
 ) -> Tensor:
@@ -288,6 +288,7 @@ def _shifted_samples(start: Tensor, length: Tensor, bins: Tensor, shift: Tensor,
     "_contrib_DeformablePSROIPooling",
     uses=lambda attrs: () if attrs.no_trans else ("trans",),
     advice={"trans": "Pass the offsets as trans=, or no_trans=True."},
+    checks_values=True,
 )
 def deformable_ps_roi_pooling(
     data: Tensor,

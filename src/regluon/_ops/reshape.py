@@ -1,8 +1,10 @@
 """Reshape, with MXNet's special codes."""
 
+import functools
 import math
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
@@ -59,6 +61,17 @@ def _decode(source: Sequence[int], codes: Sequence[int]) -> list[int]:
     return target
 
 
+@functools.lru_cache(maxsize=1024)
+def _remembered_target(source: tuple[int, ...], codes: tuple[int, ...], reverse: bool) -> tuple[int, ...]:
+    return tuple(target_of(source, codes, reverse))
+
+
+def _reshaped(data: Tensor, codes: tuple[int, ...], reverse: bool) -> Tensor:
+    """Reading the codes takes longer than the reshape itself. Sizes that a tracer of torch's follows have no hash."""
+    find = target_of if torch.compiler.is_compiling() else _remembered_target
+    return data.reshape(*find(data.shape, codes, reverse))
+
+
 @operator("Reshape", "reshape", aliasing=True, fixed=("reverse",))
 def reshape(
     data: Tensor, *, shape: Shape = (), reverse: bool = False, target_shape: Shape = (), keep_highest: bool = False
@@ -67,10 +80,10 @@ def reshape(
     if target_shape and not shape:  # the oldest spelling, in which 0 is the size that is left over
         shape = tuple(size or -1 for size in target_shape)
         shape = (0, *shape[1:]) if keep_highest else shape
-    return data.reshape(*target_of(data.shape, shape, reverse))
+    return _reshaped(data, shape, reverse)
 
 
 @operator("reshape_view", view=True, internal=True, fixed=("reverse",))
 def reshape_view(data: Tensor, *, shape: Shape, reverse: bool = False) -> Tensor:
     """NDArray.reshape, whose result shares its input's memory."""
-    return data.reshape(*target_of(data.shape, shape, reverse))
+    return _reshaped(data, shape, reverse)

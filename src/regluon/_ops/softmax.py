@@ -134,7 +134,7 @@ def _cross_entropy_backward(grad: Tensor, output: Tensor, data: Tensor, classes:
 _capped_cross_entropy = with_gradient(_cross_entropy, _cross_entropy_backward)
 
 
-@operator("softmax_cross_entropy", shapes=lambda attrs, shape: {"label": shape[:1]})
+@operator("softmax_cross_entropy", shapes=lambda attrs, shape: {"label": shape[:1]}, checks_values=True)
 def softmax_cross_entropy(data: Tensor, label: AnyTensor) -> Tensor:
     """The cross entropy between the softmax of each row and its class, summed over the rows.
     A probability counts as at least 1e-8 in the value, but not in the gradient."""

@@ -29,7 +29,9 @@ def ifft(data: Tensor, *, compute_size: int = 128) -> Tensor:
     return torch.fft.ifft(torch.complex(pairs[..., 0::2], pairs[..., 1::2]), norm="forward").real.to(data.dtype)
 
 
-@operator("_contrib_count_sketch", shapes=lambda attrs, shape: {"h": (1, shape[-1]), "s": (1, shape[-1])})
+@operator(
+    "_contrib_count_sketch", shapes=lambda attrs, shape: {"h": (1, shape[-1]), "s": (1, shape[-1])}, checks_values=True
+)
 def count_sketch(data: Tensor, h: AnyTensor, s: Tensor, *, out_dim: int, processing_batch_size: int = 32) -> Tensor:
     """Shorten the last axis to out_dim: element i, times the sign s[i], is added to element h[i] of the result."""
     width = data.shape[-1]

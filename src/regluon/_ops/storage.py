@@ -18,7 +18,7 @@ def cast_storage(data: Tensor, *, stype: Literal["csr", "default", "row_sparse"]
     return data
 
 
-@operator("_sparse_retain")
+@operator("_sparse_retain", checks_values=True)
 def retain(data: Tensor, indices: AnyTensor) -> Tensor:
     """data with only the rows that `indices` name. The others are zero."""
     kept = torch.zeros(len(data), dtype=torch.bool, device=data.device).index_fill(0, row_ids(indices, len(data)), True)

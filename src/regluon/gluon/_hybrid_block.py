@@ -18,7 +18,7 @@ from ..ndarray._numpy import DENSE
 from ..symbol import Symbol
 from . import _mistakes
 from ._block import Block
-from ._seal import Seal, is_built_in, is_single_layer
+from ._seal import Seal, is_single_layer, may_have_a_shortcut
 from .parameter import ParameterDict
 
 # Ways to tune MXNet's executor. They never changed an answer, and regluon has no use for them.
@@ -30,6 +30,12 @@ class HybridBlock(Block):
 
     Define `hybrid_forward(self, F, x, ...)`, which also gets the block's own parameters by name, or `forward`.
     """
+
+    _may_have_a_shortcut = _is_single_layer = False
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls._may_have_a_shortcut, cls._is_single_layer = may_have_a_shortcut(cls), is_single_layer(cls)
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None, **unknown: Any) -> None:
         super().__init__(prefix, params, **unknown)
@@ -76,9 +82,9 @@ class HybridBlock(Block):
 
     def _shortcuts(self) -> dict[Any, Any] | None:
         cache = self._cache
+        if not self._may_have_a_shortcut or (self._is_single_layer and not self._children):
+            return None
         if cache.seal is None:
-            if not is_built_in(type(self)) or (not self._children and is_single_layer(type(self))):
-                return None
             cache.seal = Seal()
         notes: dict[Any, Any] | None = cache.seal.notes(self)
         return notes
@@ -92,10 +98,11 @@ class HybridBlock(Block):
         state.context, state.in_block = state.context if first is None else first._ctx, True
         try:
             tracer = active.tracer
-            if tracer is not None:
+            if tracer is None:
+                if self._active and not state.inferring:
+                    return self._cache.call(self, args, kwargs)
+            elif self._may_have_a_shortcut and (self._children or not self._is_single_layer):
                 return tracer.forward(self, args, kwargs)
-            if self._active and not state.inferring:
-                return self._cache.call(self, args, kwargs)
             return self.forward(*args, **kwargs)
         finally:
             state.context, state.in_block = outer
@@ -116,7 +123,7 @@ class HybridBlock(Block):
         if type(self).infer_shape is not HybridBlock.infer_shape and any(p._deferred_init for p in params.values()):
             self._own_inference(args)
         ctx = None if first is None else first._ctx
-        weights = {name: param.data(ctx) for name, param in params.items()}
+        weights = {name: param.data(ctx) for name, param in params.items()} if params else {}
         try:
             return self.hybrid_forward(ndarray, *args, **kwargs, **weights)
         except TypeError as error:

@@ -22,6 +22,7 @@ from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _tape, array
 from ..ndarray._interceptors import not_compilable, traced_by
 from ..ndarray._numpy import in_mode
+from ..ndarray._pending import mark_as_weight
 from ..ndarray._unsized import Unsized
 from ..ndarray.sparse._arrays import wrap
 from ..ndarray.sparse._selection import only_rows
@@ -93,7 +94,7 @@ class Parameter:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved)
         for data in self._arrays.values():
-            data._is_weight = True
+            mark_as_weight(data)
         self._attach_grads()
 
     # Its description.
@@ -210,7 +211,7 @@ class Parameter:
             if WHEN_PLACED and (waiting := WHEN_PLACED.pop(self, None)):
                 waiting(list(arrays.values()))
             for data in arrays.values():
-                data._is_weight = True
+                mark_as_weight(data)
                 if self._learns:
                     self._attach_grad(data)
         self._shape = tuple(values._data.shape)
@@ -279,7 +280,7 @@ class Parameter:
             with _off_the_record():
                 for context, old in self._arrays.items():
                     new = self._arrays[context] = old.astype(dtype)
-                    new._is_weight = True
+                    mark_as_weight(new)
                     if self._learns:
                         self._attach_grad(new)
                         if old.grad is not None:
@@ -304,8 +305,10 @@ class Parameter:
         arrays = self._arrays
         if not arrays:
             return self._first_use(ctx)
-        if ctx is None and len(arrays) == 1:
-            return next(iter(arrays.values()))
+        if len(arrays) == 1:  # the usual case, without the hashing of contexts
+            ((home, only),) = arrays.items()
+            if ctx is None or ctx is home or ctx == home:
+                return only
         found = arrays.get(ctx or current_context())
         if found is None:
             raise MXNetError(

@@ -1,15 +1,15 @@
 """Tells whether a block is made of regluon's own layers alone, and whether anything in it has changed since last asked.
 
 A hybridized call may skip the Python of such a block. Nothing is guessed: that code reads only the attributes of its
-blocks and parameters, their classes and `mx.nd`, and all of those are compared. Any other block just runs.
+blocks, their parameters' arrays and their classes, and all of those are compared. Any other block just runs.
 """
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
 import types
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ _LAYERS = tuple(
     for name in ("nn.", "rnn.", "loss", "model_zoo.", "contrib.nn", "contrib.cnn", "contrib.rnn.", "_symbol_block")
 )
 _UNCHANGING = (type(None), bool, int, float, str, np.generic, np.dtype, torch.dtype, Context, Symbol, NameScope, Cache)
+_CALLED = ("__call__", "_call", "forward", "data", "_array")  # what a call runs of Block's and Parameter's own
 _MOST_ITEMS = 64  # a longer list is the user's data, and is not worth comparing
 _LONGEST_WAIT = 1024  # calls
 
@@ -47,28 +48,30 @@ class _Contents:
     """A block's tree as it is now. It holds the descendants and not the block, which can thus be freed at once."""
 
     def __init__(self, block: Block) -> None:
-        self._members: list[Block | Parameter] = []
-        self._live: list[Any] = [vars(ndarray)]  # dicts, lists and the classes' namespaces
+        self._blocks: list[Block] = []
+        self._params: dict[Parameter, None] = {}
+        self._live: list[Any] = []  # dicts, lists and the layers' namespaces
         self._ordered: list[dict[Any, Any]] = []  # dicts whose values are compared by identity, and in order
-        self._classes: set[type] = set()
         self._add_block(block)
-        self._live += [vars(kind) for kind in self._classes]
-        self._copies = [held.copy() for held in self._live]
-        if not all(map(_is_ours, (vars(ndarray), *map(vars, self._classes)))):
-            raise _Open
-        self._kind, self._own = type(block), {**vars(block), "_cache": _Anything()}
-        self._kinds, self._attributes = [*map(type, self._members)], [vars(member).copy() for member in self._members]
+        self._kinds = [type(block), *map(type, self._blocks), *map(type, self._params)]
+        classes = {base for kind in self._kinds for base in kind.__mro__[:-1]}
+        namespaces = {owner: _untouched_namespace(owner) for owner in (ndarray, *classes)}
+        layers = [kind for kind in classes if may_have_a_shortcut(kind)]
+        self._copies = [held.copy() for held in self._live] + [namespaces[kind] for kind in layers]
+        self._live += map(vars, layers)
+        self._bases = [(kind, name) for kind in classes for name in _CALLED if name in vars(kind)]
+        self._methods = [*itertools.starmap(getattr, self._bases)]
+        self._attributes = [{**vars(block), "_cache": _Anything()}, *(vars(member).copy() for member in self._blocks)]
+        self._sizes = [*map(len, map(vars, self._params))]  # a method that is put on a parameter is one more
         self._values = [value for held in self._ordered for value in held.values()]  # keeps their ids from being reused
-        self._ids = [*map(id, self._values)]
+        self._ids, self._lengths = [*map(id, self._values)], [*map(len, self._ordered)]
 
     def _add_block(self, block: Block) -> None:
-        if not is_built_in(type(block)):
+        if not may_have_a_shortcut(type(block)):
             raise _Open
-        self._classes.update(type(block).__mro__[:-1])
-        self._ordered.append(block._children)
         for name, value in vars(block).items():
             if name == "_children":
-                self._live.append(value)
+                self._ordered.append(value)
                 for child in value.values():
                     self._add(child)
             elif name in ("_reg_params", "_params"):
@@ -80,9 +83,14 @@ class _Contents:
 
     def _add(self, value: Any) -> None:
         kind = type(value)
-        if isinstance(value, (Block, Parameter)):
-            if not any(value is member for member in self._members[-_MOST_ITEMS:]):  # repeats only cost time
-                self._add_member(value)
+        if isinstance(value, Block):
+            if not any(value is member for member in self._blocks[-_MOST_ITEMS:]):  # a repeat would only cost time
+                self._blocks.append(value)
+                self._add_block(value)
+        elif kind in (Parameter, Constant) and vars(value).keys().isdisjoint(vars(Parameter)):
+            if value not in self._params:
+                self._params[value] = None
+                self._ordered.append(value._arrays)
         elif kind in (tuple, list, dict) and len(value) <= _MOST_ITEMS:
             if kind is not tuple:
                 self._live.append(value)
@@ -91,31 +99,22 @@ class _Contents:
         elif not isinstance(value, (*_UNCHANGING, type)):
             raise _Open
 
-    def _add_member(self, member: Block | Parameter) -> None:
-        self._members.append(member)
-        if isinstance(member, Block):
-            self._add_block(member)
-        elif type(member) in (Parameter, Constant) and vars(member).keys().isdisjoint(vars(Parameter)):
-            self._classes.update(type(member).__mro__[:-1])
-            self._ordered.append(member._arrays)
-        else:
-            raise _Open
-
     def is_unchanged(self, block: Block) -> bool:
         try:
             return (
                 [*map(id, itertools.chain.from_iterable(map(dict.values, self._ordered)))] == self._ids
-                and type(block) is self._kind
-                and self._own == vars(block)
-                and self._attributes == [*map(vars, self._members)]
-                and self._kinds == [*map(type, self._members)]
+                and self._lengths == [*map(len, self._ordered)]
+                and self._attributes == [vars(block), *map(vars, self._blocks)]
+                and self._kinds == [type(block), *map(type, self._blocks), *map(type, self._params)]
+                and self._sizes == [*map(len, map(vars, self._params))]
+                and self._methods == [*itertools.starmap(getattr, self._bases)]
                 and self._copies == self._live
             )
         except Exception:  # a new value, such as an array, does not compare as settings do
             return False
 
 
-def is_built_in(kind: type) -> bool:
+def may_have_a_shortcut(kind: type) -> bool:
     return kind.__module__.startswith(_LAYERS)
 
 
@@ -124,15 +123,29 @@ def is_single_layer(kind: type) -> bool:
     return kind.__module__.startswith(_LAYERS[0])
 
 
-def _is_ours(namespace: Mapping[str, Any]) -> bool:
-    """Whether nobody has put code of their own into a class or a module of regluon's."""
-    for value in namespace.values():
-        code = value.fget if isinstance(value, property) else value
-        if callable(code) and not isinstance(code, type):
-            code = inspect.unwrap(code) if isinstance(code, (types.FunctionType, staticmethod)) else code
-            if not isinstance(code, types.FunctionType) or not code.__code__.co_filename.startswith(PACKAGE_FOLDER):
-                return False
-    return True
+_namespaces: dict[object, tuple[dict[str, Any], bool]] = {}  # as each was when last judged, and whether it was ours
+
+
+def _untouched_namespace(owner: type | types.ModuleType) -> dict[str, Any]:
+    """A copy of what a class or a module of regluon's holds, unless somebody has put code of their own into it."""
+    judged = _namespaces.get(owner)
+    if judged is None or judged[0] != vars(owner):
+        copy = dict(vars(owner))
+        judged = _namespaces[owner] = copy, all(map(_is_ours, copy.values()))
+    if not judged[1]:
+        raise _Open
+    return judged[0]
+
+
+def _is_ours(value: Any) -> bool:
+    if isinstance(value, property):
+        return _is_ours(value.fget)
+    if isinstance(value, functools.partial):
+        return _is_ours(value.func)
+    if isinstance(value, (types.FunctionType, staticmethod, classmethod)):
+        code = getattr(inspect.unwrap(value), "__code__", None)  # type: ignore[arg-type]
+        return code is not None and code.co_filename.startswith(PACKAGE_FOLDER)
+    return isinstance(value, type) or not callable(value)
 
 
 class Seal:

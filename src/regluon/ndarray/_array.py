@@ -20,9 +20,10 @@ from .._ops.registry import OPERATORS
 from . import _tape
 from ._as_symbol import SymbolQuestions
 from ._interceptors import active, not_compilable
-from ._pending import Pending, WhenNeeded
+from ._pending import Pending, Weight, WhenNeeded
 
 _RESHAPE, _COPY, _CAST, _DETACH = (OPERATORS[name] for name in ("reshape_view", "_copyto", "Cast", "detach"))
+_NOTHING: dict[str, Any] = {}
 
 
 class NDArray(Methods, SymbolQuestions):
@@ -34,7 +35,7 @@ class NDArray(Methods, SymbolQuestions):
     _data: Tensor = WhenNeeded()  # type: ignore[assignment]
     _tracked: Tensor
     _pending: Pending | None = None  # inside a hybridized call, until it has `_data`
-    _is_weight = False  # a parameter's, so it seldom changes, and what follows from it is worth keeping
+    _weight: Weight | None = None  # if it is a parameter's
     _TRAILING = ("out", "name")
 
     def __init__(self, handle: Tensor, ctx: Any = None, writable: bool = True) -> None:
@@ -63,7 +64,7 @@ class NDArray(Methods, SymbolQuestions):
 
     @property
     def dtype(self) -> Any:
-        return NUMPY_TYPE[_tape.outline(self).dtype]
+        return NUMPY_TYPE[_tape.dtype_of(self)]
 
     @property
     def context(self) -> Context:
@@ -200,7 +201,13 @@ class NDArray(Methods, SymbolQuestions):
                     return NDArray(self._data.view(*shape), self._ctx)
             except (RuntimeError, TypeError, ValueError):
                 pass  # the full path explains it
-        result: NDArray = _dispatch.invoke(_RESHAPE, [self], {"shape": shape, "reverse": reverse}, name=name)
+        result: NDArray
+        plain = type(self) is NDArray and type(shape) is tuple and reverse is False and name is None
+        if plain and {*map(type, shape)} == {int}:  # nothing to parse
+            attrs = {"shape": shape, "reverse": False}
+            result = _dispatch.execute(_RESHAPE, (self,), attrs, attrs, self._ctx, None)
+        else:
+            result = _dispatch.invoke(_RESHAPE, [self], {"shape": shape, "reverse": reverse}, name=name)
         return result
 
     def _as_view(self, copy: NDArray, inplace: bool) -> NDArray:
@@ -269,6 +276,14 @@ class NDArray(Methods, SymbolQuestions):
                     return NDArray((forms.reverse if reverse else forms.scalar).fn(data, scalar=other), self._ctx)
             except RuntimeError:
                 pass  # the full path explains it
+        elif type(self) is NDArray and (
+            active.tracer is None or not active.tracer.verbatim
+        ):  # nothing to check or parse
+            if kind is NDArray and not reverse:
+                return _dispatch.execute(forms.broadcast, (self, other), _NOTHING, _NOTHING, self._ctx, None)
+            if kind is float or kind is int:
+                op, attrs = forms.reverse if reverse else forms.scalar, {"scalar": other}
+                return _dispatch.execute(op, (self,), attrs, attrs, self._ctx, None)
         if isinstance(other, NDArray):
             return _dispatch.invoke(forms.broadcast, [other, self] if reverse else [self, other], {})
         if isinstance(other, (int, float, np.number, np.bool_)):

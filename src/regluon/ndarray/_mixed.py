@@ -13,7 +13,7 @@ from .._ops.registry import OPERATORS, Operator
 from ._array import NDArray
 from ._dispatch import proceed
 from ._interceptors import Chain, OpCall
-from ._tape import outline
+from ._tape import dtype_of
 
 HALVES = (torch.float16, torch.bfloat16)
 _CAST, _SCALE = OPERATORS["amp_cast"], OPERATORS["follow_loss_scale"]
@@ -42,7 +42,7 @@ class Policy:
             return proceed(OpCall(op, [x], attrs, attrs, x._ctx, None, type(x)), rest)[0]
 
         inputs = list(call.inputs)
-        dtypes = [None if x is None else outline(x).dtype for x in inputs]
+        dtypes = [None if x is None else dtype_of(x) for x in inputs]
         for position, dtype in conversions(self, call.op, call.attrs, dtypes).items():
             inputs[position] = through(_CAST, inputs[position], dtype=dtype)
         if call.op in self.heads and state.recording:

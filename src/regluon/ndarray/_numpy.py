@@ -31,7 +31,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 
     @property
     def dtype(self) -> Any:
-        return _DTYPES[_tape.outline(self).dtype]
+        return _DTYPES[_tape.dtype_of(self)]
 
     @property
     def itemsize(self) -> int:
@@ -153,16 +153,16 @@ def _quick(sign: str, reverse: bool) -> Callable[[ndarray, Any], Any]:
 
     def method(self: ndarray, other: Any) -> Any:
         quiet = not state.recording and not active.chain
-        data, kind = self._data if quiet else _tape.outline(self), type(other)
-        if data.is_floating_point():
+        dtype, kind = self._data.dtype if quiet else _tape.dtype_of(self), type(other)
+        if dtype.is_floating_point:
             if kind is float or kind is int:
                 if quiet:
-                    return ndarray(with_number.fn(data, scalar=other), self._ctx)
+                    return ndarray(with_number.fn(self._data, scalar=other), self._ctx)
                 return _dispatch.execute(with_number, (self,), {"scalar": other}, {}, self._ctx, None, ndarray)
-            if kind is ndarray and data.dtype is _tape.outline(other).dtype and not reverse:
+            if kind is ndarray and dtype is _tape.dtype_of(other) and not reverse:
                 if quiet:
                     try:
-                        return ndarray(with_array.fn(data, other._data), self._ctx)
+                        return ndarray(with_array.fn(self._data, other._data), self._ctx)
                     except RuntimeError:
                         return general(self, other)  # which explains it
                 return _dispatch.execute(with_array, (self, other), {}, {}, self._ctx, None, ndarray)
@@ -179,7 +179,7 @@ def _in_place(sign: str) -> Callable[[ndarray, Any], Any]:
         result = getattr(self, f"__{sign}__")(other)
         if result is NotImplemented:
             return result
-        if not torch.can_cast(_tape.outline(result).dtype, _tape.outline(self).dtype):
+        if not torch.can_cast(_tape.dtype_of(result), _tape.dtype_of(self)):
             raise ArgumentTypeError(
                 f"The result is {result.dtype}, which cannot be written into an array of {self.dtype}. "
                 "Make a new array, as in x = x / y."

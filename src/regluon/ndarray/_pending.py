@@ -6,6 +6,7 @@ They are of the ordinary classes, so that a block's code cannot tell.
 from __future__ import annotations
 
 import functools
+import weakref
 from typing import TYPE_CHECKING, Any, Protocol
 
 import torch
@@ -22,15 +23,21 @@ _MOST_SPECS = 1 << 14
 class Spec:
     """All of an array but its values. Equal ones are as a rule one object, so they are compared by identity."""
 
+    __slots__ = ("shape", "dtype", "ctx", "kind")
+
     def __init__(self, shape: tuple[int, ...], dtype: torch.dtype, ctx: Context) -> None:
         self.shape, self.dtype, self.ctx = tuple(shape), dtype, ctx
         self.kind = dtype, len(shape), ctx.device_typeid, ctx.device_id  # what compiled code is specific to
 
-    @functools.cached_property
     def blank(self) -> Tensor:
         """Zeros like the array, which take no memory."""
-        with torch.inference_mode(False):
-            return torch.zeros((), dtype=self.dtype, device=device_of(self.ctx)).expand(self.shape)
+        return _zero(self.dtype, device_of(self.ctx)).expand(self.shape)
+
+
+@functools.cache
+def _zero(dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.zeros((), dtype=dtype, device=device)
 
 
 _specs: dict[tuple[Any, ...], Spec] = {}
@@ -44,6 +51,22 @@ def spec_for(shape: tuple[int, ...], dtype: torch.dtype, ctx: Context) -> Spec:
             _specs.clear()
         spec = _specs[key] = Spec(shape, dtype, ctx)
     return spec
+
+
+class Weight:
+    """Stands for a parameter's array, which seldom changes, so that what follows from it is worth keeping.
+
+    Compiled code is specific to it, and does not keep the array alive.
+    """
+
+    __slots__ = ("array", "spec")
+
+    def __init__(self, array: NDArray) -> None:
+        self.array, self.spec = weakref.ref(array), spec_for(array._data.shape, array._data.dtype, array._ctx)
+
+
+def mark_as_weight(array: NDArray) -> None:
+    array._weight = Weight(array)
 
 
 class Source(Protocol):

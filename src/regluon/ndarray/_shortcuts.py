@@ -5,6 +5,7 @@ For a small array that work costs several times the kernel. A call that looks li
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,7 @@ from ._interceptors import active
 from ._numpy import ndarray
 
 _MOST_PLANS = 256
+_PLAIN = {int, float, bool, str, tuple}
 
 
 def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> Callable[..., Any]:
@@ -33,7 +35,14 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
     single = op.outputs == 1
     one, two = (kind,), (kind, kind)
 
+    arity = sys.maxsize if op.variadic or op.unlisted else len(op.inputs)
+    positional = op.positional_attrs()
+
     def remembered(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if len(args) > arity:  # attributes by position, as in clip(x, 0, 6)
+            named = dict(zip(positional, args[arity:], strict=False), **kwargs)
+            if len(named) == len(args) - arity + len(kwargs) and _PLAIN.issuperset(map(type, args[arity:])):
+                args, kwargs = args[:arity], named
         key = (*map(type, args), *kwargs.items())
         try:
             attrs = plans[key]
@@ -48,7 +57,9 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
             return _dispatch.call(op, args, kwargs)
         if active.chain:
             tracer = active.tracer
-            return _dispatch.call(op, args, kwargs) if tracer and tracer.verbatim else remembered(args, kwargs)
+            if tracer is not None and tracer.verbatim:
+                return _dispatch.call(op, args, kwargs)
+            return remembered(args, kwargs)
         first, count = args[0], len(args)
         if state.recording or type(first) is not kind or not single or count > 2:
             return remembered(args, kwargs)

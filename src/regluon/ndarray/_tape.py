@@ -69,8 +69,14 @@ def for_recording(array: NDArray) -> Tensor:
 def outline(array: NDArray) -> Tensor:
     """A tensor of the array's shape, dtype and device. It costs nothing, where `_data` may mean work."""
     if (pending := array._pending) is not None:
-        return pending[2].blank
+        return pending[2].blank()
     return array._data if array.stype == "default" else array._outline()
+
+
+def dtype_of(array: NDArray) -> torch.dtype:
+    """A dense array's, without computing one that is pending."""
+    pending = array._pending
+    return array._data.dtype if pending is None else pending[2].dtype
 
 
 def make_leaf(array: NDArray, grad: NDArray, req: str) -> None:

@@ -26,7 +26,7 @@ def _chosen(data: Tensor, axis: int, positions: np.ndarray) -> Tensor:
     return data.index_select(axis, torch.as_tensor(positions, dtype=torch.int64, device=data.device))
 
 
-@operator("_npi_take", fixed=("axis",))
+@operator("_npi_take", fixed=("axis",), checks_values=lambda attrs: attrs.mode == "raise")
 def take(a: Tensor, indices: Tensor, *, axis: int = 0, mode: Literal["clip", "raise", "wrap"] = "clip") -> Tensor:
     """The slices of `a` at `indices` along an axis. With "raise", a negative index counts from the end."""
     a, axis = lines_of(a, axis)
@@ -35,7 +35,7 @@ def take(a: Tensor, indices: Tensor, *, axis: int = 0, mode: Literal["clip", "ra
     return indexing.take(a, indices, axis=axis, mode=mode)
 
 
-@operator("_npi_unravel_index_fallback")
+@operator("_npi_unravel_index_fallback", checks_values=True)
 def unravel_index(indices: Tensor, *, shape: Shape) -> Tensor:
     """Turn positions in a flattened array into coordinates, with a row for each axis of `shape`."""
     if not indices.is_meta and ((indices < 0) | (indices.long() >= math.prod(shape))).any():

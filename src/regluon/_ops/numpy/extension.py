@@ -97,7 +97,7 @@ def nonzero(x: Tensor) -> Tensor:
     return torch.atleast_1d(x).nonzero()
 
 
-@operator("_npx_constraint_check")
+@operator("_npx_constraint_check", checks_values=True)
 def constraint_check(input: Tensor, *, msg: str = "Constraint violated.") -> Tensor:
     """True if all elements are; otherwise a ValueError that says `msg`."""
     if not input.is_meta and not input.all():

@@ -39,21 +39,21 @@ def _factored(kernel: Callable[..., Any], *matrices: Tensor, **options: Any) -> 
         raise LinAlgError("the matrix is singular, or holds infinities or NaN.") from None
 
 
-def _from_classic(name: str, kernel: Callable[[Tensor], Any], outputs: int = 1) -> Callable[[Tensor], Any]:
+def _from_classic(name: str, kernel: Callable[[Tensor], Any], **traits: Any) -> Callable[[Tensor], Any]:
     def function(A: Tensor) -> Any:
         return _factored(kernel, _matrices(A))
 
     function.__doc__ = kernel.__doc__
-    return operator(f"_npi_{name}", outputs=outputs)(function)
+    return operator(f"_npi_{name}", **traits)(function)
 
 
-inv = _from_classic("inv", linalg.inverse)
-_from_classic("cholesky", linalg.potrf)
+inv = _from_classic("inv", linalg.inverse, checks_values=True)
+_from_classic("cholesky", linalg.potrf, checks_values=True)
 _from_classic("det", linalg.det)
 _from_classic("slogdet", linalg.slogdet, outputs=2)
 
 
-@operator("_npi_norm", fixed=("axis", "keepdims", "flag"))
+@operator("_npi_norm", fixed=("axis", "keepdims", "flag"), checks_values=lambda attrs: len(attrs.axis or (0, 1)) == 2)
 def norm(
     data: Tensor, *, ord: float = 2.0, axis: Shape | None = None, keepdims: bool = False, flag: int = BY_ORDER
 ) -> Tensor:
@@ -71,7 +71,7 @@ def norm(
     return result.to(data.dtype)
 
 
-@operator("_npi_svd", outputs=3)
+@operator("_npi_svd", outputs=3, checks_values=True)
 def svd(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """u, s and v with (u * s) @ v = A, as small as they can be. The largest element in a row of v is positive."""
     u, s, v = _factored(torch.linalg.svd, _matrices(A, square=False), full_matrices=False)
@@ -81,7 +81,7 @@ def svd(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return u * signs.mT, s, v * signs
 
 
-@operator("_npi_pinv")
+@operator("_npi_pinv", checks_values=True)
 def pinv(A: Tensor, rcond: Tensor, *, hermitian: bool = False) -> Tensor:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as zero."""
     A = _matrices(A, square=hermitian)
@@ -89,13 +89,13 @@ def pinv(A: Tensor, rcond: Tensor, *, hermitian: bool = False) -> Tensor:
     return result
 
 
-@operator("_npi_pinv_scalar_rcond")
+@operator("_npi_pinv_scalar_rcond", checks_values=True)
 def pinv_with_number(A: Tensor, *, rcond: float = 1e-15, hermitian: bool = False) -> Tensor:
     """pinv, with one threshold for all matrices."""
     return pinv(A, torch.tensor(rcond, dtype=torch.float64), hermitian=hermitian)
 
 
-@operator("_npi_solve")
+@operator("_npi_solve", checks_values=True)
 def solve(A: Tensor, B: Tensor) -> Tensor:
     """X in A @ X = B. B holds vectors if it has one axis, or one fewer than A."""
     A, B = promoted(_matrices(A), B)
@@ -108,7 +108,7 @@ def solve(A: Tensor, B: Tensor) -> Tensor:
     return solution.squeeze(-1) if vectors else solution
 
 
-@operator("_npi_tensorinv", fixed=("ind",))
+@operator("_npi_tensorinv", fixed=("ind",), checks_values=True)
 def tensorinv(a: Tensor, *, ind: int = 2) -> Tensor:
     """The inverse of `a` for tensordot over `ind` axes."""
     if ind < 1:
@@ -118,7 +118,7 @@ def tensorinv(a: Tensor, *, ind: int = 2) -> Tensor:
     return result.reshape(back + front)
 
 
-@operator("_npi_tensorsolve")
+@operator("_npi_tensorsolve", checks_values=True)
 def tensorsolve(a: Tensor, b: Tensor, *, a_axes: Shape | None = None) -> Tensor:
     """x in tensordot(a, x, x.ndim) = b, after `a_axes` have moved to the end."""
     if a_axes:
@@ -141,14 +141,14 @@ def _finite(A: Tensor) -> Tensor:
     return _matrices(A)
 
 
-@operator("_npi_eig", outputs=2)
+@operator("_npi_eig", outputs=2, checks_values=True)
 def eig(A: Tensor) -> tuple[Tensor, Tensor]:
     """The eigenvalues, which must be real, and the eigenvectors as columns."""
     values, vectors = _factored(torch.linalg.eig, _finite(A))
     return _real(values), vectors.real
 
 
-@operator("_npi_eigvals")
+@operator("_npi_eigvals", checks_values=True)
 def eigvals(A: Tensor) -> Tensor:
     """The eigenvalues, which must be real."""
     return _real(_factored(torch.linalg.eigvals, _finite(A)))
@@ -160,14 +160,14 @@ def _symmetric(A: Tensor, triangle: Triangle) -> Tensor:
     return A.tril() + A.tril(-1).mT
 
 
-@operator("_npi_eigh", outputs=2)
+@operator("_npi_eigh", outputs=2, checks_values=True)
 def eigh(A: Tensor, *, UPLO: Triangle = "L") -> tuple[Tensor, Tensor]:
     """The rising eigenvalues of a symmetric matrix, and its eigenvectors as columns."""
     vectors, values = _factored(linalg.syevd, _symmetric(A, UPLO))
     return values, vectors.mT
 
 
-@operator("_npi_eigvalsh")
+@operator("_npi_eigvalsh", checks_values=True)
 def eigvalsh(A: Tensor, *, UPLO: Triangle = "L") -> Tensor:
     """The rising eigenvalues of a symmetric matrix."""
     result: Tensor = _factored(torch.linalg.eigvalsh, _symmetric(A, UPLO))

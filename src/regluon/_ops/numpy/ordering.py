@@ -74,7 +74,7 @@ def bincount(data: Tensor, weights: Tensor | None = None, *, minlength: int = 0,
     return weights.new_zeros(size).index_add(0, slots, weights)
 
 
-@operator("_npi_histogram", outputs=2, uses=lambda attrs: ("bins",) * (attrs.bin_cnt is None))
+@operator("_npi_histogram", outputs=2, uses=lambda attrs: ("bins",) * (attrs.bin_cnt is None), checks_values=True)
 def histogram(
     data: Tensor, bins: Tensor | None = None, *, bin_cnt: int | None = None, range: Floats | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -91,7 +91,12 @@ def histogram(
 _ROUNDINGS = {"lower": torch.floor, "higher": torch.ceil, "nearest": torch.round}
 
 
-@operator("_npi_percentile", uses=lambda attrs: ("q",) * (attrs.q_scalar is None), fixed=("axis", "keepdims"))
+@operator(
+    "_npi_percentile",
+    uses=lambda attrs: ("q",) * (attrs.q_scalar is None),
+    fixed=("axis", "keepdims"),
+    checks_values=True,
+)
 def percentile(
     a: Tensor,
     q: Tensor | None = None,
