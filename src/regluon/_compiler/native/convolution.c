@@ -75,6 +75,22 @@ INLINE const float *window_line(const Job *job, size image, size y, size x, floa
     return spare;
 }
 
+enum { RUN = 256 }; /* terms in one running sum. The longer it is, the more of each it rounds away */
+
+INLINE void multiply_in_runs(vec totals[ROWS][VECTORS], const int vectors, const float *const lines[ROWS], const float *columns,
+                             size depth, const float *ahead) {
+    for (size k = 0; k < depth; k += RUN) {
+        vec sums[ROWS][VECTORS];
+        const float *rows[ROWS];
+        UNROLLED(r, ROWS) {
+            rows[r] = lines[r] + k;
+            UNROLLED(v, vectors) sums[r][v] = (vec){0};
+        }
+        multiply(sums, vectors, rows, 1, columns + k * vectors * LANES, least(RUN, depth - k), ahead + 16 * k);
+        UNROLLED(r, ROWS) UNROLLED(v, vectors) totals[r][v] += sums[r][v];
+    }
+}
+
 INLINE void direct_panel(const Job *job, const int vectors, size panel, size first, size last, const float **lines) {
     const Layer *layer = &job->layer;
     size depth = layer->kernel[1] * layer->channels, whole = layer->kernel[0] * depth;
@@ -86,8 +102,11 @@ INLINE void direct_panel(const Job *job, const int vectors, size panel, size fir
             vec bias = bias_of(&to, panel * PANEL + v * LANES);
             UNROLLED(r, ROWS) sums[r][v] = bias;
         }
-        for (size line = 0; line < layer->kernel[0]; line++, lines += ROWS, next += 16 * depth)
-            multiply(sums, vectors, lines, 1, weight + line * depth * vectors * LANES, depth, next < end ? next : weight);
+        for (size line = 0; line < layer->kernel[0]; line++, lines += ROWS, next += 16 * depth) {
+            const float *columns = weight + line * depth * vectors * LANES, *ahead = next < end ? next : weight;
+            if (whole <= 2 * RUN) multiply(sums, vectors, lines, 1, columns, depth, ahead);
+            else multiply_in_runs(sums, vectors, lines, columns, depth, ahead);
+        }
         UNROLLED(r, ROWS) if (pixel + r < last) UNROLLED(v, vectors)
             finish(&to, pixel + r, panel * PANEL + v * LANES, sums[r][v]);
     }

@@ -12,7 +12,7 @@
 #define AA (A * A)
 #define BB (B * B)
 enum { POINTS = 36, CHUNK = 128 }; /* CHUNK channels of a panel's weights stay in the cache */
-#define MOST_CANCELLED 4e4f /* a ratio of squares. It keeps the error below about 2e-5 of a pixel's values */
+#define MOST_CANCELLED 1e4f /* a ratio of squares. It keeps the error below about 4e-5 of a pixel's values */
 
 /* Each transform is along one axis, from `in` to `out`, with their steps. */
 
