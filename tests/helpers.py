@@ -38,10 +38,17 @@ def hybridized(body, **children):
     return block
 
 
+def cache_of(block):
+    return block._cache if isinstance(block, mx.gluon.Block) else block._graph._network.cache
+
+
 def replays(block):
-    """How many of a block's or an executor's calls a compiled graph has served."""
-    cache = block._cache if isinstance(block, mx.gluon.Block) else block._graph._network.cache
-    return cache.replays
+    """How many of a block's or an executor's calls compiled graphs have served."""
+    return cache_of(block).replays
+
+
+def compilations(block):
+    return cache_of(block).compilations
 
 
 def replayed(block, *args, **kwargs):

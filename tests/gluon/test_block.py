@@ -1,5 +1,6 @@
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,8 +139,16 @@ def test_a_used_block_can_be_copied_and_trained_apart(duplicate):
     with mx.autograd.record():
         twin(x).backward()
     gluon.Trainer(twin.collect_params(), "sgd", {"learning_rate": 1}).step(1)
+    twin(x)
     assert not np.allclose(replayed(twin, x), expected)
     close(replayed(net, x), expected)
+
+
+def test_a_hybridized_block_that_an_earlier_release_pickled():
+    net, x, expected = pickle.loads((Path(__file__).parent / "fixtures/regluon-0.1.0-hybridized.pickle").read_bytes())
+    close(net(x), expected)
+    close(replayed(net, x), expected)
+    assert net._cache.strict and "fold" in net.explain()
 
 
 def test_hooks_run_until_detached():

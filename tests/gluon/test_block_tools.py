@@ -78,8 +78,7 @@ def test_op_hook_on_a_child_of_a_compiled_block_sees_its_inputs():
     net.hybridize()
     net(IMAGES)
     net[0].register_op_hook(lambda name, op, array: names.append(name.decode()), monitor_all=True)
-    with pytest.warns(UserWarning, match="conv0 has a hook"):
-        net(IMAGES)
+    net(IMAGES)
     net(IMAGES)
     assert names == ["conv0_fwd_data", "conv0_fwd_weight", "conv0_fwd_bias", "conv0_fwd_output"] * 2
 

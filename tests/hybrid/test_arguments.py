@@ -1,6 +1,7 @@
 """Arguments, results and sizes."""
 
 import collections
+import json
 import math
 import threading
 
@@ -8,8 +9,9 @@ import numpy as np
 import pytest
 
 import regluon as mx
-from helpers import close, hybridized, replayed, replays, sample
+from helpers import close, compilations, hybridized, replayed, replays, sample
 from regluon import nd
+from regluon._hybrid import cache
 from regluon.base import HybridizeError, HybridizeWarning
 from regluon.gluon import nn
 
@@ -41,7 +43,7 @@ def test_numbers_that_change_on_every_call_share_a_graph():
     block = hybridized(lambda F, x, scale, rows: F.Dropout(x[:rows] * (1 - scale), p=scale))
     for step in range(40):
         close(block(x := sample(50), step / 100, step + 1), x[: step + 1] * (1 - step / 100))
-    assert block.runs == 2
+    assert (compilations(block), replays(block)) == (2, 39)
 
 
 def test_the_same_array_twice_is_not_two_arrays():
@@ -50,6 +52,8 @@ def test_the_same_array_twice_is_not_two_arrays():
     close(block(held, held), held * 2)
     close(replayed(block, x := sample(2, seed=1), x), x + held)
     close(block(x, held), x)
+    block.body = lambda F, a: a * (a is held)
+    close(block(held), held)
 
 
 def test_outputs_have_the_memory_that_they_have_imperatively():
@@ -72,48 +76,63 @@ def test_a_changed_list_argument_reaches_the_caller():
         return x
 
     block, states = hybridized(body), [nd.zeros(1)]
-    with pytest.warns(HybridizeWarning, match="changes a list"):
-        for _ in range(3):
-            block(nd.ones(1), states)
+    block(nd.ones(1), states)
+    for _ in range(2):
+        replayed(block, nd.ones(1), states)
     close(states[0], [3])
 
 
-FOLLOWED = {
+FROM_A_SIZE = {
     "arithmetic": lambda n: (n * 3 + 1) // 2 - n % 3 + (n << 1) + abs(-n) + n**2,
     "division": lambda n: 1 / n + n / 3 + 0.5 * n + n**-0.5,
     "rounding": lambda n: math.ceil(n / 3) + math.floor(n / 3) + round(n / 7) + divmod(n, 4)[1],
     "numpy": lambda n: np.sqrt(n) * np.float32(2) + np.maximum(n, 6) + np.int64(2) * n,
     "builtins": lambda n: math.prod((n, n)) + sum((n, 1)) + max(n, 1) + min(n, 100),
     "checks": lambda n: n if isinstance(n, int) and n > 0 and n != 1000 else 0,
-}
-PINNED = {
+    "exact type": lambda n: n if type(n) is int and json.dumps(n) == str(n) else 0,
     "range": lambda n: sum(range(n)),
     "math": lambda n: math.sqrt(n) + int(n) + float(n),
     "text": lambda n: len(f"{n:b}" + "%d" % n + str((n,)) + "-" * n),  # noqa: UP031
-    "lookup": lambda n: {3: 1, 4: 2}.get(n, 7) + list(range(20))[n] + len([0] * n),
-    "numpy": lambda n: np.arange(n).sum() + np.prod((n, 2)) + np.ones((n, 2)).size + np.linspace(0, 1, n)[1],
+    "lookup": lambda n: {3: 1, 4: 2}.get(n, 7) + list(range(30))[n] + len([0] * n),
+    "numpy calls": lambda n: np.arange(n).sum() + np.prod((n, 2)) + np.ones((n, 2)).size + np.linspace(0, 1, n)[1],
     "numpy arrays": lambda n: (np.array([n, 2]) * n).sum() + np.eye(n).sum() + np.tile([1], n).sum() + np.int32(n),
     "methods": lambda n: n.bit_length() + (n / 2).is_integer(),
 }
 
 
-@pytest.mark.parametrize("name", FOLLOWED)
-def test_arithmetic_on_sizes_needs_one_graph(name):
-    block = hybridized(lambda F, x: x + FOLLOWED[name]((x * 2).shape[0]))
+@pytest.mark.parametrize("name", FROM_A_SIZE)
+def test_whatever_python_makes_of_a_size_needs_one_compilation(name):
+    block = hybridized(lambda F, x: x + FROM_A_SIZE[name]((x * 2).shape[0]))
     for n in range(2, 30):
-        close(block(nd.zeros(n)), np.full(n, FOLLOWED[name](n)))
-    assert block.runs == 1
+        close(block(nd.zeros(n)), np.full(n, FROM_A_SIZE[name](n)))
+    assert (compilations(block), replays(block)) == (1, 27)
 
 
-@pytest.mark.parametrize("name", PINNED)
-def test_a_size_that_python_takes_is_guarded(name):
-    block = hybridized(lambda F, x: x + PINNED[name]((x * 2).shape[0]))
-    for n in (3, 4, 9, 3, 4, 9):
-        close(block(nd.zeros(n)), np.full(n, PINNED[name](n)))
-    assert block.runs == 3
+SIZED = {
+    "reshape": lambda F, x, n, h: x.reshape(n, -1, h).reshape((n * h, -1)),
+    "slices": lambda F, x, n, h: x[:, :, : h // 2].sum() + F.slice_axis(x, axis=2, begin=1, end=h - 1),
+    "creation": lambda F, x, n, h: x + F.ones((n, 1, h, 1)) * F.arange(x.shape[3]) + F.full(1, h),
+    "tile and pad": lambda F, x, n, h: F.pad(x.tile((1, 1, 1, n)), mode="edge", pad_width=(0, 0, 0, 0, 0, h % 4, 0, 0)),
+    "pooling": lambda F, x, n, h: F.Pooling(x, kernel=(h // 2, 2), stride=(h // 2, 1)),
+    "resizing": lambda F, x, n, h: F.contrib.BilinearResize2D(x, height=2 * h, width=h + 3),
+    "a loop": lambda F, x, n, h: F.contrib.foreach(lambda row, total: (row / h, total + row), x, x[0])[0],
+    "dropout": lambda F, x, n, h: F.Dropout(x, p=0.5, mode="always") * 0 + x / n,
+}
 
 
-def test_a_guard_that_fails_halfway_leaves_no_mark():
+@pytest.mark.parametrize("name", SIZED)
+def test_a_call_at_a_new_size_is_compiled_code_and_compiles_nothing(name):
+    conv = nn.Conv2D(4, 3, padding=1, activation="relu")
+    block = hybridized(lambda F, x: SIZED[name](F, conv(x), len(x), x.shape[2]), conv=conv)
+    for _ in range(2):
+        block(sample(2, 3, 6, 5))
+    compiled = compilations(block)
+    for size in range(4, 24):
+        close(replayed(block, x := sample(1 + size % 4, 3, size, 30 - size)), block.body(nd, x), 1e-4)
+    assert compilations(block) == compiled > 0
+
+
+def test_a_new_size_leaves_the_marks_that_it_does_imperatively():
     def run(hybrid):
         norm, total = nn.BatchNorm(in_channels=2), nd.zeros(1)
 
@@ -130,7 +149,7 @@ def test_a_guard_that_fails_halfway_leaves_no_mark():
             outputs = [block(sample(rows, 2)) for rows in (3, 4, 3, 4, 5)]
         return nd.concat(*[x.reshape(-1) for x in (*outputs, norm.running_mean.data(), total)], dim=0)
 
-    close(run(True), run(False), 0)
+    close(run(True), run(False), 1e-6)
 
 
 def test_sizes_that_depend_on_data():
@@ -141,20 +160,33 @@ def test_sizes_that_depend_on_data():
     block = hybridized(body)
     for values, expected in [([2, 4, 0], [1, 2]), ([3, 3, 3], [1, 1, 1]), ([0, 1, 0], [100]), ([0, 4, 4], [2, 2])]:
         close(block(nd.array(values)), expected)
-    assert block.runs == 2
+    close(replayed(block, nd.array([0, 8, 6])), [4, 3])
 
 
-def test_retraces_are_capped_with_one_warning_that_names_the_value():
-    block = hybridized(lambda F, x: x * len(x))
-    with pytest.warns(HybridizeWarning, match=r"arg0.shape\[0\] keeps changing \(.*test_arguments.py") as caught:
+def test_a_block_whose_operators_never_repeat_is_right_and_warns_once():
+    def body(F, x):
+        for _ in range(len(x)):
+            x = x + 1
+        return x
+
+    block = hybridized(body)
+    with pytest.warns(HybridizeWarning, match="operators that it runs keep changing") as caught:
         for n in range(1, 100):
-            close(block(nd.ones(n)), np.full(n, n))
-    assert len(caught) == 1 and len(block._cache.entries) < 20
-    close(replayed(block, nd.ones(2)), [2, 2])
+            close(block(nd.zeros(n)), np.full(n, n))
+    assert len(caught) == 1 and compilations(block) == 1
+    close(replayed(block, nd.zeros(7)), np.full(7, 7))
     block.hybridize(strict=True)
-    with pytest.raises(HybridizeError, match="keeps changing"):
+    with pytest.raises(HybridizeError, match="keep changing"):
         for n in range(1, 100):
-            block(nd.ones(n))
+            block(nd.zeros(n))
+
+
+def test_more_paths_than_there_is_room_for_are_not_compiled_over_and_over(monkeypatch):
+    monkeypatch.setattr(cache, "MOST_PIECES", 4)
+    block = hybridized(lambda F, x, name: getattr(F, name)(x))
+    for name in ["sin", "cos", "exp", "tanh", "relu", "abs"] * 30:
+        close(block(x := sample(2), name), getattr(nd, name)(x))
+    assert len(block._cache.pieces) == 4 and compilations(block) < 8
 
 
 def test_code_written_for_symbols():

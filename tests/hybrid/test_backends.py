@@ -71,8 +71,7 @@ def test_onnxruntime_takes_no_branch_that_was_not_recorded():
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (lambda F, x: F.linalg.potrf(x), "no conversion for _linalg_potrf"),
-        (lambda F, x: x + F.random.uniform_like(x) * 0, "other random numbers"),
+        (lambda F, x: F.linalg.trsm(x, x), "no conversion for _linalg_trsm"),
         (lambda F, x: (x * 2)[0], "a view"),
     ],
 )
@@ -82,6 +81,16 @@ def test_onnxruntime_says_what_it_cannot_run(body, words):
     with pytest.warns(mx.base.HybridizeWarning, match=words):
         close(replayed(block, nd.eye(3) * 4), body(nd, nd.eye(3) * 4))
     replayed(block, nd.eye(2))
+
+
+def test_onnxruntime_is_given_the_imperative_draws(served):
+    answers, block = served("onnxruntime"), through("onnxruntime", lambda F, x: x + F.random.uniform_like(x))
+    block(x := sample(3))
+    mx.random.seed(1)
+    found = replayed(block, x)
+    mx.random.seed(1)
+    close(found, block.body(nd, x))
+    assert answers == [True]
 
 
 def test_executors_and_symbol_blocks_take_a_backend(served):

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 import regluon as mx
-from helpers import close, hybridized, replayed, sample
+from helpers import close, compilations, hybridized, replayed, replays, sample
 from regluon import autograd, gluon, nd
-from regluon.base import HybridizeWarning
 from regluon.gluon import nn, rnn
 
 
@@ -36,7 +35,7 @@ def test_one_foreach_graph_serves_every_length_with_gradients():
             y.backward()
             found.append(nd.concat(y.reshape(-1), cell.h2h_weight.grad().reshape(-1), dim=0))
         close(*found)
-    assert block.runs == 1 and "foreach(arg0" in block.explain()
+    assert replays(block) == 2 and compilations(block) == 3  # what comes before the loop, a turn, and what follows
 
 
 def test_while_loop_runs_as_long_as_the_data_say():
@@ -51,11 +50,11 @@ def test_while_loop_runs_as_long_as_the_data_say():
             outputs, last = block(x)
         last.backward()
         close(nd.concat(outputs[:, 0], last, x.grad, dim=0), [*steps, end, slope])
-    assert block.runs == 2
+    assert replays(block) == 4
     assert block(nd.array([50]))[0] == []
 
 
-def test_cond_records_both_branches_and_leaves_no_trace_of_the_other():
+def test_cond_leaves_no_trace_of_the_other_branch():
     def run(hybrid):
         norm, dense = nn.BatchNorm(in_channels=2), nn.Dense(2, in_units=2, weight_initializer="ones")
         block = hybridized(
@@ -64,35 +63,33 @@ def test_cond_records_both_branches_and_leaves_no_trace_of_the_other():
         block.hybridize(hybrid)
         mx.random.seed(1)
         seen = []
-        for go in (1, 0, 1, 0):
+        for go in (1, 0, 1, 0, 1):
             with autograd.record():
                 y = block(sample(3, 2, seed=go), nd.array([go]))
             y.backward()
             gluon.Trainer(block.collect_params(), "sgd").step(1, ignore_stale_grad=True)
             seen += [y, norm.running_var.data(), dense.weight.data(), dense.weight.grad(), nd.random.uniform()]
             seen[-5:] = [array.reshape(-1).copy() for array in seen[-5:]]
-        return nd.concat(*seen, dim=0), block.runs
+        return nd.concat(*seen, dim=0), replays(block)
 
-    (actual, runs), (expected, _) = run(True), run(False)
+    (actual, compiled), (expected, _) = run(True), run(False)
     close(actual, expected, 0)
-    assert runs == 1
+    assert compiled == 3
 
 
 def test_a_branch_may_be_invalid_for_the_data_that_avoid_it():
     block = hybridized(lambda F, x, i: F.contrib.cond(i < 3, lambda: x.take(i, mode="raise"), lambda: i * 0))
     for index, expected in [(7, 0), (2, 12), (9, 0), (1, 11)]:
         close(block(nd.arange(10, 13), nd.array([index])), [expected])
-    assert block.runs == 2
 
 
 def test_branches_may_differ_in_type():
     block = hybridized(lambda F, x: F.contrib.cond(x > 0, lambda: x.astype("int32"), lambda: x) / 2)
     for value, expected in [(3, 1), (-3, -1.5)] * 3:
         close(block(nd.array([value])), [expected])
-    assert block.runs == 2
 
 
-def test_python_state_changed_by_the_other_branch_is_put_back():
+def test_the_python_of_the_other_branch_does_not_run():
     state = {"scale": 1}
 
     def rare():
@@ -133,11 +130,11 @@ def leaking_loop(F, x):
 
 
 @pytest.mark.parametrize("body", [counting_loop, leaking_loop])
-def test_a_loop_that_one_turn_cannot_stand_for_falls_back(body):
+def test_a_loop_whose_turns_differ(body):
     block = hybridized(body)
-    with pytest.warns(HybridizeWarning, match="test_control_flow.py"):
-        for length in (1, 3, 2):
-            close(block(nd.ones((length, 1))), body(nd, nd.ones((length, 1))))
+    for length in (1, 3, 2, 3):
+        close(block(nd.ones((length, 1))), body(nd, nd.ones((length, 1))))
+    close(replayed(block, x := sample(3, 1)), body(nd, x))
 
 
 def test_mistakes_are_explained():

@@ -1,3 +1,7 @@
+import itertools
+import threading
+
+import numpy as np
 import pytest
 
 import regluon as mx
@@ -113,9 +117,68 @@ def test_what_cannot_be_exported_says_why_and_writes_nothing(tmp_path):
         (block := hybridized(accumulate))(nd.ones(2))
     with pytest.raises(HybridizeError, match=r"writes in place \(.*test_export.py"):
         block.export(tmp_path / "model")
-    with pytest.warns(HybridizeWarning):
-        (block := hybridized(lambda F, x: x * x.asscalar()))(nd.ones(1))
+    (block := hybridized(lambda F, x: x * x.asscalar()))(nd.ones(1))
     with pytest.raises(HybridizeError, match="reads an array's values"):
         block.export(tmp_path / "model")
     assert not list(tmp_path.iterdir())
     close(total, [1, 1])
+
+
+def counting_loop(F, x):
+    turns = itertools.count()
+    return F.contrib.foreach(lambda row, state: (row * next(turns), state), x, [])[0]
+
+
+def in_a_thread(F, x):
+    results = []
+    thread = threading.Thread(target=lambda: results.append(F.exp(x)))
+    thread.start()
+    thread.join()
+    return results[0] + 1
+
+
+def remembering(F, x, earlier=[]):  # noqa: B006
+    earlier.append(x * 2)
+    return earlier[-2:][0] + x
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda F, x: x + np.random.rand(),
+        lambda F, x: x + F.array(np.random.rand(2)),
+        lambda F, x, steps=itertools.count(): x * next(steps),
+        counting_loop,
+        in_a_thread,
+        remembering,
+    ],
+)
+def test_a_block_that_one_graph_cannot_stand_for_is_refused(body, rows, tmp_path):
+    (block := hybridized(body))(sample(rows, 2))
+    with pytest.raises(HybridizeError, match=r"(something else on each call|same on every turn).*test_export.py"):
+        block.export(tmp_path / "model")
+
+
+def test_an_export_leaves_a_blocks_attributes_as_they_were(tmp_path):
+    def body(F, x):
+        block.last = x * 2
+        return block.last + 1
+
+    (block := hybridized(body))(x := sample(2))
+    close(reimported(block, tmp_path)(x), x * 2 + 1)
+    close(block.last, x * 2)
+    assert block.runs == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda F, x: F.linalg.potrf(x),
+        lambda F, x: F.contrib.while_loop(lambda y: y.max() > 0.5, lambda y: ([], y / 2), x, 4)[1],
+        lambda F, x: (x.astype("int32") / x.astype("int32")).astype("float32"),
+    ],
+)
+def test_a_block_that_zeros_would_not_suit_is_exported_on_its_latest_values(body, tmp_path):
+    (block := hybridized(body))(x := nd.array([[4, 1], [1, 3]]))
+    close(reimported(block, tmp_path)(x * 2), body(nd, x * 2))

@@ -1,13 +1,11 @@
 """Things that blocks in libraries do, and that must not keep them from compiling."""
 
 import collections
-import importlib
 
 import pytest
 
 import regluon as mx
 from helpers import close, hybridized, reimported, replayed, sample
-from regluon._hybrid import surroundings
 
 
 def recurrence():
@@ -27,8 +25,7 @@ def test_a_loop_from_states_of_open_shape_serves_every_size():
         x = sample(*shape, seed=1)
         for got, want in zip(replayed(block, x), body(mx.nd, x), strict=True):
             close(got, want)
-    x = sample(1, 2, 3)  # a single turn needs a graph of its own
-    close(block(x)[0], body(mx.nd, x)[0])
+    x = sample(1, 2, 3)
     close(replayed(block, x)[0], body(mx.nd, x)[0])
 
 
@@ -45,34 +42,6 @@ def test_such_a_loop_has_the_imperative_gradients_and_exports(tmp_path):
     block(x)
     other = sample(3, 4, 3, seed=2)
     close(reimported(block, tmp_path)(other)[0], body(mx.nd, other)[0])
-
-
-def test_a_pandas_table_is_watched_without_a_walk_through_pandas():
-    table = pytest.importorskip("pandas").DataFrame({"scale": [2.0], "unit": ["m"]})
-    block = hybridized(lambda F, x: x * table["scale"][0])
-    x = sample(2)
-    block(x)
-    close(replayed(block, x), x * 2)
-    assert len(block._cache.entries[0].snapshot._keys) < 100
-    table.loc[0, "scale"] = 3.0
-    close(block(x), x * 3)
-
-
-@pytest.mark.parametrize("uses_regluon", [False, True])
-def test_only_the_start_of_an_unrelated_installed_package_is_searched(tmp_path, monkeypatch, uses_regluon):
-    name, folder = f"sprawling{uses_regluon}", tmp_path / "site-packages"
-    chain = [f"def f{n}(): return f{n + 1}() if deep else scale" for n in range(300)]
-    folder.mkdir()
-    lines = ["import regluon" * uses_regluon, "deep, scale = False, 2", *chain]
-    (folder / f"{name}.py").write_text("\n".join(lines))
-    monkeypatch.syspath_prepend(folder)
-    library = importlib.import_module(name)
-    block = hybridized(lambda F, x: x * library.f0())
-    assert surroundings.Surroundings(block, []).knows(library.f299) == uses_regluon
-    x = sample(2)
-    block(x)
-    library.scale = 5
-    close(block(x), x * 5)
 
 
 class Fit:
@@ -102,7 +71,7 @@ def keep_a_fit(self, x):
     return x * 2
 
 
-def test_a_graph_repeats_the_assignment_of_an_object_that_holds_arrays():
+def test_an_object_that_holds_arrays_is_assigned_on_every_call():
     block = settled(keep_a_fit)
     earlier, x = block.kept, sample(5, 3)
     close(replayed(block, x), x * 2)
@@ -110,7 +79,6 @@ def test_a_graph_repeats_the_assignment_of_an_object_that_holds_arrays():
     assert block.kept.parts["rows"] == 5 and block.kept.parts["label"] == "fit" and block.kept.parts["both"][0] is x
     close(block.kept.mean, x.mean(axis=0))
     close(block.kept.parts["both"][1], x * 3)
-    assert "kept" not in vars(Keeper)
 
 
 def test_a_kept_array_can_be_differentiated():
@@ -142,14 +110,13 @@ def test_an_attribute_that_is_read_before_it_is_assigned_is_never_stale(read):
         self.kept = x if read(self) is None else read(self) + x
         return self.kept
 
-    with pytest.warns(mx.base.HybridizeWarning, match="kept"):
-        block = settled(accumulate)
+    block = settled(accumulate)
     total, x = block.kept, sample(2, 3)
-    close(block(x), total + x)
-    close(block(x), total + 2 * x)
+    close(replayed(block, x), total + x)
+    close(replayed(block, x), total + 2 * x)
 
 
-def test_a_cache_that_the_first_call_fills_is_still_watched():
+def test_a_cache_that_the_first_call_fills_may_change():
     def scale(self, x):
         if self.kept is None:
             self.kept = mx.nd.arange(3)
@@ -162,14 +129,13 @@ def test_a_cache_that_the_first_call_fills_is_still_watched():
 
 
 @pytest.mark.parametrize("wrap", [lambda y: lambda: y, lambda y: collections.deque([y])], ids=["closure", "deque"])
-def test_what_cannot_be_rebuilt_falls_back(wrap):
+def test_an_array_may_be_kept_in_anything(wrap):
     def keep(self, x):
         self.kept = wrap(x + 1)
         return x
 
-    with pytest.warns(mx.base.HybridizeWarning, match="it keeps"):
-        block = settled(keep)
-    block(x := sample(2, 3))
+    block = settled(keep)
+    replayed(block, x := sample(2, 3))
     close(block.kept() if callable(block.kept) else block.kept[0], x + 1)
 
 
@@ -180,8 +146,7 @@ def test_export_takes_the_way_for_symbols_if_that_for_arrays_reads_values(tmp_pa
         return F.relu(x)
 
     block, x = hybridized(checked), sample(2, 3)
-    with pytest.warns(mx.base.HybridizeWarning, match="values"):
-        block(x)
+    block(x)
     close(reimported(block, tmp_path)(x), x.relu())
 
 
@@ -231,7 +196,7 @@ def test_an_unrolled_cell_exports_without_a_warning_and_still_refuses_another_le
         block(sample(2, 8, 3))
 
 
-def test_scratch_space_that_each_call_leaves_empty_compiles_and_is_still_watched():
+def test_scratch_space_that_each_call_leaves_empty_compiles_and_may_change():
     def decode(self, x):
         self.kept = [*(self.kept or ()), x * 2]
         total, self.kept = sum(self.kept), []

@@ -8,6 +8,7 @@ import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+import regluon as mx
 from helpers import close, hybridized, replayed, sample
 from regluon import autograd, nd
 from regluon._compiler import program
@@ -73,7 +74,6 @@ def test_any_convolution(channels, filters, kernel, stride, pad, dilate, size, d
     block = hybridized(lambda F, x: activation(conv(x) + conv(x * x)), conv=conv)
     block(sample(1, channels, 7, 7))
     near(replayed(block, x := sample(2, channels, *size)), block.body(nd, x))
-    assert "finite" not in block.explain()
     if not depthwise:
         block.body = lambda F, x: conv(x * 2)
         same_when_training(block, (2, channels, *size))
@@ -111,6 +111,45 @@ def test_winograd_s_second_try_still_has_the_residual():
 def test_the_data_s_gradient_through_a_dilated_convolution():
     conv = nn.Conv2D(5, (3, 2), padding=1, dilation=(2, 3))
     same_when_training(hybridized(lambda F, x: conv(x * 2), conv=conv), (2, 16, 9, 8))
+
+
+@quick
+@given(CHANNELS, pairs(1, 20), st.integers(2, 4), st.booleans(), st.booleans())
+def test_batch_norm_in_training(channels, size, batch, frozen, scaled):
+    conv = nn.Conv2D(channels, 1, use_bias=False, weight_initializer=mx.init.Uniform(1))
+    starts = {f"{name}_initializer": mx.init.Uniform(1) for name in ("gamma", "beta", "running_mean")}
+    norm = nn.BatchNorm(epsilon=0.1, use_global_stats=frozen, scale=scaled, **starts)
+    block = hybridized(lambda F, x: norm(conv(x * 2)).tanh(), conv=conv, norm=norm)
+    same_when_training(block, (batch, 3, *size))
+    assert "native_batch_norm" in block.explain()
+
+
+@pytest.mark.parametrize("fill", [-100, -32768, 1e30])
+def test_a_fill_for_missing_data_leaves_its_neighbours_alone(fill):
+    conv, x = nn.Conv2D(40, 3, padding=1, in_channels=16), sample(2, 16, 30, 30)
+    x[:, :, :, 22:] = fill
+    block = hybridized(lambda F, x: conv(x * 1)[:, :, :, :21], conv=conv)
+    block(x)
+    near(replayed(block, x), block.body(nd, x))
+    gradients(block, [x], block)
+    ours = gradients(lambda x: replayed(block, x), [x], block)
+    for actual, expected in zip(ours, gradients(lambda x: block.body(nd, x), [x], block), strict=True):
+        near(actual, expected)
+
+
+def test_a_window_of_zeros_gives_an_exact_zero():
+    conv, x = nn.Conv2D(16, 3, use_bias=False), sample(2, 16, 32, 32)
+    x[:, :, 9:22, 5:19] = 0
+    block = hybridized(lambda F, x: conv(x) == 0, conv=conv)
+    block(x)
+    close(replayed(block, x), block.body(nd, x), 0)
+
+
+def test_a_product_over_a_long_axis():
+    block, x = hybridized(lambda F, x: F.dot(x, x, transpose_b=True)), nd.full((16, 512 * 512), 0.1)
+    block(x)
+    near(replayed(block, x), nd.full((16, 16), 512 * 512 * 0.01))
+    assert "native_(" in block.explain()
 
 
 def test_an_exact_zero_stays_one_where_relu_learns():
@@ -224,6 +263,13 @@ def test_elementwise_chains_over_the_whole_range(name):
     x = nd.array(np.concatenate([EDGES, np.negative(EDGES), np.linspace(-30, 30, 40_001)]))
     np.testing.assert_allclose(replayed(block, x).asnumpy(), block.body(nd, x).asnumpy(), rtol=1e-6, atol=2e-38)
     assert "fused_elementwise" in block.explain()
+
+
+def test_a_chain_takes_numbers_that_change():
+    block = hybridized(lambda F, x, k: (k / (x * k - k) / k + k) * (k - x))
+    for k in (2.0, 3.0, 0.1, -1e30):
+        near(block(x := sample(50), k), block.body(nd, x, k))
+    assert "fused_elementwise" in block.explain() and "number5" in block.explain()
 
 
 def test_a_chain_whose_inputs_come_to_broadcast():

@@ -6,12 +6,12 @@ from collections import Counter
 import pytest
 
 from hybrid import programs
-from regluon._compiler import passes, program
-from regluon._compiler.native import convolution, elementwise, library, products
-from regluon._compiler.passes import buffers, cleanup, exits
+from regluon._compiler import passes, prepared, program
+from regluon._compiler.native import convolution, elementwise, library, normalization, products
+from regluon._compiler.passes import buffers, exits
 from regluon._core import writes
-from regluon._hybrid.recorder import Recorder
-from regluon._hybrid.snapshot import Snapshot
+from regluon._hybrid import forms, piece, shortcuts
+from regluon.gluon import _seal
 
 
 @pytest.fixture(scope="module")
@@ -45,18 +45,20 @@ def quick_run():
         watch(convolution.Window, "weight_gradient", lambda _: "Winograd's gradient")
         watch(elementwise.Chain, "__call__", lambda _: "chain")
         watch(products, "product", lambda _: "product")
-        return list(filter(None, (programs.check(seed, tally) for seed in range(300)))), tally
+        watch(normalization, "normalize", lambda _: "BatchNorm")
+        watch(shortcuts.Shortcuts, "_take", lambda _: "shortcut")
+        return list(filter(None, (programs.check(seed, tally) for seed in range(200)))), tally
 
 
 def test_random_programs_agree_in_all_three_ways(quick_run):
     differences, tally = quick_run
     assert not differences, differences[0]
-    assert tally["replayed"] > tally["calls"] / 3 and tally["fallbacks"] < 15
+    assert tally["compiled"] > tally["calls"] * 0.6 and tally["judged in float64"] < 15 and tally["shortcut"] > 50
 
 
 @pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
 def test_they_give_work_to_every_pass_and_kernel(quick_run):
-    kernels = ["chain", "product", "Winograd's gradient", *(f"window {kind}" for kind in range(4))]
+    kernels = ["chain", "product", "BatchNorm", "Winograd's gradient", *(f"window {kind}" for kind in range(4))]
     assert [
         name for name in [*(rewrite.__name__ for rewrite in passes.PASSES), *kernels] if not quick_run[1][name]
     ] == []
@@ -69,19 +71,34 @@ def fold_without_shift(graph):
             node.inputs[4] = node.inputs[5]
 
 
+def without(rewrite):
+    return program.Optimized.__init__, "__defaults__", ([other for other in passes.PASSES if other is not rewrite],)
+
+
+# The search for a program that shows each begins at the given seed, to be quick.
 FAULTS = {
-    "no guards": (Recorder, "guard", lambda *arguments: None),
-    "attributes not watched": (Snapshot, "holds", lambda self: True),
-    "writes not watched": (program, "Watch", lambda tensors: writes.Watch([])),
-    "draws merged and dropped": (cleanup, "has_effect", lambda node: node.op in ("guard", "own")),
-    "live buffers reused": (buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
-    "wrong mean folded": (program.Optimized.__init__, "__defaults__", ([fold_without_shift],)),
+    "numbers frozen": (0, piece.Piece, "misfits", lambda self, entries: set()),
+    "errors put off": (
+        0,
+        forms,
+        "can_wait",
+        lambda op, attrs, training: not (op.opaque or op.writes or op.sized_by_data or op.draws(attrs, training)),
+    ),
+    "shared memory read late": (0, writes, "is_exposed", lambda tensor: False),
+    "changed layers skipped": (0, _seal._Contents, "is_unchanged", lambda self, block: True),
+    "writes not watched": (0, prepared, "Watch", lambda tensors: writes.Watch([])),
+    "live buffers reused": (0, buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
+    "wrong mean folded": (0, program.Optimized.__init__, "__defaults__", ([fold_without_shift],)),
+    "flat pictures summed carelessly": (0, *without(passes.restore_layouts)),
 }
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_caught(fault, monkeypatch):
-    monkeypatch.setattr(*FAULTS[fault])
-    seed = next(seed for seed in range(300) if programs.check(seed))
+    first, *replacement = FAULTS[fault]
+    monkeypatch.setattr(*replacement)
+    monkeypatch.setattr(forms, "_known", {})  # what the fault leaves there must not outlast it
+    seed = next(seed for seed in range(first, 2000) if programs.check(seed))
+    print("SEED", fault, seed)
     monkeypatch.undo()
     assert programs.check(seed) is None

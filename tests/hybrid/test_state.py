@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import random
+import re
 import sys
 import threading
 import types
@@ -13,11 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
 import regluon as mx
-from helpers import Lambda, close, hybridized, replayed, replays, sample
+from helpers import Lambda, close, compilations, hybridized, replayed, replays, sample
 from regluon import autograd, gluon, nd
-from regluon.base import HybridizeError, HybridizeWarning
+from regluon.base import HybridizeError
 from regluon.gluon import nn
 
 GLOBAL = 1
@@ -192,8 +194,55 @@ def test_a_block_can_catch_an_error_that_first_comes_in_a_compiled_call():
     block = hybridized(body)
     for _ in range(3):
         block(nd.ones(2))
-    with pytest.warns(HybridizeWarning, match="carries on"):
-        close(block(nd.array([9, 9])), [0, 0])
+    close(block(nd.array([9, 9])), [0, 0])
+
+
+FAILING = {
+    "shapes at a new size": (lambda F, x: x * 2 + F.ones(3), [1, 2]),
+    "a reshape": (lambda F, x: (x * 2).reshape(3, 1), [1, 2]),
+    "an index": (lambda F, x: (x * 2)[x], [0, 1, 7]),
+    "a matrix": (lambda F, x: F.linalg.potrf(F.diag(x * 2)), [1, -1, 1]),
+    "a division of integers": (lambda F, x: (x * 2).astype("int32") / x.astype("int32"), [1, 0, 1]),
+}
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_an_error_comes_at_its_line_and_python_goes_no_further(name):
+    (compute, wrong), reached = FAILING[name], []
+
+    def body(F, x):
+        block.before = x + 1
+        y = compute(F, x)
+        reached.append(True)
+        return y
+
+    block = hybridized(body)
+    for _ in range(3):
+        block(nd.ones(3))
+    with pytest.raises(mx.MXNetError, match=r"in block lambda0, at .*test_state.py"):
+        block(x := nd.array(wrong))
+    assert len(reached) == 3
+    close(block.before, x + 1)
+    close(replayed(block, nd.ones(3)), compute(nd, nd.ones(3)))
+
+
+def test_a_failure_of_compiled_code_names_operator_block_and_line(monkeypatch):
+    def body(F, x):
+        block.kept = inner(x)
+        return block.kept
+
+    def fail(*arguments):
+        raise MemoryError
+
+    inner = Lambda(lambda F, x: F.sum(x))
+    block = hybridized(body, inner=inner)
+    for _ in range(2):
+        block(sample(2))
+    monkeypatch.setattr(torch.Tensor, "sum", fail)
+    with pytest.raises(mx.MXNetError, match=r"sum: there is not enough(.|\n)*lambda1 > lambda0, at .*test_state.py"):
+        block(sample(2))
+    with pytest.raises(mx.MXNetError, match="has no values"):
+        block.kept.asnumpy()
 
 
 def test_an_operator_of_ones_own_may_draw_from_numpy():
@@ -206,7 +255,7 @@ def test_an_operator_of_ones_own_may_draw_from_numpy():
     assert replayed(block, nd.zeros(1)) != replayed(block, nd.zeros(1))
 
 
-def test_bookkeeping_and_unread_attributes_cost_no_trace():
+def test_bookkeeping_happens_on_every_call_and_costs_no_compilation():
     log, counts, calls = [], {"calls": 0}, 0
 
     def body(F, x):
@@ -221,7 +270,7 @@ def test_bookkeeping_and_unread_attributes_cost_no_trace():
     for step in range(5):
         block.history.append(step)
         block(sample(2))
-    assert block.runs == calls == counts["calls"] == len(log) == 1
+    assert block.runs == calls == counts["calls"] == len(log) == 5 and compilations(block) == 1
 
 
 def test_a_setting_that_changes_now_and_then_stays_compiled():
@@ -253,6 +302,8 @@ class Stateful(gluon.HybridBlock):
         super().__init__()
         self.method, self.step, self.last, self.kept = getattr(type(self), method), 0, nd.zeros(2), []
         self.generator, self.counter = np.random.default_rng(0), itertools.count()
+        self.outside = np.zeros(2, "float32")
+        self.shared = nd.from_dlpack(self.outside)
 
     def hybrid_forward(self, F, x):
         return self.method(self, x)
@@ -324,59 +375,123 @@ class Stateful(gluon.HybridBlock):
 
     def uses_a_thread(self, x):
         with ThreadPoolExecutor(1) as pool:
-            return pool.submit(nd.exp, x).result() + 1
+            return pool.submit(nd.exp, x * 2).result() + 1
+
+    def lets_a_thread_write_what_it_has_read(self, x):
+        y = x + self.last
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(self.last.__iadd__, 1).result()
+        return y * self.last
+
+    def writes_what_it_has_read(self, x):
+        y = x + self.last
+        self.last[:] = x
+        return y * self.last
+
+    def lets_numpy_write_what_it_has_read(self, x):
+        y = x + self.shared
+        self.outside += 1
+        return y * self.shared
+
+    def draws_from_torch_between_its_own_draws(self, x):
+        return nd.Dropout(x * 2, p=0.5, mode="always") + torch.rand(1).item() + nd.random.uniform(shape=2)
+
+    def writes_to_its_own_array_and_a_view(self, x):
+        y = x * 2
+        y += 1
+        first = y[:1]
+        y *= 3
+        return y + first
+
+    def switches_torch_for_some_lines(self, x):
+        with torch.autocast("cpu"):
+            y = nd.dot(nd.diag(x), x)
+        with torch.inference_mode():
+            z = (x * 3).asnumpy()
+        return y.astype("float32") + nd.array(z)
+
+    def asks_for_types(self, x):
+        return x * (type(x * 2) is nd.NDArray) * (type((x * 2).shape[0]) is int)
 
 
 METHODS = [name for name in vars(Stateful) if not name.startswith(("_", "hybrid"))]
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_what_cannot_be_compiled_runs_imperatively_with_one_warning(method):
+def test_whatever_python_does_it_does_on_every_compiled_call(method):
     def run(block):
         np.random.seed(0)
         random.seed(0)
+        mx.random.seed(0)
         outputs = [block(nd.array([step - 2, 1]) / 1.5) for step in [*range(5)] * 6]
         return nd.stack(*outputs, block.last, *block.kept) + block.step
 
     (block := Stateful(method)).hybridize()
-    with pytest.warns(HybridizeWarning, match=r"runs imperatively, because .*test_state.py:\d+") as caught:
-        actual = run(block)
-    close(actual, run(Stateful(method)), 0)
-    lines = [line for *_, line in getattr(Stateful, method).__code__.co_lines()]
-    assert len(caught) == 1 and caught[0].lineno in lines
-    (block := Stateful(method)).hybridize(strict=True)
-    with pytest.raises(HybridizeError, match="cannot be compiled"):
-        run(block)
+    close(run(block), run(Stateful(method)), 1e-6)
+    assert replays(block) >= 27 and compilations(block) <= 4
 
 
-def test_only_the_blocks_above_an_obstacle_fall_back():
-    net = nn.HybridSequential()
-    net.add(nn.Dense(2), Stateful("reads_values"), Stateful("reads_values"))
-    net.initialize()
-    net.hybridize()
-    with pytest.warns(HybridizeWarning) as caught:
-        for _ in range(4):
-            net(sample(1, 2))
-    assert len(caught) == 1 and replays(net) == 0 and replays(net[0]) >= 2
+@pytest.mark.parametrize("method", ["reads_values", "branches", "differentiates", "seeds"])
+def test_strict_refuses_a_break_and_explain_names_its_line(method):
+    lines = "|".join(str(line) for *_, line in getattr(Stateful, method).__code__.co_lines())
+    (block := Stateful(method)).hybridize()
+    block(nd.ones(2))
+    assert re.search(rf"the graph breaks where .*test_state.py:({lines})", block.explain())
+    block.hybridize(strict=True)
+    with pytest.raises(HybridizeError, match=rf"cannot be compiled whole, because .*test_state.py:({lines})"):
+        block(nd.ones(2))
 
 
-def test_a_block_that_reads_values_only_in_one_mode_is_compiled_in_the_other():
-    block = hybridized(lambda F, x: x * x.asscalar() if autograd.is_training() else x + 1)
-    with autograd.train_mode(), pytest.warns(HybridizeWarning):
-        block(nd.ones(1))
-    block(nd.ones(1))
-    close(replayed(block, nd.zeros(1)), [1])
+def test_reading_a_value_only_breaks_the_graph_in_two():
+    def body(F, x):
+        y = norm(first(x))
+        return second(y / y.abs().max().asscalar())
+
+    first, norm, second = nn.Conv2D(3, 1), nn.BatchNorm(), nn.Conv2D(2, 1)
+    block = hybridized(body, first=first, norm=norm, second=second)
+    block(sample(1, 2, 3, 3))
+    for seed in range(5):
+        close(replayed(block, x := sample(2, 2, 4, 4, seed=seed)), body(nd, x))
+    assert "2 compiled graphs" in block.explain() and "fold" in block.explain()
 
 
-def test_a_childs_hook_fires_on_every_call_until_it_is_detached():
+def test_running_statistics_have_moved_when_the_block_looks():
+    def run(hybrid):
+        norm = nn.BatchNorm(in_channels=2)
+        norm.initialize()
+        view = norm.running_mean.data()[:1]
+
+        def body(F, x):
+            return (view * 2) + norm(x) + (view * 2) + norm(x) * norm.running_var.data().sum().asscalar()
+
+        (block := Lambda(body)).hybridize(hybrid)
+        with autograd.record():
+            return nd.stack(*(block(sample(3, 2, seed=seed)) for seed in range(4)))
+
+    close(run(True), run(False))
+
+
+def test_a_childs_hook_fires_on_every_compiled_call():
     child, seen = nn.Dense(2), []
     block = hybridized(lambda F, x: child(x) * 2, child=child)
     block(sample(1, 2))
-    with child.register_forward_hook(lambda *call: seen.append(call[2])), pytest.warns(HybridizeWarning, match="hook"):
-        outputs = [block(sample(1, 2, seed=seed)) for seed in range(3)]
+    with child.register_forward_hook(lambda *call: seen.append(call[2])):
+        outputs = [replayed(block, sample(1, 2, seed=seed)) for seed in range(3)]
     close(nd.stack(*seen) * 2, nd.stack(*outputs))
-    block(sample(1, 2))
-    replayed(block, sample(1, 2))
+
+
+@pytest.mark.parametrize("last", [nd.sigmoid, lambda y: y.tanh().flatten(), lambda y: [z := y.exp(), z * z]])
+def test_an_output_written_before_the_backward_pass_counts_as_it_does_imperatively(last):
+    conv, found = nn.Conv2D(3, 1, in_channels=2), []
+    block = hybridized(lambda F, x: last(conv(x * 2)), conv=conv)
+    for function in (block, block, lambda x: block.body(nd, x)):
+        with autograd.record():
+            result = function(sample(2, 2, 3, 3))
+        outputs = result if isinstance(result, list) else [result]
+        outputs[0] *= 0.5
+        outputs[-1].backward()
+        found.append(conv.weight.grad().copy())
+    close(*found[1:])
 
 
 def test_pause_inside_a_block_stops_the_gradient():
@@ -449,7 +564,7 @@ def test_an_error_in_a_graph_reads_as_it_does_imperatively():
         with pytest.raises(IndexError, match=r"take(.|\n)*lambda1 > lambda0, at .*test_state.py:\d+") as caught:
             block(sample(4), nd.array([9]))
         messages.append(str(caught.value))
-    assert messages[0] == messages[1] and inner.runs == 1 + 4
+    assert messages[0] == messages[1] and inner.runs == 4 + 4
 
 
 def test_dead_code_still_raises():
@@ -461,20 +576,17 @@ def test_dead_code_still_raises():
         block(sample(2), sample(3))
 
 
-def test_explain_shows_graph_guards_code_and_reasons():
+def test_explain_shows_graph_lines_and_code():
     dense = nn.Dense(2, prefix="layer_")
-    block = hybridized(lambda F, x: dense(x) / x.shape[0] if x.shape[0] > 2 else x * x.sum().asscalar(), dense=dense)
+    block = hybridized(lambda F, x: dense(x) / x.shape[0], dense=dense)
     assert "not been called" in block.explain()
-    block(sample(3, 4))
-    with pytest.warns(HybridizeWarning):
-        block(sample(1, 4))
+    for rows in (3, 3, 5):
+        block(sample(rows, 4))
     report = block.explain()
     for part in (
-        "float32[3, 2] = FullyConnected(arg0, layer_weight, layer_bias, num_hidden=2",
-        "scalar=arg0.shape[0]",
-        f"(arg0.shape[0] > 2) is True  # {__file__}:",
+        "1 compiled graph, 1 compilations, 2 of 3 calls compiled",
+        "float32[3, 2] = FullyConnected(in0, layer_weight, layer_bias, num_hidden=2",
+        f"scalar=number0)  # {__file__}:",
         "def run(x0, ",
-        f"traced again, because (arg0.shape[0] > 2) changed ({__file__}:",
-        f"imperative, because it reads an array's values ({__file__}:",
     ):
         assert part in report, report

@@ -142,7 +142,7 @@ def test_gluonnlp_drops_weights_afresh_and_still_trains_them(initialized_first):
         masks.append(weight.grad().asnumpy() != 0)
         trainer.step(1)
         close(weight.data(), before - weight.grad())
-    assert replays(lstm) == 2 and 0.25 < masks[2].mean() < 0.75 and (masks[1] != masks[2]).any()
+    assert replays(lstm) == 3 and 0.25 < masks[2].mean() < 0.75 and (masks[1] != masks[2]).any()
 
 
 @pytest.mark.filterwarnings("ignore:.*already.*initialized")  # it initializes twice, on MXNet too

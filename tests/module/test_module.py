@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import regluon as mx
-from helpers import close, sample
+from helpers import cache_of, close, sample
 from module.programs import SGD, by_name, chain, mlp, ready, rows, sentences, unrolled, weights
 
 TWO = [mx.cpu(0), mx.cpu(1)]
 
 
 def replays(mod):
-    return sum(entry.replays for entry in mod._exec_group.execs[0]._graph._network.cache.entries)
+    return cache_of(mod._exec_group.execs[0]).replays
 
 
 def assert_same(found, expected):

@@ -6,7 +6,7 @@ import numpy
 import pytest
 
 import regluon as mx
-from helpers import close, hybridized, replayed
+from helpers import close, compilations, hybridized, replayed
 
 np = mx.np
 
@@ -29,7 +29,9 @@ def test_one_graph_serves_other_sizes(name):
     block(np.arange(6).reshape(3, 2))
     x = numpy.arange(10, dtype="float32").reshape(5, 2)
     close(replayed(block, np.array(x)), block.body(mx.nd, np.array(x)))
-    assert block.runs == 1
+    compiled = compilations(block)
+    close(replayed(block, x := np.arange(14).reshape(7, 2)), block.body(mx.nd, x))
+    assert compilations(block) == compiled
 
 
 @pytest.mark.parametrize(

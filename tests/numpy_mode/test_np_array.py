@@ -112,7 +112,7 @@ def test_numpys_numbers_do_not_widen():
 
 def test_a_graph_is_specific_to_the_kind_of_array():
     block = hybridized(lambda F, x: x[0] > 0)
-    for x in (mx.nd.ones(2), np.ones(2)):
+    for x in (mx.nd.ones(2), np.ones(2)) * 2:
         block(x)
     assert repr(replayed(block, np.ones(3))) == "array(True)"
     assert replayed(block, mx.nd.ones(3)).asnumpy().tolist() == [1.0]

@@ -106,7 +106,8 @@ def test_a_dense_layer_takes_csr_without_converting_it():
 @both
 def test_a_hybridized_block_takes_sparse_arrays(stype):
     block = hybridized(lambda F, x: block.top((x * 2).sum(1, keepdims=True)), top=mx.gluon.nn.Dense(2))
-    block(nd.array(A))
+    for _ in range(2):
+        block(nd.array(A))
     for values in (A, B, A[:3]):
         close(block(stored(stype, values)), replayed(block, nd.array(values)))
 
@@ -115,11 +116,10 @@ def test_a_hybridized_block_that_makes_or_keeps_a_sparse_array_stays_right():
     kept = stored("csr")
     for body in (lambda F, x: x.tostype("csr") * 2, lambda F, x: F.dot(kept, x[:3]), lambda F, x: x * kept.data.sum()):
         block = hybridized(body)
-        with pytest.warns(UserWarning, match="computes with a sparse array"):
-            block(nd.array(A))
+        block(nd.array(A))
         kept[:] = kept * 2
         found, expected = block(nd.array(B)), body(nd, nd.array(B))
-        assert found.stype == expected.stype
+        assert found.stype == expected.stype and "computes with a sparse array" in block.explain()
         close(found, expected)
 
 

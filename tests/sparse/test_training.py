@@ -255,4 +255,4 @@ def test_a_block_that_has_only_seen_sparse_input_exports(tmp_path):
     expected = net(x).asnumpy()
     graph, weights = net.export(tmp_path / "model")
     np.testing.assert_allclose(mx.gluon.SymbolBlock.imports(graph, ["data"], weights)(x).asnumpy(), expected)
-    assert "sparse arrays" in net.explain()
+    assert "computes with a sparse array" in net.explain()

@@ -16,6 +16,7 @@ from ..ndarray import NDArray
 from ..ndarray._control import is_true, run_foreach, run_while
 from ..ndarray._dispatch import proceed
 from ..ndarray._interceptors import Chain, ControlFlow, Network, OpCall, Tracer, Turn
+from ..ndarray._tape import dtype_of
 from .remarks import Remark, SymbolHabits
 from .shortcuts import Shortcuts
 from .stream import Batch, Stream, is_plain_torch, spec_of
@@ -75,7 +76,7 @@ class Follower(Tracer):
         """The stream goes on, unless the operator needs one of its results or could disturb it."""
         op, stream = call.op, self.stream
         self._shortcuts.spoil()
-        self.values_matter |= op.opaque or op.sized_by_data or op.may_refuse(call.attrs)
+        self.values_matter |= op.opaque or op.sized_by_data or op.may_refuse(call.attrs) or _may_divide_integers(call)
         if op.opaque or op.writes or op.aux or (stream.updates_states and call.inputs):
             stream.compute()
         for array in call.inputs:
@@ -86,7 +87,7 @@ class Follower(Tracer):
     def _dropout(self, call: OpCall, rest: Chain) -> list[NDArray]:
         """The mask is drawn now, in its turn among all other draws. Only the product waits."""
         (data,) = call.inputs
-        settings = {name: call.attrs[name] for name in ("p", "axes") if name in call.attrs}
+        settings: dict[str, Any] = {name: call.attrs[name] for name in ("p", "axes") if name in call.attrs}
         blank = None if data is None else NDArray(spec_of(data).blank(), call.ctx)
         drawing = OpCall(_MASK, [blank], settings, settings, call.ctx, None, NDArray)
         (mask,) = proceed(drawing, rest)
@@ -182,3 +183,7 @@ class Follower(Tracer):
         self.values_matter = True
         self.suspend()
         return then_func() if is_true(pred) else else_func()
+
+
+def _may_divide_integers(call: OpCall) -> bool:
+    return call.op.elementwise and any(x is not None and not dtype_of(x).is_floating_point for x in call.inputs)

@@ -17,18 +17,14 @@ from .._ops.registry import OPERATORS
 from ..ndarray import NDArray
 from ..ndarray._pending import Spec, Weight
 from ..ndarray._tape import Step, live_step
-from .forms import numbers_in
+from .forms import Form, numbers_in
 from .stream import Batch, Entry, Operand
 
 Place = tuple[int, str]  # an entry's position, and the name of one of its attributes
 
-# The attributes into which blocks put sizes, or what they compute from sizes.
-_SIZED = {
-    *("scalar", "shape", "newshape", "target_shape", "size", "key", "begin", "end", "indices", "reps", "repeats"),
-    *("height", "width", "scale_height", "scale_width", "output_size", "h_w", "pad_width", "depth", "k", "N", "M"),
-    *("start", "stop", "num", "value"),
-}
-_SIZED_IN = {"Pooling": {"kernel", "stride", "pad"}, "_power_scalar": set()}
+_AXES = {"axis", "axes", "axis1", "axis2", "dim", "dim1", "dim2", "source", "destination"}
+_LAYERS = {"Convolution", "FullyConnected", "BatchNorm", "_contrib_SyncBatchNorm", "LeakyReLU", "_power_scalar"}
+_ACTIVATION_BOUNDS = ((0, 6), (0, 1), (-1, 1))
 
 
 def structure_of(batch: Batch) -> tuple[Any, ...]:
@@ -45,14 +41,18 @@ def likely_sizes(batch: Batch) -> set[Place]:
         if operands and all(isinstance(operand, Weight) or operand in steady for operand in operands):
             steady.update(results)  # with fixed numbers, these are computed once
         elif batch.sized_from is not None and at >= batch.sized_from:
-            names = form.numbers.keys() & _SIZED_IN.get(form.op.name, _SIZED)
-            places |= {(at, name) for name in names if not _is_only_codes(name, form.attrs[name])}
+            places |= {(at, name) for name in form.numbers if not _is_a_setting(form, name)}
     return places
 
 
-def _is_only_codes(name: str, attribute: Any) -> bool:
-    """As the shape (0, -1) is."""
-    return name in ("shape", "newshape") and max(numbers_in(attribute)) <= 0
+def _is_a_setting(form: Form, name: str) -> bool:
+    """Whether an attribute is one that sizes do not go into, and that the passes want to know."""
+    op, attrs = form.op, form.attrs
+    if op.name == "clip":
+        return (attrs["a_min"], attrs["a_max"]) in _ACTIVATION_BOUNDS
+    if name in ("shape", "newshape"):
+        return max(numbers_in(attrs[name])) <= 0  # only codes, as in (0, -1)
+    return name in _AXES or op.name in _LAYERS
 
 
 class _Part(NamedTuple):
@@ -164,11 +164,12 @@ def _graph_of(batch: Batch, varying: set[Place], origins: dict[int, Origin]) -> 
         for operand, spec in zip(operands, form.inputs, strict=True):
             if operand in values:
                 continue
+            values[operand] = value = _output(Node(VARIABLE, name=f"in{len(inputs)}"), spec)
             if isinstance(operand, Weight):
-                graph.captured.append(values.setdefault(operand, _output(Node(VARIABLE), spec)))
+                graph.captured.append(value)
                 weights.append(operand)
             else:
-                graph.inputs.append(values.setdefault(operand, _output(Node(VARIABLE, name=f"in{len(inputs)}"), spec)))
+                graph.inputs.append(value)
                 inputs.append(~operand)
         attrs = form.attrs | {name: as_input(form.attrs[name]) for name in sorted(form.attrs) if (at, name) in varying}
         node = Node(form.op.name, [values[operand] for operand in operands], attrs, origin=origins.get(at))
@@ -177,7 +178,7 @@ def _graph_of(batch: Batch, varying: set[Place], origins: dict[int, Origin]) -> 
         for spec in form.outputs:
             values[count], count = _output(node, spec), count + 1
     graph.inputs += numbers
-    graph.outputs = [value for position in batch.wanted if (value := values[position])]
+    graph.outputs = [output for position in batch.wanted if (output := values[position])]
     return graph, inputs, weights
 
 

@@ -31,7 +31,7 @@ class _Shortcut(NamedTuple):
     """What one call added to the stream."""
 
     entries: list[Entry]
-    count: int  # of their results
+    positions: int  # how many results they have
     inputs: list[int | OpCall]  # each is one of the arguments, or a dropout's mask to draw
     weights: list[NDArray]
     updates_states: bool
@@ -157,7 +157,7 @@ class Shortcuts:
         if shortcut.sized_from is not None:
             self.read_sizes(shortcut.sized_from)
         if shortcut.entries:
-            stream.extend(shortcut.entries, shortcut.count)
+            stream.extend(shortcut.entries, shortcut.positions)
         stream.weights += shortcut.weights
         stream.updates_states |= shortcut.updates_states
         arrays = leaves + [stream.pending(*result) for result in shortcut.made]

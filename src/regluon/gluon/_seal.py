@@ -55,7 +55,8 @@ class _Contents:
         self._add_block(block)
         self._kinds = [type(block), *map(type, self._blocks), *map(type, self._params)]
         classes = {base for kind in self._kinds for base in kind.__mro__[:-1]}
-        namespaces = {owner: _untouched_namespace(owner) for owner in (ndarray, *classes)}
+        namespaces = {kind: _untouched_namespace(kind) for kind in classes}
+        _untouched_namespace(ndarray)  # from now on, each shortcut looks at the functions that it stands for
         layers = [kind for kind in classes if may_have_a_shortcut(kind)]
         self._copies = [held.copy() for held in self._live] + [namespaces[kind] for kind in layers]
         self._live += map(vars, layers)

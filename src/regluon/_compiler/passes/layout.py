@@ -91,9 +91,9 @@ def restore_layouts(graph: Graph) -> None:
                         nodes.append(node.sibling("plain_layout", [value], value))
                         restored[key] = nodes[-1].outputs[0]
                     node.inputs[position] = restored[key]
-        if op.aliasing or op.view or node.op == "fused_convolution" or not strided.isdisjoint(node.inputs):
+        if op.aliasing or op.view or not strided.isdisjoint(node.inputs):
             strided.update(node.outputs)
-        elif not op.elementwise and not op.internal and len(node.outputs[0].shape or ()) > 2:
-            strided.update(node.outputs)  # a kernel may answer in any layout, as LayerNorm does on an inner axis
+        elif not op.elementwise and len(node.outputs[0].shape or ()) > 2:
+            strided.update(node.outputs)  # a kernel may answer in any layout, as a convolution does
         nodes.append(node)
     graph.nodes = nodes

@@ -78,6 +78,9 @@ def _on_one_device(kernel: Binary) -> Binary:
 def _lcm(lhs: Tensor, rhs: Tensor) -> Tensor:
     if lhs.is_floating_point() or lhs.dtype is torch.bool:
         raise ArgumentTypeError("only integers have a least common multiple. Use astype('int32').")
+    least = torch.iinfo(lhs.dtype).min  # it has no absolute value, and torch's kernel would end the process on it
+    if least:
+        lhs, rhs = lhs.clamp_min(least + 1), rhs.clamp_min(least + 1)
     return lhs.lcm(rhs)
 
 
