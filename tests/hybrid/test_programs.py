@@ -77,19 +77,19 @@ def without(rewrite):
 
 # The search for a program that shows each begins at the given seed, to be quick.
 FAULTS = {
-    "numbers frozen": (0, piece.Piece, "misfits", lambda self, entries: set()),
+    "numbers frozen": (5, piece.Piece, "misfits", lambda self, entries: set()),
     "errors put off": (
-        0,
+        7,
         forms,
         "can_wait",
         lambda op, attrs, training: not (op.opaque or op.writes or op.sized_by_data or op.draws(attrs, training)),
     ),
-    "shared memory read late": (0, writes, "is_exposed", lambda tensor: False),
-    "changed layers skipped": (0, _seal._Contents, "is_unchanged", lambda self, block: True),
-    "writes not watched": (0, prepared, "Watch", lambda tensors: writes.Watch([])),
-    "live buffers reused": (0, buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
-    "wrong mean folded": (0, program.Optimized.__init__, "__defaults__", ([fold_without_shift],)),
-    "flat pictures summed carelessly": (0, *without(passes.restore_layouts)),
+    "shared memory read late": (46, writes, "is_exposed", lambda tensor: False),
+    "changed layers skipped": (56, _seal._Contents, "is_unchanged", lambda self, block: True),
+    "writes not watched": (2, prepared, "Watch", lambda tensors: writes.Watch([])),
+    "live buffers reused": (8, buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
+    "wrong mean folded": (8, program.Optimized.__init__, "__defaults__", ([fold_without_shift],)),
+    "flat pictures summed carelessly": (99, *without(passes.restore_layouts)),
 }
 
 
@@ -99,6 +99,5 @@ def test_a_planted_fault_is_caught(fault, monkeypatch):
     monkeypatch.setattr(*replacement)
     monkeypatch.setattr(forms, "_known", {})  # what the fault leaves there must not outlast it
     seed = next(seed for seed in range(first, 2000) if programs.check(seed))
-    print("SEED", fault, seed)
     monkeypatch.undo()
     assert programs.check(seed) is None

@@ -23,7 +23,7 @@ examples:
   regluon bench resnet --input data=32,3,224,224 --threads 4 --profile
 
 A graph without weights gets random ones. The exit status is 0 on success, 1 on failure, 2 for a wrong command line."""
-_WARM_UP, _LEAST_RUNS = 3, 3  # a hybridized block records its first call and compiles its second
+_WARM_UP, _LEAST_RUNS = 3, 3  # a hybridized block runs its first call imperatively and compiles its second
 
 
 def _positive(kind: type) -> Callable[[str], Any]:

@@ -76,7 +76,7 @@ class DeferredInitializationError(MXNetError):
 
 
 class HybridizeError(MXNetError):
-    """A block cannot be compiled or exported."""
+    """A block cannot be compiled whole, or cannot be exported."""
 
 
 class HybridizeWarning(UserWarning):

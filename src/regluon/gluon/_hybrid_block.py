@@ -69,7 +69,7 @@ class HybridBlock(Block):
         super().hybridize(active, **{name: given[name] for name in (*_HINTS, "strict") if given.get(name)})
 
     def optimize_for(self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **hints: Any) -> None:
-        """Hybridize the block and record its graph for predicting on such inputs, so that it is ready to export."""
+        """Hybridize the block and have it predict on such inputs, so that it is ready to export."""
         self.hybridize(True, backend, clear, **{"strict": self._cache.strict, **hints})
         with using(recording=False, training=False):
             self._call((x, *args), {})
