@@ -132,6 +132,14 @@ def test_a_call_at_a_new_size_is_compiled_code_and_compiles_nothing(name):
     assert compilations(block) == compiled > 0
 
 
+def test_a_weight_that_is_cut_to_size_compiles_once():
+    places = nn.Embedding(40, 2)
+    block = hybridized(lambda F, x: x + places.weight.data()[: len(x)], places=places)
+    for size in range(2, 9):
+        close(block(x := sample(size, 2)), block.body(nd, x))
+    assert (compilations(block), replays(block)) == (1, 6)
+
+
 def test_a_new_size_leaves_the_marks_that_it_does_imperatively():
     def run(hybrid):
         norm, total = nn.BatchNorm(in_channels=2), nd.zeros(1)

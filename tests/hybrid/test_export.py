@@ -1,5 +1,7 @@
 import itertools
+import random
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -150,14 +152,39 @@ def remembering(F, x, earlier=[]):  # noqa: B006
         lambda F, x: x + F.array(np.random.rand(2)),
         lambda F, x, steps=itertools.count(): x * next(steps),
         counting_loop,
+        lambda F, x: x * 2 if np.random.rand() < 0.999 else x,
+        lambda F, x: x * 2 if random.random() < 0.999 else x,
         in_a_thread,
         remembering,
     ],
 )
 def test_a_block_that_one_graph_cannot_stand_for_is_refused(body, rows, tmp_path):
     (block := hybridized(body))(sample(rows, 2))
-    with pytest.raises(HybridizeError, match=r"(something else on each call|same on every turn).*test_export.py"):
+    with pytest.raises(HybridizeError, match=r"(else on each call|same on every turn|draws random).*\.py:\d+"):
         block.export(tmp_path / "model")
+
+
+def test_a_counter_bars_an_export_only_if_the_block_acts_on_it(tmp_path):
+    (block := hybridized(lambda F, x: x * 2))(x := sample(2))
+    close(reimported(block, tmp_path)(x), x * 2)
+    (block := hybridized(lambda F, x: x * 2 if block.runs > 100 else x))(x)
+    with pytest.raises(HybridizeError, match=r"reads and changes runs on every call \(.*test_export.py"):
+        block.export(tmp_path / "model")
+
+
+def test_another_threads_draws_do_not_bar_an_export(tmp_path):
+    def draw():
+        while not done.wait(0.0002):
+            np.random.rand()
+
+    (block := hybridized(lambda F, x: time.sleep(0.005) or x * 2))(x := sample(2))
+    done, thread = threading.Event(), threading.Thread(target=draw)
+    thread.start()
+    try:
+        close(reimported(block, tmp_path)(x), x * 2)
+    finally:
+        done.set()
+        thread.join()
 
 
 def test_an_export_leaves_a_blocks_attributes_as_they_were(tmp_path):

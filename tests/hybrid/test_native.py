@@ -161,8 +161,8 @@ def test_an_exact_zero_stays_one_where_relu_learns():
 
 
 def test_gradients_of_gradients():
-    conv, dense = nn.Conv2D(16, 3, in_channels=16), nn.Dense(16, in_units=16 * 36)
-    block, found = hybridized(lambda F, x: dense(conv(x).tanh()), conv=conv, dense=dense), []
+    conv, norm, dense = nn.Conv2D(16, 3, use_bias=False), nn.BatchNorm(), nn.Dense(16, in_units=16 * 36)
+    block, found = hybridized(lambda F, x: dense(norm(conv(x * 1)).tanh()), conv=conv, norm=norm, dense=dense), []
     for function in (block, block, lambda x: block.body(nd, x)):
         (x := sample(16, 16, 8, 8)).attach_grad()
         with autograd.record():

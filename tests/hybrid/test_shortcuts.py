@@ -116,6 +116,7 @@ class Louder(nn.Activation):
         "patch.setattr(nn.Activation, 'hybrid_forward', lambda self, F, x: x * 2)",
         "patch.setattr(nn.Activation, 'forward', lambda self, x: x * 2, raising=False)",
         "patch.setattr(gluon.Parameter, 'data', lambda self, ctx=None: self._array(ctx) * 2)",
+        "patch.setattr(nd, 'Dropout', lambda x, **options: x * 2)",
         "patch.setattr(nd, 'Activation', lambda x, **options: x * 2)",
     ],
 )
@@ -159,14 +160,20 @@ def test_a_shallow_copy_has_settings_of_its_own():
         close(twin(x, -x), loss(x, -x) * 5)
 
 
-def test_a_cell_with_a_memory_is_not_skipped():
+@pytest.mark.parametrize("modifier", [rnn.ZoneoutCell, gluon.contrib.rnn.VariationalDropoutCell])
+def test_a_cell_with_a_memory_is_not_skipped(modifier):
+    def step(cell, number):
+        if number < 15:
+            cell.reset()
+        return cell(sample(3, 2, seed=number), [nd.zeros((3, 2))])[0]
+
     def run(hybrid):
-        cell = rnn.ZoneoutCell(rnn.RNNCell(2, input_size=2, i2h_weight_initializer="ones"), 0.5)
+        cell = modifier(rnn.RNNCell(2, input_size=2, i2h_weight_initializer="ones"), 0.5)
         mx.random.seed(1)
         cell.initialize()
         cell.hybridize(hybrid)
         with autograd.train_mode():
-            return nd.stack(*(cell(sample(3, 2, seed=seed), [nd.zeros((3, 2))])[0] for seed in range(20)))
+            return nd.stack(*(step(cell, number) for number in range(25)))
 
     close(run(True), run(False))
 

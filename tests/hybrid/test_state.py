@@ -9,6 +9,7 @@ import re
 import sys
 import threading
 import types
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,6 +22,7 @@ from helpers import Lambda, close, compilations, hybridized, replayed, replays, 
 from regluon import autograd, gluon, nd
 from regluon.base import HybridizeError
 from regluon.gluon import nn
+from regluon.ndarray._interceptors import active
 
 GLOBAL = 1
 
@@ -469,6 +471,76 @@ def test_running_statistics_have_moved_when_the_block_looks():
             return nd.stack(*(block(sample(3, 2, seed=seed)) for seed in range(4)))
 
     close(run(True), run(False))
+
+
+@pytest.mark.parametrize("trainer", ["the block", "the thread", "a hybridized call in the thread"])
+def test_running_statistics_keep_their_order_with_a_thread_that_the_block_waits_for(trainer):
+    def run(hybrid):
+        def train(x):
+            with autograd.record():
+                return norm(x)
+
+        def body(F, x):
+            with ThreadPoolExecutor(1) as pool:
+                if trainer == "the block":
+                    return train(x) + pool.submit(lambda: norm.running_mean.data() * 1).result()
+                y = norm(x)
+                pool.submit(train, x).result()
+                return y
+
+        norm = nn.BatchNorm(in_channels=2)
+        block = hybridized(body, norm=norm)
+        block.hybridize(hybrid)
+        norm.hybridize(hybrid and "hybridized" in trainer)
+        return nd.stack(*(block(sample(3, 2, seed=seed)) for seed in range(6)))
+
+    close(run(True), run(False))
+
+
+def test_threads_may_train_one_block_together():
+    net = nn.HybridSequential()
+    net.add(nn.Conv2D(2, 1, in_channels=2), nn.BatchNorm(in_channels=2), nn.BatchNorm(in_channels=2))
+    net.initialize()
+
+    def train(seed):
+        with autograd.record():
+            return net(sample(2, 2, 3, 3, seed=seed % 3))
+
+    expected, interval = [train(seed) for seed in range(3)], sys.getswitchinterval()
+    net.hybridize()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool, warnings.catch_warnings(action="ignore"):  # their graphs may break anywhere
+            for seed, found in enumerate(pool.map(train, range(400), timeout=60)):
+                close(found, expected[seed % 3], 1e-4)
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_ctrl_c_at_any_moment_leaves_no_trace():
+    def interrupt(frame, event, argument):
+        if event == "call" and next(moments) == moment:
+            raise KeyboardInterrupt
+
+    norm, before = nn.BatchNorm(), sys.getprofile()
+    block, x = hybridized(lambda F, x: norm(x * 2) + 1, norm=norm), sample(3, 2)
+    with autograd.record():
+        expected, *_ = [block(x) for _ in range(4)]
+        for moment in itertools.count():
+            moments = itertools.count()
+            try:
+                sys.setprofile(interrupt)
+                block(x)
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.setprofile(before)
+            assert active.tracer is None and not active.chain
+            close(replayed(block, x), expected)
+            assert norm.running_mean.data().asnumpy().shape == (2,)
+            if next(moments) <= moment:
+                break
+    assert moment > 50
 
 
 def test_a_childs_hook_fires_on_every_compiled_call():

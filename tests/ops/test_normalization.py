@@ -118,3 +118,19 @@ MISTAKES = [
 def test_a_mistake_is_explained(name, shapes, attrs, message):
     with pytest.raises(mx.MXNetError, match=message):
         getattr(nd, name)(*map(nd.ones, shapes), **attrs)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_batch_norm_of_one_image_has_the_right_gradient_behind_a_gram_matrix(frozen):
+    """That product hands back a transposed gradient, whose layout torch's kernel can mistake."""
+
+    def gradient(shape):
+        (x := mx.nd.sin(mx.nd.arange(60)).reshape(shape)).attach_grad()
+        ones = mx.nd.ones(3)
+        with mx.autograd.record():
+            y = mx.nd.BatchNorm(x, ones, ones, ones * 0, ones * 1, use_global_stats=frozen).reshape(1, 3, 20)
+            gram = mx.nd.batch_dot(mx.nd.cos(mx.nd.arange(60)).reshape(1, 3, 20), y, transpose_b=True)
+        gram.backward(mx.nd.arange(9).reshape(1, 3, 3))
+        return x.grad.asnumpy().ravel()
+
+    np.testing.assert_allclose(gradient((1, 3, 4, 5)), gradient((1, 3, 20)), atol=1e-4)

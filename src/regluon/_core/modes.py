@@ -17,6 +17,7 @@ class _State(threading.local):
     context: Any = None  # the innermost `with Context`; None means cpu(0)
     outer_contexts: tuple[Any, ...] = ()
     in_block: bool = False  # inside a HybridBlock, a deferred parameter may wait for its first operator
+    in_graph: bool = False  # deferred operators are being computed, under a lock
     inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
     np_shape: bool = False
     np_array: bool = False  # parameters, data sets and images are mx.np arrays

@@ -14,6 +14,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from .modes import state
+
 _watches: dict[int, set[weakref.ref[Watch]]] = {}  # by storage address, so views are covered
 # These are set on a storage's Python object, which torch keeps as long as the storage.
 _LENT, _EXPOSED = "_regluon_lent", "_regluon_exposed"
@@ -62,7 +64,7 @@ def will_write(*tensors: Tensor) -> None:
 
     Caches turn stale here already, since Ctrl-C may come between the write and that call.
     """
-    if READERS:
+    if READERS and not state.in_graph:  # a graph has told them beforehand, and must not wait for another
         addresses = addresses_of(tensors)
         for reader in list(READERS):
             reader.read_now(addresses)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import enum
-from collections.abc import Collection, Iterator
+import functools
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..ndarray import NDArray, _structure
 from ..ndarray._interceptors import traced_by
 from ..ndarray._unsized import Unsized
 from .control import Undo, agree, first_difference
+from .drift import Counter, Drift, draws_by_itself, first_use
 from .recorder import Obstacle, Recorder
 
 _CONSTANTS = (type(None), bool, int, float, complex, str, bytes, enum.Enum, np.generic, np.dtype, Context, type)
@@ -47,7 +49,7 @@ def record(
     """Raises Obstacle unless one graph can stand for the block. `changing` has the leaves that are number inputs.
 
     A graph freezes what the block's Python has read. If that changes by itself, as a counter or a draw from NumPy does,
-    two runs differ.
+    two runs differ. Where they happen not to, `drift` finds it.
     """
     leaves, layout = _structure.flatten((args, kwargs))
     gpus = [ctx.device_id] if ctx is not None and ctx.device_type == "gpu" else []
@@ -55,9 +57,15 @@ def record(
     with attributes_kept(block), modes, _rng_kept(gpus):
         earlier = _run(block, leaves, layout, changing)
         for _ in range(_MOST_RUNS - 1):
+            drift = Drift(block)
             trace = _run(block, leaves, layout, changing)
             location = _where_they_differ(earlier, trace, block)
             if location is None:
+                run = functools.partial(_run, block, leaves, layout, changing)
+                if drift.has_drawn() and draws_by_itself(block, run):
+                    raise Obstacle("it draws random numbers from Python or NumPy", definition_of(block))
+                if counters := drift.counters():
+                    run(counters)
                 return trace
             earlier = trace
     raise Obstacle(
@@ -81,8 +89,17 @@ def attributes_kept(block: Any) -> Iterator[None]:
                 del vars(member)[name]
 
 
-def _run(block: Any, leaves: list[Any], layout: _structure.Layout, changing: Collection[int]) -> Trace:
-    """The block gets stand-ins, so that an argument is told from the same array reached some other way."""
+def _run(
+    block: Any,
+    leaves: list[Any],
+    layout: _structure.Layout,
+    changing: Collection[int],
+    counters: Sequence[Counter] = (),
+) -> Trace:
+    """The block gets stand-ins, so that an argument is told from the same array reached some other way.
+
+    The `counters` become symbolic, to see whether the block acts on one.
+    """
     undo = Undo()
     recorder = Recorder(block, undo)
     given, positions = list(leaves), []
@@ -93,6 +110,10 @@ def _run(block: Any, leaves: list[Any], layout: _structure.Layout, changing: Col
             positions.append(position)
         elif isinstance(leaf, NDArray):
             given[position] = stand_ins[id(leaf)]
+    counted = {}
+    for attributes, name in counters:
+        attributes[name] = recorder.add_input(attributes[name], name)
+        counted[attributes[name].value] = name
     args, kwargs = _structure.rebuild(layout, given)
     modes = state.recording, state.training
     try:
@@ -104,6 +125,8 @@ def _run(block: Any, leaves: list[Any], layout: _structure.Layout, changing: Col
         raise recorder.obstacle
     if modes != (state.recording, state.training):
         raise Obstacle("it leaves autograd in another mode", definition_of(block))
+    if use := first_use(recorder.graph, counted):
+        raise Obstacle(f"it reads and changes {use[0]} on every call", use[1])
     returned, result_layout = _structure.flatten(result)
     results = [_result(leaf, recorder, positions, block) for leaf in returned]
     recorder.check_open(recorder.graph.outputs)
@@ -124,7 +147,7 @@ def _result(leaf: Any, recorder: Recorder, positions: list[int], block: Any) -> 
         raise Obstacle(f"it returns a {type(leaf).__name__}, which a graph cannot rebuild", definition_of(block))
     if value in graph.captured:
         return Result(constant=recorder.captured[graph.captured.index(value)])
-    if value in graph.inputs:
+    if value in graph.inputs[: len(positions)]:
         return Result(argument=positions[graph.inputs.index(value)])
     if value not in graph.outputs:
         graph.outputs.append(value)

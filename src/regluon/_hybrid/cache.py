@@ -73,10 +73,13 @@ class Cache:
         )
         outer = active.tracer
         try:
-            set_tracer(follower)
-            result = follower.forward(block, args, kwargs)
+            try:
+                set_tracer(follower)
+                result = follower.forward(block, args, kwargs)
+            finally:
+                set_tracer(outer)
         finally:
-            set_tracer(outer)
+            set_tracer(outer)  # again, since Ctrl-C may have come in the first
             follower.stream.compute()
         if example is not None:
             if follower.values_matter:

@@ -98,17 +98,15 @@ class Follower(Tracer):
         """`y += 1` on an array whose memory nothing else can see makes that array wait for a new result."""
         target, stream = call.inputs[0], self.stream
         with stream.lock:
-            pending = None if target is None else target._pending
-            if target is None or pending is None or pending[0] is not stream:
-                return None
-            if state.recording or not stream.is_private(pending[1]):
+            position = None if target is None else stream.position_of(target)
+            if target is None or position is None or state.recording or not stream.is_private(position):
                 return None
             copying, stream.rest = replace(call, attrs={**call.attrs, "in_place": False}), rest
             outputs = self._add_verbatim(copying) if self.verbatim else stream.add(copying, False)
             if outputs is None:
                 return None
             self._shortcuts.spoil()
-            stream.move(outputs[0], target)
+            stream.move(stream.count - 1, target)
             return [target]
 
     # What else the block does.
@@ -133,8 +131,8 @@ class Follower(Tracer):
     def size(self, array: NDArray, make: Callable[[], NDArray]) -> None:
         made = make()
         with self.stream.lock:
-            if made._pending is not None and made._pending[0] is self.stream:
-                self.stream.move(made, array)
+            if (position := self.stream.position_of(made)) is not None:
+                self.stream.move(position, array)
                 return
         array._adopt(made)
 

@@ -146,7 +146,7 @@ def _on_small_sizes(trial: functools.partial[Results | None], shapes: list[Any])
 
 
 def _on_no_rows(trial: functools.partial[Results | None], shapes: list[Any]) -> Results | None:
-    if len(shapes[0]) < 2 or not all(shapes[0]):
+    if len(shapes[0]) < 2 or any(shape and 0 in shape for shape in shapes):
         return None
     results = trial([(0, *shapes[0][1:]), *shapes[1:]])
     return results and [((shapes[0][0], *shape[1:]), dtype) for shape, dtype in results]

@@ -33,16 +33,10 @@ def structure_of(batch: Batch) -> tuple[Any, ...]:
 
 def likely_sizes(batch: Batch) -> set[Place]:
     """The numbers that may follow a size which Python has read. As inputs from the start, they spare a compilation."""
-    places = set()
-    steady: set[Operand] = {None}
-    count = 0
-    for at, (form, *operands) in enumerate(batch.entries):
-        results = range(count, count := count + len(form.outputs))
-        if operands and all(isinstance(operand, Weight) or operand in steady for operand in operands):
-            steady.update(results)  # with fixed numbers, these are computed once
-        elif batch.sized_from is not None and at >= batch.sized_from:
-            places |= {(at, name) for name in form.numbers if not _is_a_setting(form, name)}
-    return places
+    if batch.sized_from is None:
+        return set()
+    forms = enumerate((entry[0] for entry in batch.entries[batch.sized_from :]), batch.sized_from)
+    return {(at, name) for at, form in forms for name in form.numbers if not _is_a_setting(form, name)}
 
 
 def _is_a_setting(form: Form, name: str) -> bool:

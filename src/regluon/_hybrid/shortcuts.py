@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from .. import ndarray
 from .._core import writes
 from .._core.modes import state
+from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _structure
 from ..ndarray._dispatch import proceed
 from ..ndarray._interceptors import Network, OpCall, Stage, active, installed
 from ..ndarray._numpy import DENSE
 from ..ndarray._pending import Spec, Weight
-from .stream import Entry, Stream, is_plain_torch, spec_of
+from .stream import Entry, Stream, is_plain_torch, spec_of, states_of
 
 _FUNCTIONS, _OWN_FUNCTIONS = vars(ndarray), dict(vars(ndarray))
 _MOST_SHORTCUTS = 1024  # for one block: each place in the stream and each set of sizes has its own
@@ -35,6 +36,7 @@ class _Shortcut(NamedTuple):
     inputs: list[int | OpCall]  # each is one of the arguments, or a dropout's mask to draw
     weights: list[NDArray]
     updates_states: bool
+    states: list[NDArray]  # the weights that it updates
     sized_from: int | None
     made: list[_Result]
     results: list[int | None]  # positions among the arguments followed by `made`
@@ -75,6 +77,8 @@ class Shortcuts:
             return block.forward(*args)
         spoilt, sizes, count = self._spoilt, len(self._sized_at), stream.count
         result = block.forward(*args)
+        if block._shortcuts() is not notes:  # the call has changed the block, as a cell does that keeps a mask
+            return result
         with stream.lock:
             if stream.entries is not entries and spoilt == self._spoilt:  # another thread has computed the stream
                 return result
@@ -122,14 +126,14 @@ class Shortcuts:
         made: list[_Result] = []
         for leaf in returned:
             if leaf is not None and id(leaf) not in places:
-                pending = leaf._pending if type(leaf) in DENSE else None
-                if pending is None or pending[0] is not self._stream or pending[1] < count:
+                position = self._stream.position_of(leaf) if type(leaf) in DENSE else None
+                if position is None or position < count:
                     return None
                 places[id(leaf)] = len(leaves) + len(made)
-                made.append(_Result(type(leaf), pending[1], pending[2]))
+                made.append(_Result(type(leaf), position, spec_of(leaf)))
         if None in sources:
             return None
-        ops = {entry[0].op for entry in entries}
+        ops = {OPERATORS["Dropout"], *(entry[0].op for entry in entries)}
         weights = dict.fromkeys(operand for entry in entries for operand in entry if isinstance(operand, Weight))
         return _Shortcut(
             entries,
@@ -137,6 +141,7 @@ class Shortcuts:
             [source for source in sources if source is not None],
             [array for weight in weights if (array := weight.array()) is not None],
             any(entry[0].updates_states for entry in entries),
+            [array for entry in entries if entry[0].updates_states for array in states_of(entry)],
             sized_from,
             made,
             [None if leaf is None else places[id(leaf)] for leaf in returned],
@@ -159,7 +164,8 @@ class Shortcuts:
         if shortcut.entries:
             stream.extend(shortcut.entries, shortcut.positions)
         stream.weights += shortcut.weights
-        stream.updates_states |= shortcut.updates_states
+        if shortcut.updates_states:
+            stream.will_update(shortcut.states)
         arrays = leaves + [stream.pending(*result) for result in shortcut.made]
         results = [None if position is None else arrays[position] for position in shortcut.results]
         return results[0] if shortcut.layout is None else _structure.rebuild(shortcut.layout, results)

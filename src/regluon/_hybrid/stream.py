@@ -8,10 +8,11 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from .._core import torch_private, writes
 from .._core.errors import MXNetError
-from .._core.modes import using
+from .._core.modes import state, using
 from .._graph import Origin
 from ..ndarray import NDArray, _dispatch
 from ..ndarray._interceptors import Chain, OpCall
@@ -29,6 +30,13 @@ def spec_of(array: NDArray) -> Spec:
         return pending[2]
     data = array._data
     return spec_for(data.shape, data.dtype, array._ctx)
+
+
+def states_of(entry: Entry) -> list[NDArray]:
+    """The parameters that an entry updates, such as BatchNorm's running statistics."""
+    form, *operands = entry
+    states = (operands[position] for position in form.op.aux_positions(form.attrs))
+    return [array for each in states if isinstance(each, Weight) and (array := each.array()) is not None]
 
 
 def is_plain_torch(recording: bool) -> bool:
@@ -74,12 +82,18 @@ class Stream:
         self.weights: list[NDArray] = []
         self.origins: dict[int, Origin] = {}
         self.updates_states = False  # such as BatchNorm's statistics
+        self._states: list[tuple[NDArray, Tensor]] = []  # pending until then, with their memory
         self._inputs_by_id: dict[int, tuple[int, Spec]] = {}
         self._held: dict[int, weakref.ref[NDArray]] = {}
 
     # Adding to it.
 
-    def known(self, array: NDArray) -> tuple[int, Spec] | None:
+    def position_of(self, array: NDArray) -> int | None:
+        """Which of the stream's results an array waits for, if any."""
+        pending = array._pending
+        return pending[1] if pending is not None and pending[0] is self and isinstance(pending[1], int) else None
+
+    def known(self, array: NDArray) -> tuple[Operand, Spec] | None:
         """An array's operand and Spec, if the stream has made it or has it as an input."""
         pending = array._pending
         if pending is None:
@@ -122,7 +136,7 @@ class Stream:
             writes.READERS.add(self)
         self.entries.append((form, *operands))
         if form.updates_states:
-            self.updates_states = True
+            self.will_update(states_of(self.entries[-1]))
         outputs = []
         for spec in form.outputs:
             outputs.append(self.pending(call.kind, self.count, spec))
@@ -141,13 +155,22 @@ class Stream:
         self._held[position] = weakref.ref(array)
         return array
 
-    def move(self, source: NDArray, target: NDArray) -> None:
-        """Have `target` wait for the result that `source` does, in its place."""
-        if target._pending is not None:
-            del self._held[target._pending[1]]
-        target._pending = source._pending
-        if source._pending is not None:
-            self._held[source._pending[1]] = weakref.ref(target)
+    def will_update(self, states: list[NDArray]) -> None:
+        """Make these parameters pending too, so that whoever looks at one, on any thread, gets its new values."""
+        self.updates_states = True
+        for array in states:
+            weight = array._weight
+            claim = self, weight, weight and weight.spec
+            if vars(array).setdefault("_pending", claim) is claim:
+                self._states.append((array, vars(array).pop("_data")))
+
+    def move(self, position: int, target: NDArray) -> None:
+        """Have `target` wait for a result, in place of the array that did."""
+        source = self._held[position]()
+        if (earlier := self.position_of(target)) is not None:
+            del self._held[earlier]
+        target._pending = None if source is None else source._pending
+        self._held[position] = weakref.ref(target)
 
     def is_private(self, position: int) -> bool:
         """Whether a result has memory of its own that neither a view nor the tape can see."""
@@ -163,38 +186,57 @@ class Stream:
     # Computing it.
 
     def read_now(self, addresses: Collection[int]) -> None:
-        if not writes.addresses_of(array._data for array in (*self.inputs, *self.weights)).isdisjoint(addresses):
+        tensors = [vars(array).get("_data") for array in (*self.inputs, *self.weights)]
+        tensors += [tensor for _, tensor in self._states]
+        if not writes.addresses_of(tensor for tensor in tensors if tensor is not None).isdisjoint(addresses):
             self.compute()
 
     def compute(self) -> None:
-        with self.lock:
-            if not self.entries:
-                if self.inputs:
-                    self._start_afresh()
-                return
-            held = {at: array for at, reference in self._held.items() if (array := reference()) is not None}
-            batch = Batch(
-                tuple(self.entries), tuple(sorted(held)), self.inputs, self.origins, self.sized_from, self.rest
-            )
-            try:
-                if is_plain_torch(True):
-                    results = self._run(batch)
-                else:
-                    with torch.inference_mode(False), torch.autocast("cpu", enabled=False), _no_gpu_autocast():
-                        results = self._run(batch)
-                for position, result in zip(batch.wanted, results, strict=True):
-                    array = held[position]
-                    array._become(result)  # first: another thread that finds `_data` asks no further
-                    array._data, array._pending = result._data, None
-            except BaseException as error:
-                for array in held.values():
-                    if array._pending is not None:
-                        array._pending = _Lost(error), *array._pending[1:]
-                raise
-            finally:
+        if self._states and len(writes.READERS) > 1:  # other threads may still need the old statistics
+            with self.lock:
+                self._release_states()
                 writes.READERS.discard(self)
-                self.sized_from = None if self.sized_from is None else 0
+            writes.will_write(*(tensor for _, tensor in self._states))  # unlocked, or two streams could wait for ever
+        with self.lock:
+            if self.entries:
+                self._compute()
+            elif self.inputs:
                 self._start_afresh()
+
+    def _compute(self) -> None:
+        held = {at: array for at, reference in self._held.items() if (array := reference()) is not None}
+        batch = Batch(tuple(self.entries), tuple(sorted(held)), self.inputs, self.origins, self.sized_from, self.rest)
+        outer = state.in_graph
+        try:
+            state.in_graph = True
+            self._release_states()
+            if is_plain_torch(True):
+                results = self._run(batch)
+            else:
+                with torch.inference_mode(False), torch.autocast("cpu", enabled=False), _no_gpu_autocast():
+                    results = self._run(batch)
+            for position, result in zip(batch.wanted, results, strict=True):
+                array = held[position]
+                array._become(result)  # first: another thread that finds `_data` asks no further
+                array._data = result._data
+                del array._pending
+        except BaseException as error:
+            self._release_states()
+            for array in held.values():
+                if array._pending is not None:
+                    array._pending = _Lost(error), *array._pending[1:]
+            raise
+        finally:
+            state.in_graph = outer
+            writes.READERS.discard(self)
+            self.sized_from = None if self.sized_from is None else 0
+            self._start_afresh()
+
+    def _release_states(self) -> None:
+        for array, tensor in self._states:
+            array._data = tensor
+            if (pending := array._pending) is not None and pending[0] is self:
+                del array._pending
 
 
 def _no_gpu_autocast() -> Any:

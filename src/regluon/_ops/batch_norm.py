@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError
-from .._core.writes import unseen, written
+from .._core.writes import unseen, will_write, written
 from .._distributed import group, statistics
 from .registry import OPERATORS, AnyTensor, Attrs, Env, Operator, operator
 from .support import axis_of, expect_float, scalar_like
@@ -48,6 +48,10 @@ def _checked(data: Tensor, axis: int, parameters: tuple[Tensor, ...]) -> tuple[T
     return tuple(parameter.float() for parameter in parameters) if narrow else parameters
 
 
+def _is_thin(data: Tensor) -> bool:
+    return data.ndim > 3 and 1 in data.shape
+
+
 def _variance(scale: Tensor, eps: float) -> Tensor:
     """Undo scale = 1 / sqrt(variance + eps), which saves a pass over the data. Torch takes 1 / 0 as 0 there."""
     variance = scale.pow(-2)
@@ -58,7 +62,7 @@ def update_statistics(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, var
     """Torch's own update would use the unbiased variance."""
     if moving_mean.dtype is not mean.dtype or moving_var.dtype is not mean.dtype:
         mean, variance = mean.to(moving_mean.dtype), variance.to(moving_var.dtype)
-    written(moving_mean, moving_var)  # not will_write: this runs inside graphs, which must not wait for each other
+    will_write(moving_mean, moving_var)
     unseen(moving_mean).lerp_(mean, 1 - momentum)
     unseen(moving_var).lerp_(variance, 1 - momentum)
     written(moving_mean, moving_var)
@@ -91,6 +95,10 @@ def batch_norm(
     weight = None if fix_gamma else gamma
     if axis != 1:
         data = data.reshape(math.prod(shape[:axis]), *shape[axis:])
+    # With an axis of size 1, torch's backward pass on the CPU can mistake one layout of images for the other.
+    flattened = data.requires_grad and data.is_cpu and not torch.compiler.is_compiling() and _is_thin(data)
+    if flattened:
+        data = data.flatten(2)
     if env.training and not use_global_stats and data.numel():
         output, mean, scale = torch.native_batch_norm(data, weight, beta, None, None, True, 0.0, eps)
         if env.recording:
@@ -100,7 +108,7 @@ def batch_norm(
             mean, variance = mean.detach(), variance.detach()
         output = torch.batch_norm(data, weight, beta, mean, variance, False, 0.0, eps, not cudnn_off)
         scale = (variance + eps).rsqrt() if output_mean_var else variance
-    if axis != 1:
+    if axis != 1 or flattened:
         output = output.reshape(shape)
     return (output, mean.clone(), scale.clone()) if output_mean_var else output
 

@@ -31,6 +31,7 @@ _LAYERS = tuple(
 )
 _UNCHANGING = (type(None), bool, int, float, str, np.generic, np.dtype, torch.dtype, Context, Symbol, NameScope, Cache)
 _CALLED = ("__call__", "_call", "forward", "data", "_array")  # what a call runs of Block's and Parameter's own
+_SIGNS = [(ndarray.NDArray, f"__{sign}__") for sign in ("add", "sub", "mul", "rmul", "truediv", "neg")]
 _MOST_ITEMS = 64  # a longer list is the user's data, and is not worth comparing
 _LONGEST_WAIT = 1024  # calls
 
@@ -57,10 +58,12 @@ class _Contents:
         classes = {base for kind in self._kinds for base in kind.__mro__[:-1]}
         namespaces = {kind: _untouched_namespace(kind) for kind in classes}
         _untouched_namespace(ndarray)  # from now on, each shortcut looks at the functions that it stands for
+        for kind in ndarray.NDArray.__mro__[:-1]:
+            _untouched_namespace(kind)
         layers = [kind for kind in classes if may_have_a_shortcut(kind)]
         self._copies = [held.copy() for held in self._live] + [namespaces[kind] for kind in layers]
         self._live += map(vars, layers)
-        self._bases = [(kind, name) for kind in classes for name in _CALLED if name in vars(kind)]
+        self._bases = [(kind, name) for kind in classes for name in _CALLED if name in vars(kind)] + _SIGNS
         self._methods = [*itertools.starmap(getattr, self._bases)]
         self._attributes = [{**vars(block), "_cache": _Anything()}, *(vars(member).copy() for member in self._blocks)]
         self._sizes = [*map(len, map(vars, self._params))]  # a method that is put on a parameter is one more

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._core.sizes import pinned
-from .._core.writes import lent, overwrite
+from .._core.writes import exposed, overwrite
 from .._ops.registry import OPERATORS, AnyTensor, Env, operator
 from ..gluon import HybridBlock, Parameter, ParameterDict
 from ..gluon._parameter import context_list
@@ -40,13 +40,14 @@ class _SharedParameter(Parameter):
 
     def _lead_module(self) -> None:
         self._shared, tensor = next(iter(self._arrays.values())), self._tensor
-        tensor.grad, tensor.data = None, lent(self._shared._data.data.view(tensor.shape))
+        tensor.grad, tensor.data = None, exposed(self._shared._data.data.view(tensor.shape))
 
     def _follow_module(self) -> None:
         """The module may have been moved, cast or given other tensors."""
         tensor, own = self._tensor, self._shared._data
         if (tensor.data_ptr(), tensor.dtype) != (own.data_ptr(), own.dtype):
             self._shared = lend(tensor, self)
+            exposed(self._shared._data)
 
     def _place(self, values: NDArray, contexts: Sequence[Context]) -> None:
         super()._place(values, contexts)

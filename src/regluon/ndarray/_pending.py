@@ -74,7 +74,8 @@ class Source(Protocol):
         """Give all of its pending arrays their values, or raise. Any thread may call it."""
 
 
-Pending = tuple[Source, int, Spec]  # who computes the array, its position among that one's results, and what it will be
+# Who computes the array; its position among that one's results, or the weight that is updated; and what it will be.
+Pending = tuple[Source, int | Weight, Spec]
 
 
 class WhenNeeded:
@@ -86,8 +87,10 @@ class WhenNeeded:
     def __get__(self, array: NDArray | None, kind: type | None = None) -> Any:
         if array is None:
             return self
-        array._compute()
-        try:
-            return vars(array)["_data"]
-        except KeyError:
-            raise AttributeError("This array has no data: NDArray.__init__ was not called.") from None
+        while True:  # another thread's call may make running statistics pending again
+            array._compute()
+            pending, data = array._pending, vars(array).get("_data")
+            if data is not None:
+                return data
+            if pending is None and array._pending is None and "_data" not in vars(array):
+                raise AttributeError("This array has no data: NDArray.__init__ was not called.")

@@ -34,7 +34,7 @@ def export_block(
 ) -> str:
     """Write what a block computes in predict mode as an ONNX file, and return the file's name.
 
-    The block runs two or three times on the example inputs. The arrays among them become the model's inputs, in order.
+    The block runs a few times on the example inputs. The arrays among them become the model's inputs, in order.
     With `dynamic`, the model takes any sizes that the block takes, and without it only those of the examples.
     It may also be a shape for each array, with None or a name for each axis that is open.
     """

@@ -13,6 +13,7 @@ from . import library
 from .library import address
 
 _LAST = torch.channels_last
+_TORCHS_GRADIENT = torch.ops.aten.native_batch_norm_backward.default
 
 
 def suits(data: Tensor) -> bool:
@@ -58,9 +59,9 @@ class _Normalization(torch.autograd.Function):
         # Gradients of gradients are taped, and one that torch knows to be zero has no memory.
         if torch.is_grad_enabled() or not grad.data_ptr():
             saved = mean, variance, mean, (variance + tape.eps).rsqrt()
-            found = torch.ops.aten.native_batch_norm_backward.default(
-                grad.contiguous(), data.contiguous(), gamma, *saved, tape.of_batch, tape.eps, wanted
-            )
+            flat = grad.flatten(2).contiguous(), data.flatten(2).contiguous()
+            first, *others = _TORCHS_GRADIENT(*flat, gamma, *saved, tape.of_batch, tape.eps, wanted)
+            found = first.view(data.shape) if wanted[0] else None, *others
         else:
             found = float_result(data.shape, True) if wanted[0] else None, mean.clone(), mean.clone()
             arrays = grad.contiguous(memory_format=_LAST), data, gamma, mean, variance, *found
