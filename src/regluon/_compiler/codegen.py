@@ -22,6 +22,10 @@ from .._graph import Graph, Node, Value, values_in
 from .._ops.registry import OPERATORS, Operator, as_output
 from .interpreter import env_of
 
+# CPython keeps frames in chunks of 2048 slots, and maps and unmaps another for each call that crosses the end of one.
+# A long function may leave just too little room for its kernels' frames. One that cannot fit gets a roomy chunk.
+_STACK_CHUNK, _MANY_NODES = 2048, 200
+
 _serial = itertools.count()
 _alive: weakref.WeakSet[Generated] = weakref.WeakSet()
 _wrapper: Callable[[Operator], Callable[..., Any]] | None = None
@@ -73,6 +77,8 @@ class Generated:
         weakref.finalize(self, linecache.cache.pop, self._file, None)
         exec(compile(self.source, self._file, "exec"), self._constants)  # noqa: S102
         self.run: Callable[..., list[Any]] = self._constants.pop(title)
+        if len(graph.nodes) > _MANY_NODES:
+            self.run.__code__ = self.run.__code__.replace(co_stacksize=self.run.__code__.co_stacksize + _STACK_CHUNK)
         self._constants["__nodes__"] = self._node_at
         _alive.add(self)
 
