@@ -216,6 +216,7 @@ def settings_for(seed):
     with (
         mock.patch.dict(os.environ, {"REGLUON_DISABLE": "native"} if seed % 4 == 3 else {}),
         mock.patch.multiple(products, beats_torch=lambda: True, _LEAST_WORK=1),
+        mock.patch.multiple(products, beats_torch_on_few_rows=lambda: True, _LEAST_DEPTH=1, _LEAST_WEIGHTS=1),
         mock.patch.object(cache, "_VERBATIM_CALLS", 0 if seed % 3 else cache._VERBATIM_CALLS),
     ):
         yield

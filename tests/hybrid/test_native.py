@@ -1,6 +1,7 @@
 """regluon's own kernels against PyTorch's, in hybridized blocks, at each vector width that this machine can run."""
 
 import platform
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -34,7 +35,9 @@ def _vector_width(request, tmp_path_factory):
             library.compile_into(path := tmp_path_factory.mktemp("kernels") / "kernels.so", request.param, "-O1")
             patch.setattr(library, "kernels", library.open_library(path))
         patch.setattr(products, "beats_torch", lambda: True)
-        patch.setattr(products, "_LEAST_WORK", 1)
+        patch.setattr(products, "beats_torch_on_few_rows", lambda: True)
+        for least in ("_LEAST_WORK", "_LEAST_DEPTH", "_LEAST_WEIGHTS"):
+            patch.setattr(products, least, 1)
         patch.setattr(torch, "get_num_threads", lambda: 3)  # shares that are not equal
         yield
 
@@ -143,6 +146,25 @@ def test_a_window_of_zeros_gives_an_exact_zero():
     block = hybridized(lambda F, x: conv(x) == 0, conv=conv)
     block(x)
     close(replayed(block, x), block.body(nd, x), 0)
+
+
+@quick
+@given(st.integers(1, 8), st.sampled_from([1, 7, 64, 131, 5000]), st.sampled_from([1, 3, 4, 50, 333]), st.data())
+def test_a_dense_layer_on_few_rows(rows, depth, units, data):
+    flatten, use_bias, strided = (data.draw(st.booleans()) for _ in range(3))
+    dense = nn.Dense(units, flatten=flatten, use_bias=use_bias, bias_initializer="normal")
+    block = hybridized(lambda F, x: dense(x.transpose((2, 1, 0)) if strided else x), dense=dense)
+    shape = (depth, 1, rows) if strided else (rows, 1, depth)
+    block(sample(*shape, seed=1))
+    with mock.patch.object(products, "dense_on_few_rows", wraps=products.dense_on_few_rows) as kernel:
+        near(replayed(block, x := sample(*shape)), block.body(nd, x))
+    assert kernel.called
+
+
+def test_a_dense_layer_over_a_long_axis():
+    block, x = hybridized(lambda F, x: F.FullyConnected(x, x, num_hidden=2, no_bias=True)), nd.full((2, 500_000), 0.1)
+    block(x)
+    near(replayed(block, x), nd.full((2, 2), 5000))
 
 
 def test_a_product_over_a_long_axis():

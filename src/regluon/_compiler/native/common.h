@@ -14,6 +14,7 @@ enum { LANES = 8, VECTORS = 2 };
 enum { LANES = 4, VECTORS = 4 };
 #endif
 enum { ROWS = 6, PANEL = VECTORS * LANES }; /* a register tile is ROWS by PANEL */
+enum { RUN = 256 }; /* terms in one running sum. The longer it is, the more of each it rounds away */
 
 typedef int64_t size;
 typedef float vec __attribute__((vector_size(LANES * 4)));
@@ -28,6 +29,12 @@ INLINE size least(size a, size b) { return a < b ? a : b; }
 INLINE size parts(size total, size each) { return (total + each - 1) / each; }
 INLINE size padded(size channels) { return parts(channels, LANES) * LANES; }
 INLINE vec choose(mask yes, vec a, vec b) { return (vec)((yes & (mask)a) | (~yes & (mask)b)); }
+
+INLINE float total_of(vec parts) {
+    float total = 0;
+    UNROLLED(lane, LANES) total += parts[lane];
+    return total;
+}
 
 /* The last vector of a row may be partial: `count` is how many elements are left. Masks keep calls out of the loops. */
 #if defined(__AVX512F__)

@@ -75,8 +75,6 @@ INLINE const float *window_line(const Job *job, size image, size y, size x, floa
     return spare;
 }
 
-enum { RUN = 256 }; /* terms in one running sum. The longer it is, the more of each it rounds away */
-
 INLINE void multiply_in_runs(vec totals[ROWS][VECTORS], const int vectors, const float *const lines[ROWS], const float *columns,
                              size depth, const float *ahead) {
     for (size k = 0; k < depth; k += RUN) {

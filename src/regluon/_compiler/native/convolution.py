@@ -21,6 +21,7 @@ DIRECT, WINOGRAD, DEPTHWISE, MAX_POOLING = range(4)
 Activation = tuple[float, float, float]  # clip between the first two, then scale what is negative by the third
 UNCHANGED: Activation = (-math.inf, math.inf, 1.0)
 _LAST = torch.channels_last
+_TILE = 6  # pixels that are computed together; fewer take as long
 _FEWEST_FOR_WINOGRAD = 16  # channels; with fewer, its transforms cost more than it saves
 
 
@@ -73,6 +74,7 @@ class Window:
     ) -> Tensor:
         """`residual` is channels-last, in the output's shape. With `reuse` the output may take its memory."""
         batch, _, rows, columns = shape = self.output_shape(data)
+        _, _, height, width = data.shape
         if bias is not None and (bias := bias.contiguous()).numel() != self.filters:
             raise ArgumentError(f"bias must have shape ({self.filters},), got {tuple(bias.shape)}.")
         data = data.contiguous(memory_format=_LAST)
@@ -80,12 +82,17 @@ class Window:
         if batch and library.kernels.convolve(
             self._pointer,
             self.kind,
-            *map(address, (data, packed, bias, residual, output)),
+            data.data_ptr(),
+            address(packed),
+            address(bias),
+            address(residual),
+            output.data_ptr(),
             batch,
-            *data.shape[2:],
+            height,
+            width,
             rows,
             columns,
-            threads_for(batch * rows * columns * self._work),
+            threads_for(max(batch * rows * columns, _TILE) * self._work),
         ):
             raise MXNetError("there is not enough memory.")
         return output

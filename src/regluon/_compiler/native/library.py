@@ -28,6 +28,7 @@ _SIGNATURES = {
     "convolve": "pnpppppnnnnnn",
     "weight_gradient": "ppppnnnnnn",
     "multiply_matrices": "pnnnpnnnppnnnnn",
+    "dense_on_few_rows": "ppppnnnn",
     "run_chain": "pnpnnnn",
     "resize": "ppnnnnnnnn",
     "normalize": "ppppppdnnnn",

@@ -67,3 +67,43 @@ int multiply_matrices(const float *left, size left_batch, size left_row, size le
                  rows, columns, depth, plan(rows, 288, columns, batch >= threads ? 1 : threads)};
     return run(product_item, &p, batch * p.plan.items, threads);
 }
+
+/* A dense layer on a few rows, as in decoding or serving. Its time goes into reading the weight, so that is read in place, once. */
+
+typedef struct { const float *data, *weight, *bias; float *output; size rows, units, depth, block; } Dense;
+enum { UNITS = 4 };
+
+INLINE void dense_tile(const Dense *d, const int rows, size row, size unit) {
+    const float *weights[UNITS], *data = d->data + row * d->depth;
+    vec totals[2][UNITS] = {0};
+    UNROLLED(u, UNITS) weights[u] = d->weight + least(unit + u, d->units - 1) * d->depth;
+    for (size start = 0; start < d->depth; start += RUN * LANES) {
+        vec sums[2][UNITS] = {0};
+        size k = start, end = least(start + RUN * LANES, d->depth);
+        for (; k + LANES <= end; k += LANES) UNROLLED(u, UNITS) {
+            if (!row) __builtin_prefetch(weights[u] + UNITS * d->depth + k);
+            UNROLLED(r, rows) sums[r][u] += load_all(data + r * d->depth + k) * load_all(weights[u] + k);
+        }
+        if (k < end) UNROLLED(u, UNITS) UNROLLED(r, rows)
+            sums[r][u] += load_some(data + r * d->depth + k, end - k) * load_some(weights[u] + k, end - k);
+        UNROLLED(r, rows) UNROLLED(u, UNITS) totals[r][u] += sums[r][u];
+    }
+    UNROLLED(r, rows) UNROLLED(u, UNITS) if (unit + u < d->units)
+        d->output[(row + r) * d->units + unit + u] = total_of(totals[r][u]) + (d->bias ? d->bias[unit + u] : 0);
+}
+
+static int dense_item(const void *shared, size item) {
+    const Dense d = *(const Dense *)shared;
+    for (size unit = item * d.block; unit < least((item + 1) * d.block, d.units); unit += UNITS) {
+        size row = 0;
+        for (; row + 2 <= d.rows; row += 2) dense_tile(&d, 2, row, unit);
+        if (row < d.rows) dense_tile(&d, 1, row, unit);
+    }
+    return 0;
+}
+
+void dense_on_few_rows(const float *data, const float *weight, const float *bias, float *output, size rows, size units,
+                       size depth, size threads) {
+    size block = parts(units, UNITS * 4 * threads) * UNITS;
+    run(dense_item, &(Dense){data, weight, bias, output, rows, units, depth, block}, parts(units, block), threads);
+}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,12 +15,34 @@ from . import library
 
 _LEAST_WORK = 1 << 20  # multiplications that make up for the longer way to the kernel
 _LONGEST_AXIS = 1 << 19  # beyond it even the sum of the kernel's slices loses too much. A gradient sums over any axis
+_FEW_ROWS, _LEAST_DEPTH, _LEAST_WEIGHTS = 8, 128, 1 << 16
+
+
+@functools.cache
+def beats_torch_on_few_rows() -> bool:
+    """PyTorch multiplies with Intel's MKL, which takes a slow way through a thin product on AMD's processors."""
+    return "AuthenticAMD" in library.processor()
 
 
 @functools.cache
 def beats_torch() -> bool:
-    """PyTorch multiplies with Intel's MKL, which uses half of the vector width on other makers' processors."""
+    """On other makers' processors than Intel's, MKL uses half of the widest vectors."""
     return "avx512f" in library.processor() and "GenuineIntel" not in library.processor()
+
+
+def has_few_rows(rows: int, depth: int, units: int) -> bool:
+    return 0 < rows <= _FEW_ROWS and _LEAST_DEPTH <= depth <= _LONGEST_AXIS and depth * units >= _LEAST_WEIGHTS
+
+
+def dense_on_few_rows(data: Tensor, weight: Tensor, bias: Tensor | None, leading: Sequence[int]) -> Tensor:
+    """Off the tape, for sizes that the caller has checked. `leading` are the axes of `data` that count its rows."""
+    (units, depth), rows = weight.shape, math.prod(leading)
+    data, weight, bias = data.contiguous(), weight.contiguous(), None if bias is None else bias.contiguous()
+    output = data.new_empty((*leading, units))
+    threads = library.threads_for(8 * units * depth)  # a weight takes longer to fetch than to multiply
+    addresses = data.data_ptr(), weight.data_ptr(), library.address(bias), output.data_ptr()
+    library.kernels.dense_on_few_rows(*addresses, rows, units, depth, threads)
+    return output
 
 
 def is_worthwhile(rows: int, depth: int, columns: int, batch: int = 1) -> bool:

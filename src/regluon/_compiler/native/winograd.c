@@ -111,12 +111,6 @@ INLINE vec squares(const vec *in, size i) {
     return total;
 }
 
-INLINE float total_of(vec parts) {
-    float total = 0;
-    UNROLLED(lane, LANES) total += parts[lane];
-    return total;
-}
-
 /* Squares, summed over the filters: of what goes into the last transform, and of each result that comes out. */
 typedef struct { vec sums, results[16]; } Weighing;
 

@@ -101,17 +101,24 @@ def _convolution(node: Node, settings: Attrs, users: Users) -> Any:
 
 
 def _dense(node: Node, settings: Attrs, users: Users) -> Any:
+    flatten, units = settings.flatten, settings.num_hidden
+    on_many, on_few = products.beats_torch(), products.beats_torch_on_few_rows() and not node.recording
+
     def kernel(data: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
-        leading = data.shape[: 1 if settings.flatten else -1]
-        rows, depth, units = math.prod(leading), math.prod(data.shape[len(leading) :]), settings.num_hidden
-        fits = weight.shape == (units, depth) and (bias is None or bias.shape == (units,))
-        if not (fits and products.is_worthwhile(rows, depth, units)):
+        shape = tuple(data.shape)
+        leading = shape[: 1 if flatten else -1]
+        rows, depth = math.prod(leading), math.prod(shape[len(leading) :])
+        if weight.shape != (units, depth) or (bias is not None and bias.shape != (units,)):
+            return None
+        if on_few and products.has_few_rows(rows, depth, units):
+            return products.dense_on_few_rows(data, weight, bias, leading)
+        if not (on_many and products.is_worthwhile(rows, depth, units)):
             return None
         if data.ndim == 2:
             return products.product(data, weight.t(), bias)
         return products.product(data.reshape(rows, depth), weight.t(), bias).view(*leading, units)
 
-    return kernel if products.beats_torch() else None
+    return kernel if on_many or on_few else None
 
 
 def _matrix_product(node: Node, settings: Attrs, users: Users) -> Any:
