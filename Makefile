@@ -44,6 +44,7 @@ libraries: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/overheads.py
+	$(BIN)/python benchmarks/following.py
 	$(BIN)/python benchmarks/numpy_overheads.py
 
 bench-all: bench

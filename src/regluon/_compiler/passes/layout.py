@@ -18,6 +18,7 @@ _ANY_LAYOUT = {
     *("Convolution", "Deconvolution", "FullyConnected", "dot", "batch_dot", "sum", "mean", "max", "min", "where"),
     *("Concat", "stack", "Pad", "UpSampling", "_contrib_BilinearResize2D", "Activation", "LeakyReLU", "own"),
     *("fused_convolution", "native", "native_resize", "native_max_pooling", "native_batch_norm", "pack", "fold"),
+    *("_contrib_MultiBoxPrior", "_contrib_arange_like", "shape_array", "size_array"),  # they read only the shape
 }
 _SMALL_WINDOW = 256  # pixels, which can be summed in any order
 
