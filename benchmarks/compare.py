@@ -68,21 +68,33 @@ def serve(engine):
 
 
 class Worker:
-    def __init__(self, engine):
-        self.engine, self.process = engine, None
+    def __init__(self, engine, **variables):
+        self.engine, self.process, self.environment = engine, None, os.environ | variables
         self.python = MXNET_PYTHON if engine == "mxnet" else sys.executable
 
     def ask(self, name):
         """One round's timings; None where the engine has no such mode; raises if it crashed."""
         if self.process is None:
             command = [self.python, *SERVER, "--serve", self.engine]
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=self.environment
+            )
         print(name, file=self.process.stdin, flush=True)
         line = self.process.stdout.readline()
         if not line:
             self.process = None
             raise ChildProcessError(f"{self.engine} failed")
         return json.loads(line)
+
+
+class FastestMXNet:
+    """By default MXNet gives an operator half of the cores. Only its large workloads are faster with all."""
+
+    def __init__(self):
+        self.workers = [Worker("mxnet"), Worker("mxnet", OMP_NUM_THREADS=str(os.cpu_count()))]
+
+    def ask(self, name):
+        return min((worker.ask(name) for worker in self.workers), key=lambda reply: reply["step"] if reply else 0)
 
 
 def main(argv=None):
@@ -98,7 +110,8 @@ def main(argv=None):
     if "mxnet" in args.engines and not MXNET_PYTHON:
         parser.error("set MXNET_PYTHON to a Python that has MXNet 1.9.1")
 
-    workers, ratios, failed = [Worker(e) for e in args.engines], {e: {} for e in args.engines[1:]}, False
+    workers = [FastestMXNet() if engine == "mxnet" else Worker(engine) for engine in args.engines]
+    ratios, failed = {engine: {} for engine in args.engines[1:]}, False
     print(f"{'':22}" + "".join(f"{engine:>24}" for engine in args.engines) + "   first call")
     for name in args.only or gluon_workloads.WORKLOADS:
         try:

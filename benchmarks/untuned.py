@@ -10,7 +10,6 @@ import argparse
 import glob
 import importlib.util
 import itertools
-import os
 import sys
 
 import compare
@@ -60,7 +59,7 @@ def workloads(models):
     found = {}
     for model in models:
         prefix, _, shape = model.rpartition(":")
-        found[os.path.basename(prefix)[:21]] = checkpoint(prefix, tuple(map(int, shape.split(","))))
+        found[prefix[-21:]] = checkpoint(prefix, tuple(map(int, shape.split(","))))
     if importlib.util.find_spec("gluoncv"):
         found["gluoncv_ssd"] = gluoncv_ssd
     return found | {"changing_sizes": changing_sizes}
