@@ -2,6 +2,8 @@
 
 import copy
 import gc
+import itertools
+import sys
 import weakref
 
 import pytest
@@ -226,3 +228,56 @@ def test_graphs_share_what_they_make_of_a_weight():
     conv.weight.data()[:] *= 2
     for turns in (1, 2, 3):
         close(replayed(block, x, turns), body(nd, x, turns))
+
+
+def twice_through_one_tower():
+    mx.random.seed(1)
+    shared = nn.HybridSequential()
+    shared.add(nn.BatchNorm(in_channels=3), nn.Activation("tanh"))
+
+    def body(F, x):
+        y = shared(x * 2) + shared(x + 1)
+        return y * float(y.max().asscalar() > -9) - x
+
+    return hybridized(body, shared=shared), shared
+
+
+def trained(call, shared, seed):
+    with autograd.record():
+        output = call(sample(4, 3, seed=seed))
+    return [output, shared[0].running_mean.data().copy()]
+
+
+def test_a_tree_that_trains_twice_in_one_call_while_memory_is_shared_with_numpy():
+    nd.ones(2).to_dlpack_for_write()
+    (block, shared), (plain, plain_shared) = twice_through_one_tower(), twice_through_one_tower()
+    plain.hybridize(False)
+    for seed in range(12):
+        for ours, theirs in zip(trained(block, shared, seed), trained(plain, plain_shared, seed), strict=True):
+            close(ours, theirs)
+    trained(lambda x: replayed(block, x), shared, 0)
+
+
+def test_a_signal_handler_may_save_a_checkpoint_at_any_moment(tmp_path):
+    (block, shared), (plain, plain_shared) = twice_through_one_tower(), twice_through_one_tower()
+    plain.hybridize(False)
+
+    def cut_into(x):
+        def handler(frame, event, _):  # Python runs a signal handler where a function starts, or one in C returns
+            if event in ("call", "c_return") and next(events) == moment:
+                block.save_parameters(tmp_path / "checkpoint.params")
+                saved.append(sum(param.data().sum() for param in block.collect_params().values()).asscalar())
+
+        sys.setprofile(handler)
+        try:
+            return block(x)
+        finally:
+            sys.setprofile(None)
+
+    for moment in itertools.chain([0] * 8, itertools.count()):
+        events, saved = itertools.count(), []
+        for ours, theirs in zip(trained(cut_into, shared, moment), trained(plain, plain_shared, moment), strict=True):
+            close(ours, theirs)
+        if not saved:
+            break
+    assert moment > 100

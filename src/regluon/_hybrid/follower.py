@@ -50,7 +50,7 @@ class Follower(Tracer):
 
     def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
         op, stream, recording, outputs = call.op, self.stream, state.recording, None
-        if self.defers and is_plain_torch(recording):
+        if self.defers and is_plain_torch(recording) and not stream.is_mid_step():
             if op is _DROPOUT and op.draws(call.attrs, state.training):
                 return self._dropout(call, rest)
             if op is _ASSIGN:
@@ -118,7 +118,8 @@ class Follower(Tracer):
         self._blocks.pop()
 
     def forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self.defers and not self.verbatim and not kwargs and (notes := block._shortcuts()) is not None:
+        may_skip = self.defers and not (self.verbatim or kwargs or self.stream.is_mid_step())
+        if may_skip and (notes := block._shortcuts()) is not None:
             return self._shortcuts.forward(block, notes, args)
         return block.forward(*args, **kwargs)
 

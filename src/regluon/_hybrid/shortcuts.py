@@ -16,7 +16,7 @@ from ..ndarray._dispatch import proceed
 from ..ndarray._interceptors import Network, OpCall, Stage, active, installed
 from ..ndarray._numpy import DENSE
 from ..ndarray._pending import Spec, Weight
-from .stream import Entry, Stream, is_plain_torch, spec_of, states_of
+from .stream import Entry, Stream, is_exposed, is_plain_torch, spec_of, states_of
 
 _FUNCTIONS, _OWN_FUNCTIONS = vars(ndarray), dict(vars(ndarray))
 _MOST_SHORTCUTS = 1024  # for one block: each place in the stream and each set of sizes has its own
@@ -172,7 +172,7 @@ class Shortcuts:
 
 
 def _still_holds(shortcut: _Shortcut) -> bool:
-    if writes.anything_exposed and any(writes.is_exposed(weight._data) for weight in shortcut.weights):
+    if writes.anything_exposed and any(map(is_exposed, shortcut.weights)):
         return False
     return shortcut.functions.items() <= _FUNCTIONS.items()
 

@@ -32,6 +32,11 @@ def spec_of(array: NDArray) -> Spec:
     return spec_for(data.shape, data.dtype, array._ctx)
 
 
+def is_exposed(array: NDArray) -> bool:
+    """Computes nothing. An array that is pending has no memory that others could see."""
+    return writes.anything_exposed and (data := vars(array).get("_data")) is not None and writes.is_exposed(data)
+
+
 def states_of(entry: Entry) -> list[NDArray]:
     """The parameters that an entry updates, such as BatchNorm's running statistics."""
     form, *operands = entry
@@ -70,6 +75,8 @@ class Stream:
 
     def __init__(self, run: Callable[[Batch], list[NDArray]]) -> None:
         self.lock = threading.RLock()
+        # True in a signal handler or a finalizer that has cut into the stream's own work, and must leave it alone.
+        self.is_mid_step: Callable[[], bool] = self.lock._is_owned  # type: ignore[attr-defined]
         self.rest: Chain = ()
         self.sized_from: int | None = None
         self._run = run
@@ -118,7 +125,7 @@ class Stream:
                 operand = spec = None
             elif (pending := array._pending) is not None and pending[0] is self:
                 _, operand, spec = pending
-            elif (weight := array._weight) and not (writes.anything_exposed and writes.is_exposed(array._data)):
+            elif (weight := array._weight) and not (writes.anything_exposed and is_exposed(array)):
                 operand, spec = weight, weight.spec
                 self.weights.append(array)
             elif (found := self._inputs_by_id.get(id(array)) or self.admit(array)) is not None:
@@ -162,7 +169,8 @@ class Stream:
             weight = array._weight
             claim = self, weight, weight and weight.spec
             if vars(array).setdefault("_pending", claim) is claim:
-                self._states.append((array, vars(array).pop("_data")))
+                self._states += [(array, array._data)]  # no call, so no signal handler can run before the next line
+                del array._data
 
     def move(self, position: int, target: NDArray) -> None:
         """Have `target` wait for a result, in place of the array that did."""
@@ -192,6 +200,9 @@ class Stream:
             self.compute()
 
     def compute(self) -> None:
+        if self.is_mid_step():
+            self._release_states()
+            return
         if self._states and len(writes.READERS) > 1:  # other threads may still need the old statistics
             with self.lock:
                 self._release_states()

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from .._core.context import Context, device_of
+from .._core.errors import MXNetError
 
 if TYPE_CHECKING:
     from ._array import NDArray
@@ -92,5 +93,7 @@ class WhenNeeded:
             pending, data = array._pending, vars(array).get("_data")
             if data is not None:
                 return data
+            if pending is not None and isinstance(pending[1], int) and pending is array._pending:
+                raise MXNetError("This array has no values yet: a signal handler has cut into the call that makes it.")
             if pending is None and array._pending is None and "_data" not in vars(array):
                 raise AttributeError("This array has no data: NDArray.__init__ was not called.")
