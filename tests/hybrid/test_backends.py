@@ -56,6 +56,24 @@ def test_onnxruntime_follows_weights_and_sizes_and_leaves_training_alone(served)
         block(sample(2, 5, 5, 5))
 
 
+@pytest.mark.parametrize("backend", ["onnxruntime", pytest.param("inductor", marks=needs_compiler)])
+def test_sums_over_a_large_flat_picture_keep_the_tolerance(served, backend):
+    answers, instance, group = served(backend), nn.InstanceNorm(), nn.GroupNorm(2)
+    instance.gamma.init = group.beta.init = mx.init.Constant(2)
+
+    def body(F, x):
+        pooled = F.Pooling(x, global_pool=True, pool_type="avg")
+        return instance(x), group(x), pooled, x.sum(), x.mean(axis=(0, 2, 3)), x.norm(), F.L2Normalization(x)
+
+    block, x = through(backend, body, instance=instance, group=group), nd.full((1, 4, 512, 512), 0.7)
+    x[:, :, :40, :100] = sample(4, 40, 100)
+    block(x * 2)
+    for actual, expected in zip(replayed(block, x), body(nd, x), strict=True):
+        scale = expected.abs().max()
+        close(actual / scale, expected / scale, 2e-5)
+    assert answers == [True]
+
+
 def test_onnxruntime_is_not_given_nan():
     block = through("onnxruntime", lambda F, x: x.max(axis=1))
     block(sample(2, 3))

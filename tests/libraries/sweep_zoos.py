@@ -130,7 +130,8 @@ GLUONCV2 = {
         "fractalnet_cifar10 resdropresnet20_cifar10 shakedropresnet20_cifar10",
         classifier(32, draws=True),
     ),
-    **each("inceptionresnetv1 inceptionresnetv2 inceptionv3 inceptionv4 polynet pnasnet5large", classifier(107)),
+    **each("inceptionresnetv1 inceptionresnetv2 inceptionv3 inceptionv4 pnasnet5large", classifier(107)),
+    "polynet": classifier(171),  # on smaller images MXNet's own step is over a tenth from the float64 one
     **each("alexnetb zfnet vgg11 resattnet56 selecsls42", classifier(224, 1)),
     **each("airnet50_1x64d_r16 airnext50_32x4d_r2 dicenet_wd5", classifier(options={"in_size": (64, 64)})),
     # MXNet leaves alone the statistics of layers that its backward pass does not reach.

@@ -18,6 +18,7 @@ from .._graph import Graph
 from .backends import Unfit
 from .effects import written_by
 from .passes import PORTABLE_PASSES
+from .passes.sums import sum_in_double
 from .program import Optimized
 
 
@@ -31,7 +32,7 @@ def check() -> None:
 
 class Runner:
     def __init__(self, graph: Graph) -> None:
-        self._form = Optimized(graph, True, graph.captured, PORTABLE_PASSES)
+        self._form = Optimized(graph, True, graph.captured, [*PORTABLE_PASSES, sum_in_double])
         self._run = torch.compile(self._form.main.run)
         states = {value for node in graph.nodes for value in written_by(node)}
         self._states = [position for position, value in enumerate(graph.captured) if value in states]

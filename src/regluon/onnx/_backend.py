@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .._compiler.backends import Unfit
 from .._compiler.effects import memory_root, written_by
+from .._compiler.passes.sums import sum_in_double
 from .._core.errors import MXNetError
 from .._core.lazy import optional
 from .._core.writes import Watch
@@ -38,9 +39,10 @@ def _obstacle(graph: Graph) -> str | None:
 
 class Runner:
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._predicts = graph, not graph.taped and not any(map(written_by, graph.nodes))
+        self._graph, self._predicts = graph.copy(), not graph.taped and not any(map(written_by, graph.nodes))
         if self._predicts and (obstacle := _obstacle(graph)):
             raise Unfit(obstacle)
+        sum_in_double(self._graph)
         self._compares = any(word in node.op for node in graph.nodes for word in _DROP_NAN)
         self._recorded = [value.shape for value in graph.inputs]
         self._names = [f"input{position}" for position in range(len(graph.inputs))]

@@ -106,16 +106,24 @@ def layer_norm(a: Attrs, x: Term, gamma: Term, beta: Term) -> list[Term]:
     return [output, mean, op("Sqrt", variance + a.eps)] if a.output_mean_var else [output]
 
 
+def _each_channel_normalized(x: Term, gamma: Term, beta: Term, eps: float) -> Term:
+    if x.dtype is not DOUBLE:  # for which ONNX Runtime lacks the operator
+        return op("InstanceNormalization", x, gamma, beta, epsilon=eps)
+    mean, variance = mean_and_variance(x, list(range(2, x.ndim)))
+    along_channels = [-1] + [1] * (x.ndim - 2)
+    return (x - mean) / op("Sqrt", variance + eps) * reshape(gamma, along_channels) + reshape(beta, along_channels)
+
+
 @converts("InstanceNorm")
 def instance_norm(a: Attrs, x: Term, gamma: Term, beta: Term) -> Term:
     settle(x.shape[1], gamma.shape[0])
-    return op("InstanceNormalization", x, gamma, beta, epsilon=a.eps)
+    return _each_channel_normalized(x, gamma, beta, a.eps)
 
 
 @converts("GroupNorm")
 def group_norm(a: Attrs, x: Term, gamma: Term, beta: Term) -> list[Term]:
     groups = reshape(x, [x.shape[0], a.num_groups, -1])
-    output = reshape(op("InstanceNormalization", groups, gamma, beta, epsilon=a.eps), x.shape)
+    output = reshape(_each_channel_normalized(groups, gamma, beta, a.eps), x.shape)
     mean, variance = (reshape(each, groups.shape[:2]) for each in mean_and_variance(groups, [2]))
     return [output, mean, op("Sqrt", variance + a.eps)]
 
