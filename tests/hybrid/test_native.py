@@ -1,5 +1,6 @@
 """regluon's own kernels against PyTorch's, in hybridized blocks, at each vector width that this machine can run."""
 
+import functools
 import platform
 from unittest import mock
 
@@ -12,8 +13,8 @@ from hypothesis import strategies as st
 import regluon as mx
 from helpers import close, hybridized, replayed, sample
 from regluon import autograd, nd
-from regluon._compiler import program
-from regluon._compiler.native import library, products
+from regluon._compiler import effects, program
+from regluon._compiler.native import convolution, library, products
 from regluon.gluon import nn
 
 pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
@@ -332,3 +333,24 @@ def test_without_a_compiler_the_reason_is_kept(monkeypatch, tmp_path):
     monkeypatch.setenv("REGLUON_CACHE", str(tmp_path))
     monkeypatch.delenv("CC", raising=False)
     assert not library.wait() and "no C compiler" in library.problem and not list(tmp_path.iterdir())
+
+
+def test_a_layer_that_is_used_many_times_is_packed_once():
+    conv = nn.Conv2D(3, 3, padding=1)
+    block = hybridized(lambda F, x: conv(conv(conv(x).tanh()).tanh()), conv=conv)
+    block(sample(1, 3, 5, 5))
+    with mock.patch.object(convolution.Window, "pack", autospec=True, side_effect=convolution.Window.pack) as pack:
+        near(replayed(block, x := sample(1, 3, 5, 5, seed=1)), block.body(nd, x))
+    assert pack.call_count == 1
+
+
+def test_compiling_looks_at_a_shared_batch_norm_s_uses_once_each():
+    def looks(steps):
+        norm = nn.BatchNorm()
+        block = hybridized(lambda F, x: functools.reduce(lambda y, _: norm(y), range(steps), x), norm=norm)
+        with autograd.record(), mock.patch.object(effects, "written_by", wraps=effects.written_by) as written_by:
+            block(sample(4, 3))
+            replayed(block, sample(4, 3))
+        return written_by.call_count
+
+    assert looks(40) <= 11 * looks(4)

@@ -14,8 +14,6 @@ from multiprocessing import TimeoutError as _PoolTimeout
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-import torch
-
 from .._core.context import Context
 from ..gluon.data._batchify import load_batch, map_arrays, pin
 from ..gluon.data._pools import WorkerTimeoutError
@@ -23,9 +21,6 @@ from ..gluon.data._seeds import Seeds
 from ..gluon.data.dataloader import DataLoader, default_batchify_fn, default_mp_batchify_fn
 
 __all__ = ["DataLoader", "DataLoaderV1", "ForkingPickler", "default_batchify_fn", "default_mp_batchify_fn"]
-
-if hasattr(os, "register_at_fork"):  # a pool's worker would wait for OpenMP threads that only its parent has
-    os.register_at_fork(after_in_child=functools.partial(torch.set_num_threads, 1))
 
 _worker_dataset: Any = None
 

@@ -42,8 +42,5 @@ def is_functional(graph: Graph) -> bool:
     Moving statistics do not spoil that, as long as only the nodes that update them look at them.
     """
     users, captured = graph.users(), set(graph.captured)
-    for node in graph.nodes:
-        for value in written_by(node):
-            if value not in captured or not all(user and value in written_by(user) for user in users[value]):
-                return False
-    return True
+    written = {value for node in graph.nodes for value in written_by(node)}
+    return written <= captured and all(user and value in written_by(user) for value in written for user in users[value])

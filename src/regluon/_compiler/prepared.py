@@ -44,7 +44,7 @@ class Prepared:
 
     def __call__(self, captured: Sequence[Tensor]) -> list[Any]:
         results: list[Any] = []
-        stale = []
+        stale: dict[_Kept, list[int]] = {}  # a layer that is used many times has many outputs with one recipe
         for value, kept in zip(self._graph.outputs, self._kept, strict=True):
             if kept is None:
                 results.append(captured[self._places[value]])
@@ -52,16 +52,18 @@ class Prepared:
                 results.append(made[1])
             else:
                 kept.made = made = None  # frees the old copy before the new is made
-                stale.append((len(results), value, kept))
+                stale.setdefault(kept, []).append(len(results))
                 results.append(None)
         if stale:
+            wanted = [self._graph.outputs[positions[0]] for positions in stale.values()]
             # First, so that a write during the work is not missed.
-            watches = [Watch(self._weights_behind(value, captured)) for _, value, _ in stale]
-            wanted = [value for _, value, _ in stale]
+            watches = [Watch(self._weights_behind(value, captured)) for value in wanted]
             nodes = [node for node in upstream(wanted) if node.op != VARIABLE]
             fresh = interpret(Graph([], self._graph.captured, nodes, wanted), (), captured)
-            for (position, _, kept), watch, result in zip(stale, watches, fresh, strict=True):
-                kept.made, results[position] = (watch, result), result
+            for (kept, positions), watch, result in zip(stale.items(), watches, fresh, strict=True):
+                kept.made = watch, result
+                for position in positions:
+                    results[position] = result
         return results
 
     def _weights_behind(self, value: Value, captured: Sequence[Tensor]) -> list[Tensor]:

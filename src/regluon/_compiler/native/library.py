@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import functools
 import hashlib
@@ -35,10 +36,12 @@ _SIGNATURES = {
     "normalize_gradient": "ppppppppdnnnn",
 }
 _TYPES = {"p": ctypes.c_void_p, "n": ctypes.c_int64, "d": ctypes.c_double}
+_LONGEST_BUILD, _LONGEST_AT_EXIT = 600, 30  # seconds
 
 kernels: Any = None  # the library, once it is loaded
 problem: str | None = None  # why it cannot be had
 _builder: threading.Thread | None = None
+_compilers: list[subprocess.Popen[bytes]] = []  # that are running
 _lock = threading.Lock()
 
 
@@ -78,9 +81,26 @@ def compile_into(path: Path, *more_flags: str) -> None:
     if compiler is None:
         raise OSError("there is no C compiler (cc, gcc, clang or $CC)")
     command = [compiler, *_FLAGS, *more_flags, "-x", "c", "-", "-o", str(path)]
-    done = subprocess.run(command, input=source(), capture_output=True, text=True, timeout=600, check=False)
-    if done.returncode:
-        raise OSError(f"{compiler} failed: {done.stderr.strip()[:300]}")
+    # Files, since a forked child would hold a pipe open.
+    with tempfile.TemporaryFile("w+") as text, tempfile.TemporaryFile("w+", errors="replace") as complaints:
+        text.write(source())
+        text.seek(0)
+        _compilers.append(process := subprocess.Popen(command, stdin=text, stdout=complaints, stderr=complaints))
+        try:
+            process.wait(_LONGEST_BUILD)
+        finally:
+            process.kill()
+            process.wait()
+            _compilers.remove(process)
+        if process.returncode:
+            complaints.seek(0)
+            raise OSError(f"{compiler} failed: {complaints.read(300).strip()}")
+
+
+def _is_whole(path: Path) -> bool:
+    """The file ends with a digest of the rest. Loading a damaged library would crash the process."""
+    contents = path.read_bytes()
+    return hashlib.sha256(contents[:-32]).digest() == contents[-32:]
 
 
 @functools.cache
@@ -92,10 +112,10 @@ def look() -> None:
         return
     try:
         path = cache_folder() / _name()
-        if path.stat().st_uid in (0, os.getuid()):  # another user's file would run as this one
+        if path.stat().st_uid in (0, os.getuid()) and _is_whole(path):  # another user's file would run as this one
             kernels = open_library(path)
     except (OSError, AttributeError):
-        pass  # not built yet, or damaged
+        pass  # not built yet
 
 
 def _build() -> None:
@@ -107,22 +127,37 @@ def _build() -> None:
         folder = None
     folder = folder if folder and os.access(folder, os.W_OK) else None  # then they serve this process alone
     try:
-        with tempfile.TemporaryDirectory(dir=folder) as workshop:
+        workshop = tempfile.mkdtemp(dir=folder)  # a TemporaryDirectory would go when a forked child exits
+        try:
             compile_into(draft := Path(workshop, "kernels.so"))
+            contents = draft.read_bytes()
+            draft.write_bytes(contents + hashlib.sha256(contents).digest())
             kernels = open_library(draft)
             if folder:
                 draft.replace(folder / _name())
+        finally:
+            shutil.rmtree(workshop, ignore_errors=True)
     except (OSError, subprocess.SubprocessError) as error:
         problem = str(error)
 
 
+@atexit.register
+def _finish_building() -> None:
+    """A program that ends sooner than the build waits a while for it, so that it is done only once."""
+    if _builder is not None and _builder.is_alive():
+        _builder.join(_LONGEST_AT_EXIT)
+        for process in list(_compilers):
+            process.kill()
+        _builder.join(1)
+
+
 def start_building() -> None:
-    """It takes some seconds, in the background. A program that ends sooner waits for it, so that it is done once."""
+    """It takes some seconds, in the background."""
     global _builder
     look()
     with _lock:
         if kernels is None and problem is None and _builder is None:
-            _builder = threading.Thread(target=_build, name="regluon kernels", daemon=False)
+            _builder = threading.Thread(target=_build, name="regluon kernels", daemon=True)
             _builder.start()
 
 

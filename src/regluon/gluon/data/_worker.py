@@ -76,7 +76,7 @@ class _PickledJob(NamedTuple):
 
 def serve(connection: Connection, job: Job) -> None:
     """Report for duty, then answer each task with a batch or a Failure, until the parent is gone."""
-    torch.set_num_threads(1)  # a fork has none of its parent's OpenMP threads, and would wait for them
+    torch.set_num_threads(1)  # the workers share the cores
     gc.freeze()  # collecting what was inherited would copy its pages, and run the parent's finalizers
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle

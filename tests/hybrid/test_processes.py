@@ -1,0 +1,81 @@
+"""Hybridized blocks in programs that fork, exit early or find a damaged cache of kernels."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from regluon._compiler.native import library
+
+pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
+START = "import os, sys, time\nimport regluon as mx\nfrom regluon._compiler.native import library\n"
+
+
+def run(body, folder, **variables):
+    command = [sys.executable, "-c", START + textwrap.dedent(body)]
+    done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def with_compiler(folder, script):
+    (folder / "cc").write_text(f"#!/bin/sh\ntouch started\n{script}\n")
+    (folder / "cc").chmod(0o755)
+    return {"CC": str(folder / "cc"), "REGLUON_CACHE": str(folder / "cache")}
+
+
+def test_a_child_predicts_after_its_parent_has_on_two_threads(tmp_path):
+    body = """
+        import multiprocessing, torch
+        torch.set_num_threads(2)
+        net = mx.gluon.nn.Conv2D(16, 3)
+        net.initialize(mx.init.One())
+        net.hybridize()
+        def predict():
+            return net(mx.nd.ones((4, 16, 64, 64))).max().asscalar()
+        print(predict(), predict())
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(pool.apply_async(predict).get(20), torch.get_num_threads())
+    """
+    assert run(body, tmp_path) == ["144.0", "144.0", "144.0", "2"]
+
+
+def test_damaged_kernels_are_not_loaded(tmp_path, monkeypatch):
+    whole = (library.cache_folder() / library._name()).read_bytes()
+    monkeypatch.setenv("REGLUON_CACHE", str(tmp_path))
+    monkeypatch.setattr(library, "open_library", lambda path: "loaded")
+    for contents in (b"", whole[: len(whole) // 2], whole[:8192].ljust(len(whole), b"\0"), whole):
+        monkeypatch.setattr(library, "kernels", None)
+        (tmp_path / library._name()).write_bytes(contents)
+        library.look.__wrapped__()
+        assert library.kernels == ("loaded" if contents is whole else None)
+
+
+def test_a_stuck_compiler_neither_holds_up_the_exit_nor_leaves_litter(tmp_path):
+    body = """
+        library._LONGEST_AT_EXIT = 0.2
+        library.start_building()
+        while not os.path.exists("started"):
+            time.sleep(0.01)
+    """
+    run(body, tmp_path, **with_compiler(tmp_path, "exec sleep 500"))
+    assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_child_that_exits_leaves_the_build_alone(tmp_path):
+    body = """
+        library.start_building()
+        while not os.path.exists("started"):
+            time.sleep(0.01)
+        if not os.fork():
+            sys.exit()
+        os.wait()
+        open("go", "w").close()
+        print(library.wait())
+    """
+    built = library.cache_folder() / library._name()
+    script = f'while [ ! -e go ]; do sleep 0.05; done\nfor output; do :; done\ncp "{built}" "$output"'
+    assert run(body, tmp_path, **with_compiler(tmp_path, script)) == ["True"]
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == [built.name]
