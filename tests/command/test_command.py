@@ -107,6 +107,18 @@ def test_convert_to_onnx(model, command):
     close(runtime.InferenceSession(out).run(None, {"data": data.asnumpy()})[0], predictions(model, data), 1e-4)
 
 
+def test_convert_keeps_the_weights_of_a_model_too_large_for_one_onnx_file(tmp_path, command, monkeypatch):
+    runtime = pytest.importorskip("onnxruntime")
+    monkeypatch.setattr("regluon.onnx._files.LARGEST_FILE", 1000)
+    net, data = mx.gluon.nn.Dense(40), sample(2, 30)
+    net.initialize()
+    net.hybridize()
+    expected = net(data)
+    command("convert", net.export(tmp_path / "net")[0], "-o", out := tmp_path / "large.onnx")
+    assert (tmp_path / "large.onnx.data").stat().st_size == 40 * 30 * 4
+    close(runtime.InferenceSession(out).run(None, {"data": data.asnumpy()})[0], expected, 1e-4)
+
+
 def test_convert_to_safetensors(model, command):
     library = pytest.importorskip("safetensors.numpy")
     command("convert", model, "--epoch", 9, "-o", out := model.parent / "net.safetensors")

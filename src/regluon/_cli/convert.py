@@ -55,11 +55,17 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         raise FileError(f"There are no weights beside {model.graph_file}. Name their file with --params.")
     # The target is opened first, so that a wrong folder shows before the work.
     with writing(args.output) as target, tempfile.TemporaryDirectory() as folder:
-        draft = os.path.join(folder, "model" + ending)
+        draft = os.path.join(folder, os.path.basename(args.output))  # a large ONNX model names its weights' file
         notes = _WRITERS[ending](model, draft, args.tolerance)
         with open(draft, "rb") as source:
             shutil.copyfileobj(source, target)
         size = target.tell()
+        if os.path.exists(f"{draft}.data"):
+            target.flush()  # so that neither file lands if the disk is full
+            with open(f"{draft}.data", "rb") as source, writing(f"{args.output}.data") as weights:
+                shutil.copyfileobj(source, weights)
+                size += weights.tell()
+            notes = [*notes, f"Its weights are in {args.output}.data, which must stay beside it."]
     print(f"Wrote {args.output} ({size / 1e3:,.0f} kB) from {model.params_file}.", *notes, sep="\n")
     return 0
 

@@ -41,6 +41,12 @@ def untouched_zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.devi
     return torch.from_numpy(block[start : start + size]).view(dtype).view(shape)
 
 
+def as_bytes(tensor: Tensor) -> Tensor:
+    """Its elements as a row of uint8. A single one counts as contiguous whatever its stride, so that is set."""
+    flat = tensor.contiguous().view(-1)
+    return flat.as_strided(flat.shape, (1,)).view(torch.uint8)
+
+
 def host_copy(tensor: Tensor) -> Tensor:
     if tensor.nbytes < HUGE:
         return tensor.to("cpu", copy=True)

@@ -15,6 +15,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from .._core.errors import MXNetError, UnsupportedError, UsageError
+from .._core.memory import as_bytes
 from .._core.writes import overwrite
 from . import launch
 from .launch import PeerError
@@ -32,7 +33,7 @@ def _fingerprint(description: object) -> int:
 
 
 def _bytes_of(tensor: Tensor, device: torch.device) -> Tensor:
-    return tensor.detach().to(device, copy=True).contiguous().view(-1).view(torch.uint8)
+    return as_bytes(tensor.detach().to(device, copy=True))
 
 
 class Channel:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import io
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 from .._core.errors import ArgumentTypeError, FileError
+from . import drafts
 
 Path = str | os.PathLike[str]
 _PIECE = 1 << 21  # bytes that are worth a thread
@@ -30,29 +29,23 @@ def reading(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise FileError(f"Cannot read {_text(path)}: {error.strerror}.") from None
     with file:
-        yield file
+        drafts.being_read.add(descriptor := file.fileno())
+        try:
+            yield file
+        finally:
+            drafts.being_read.discard(descriptor)
 
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block finishes."""
-    final = os.path.realpath(_text(path))
-    draft = os.path.join(os.path.dirname(final), f".regluon-{secrets.token_hex(6)}.tmp")
+    """A file whose contents reach `path` only if the block finishes."""
     try:
-        with open(draft, "xb") as file:
+        with drafts.draft_of(_text(path)) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if os.path.isfile(final):
-            shutil.copymode(final, draft)
-        os.replace(draft, final)
     except FileError:
         raise
     except OSError as error:
         raise FileError(f"Cannot write {_text(path)}: {error.strerror}. Any earlier file is unchanged.") from None
-    finally:
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            os.unlink(draft)
 
 
 def what_it_is(start: bytes) -> str | None:

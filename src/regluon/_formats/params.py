@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .._core.dtypes import FLAG, FROM_FLAG
 from .._core.errors import ArgumentError, FormatError
-from .._core.memory import untouched_zeros
+from .._core.memory import as_bytes, untouched_zeros
 from .._core.modes import state
 from .._core.stored import STYPES, Stored, check_shape
 from .files import read_into, what_it_is
@@ -24,12 +24,14 @@ _CPU, _MAX_RANK, _MOST_UNLISTED_ROWS = 1, 32, 1 << 26
 
 
 def _packed(shape: Sequence[int]) -> bytes:
+    if len(shape) > _MAX_RANK:
+        raise ArgumentError(f"A file holds arrays of up to {_MAX_RANK} axes, and one has {len(shape)}. Reshape it.")
     return struct.pack(f"<i{len(shape)}q", len(shape), *shape)
 
 
 def _write_elements(file: BinaryIO, tensor: Tensor) -> None:
     if tensor.numel():
-        file.write(tensor.cpu().reshape(-1).view(torch.uint8).numpy().data)
+        file.write(as_bytes(tensor.cpu()).numpy().data)
 
 
 def _write_sparse(file: BinaryIO, stored: Stored) -> None:

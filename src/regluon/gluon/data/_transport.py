@@ -22,6 +22,7 @@ import numpy as np
 import torch
 
 from ..._core.context import CPU
+from ..._core.memory import as_bytes
 from ...ndarray import NDArray
 from ...ndarray._numpy import DENSE, in_mode
 from ._batchify import stack
@@ -46,7 +47,7 @@ def _is_plain(array: Any) -> bool:
 
 
 def _bytes_of(array: NDArray) -> memoryview:
-    return array._data.reshape(-1).view(torch.uint8).numpy().data
+    return as_bytes(array._data).numpy().data
 
 
 def _arrived(memory: Any, dtype: torch.dtype, shape: tuple[int, ...], kind: type[NDArray]) -> NDArray:

@@ -1,0 +1,130 @@
+"""A save is written whole to a draft, and only then reaches its target, so that a failure on the way loses nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import functools
+import glob
+import os
+import platform
+import secrets
+import shutil
+import stat
+import sys
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from .._core.errors import FileError
+
+_PREFIX = ".regluon-draft-"
+_OURS = f"{_PREFIX}{zlib.crc32(platform.node().encode()):08x}-"  # this machine's
+_AN_HOUR = 3600
+being_read: set[int] = set()  # descriptors of regluon's own loads, which must go on seeing the old contents
+
+
+@contextlib.contextmanager
+def draft_of(target: str) -> Iterator[BinaryIO]:
+    folder = os.path.dirname(os.path.realpath(target))
+    beside = not os.path.exists(target) or (os.path.isfile(target) and os.access(folder, os.W_OK))
+    folder = folder if beside else tempfile.gettempdir()
+    _clear_litter(folder)
+    draft = os.path.join(folder, f"{_OURS}{secrets.token_hex(6)}.tmp")
+    mode = 0o600 if os.path.exists(target) else 0o666  # an earlier file may be private
+    with contextlib.ExitStack() as finish:
+        with open(draft, "xb", opener=functools.partial(os.open, mode=mode)) as file:
+            finish.callback(_remove, draft)
+            with contextlib.suppress(OSError):  # some file systems have no locks
+                finish.enter_context(_locked(draft))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if beside and not _is_held(target) and _replace(draft, target):
+            return
+        _copy_into(draft, target)
+
+
+def _is_held(target: str) -> bool:
+    """Whether somebody would miss the save if another file took the name.
+
+    An empty file was made to be filled. Another process that holds a full one is taken to be loading it.
+    """
+    try:
+        status = os.stat(target)
+    except FileNotFoundError:
+        return False
+    if status.st_nlink != 1 or not status.st_size:
+        return True
+    for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ():
+        with contextlib.suppress(OSError):  # closed since it was listed
+            if int(name) not in being_read and os.path.samestat(os.fstat(int(name)), status):
+                return True
+    return False
+
+
+def _replace(draft: str, target: str) -> bool:
+    """False for a file that is mounted by itself, as in a container."""
+    final = os.path.realpath(target)
+    if os.path.isfile(final):
+        shutil.copymode(final, draft)
+    try:
+        os.replace(draft, final)
+    except OSError as error:
+        if error.errno not in (errno.EBUSY, errno.EXDEV):
+            raise
+        return False
+    return True
+
+
+def _copy_into(draft: str, target: str) -> None:
+    with open(os.open(target, os.O_WRONLY | getattr(os, "O_BINARY", 0)), "wb") as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            with open(draft, "rb") as source:
+                shutil.copyfileobj(source, file)
+            return
+        # The old contents are about to go, so until the new ones are in, they keep a name that is never cleared away.
+        spare = os.path.join(os.path.dirname(draft), f"{os.path.basename(target)[:60]}.{secrets.token_hex(3)}.saved")
+        os.replace(draft, spare)
+        try:
+            with open(spare, "rb") as source:
+                shutil.copyfileobj(source, file)
+            file.truncate()
+            os.fsync(file.fileno())
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                file.close()
+            raise FileError(f"Cannot write {target}: {error.strerror}. The whole save is in {spare}.") from None
+    _remove(spare)
+
+
+def _remove(name: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(name)
+
+
+@contextlib.contextmanager
+def _locked(name: str) -> Iterator[None]:
+    """Marks a draft as in use. The system lifts the lock when a process is killed."""
+    if sys.platform == "win32":  # where an open file cannot be deleted anyway
+        yield
+        return
+    import fcntl
+
+    with open(name, "r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+@functools.lru_cache(maxsize=1024)  # once, since the folder may hold very many files
+def _clear_litter(folder: str) -> None:
+    """Delete the drafts of killed jobs. A new one is not locked yet, and another machine's lock may not show here."""
+    for name in glob.glob(f"{_PREFIX}*.tmp", root_dir=folder):
+        draft = os.path.join(folder, name)
+        with contextlib.suppress(OSError):
+            status = os.stat(draft)
+            if (name.startswith(_OURS) and status.st_size) or time.time() - status.st_mtime > _AN_HOUR:
+                with _locked(draft):
+                    os.unlink(draft)
