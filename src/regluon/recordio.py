@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from ._core import checks
 from ._core.errors import ArgumentError, FileError, FormatError, MXNetError, UsageError
 from ._formats import images, records
 from ._formats.files import Path
+from ._formats.record_writer import Writer
 from ._formats.records import IRHeader, pack, unpack
 
 __all__ = ["IRHeader", "MXIndexedRecordIO", "MXRecordIO", "pack", "pack_img", "unpack", "unpack_img"]
@@ -23,16 +24,16 @@ class _UnknownKeyError(MXNetError, KeyError):
     """An index has no such key."""
 
 
-def _finish(pid: int, writer: records.Writer, index_path: str | None, index: dict[Any, int]) -> None:
+def _finish(pid: int, writer: Writer) -> None:
     if os.getpid() == pid and not writer.closed:
-        writer.finish(index_path, records.index_text(index))
+        writer.finish()
 
 
 class MXRecordIO:
     """A record file, open for reading (`flag="r"`) or writing (`"w"`).
 
-    A written file appears under its name when it is closed or collected; a `with` block that raises leaves any earlier
-    file as it was. Threads may share either kind. A reader also survives `fork` and pickling, and then starts again
+    A record is in the file as soon as it is written; a `with` block that raises puts any earlier file back as it
+    was. Threads may share either kind. A reader also survives `fork` and pickling, and then starts again
     from the first record.
     """
 
@@ -49,15 +50,14 @@ class MXRecordIO:
         self.writable = self.flag == "w"
         self.pid, self._lock, self._position = os.getpid(), threading.RLock(), 0
         if self.writable:
-            index_path, index = self._new_index()
-            self._writer = records.Writer(self._path)
-            self._finish = weakref.finalize(self, _finish, self.pid, self._writer, index_path, index)
+            self._writer = Writer(self._path, self._new_index())
+            self._finish = weakref.finalize(self, _finish, self.pid, self._writer)
         else:
             self._reader = records.Reader(self._path)
         self.is_open = True
 
-    def _new_index(self) -> tuple[str | None, dict[Any, int]]:
-        return None, {}
+    def _new_index(self) -> str | None:
+        return None
 
     def close(self) -> None:
         if self.is_open:
@@ -92,7 +92,7 @@ class MXRecordIO:
     def read(self) -> bytes | None:
         """The next record, or None at the end of the file."""
         with self._access(writes=False):
-            if self._position >= self._reader.size:
+            if not self._reader.reaches(self._position):
                 return None
             record, self._position = self._reader.read(self._position)
             return record
@@ -124,6 +124,8 @@ class MXRecordIO:
 class MXIndexedRecordIO(MXRecordIO):
     """A record file with an `.idx` file, which gives each key's place. `keys` lists the keys in the index's order."""
 
+    _shadowed: Mapping[tuple[Any, int], int] = {}  # offsets by key and position, where a later record has the same key
+
     def __init__(self, idx_path: Path, uri: Path, flag: str, key_type: Callable[[Any], Any] = int) -> None:
         self.idx_path, self.key_type = records.name_of(idx_path), key_type
         self._index_path = os.path.abspath(self.idx_path)
@@ -136,24 +138,31 @@ class MXIndexedRecordIO(MXRecordIO):
         if not self.writable:
             entries = records.read_index(self._index_path, self.key_type)
             self.idx, self.keys = dict(entries), [key for key, _ in entries]
+            self._shadowed = {(key, at): offset for at, (key, offset) in enumerate(entries) if self.idx[key] != offset}
 
-    def _new_index(self) -> tuple[str | None, dict[Any, int]]:
+    def _own_key(self, position: int) -> Any:
+        """What `read_idx` takes for the record at a position of `keys`, even if its key comes again."""
+        key = self.keys[position]
+        return (key, position) if (key, position) in self._shadowed else key
+
+    def _new_index(self) -> str | None:
         if not os.path.isdir(os.path.dirname(self._index_path)):
             raise FileError(f"Cannot write {self.idx_path}: its folder does not exist.")
-        self.idx, self.keys = {}, []
-        return self._index_path, self.idx
+        self.idx, self.keys, self._shadowed = {}, [], {}
+        return self._index_path
 
     def seek(self, idx: Any) -> None:
         """Make the record with this key the next to be read."""
         with self._access(writes=False):
-            if idx not in self.idx:
+            offset = self.idx.get(idx, self._shadowed.get(idx))
+            if offset is None:
                 raise _UnknownKeyError(f"{self.idx_path} has no key {idx!r}. `keys` lists its {len(self.idx)} keys.")
-            if self.idx[idx] >= self._reader.size:
+            if not self._reader.reaches(offset):
                 raise FormatError(
                     f"{self.uri} is truncated, or {self.idx_path} is another file's index: key {idx!r} is at byte "
-                    f"{self.idx[idx]}, and the file has {self._reader.size}."
+                    f"{offset}, and the file has {self._reader.size}."
                 )
-            self._position = self.idx[idx]
+            self._position = offset
 
     def tell(self) -> int:
         """The offset of the next record."""
@@ -176,7 +185,7 @@ class MXIndexedRecordIO(MXRecordIO):
             raise ArgumentError(f"write_idx: a key cannot contain a tab or a line end, got {key!r}.")
         with self._access(writes=True):
             offset = self.tell()
-            self.write(buf)
+            self._writer.write(records.as_bytes(buf), str(key))
             self.idx[key] = offset
             self.keys.append(key)
 

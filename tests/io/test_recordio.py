@@ -2,6 +2,8 @@ import gc
 import os
 import pickle
 import struct
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import regluon as mx
 from regluon import MXNetError
 from regluon.recordio import IRHeader, MXIndexedRecordIO, MXRecordIO, pack, pack_img, unpack, unpack_img
 
@@ -119,6 +122,67 @@ def test_a_failed_write_leaves_the_old_files(folder):
         file.write_idx(0, b"new")
         file.write_idx(1, "text")
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_reader_sees_each_record_as_soon_as_it_is_written(tmp_path):
+    writer, seen = indexed(tmp_path, "w"), []
+    reader = MXRecordIO(tmp_path / "a.rec", "r")
+    for key in range(3):
+        assert reader.read() is None
+        writer.write_idx(key, record(key))
+        seen += reader.read(), indexed(tmp_path, "r").read_idx(key)
+    assert seen == [record(key // 2) for key in range(6)]
+
+
+def test_a_killed_job_leaves_its_records_and_the_earlier_files(folder):
+    before = (folder / "a.rec").read_bytes()
+    job = """if True:
+        import os, regluon as mx
+        writer = mx.recordio.MXIndexedRecordIO("a.idx", "a.rec", "w")
+        writer.write_idx(7, b"new")
+        os._exit(9)
+    """
+    assert subprocess.run([sys.executable, "-c", job], cwd=folder, check=False).returncode == 9
+    assert indexed(folder, "r").keys == [7] and indexed(folder, "r").read_idx(7) == b"new"
+    assert [path.read_bytes() for path in folder.glob("a.rec.*.earlier")] == [before]
+
+
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_forgotten_writer_leaves_a_later_file_alone(tmp_path, raises):
+    forgotten = indexed(tmp_path, "w")
+    forgotten.write_idx(0, b"first attempt")
+    with indexed(tmp_path, "w") as file:
+        file.write_idx(1, b"second attempt")
+    forgotten.__exit__(KeyError if raises else None)
+    assert indexed(tmp_path, "r").keys == [1] and list(indexed(tmp_path, "r")) == [b"second attempt"]
+    assert sorted(os.listdir(tmp_path)) == ["a.idx", "a.rec"]
+
+
+def test_a_full_disk_leaves_whole_records_and_the_earlier_files(folder, monkeypatch):
+    def append(self, content):
+        self.file.write(content[:5])
+        raise OSError(28, "No space left on device")
+
+    writer = indexed(folder, "w")
+    writer.write_idx(0, b"whole")
+    monkeypatch.setattr("regluon._formats.record_writer._Growing.append", append)
+    with pytest.raises(MXNetError, match=r"No space left.*a\.rec\.\w+\.earlier"):
+        writer.write_idx(1, b"cut short")
+    writer.close()
+    assert list(indexed(folder, "r")) == [b"whole"] and len(list(folder.glob("*.earlier"))) == 2
+
+
+def test_a_repeated_key_drops_no_record(tmp_path):
+    names = {"path_imgrec": str(tmp_path / "a.rec"), "path_imgidx": str(tmp_path / "a.idx")}
+    with indexed(tmp_path, "w") as file:
+        for label in range(4):
+            file.write_idx(label % 2, pack_img(IRHeader(0, label, 0, 0), np.zeros((8, 8, 3), "uint8")))
+    assert unpack(indexed(tmp_path, "r").read_idx(0))[0].label == 2
+    dataset = mx.gluon.data.RecordFileDataset(tmp_path / "a.rec")
+    assert [unpack(dataset[at])[0].label for at in (0, 1, -2, -1)] == [0, 1, 2, 3]
+    for kind in (mx.io.ImageRecordIter, mx.image.ImageIter):
+        (batch,) = kind(batch_size=4, data_shape=(3, 8, 8), shuffle=True, **names)
+        assert sorted(batch.label[0].asnumpy()) == [0, 1, 2, 3]
 
 
 def test_a_writer_that_nobody_closes_is_kept(tmp_path):

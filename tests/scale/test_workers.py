@@ -142,6 +142,7 @@ def test_without_a_launcher_a_process_is_the_only_worker():
     ("variables", "expected"),
     [
         ({"WORLD_SIZE": "4", "RANK": "3", "LOCAL_RANK": "1"}, (4, 3, 1, "127.0.0.1", 29500, False)),
+        ({"PMI_SIZE": "4", "PMI_RANK": "3", "MPI_LOCALRANKID": "1"}, (4, 3, 1, "127.0.0.1", 29500, False)),
         ({"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": "1"}, (2, 1, None, "127.0.0.1", 29500, False)),
         ({"DMLC_NUM_WORKER": "2", "DMLC_WORKER_ID": "1"}, (2, 1, None, "127.0.0.1", 9091, True)),
         ({"WORLD_SIZE": "2"}, "RANK must be an integer from 0 to 1, and it is not set"),

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import array
-import contextlib
 import numbers
 import os
-import secrets
-import shutil
 import struct
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,6 +126,12 @@ class Reader:
             cause = files.what_it_is(start) or "it does not begin with RecordIO's magic number"
             raise FormatError(f"{self.name} is not a RecordIO file: {cause}.")
 
+    def reaches(self, offset: int) -> bool:
+        """Whether the file goes on at an offset. A writer may have added to it since it was opened."""
+        if offset >= self.size:
+            self.size = os.fstat(self._file.fileno()).st_size
+        return offset < self.size
+
     def close(self) -> None:
         if hasattr(self, "_file"):
             self._file.close()
@@ -157,7 +160,7 @@ class Reader:
         parts: list[tuple[int, int]] = []
         position = offset
         while True:
-            frame = self._bytes(position, _FRAME.size) if position < self.size else b""
+            frame = self._bytes(position, _FRAME.size) if self.reaches(position) else b""
             if len(frame) < _FRAME.size:
                 raise self._cut_short(offset)
             magic, word = _FRAME.unpack(frame)
@@ -167,7 +170,7 @@ class Reader:
                     f"{self.name} has no record at byte {position}: the file is damaged, or the index is another's."
                 )
             position += _FRAME.size
-            if position + length > self.size:
+            if not self.reaches(position + length - 1):
                 raise self._cut_short(offset)
             parts.append((position, length))
             position += length + -length % 4
@@ -189,68 +192,6 @@ class Reader:
             found.append(offset)
             offset = self._parts(offset)[1]
         return np.array(found, np.int64)
-
-
-class Writer:
-    """A `.rec` file that grows under a temporary name, and takes the place of `path` at `finish`.
-
-    Unlike `files.writing` it buffers nothing and has no finalizer, so a forked child cannot spoil it by exiting.
-    """
-
-    def __init__(self, path: files.Path) -> None:
-        self.name, self.size = name_of(path), 0
-        self._final = os.path.realpath(self.name)
-        self._draft = os.path.join(os.path.dirname(self._final), f".regluon-{secrets.token_hex(6)}.tmp")
-        if os.path.exists(self._final) and not os.path.isfile(self._final):
-            raise FileError(f"Cannot write {self.name}: it exists and is not a regular file.")
-        try:
-            self._file = open(self._draft, "xb", buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise FileError(f"Cannot write {self.name}: {error.strerror}.") from None
-
-    @property
-    def closed(self) -> bool:
-        return self._file.closed
-
-    def _failure(self, error: OSError) -> FileError:
-        self.abandon()
-        return FileError(f"Cannot write {self.name}: {error.strerror}. Any earlier file is unchanged.")
-
-    def write(self, record: bytes) -> None:
-        rest = memoryview(framed(record))
-        length = len(rest)
-        try:
-            while rest:
-                rest = rest[self._file.write(rest) :]
-        except OSError as error:
-            raise self._failure(error) from None
-        self.size += length
-
-    def finish(self, index_path: files.Path | None = None, index: bytes = b"") -> None:
-        """Put the file in place, with its index if it has one. Neither is replaced until both are on the disk."""
-        try:
-            os.fsync(self._file.fileno())
-            self._file.close()
-            if os.path.isfile(self._final):
-                shutil.copymode(self._final, self._draft)
-            if index_path is not None:
-                with files.writing(index_path) as file:
-                    file.write(index)
-            os.replace(self._draft, self._final)
-        except FileError:
-            self.abandon()
-            raise
-        except OSError as error:
-            raise self._failure(error) from None
-
-    def abandon(self) -> None:
-        self._file.close()
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(self._draft)
-
-
-def index_text(index: Mapping[Any, int]) -> bytes:
-    return "".join(f"{key}\t{offset}\n" for key, offset in index.items()).encode()
 
 
 def read_index(path: files.Path, key_type: Callable[[str], Any] = int) -> list[tuple[Any, int]]:

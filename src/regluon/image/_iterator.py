@@ -104,7 +104,10 @@ class ImageIter(DataIter):
             raise UsageError(f"{type(self).__name__} needs images: give path_imgrec, path_imglist or imglist.")
         if records and index:
             self.imgrec = recordio.MXIndexedRecordIO(index, records, "r")
-            self.imgidx, self.seq = list(self.imgrec.keys), list(self.imgrec.keys)
+            self.imgidx = list(self.imgrec.keys)
+            self.seq = list(map(self.imgrec._own_key, range(len(self.imgidx))))
+            if self.imglist is not None and self.seq != self.imgidx:
+                raise FormatError(f"{os.fspath(index)} repeats keys, so a list cannot label its records. Leave it out.")
             if self.imglist is not None and (unlisted := set(self.seq) - self.imglist.keys()):
                 where = f"record {min(unlisted)} of {self._records}"
                 raise FormatError(f"{self._listing or 'imglist'} has no label for {where}.")

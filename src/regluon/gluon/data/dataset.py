@@ -126,7 +126,7 @@ class RecordFileDataset(Dataset):
         self._record = MXIndexedRecordIO(self.idx_file, self.filename, "r")
 
     def __getitem__(self, idx: Any) -> Any:
-        return self._record.read_idx(_item(self._record.keys, idx))
+        return self._record.read_idx(self._record._own_key(_item(range(len(self)), idx)))
 
     def __len__(self) -> int:
         return len(self._record.keys)
