@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ._core.context import Context
@@ -34,6 +35,8 @@ def is_training() -> bool:
 
 def set_recording(is_recording: bool) -> bool:
     """Switch recording on or off, and return what it was."""
+    if is_recording and not state.recording and not torch.is_grad_enabled():
+        raise UsageError("Nothing can be recorded under torch.no_grad(). Use `with autograd.record():`, which can.")
     before, state.recording = state.recording, bool(is_recording)
     return before
 
@@ -49,17 +52,24 @@ class _Modes:
 
     def __init__(self, recording: bool | None, training: bool | None) -> None:
         self._recording, self._training = recording, training
-        self._outer: list[tuple[bool, bool, bool]] = []
+        self._outer: list[tuple[bool, bool, bool, bool]] = []
 
     def __enter__(self) -> None:
-        self._outer.append((state.recording, state.training, state.paused))
+        wakes_torch = bool(self._recording) and not torch.is_grad_enabled()
+        if self._recording and torch.is_inference_mode_enabled():
+            raise UsageError("Nothing can be recorded under torch.inference_mode(). Use torch.no_grad() instead.")
+        self._outer.append((state.recording, state.training, state.paused, wakes_torch))
+        if wakes_torch:
+            torch.set_grad_enabled(True)
         if self._recording is not None:
             state.recording, state.paused = self._recording, not self._recording
         if self._training is not None:
             state.training = bool(self._training)
 
     def __exit__(self, *exception: object) -> None:
-        state.recording, state.training, state.paused = self._outer.pop()
+        state.recording, state.training, state.paused, woke_torch = self._outer.pop()
+        if woke_torch:
+            torch.set_grad_enabled(False)
 
 
 def record(train_mode: bool = True) -> _Modes:

@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+import torch
 
 import regluon as mx
 from helpers import close
@@ -179,3 +180,18 @@ def test_a_head_given_twice_counts_twice():
         y = x * 2
     autograd.backward([y, y], [nd.array([1]), nd.array([10])])
     close(x.grad, [22])
+
+
+def test_gradients_are_right_or_refused_while_torch_s_are_off():
+    x = nd.array([1, 2])
+    x.attach_grad()
+    with torch.no_grad():
+        with autograd.record():
+            y = x * x
+        y.backward()
+        assert x.grad.asnumpy().tolist() == [2, 4] and not torch.is_grad_enabled()
+        with pytest.raises(mx.MXNetError, match="under torch.no_grad"):
+            autograd.set_recording(True)
+    with torch.inference_mode(), pytest.raises(mx.MXNetError, match="inference_mode"), autograd.record():
+        pass
+    assert not autograd.is_recording()

@@ -204,3 +204,11 @@ def test_a_remembered_call_still_checks_its_arrays():
     for other, message in [(x, "dot"), (x.T.astype("float64"), "float64")]:
         with pytest.raises(mx.MXNetError, match=message):
             nd.dot(x, other)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_the_least_integer_over_minus_one_wraps_around(dtype):
+    least = int(np.iinfo(dtype).min)
+    x, y = (nd.array(np.array(values, dtype), dtype=dtype) for values in ([least, 7, -7], [-1, -1, 2]))
+    assert (x / y).asnumpy().tolist() == [least, -7, -3] and (x / y).dtype == np.dtype(dtype)
+    assert (x / -1).asnumpy().tolist() == [least, -7, 7]

@@ -98,3 +98,11 @@ def test_a_block_may_share_memory_with_torch():
     block = hybridized(lambda F, x: F.from_dlpack(torch.from_dlpack(x + 0) * 2))
     block(sample(2))
     close(block(x := sample(2, seed=1)), x * 2)
+
+
+def test_a_negative_stride_is_refused():
+    backwards = np.arange(6.0).reshape(2, 3)[:, ::-1]
+    for given in (backwards, backwards.__dlpack__(), backwards.__dlpack__(max_version=(1, 0))):
+        with pytest.raises(mx.MXNetError, match="negative stride"):
+            mx.nd.from_dlpack(given)
+    assert mx.nd.from_dlpack(backwards.copy().__dlpack__()).asnumpy().tolist() == [[2, 1, 0], [5, 4, 3]]

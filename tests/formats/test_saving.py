@@ -115,3 +115,13 @@ def test_an_array_with_more_axes_than_can_be_loaded_is_not_saved(tmp_path):
     with pytest.raises(mx.MXNetError, match="up to 32 axes"):
         nd.save(tmp_path / "array", nd.ones((1,) * 33))
     assert not os.listdir(tmp_path)
+
+
+def test_a_graph_is_saved_only_as_deep_as_it_can_be_loaded(tmp_path):
+    def chain(depth, x):
+        return mx.sym.contrib.cond(x.sum() > 0, lambda: x * 2, lambda: chain(depth - 1, x)) if depth else x + 1
+
+    chain(32, mx.sym.var("data")).save(path := tmp_path / "graph.json")
+    with pytest.raises(mx.MXNetError, match="up to 32 deep"):
+        chain(33, mx.sym.var("data")).save(path)
+    assert mx.sym.load(path).list_arguments() == ["data"]

@@ -174,3 +174,10 @@ def test_a_recurrent_layer_follows_a_cast():
 def test_torch_s_old_tracer_is_refused():
     with pytest.raises(mx.MXNetError, match=r"Use torch\.export"):
         torch.jit.trace(to_torch(network(hybridize=True)), tensor(1, 3, 6, 6))
+
+
+def test_a_name_is_never_read_as_python():
+    block = nn.HybridSequential()
+    block.register_child(nn.Dense(2, in_units=2), 'the "best"\\net\n')
+    block.initialize()
+    assert list(to_torch(block).state_dict()) == ["the _best__net_.weight", "the _best__net_.bias"]

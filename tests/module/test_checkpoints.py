@@ -38,8 +38,22 @@ def test_the_graph_sorts_names_that_have_no_tags(tmp_path):
     assert (list(args), list(auxs)) == (["bn_gamma"], ["bn_moving_var"])
     with pytest.raises(ValueError, match="m-0000.params is not a checkpoint"):
         mx.model.load_params(tmp_path / "m", 0)
-    with pytest.warns(UserWarning, match="No values were loaded for 'conv_weight'"):
-        mx.mod.Module.load(tmp_path / "m", 0).bind([("data", (1, 1, 4, 4))])
+
+
+@pytest.mark.parametrize("through_executor", [False, True])
+def test_a_weight_that_a_file_lacks_must_be_given_before_predicting(tmp_path, through_executor):
+    graph = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, name="fc")
+    mx.model.save_checkpoint(tmp_path / "m", 0, graph, {"fc_bias": mx.nd.ones(2)}, {})
+    module = mx.mod.Module.load(tmp_path / "m", 0, label_names=None)
+    for _ in range(2):
+        module.bind([("data", (1, 3))], for_training=False, force_rebind=True)
+        with pytest.raises(mx.MXNetError, match="No values were loaded for 'fc_weight'. Give"):
+            module.predict(mx.nd.ones((1, 3)))
+    if through_executor:
+        module._exec_group.execs[0].arg_dict["fc_weight"][:] = 1
+    else:
+        module.set_params({"fc_weight": mx.nd.zeros((2, 3))}, {}, allow_missing=True)
+    assert module.predict(mx.nd.ones((1, 3))).asnumpy().tolist() == [[4, 4] if through_executor else [1, 1]]
 
 
 def test_missing_files_are_named(tmp_path):

@@ -35,12 +35,14 @@ class Document(NamedTuple):
     numpy: bool = False  # it was saved with NumPy's shapes switched on
 
 
-def _as_object(document: Document) -> dict[str, Any]:
+def _as_object(document: Document, depth: int = 0) -> dict[str, Any]:
+    if depth > _DEEPEST:
+        raise FormatError(f"A graph file holds loops and branches up to {_DEEPEST} deep. Nest fewer of them.")
     nodes, starts = [], [0]
     for entry in document.entries:
         attrs = {"attrs": dict(sorted(entry.attrs.items()))} if entry.attrs else {}
         inputs = [[*source, 0] for source in entry.inputs]
-        inner = {"subgraphs": list(map(_as_object, entry.subgraphs))} if entry.subgraphs else {}
+        inner = {"subgraphs": [_as_object(each, depth + 1) for each in entry.subgraphs]} if entry.subgraphs else {}
         nodes.append({"op": entry.op, "name": entry.name, **attrs, "inputs": inputs, **inner})
         starts.append(starts[-1] + entry.outputs)
     return {

@@ -17,7 +17,12 @@ SCALAR_FORMS: dict[str, tuple[str, bool]] = {}  # name -> (the broadcasting form
 
 
 def _divide(lhs: Tensor, rhs: Tensor) -> Tensor:
-    return lhs.div(rhs) if lhs.is_floating_point() else lhs.div(rhs, rounding_mode="trunc")
+    if lhs.is_floating_point():
+        return lhs.div(rhs)
+    if lhs.dtype not in (torch.int32, torch.int64):
+        return lhs.div(rhs, rounding_mode="trunc")
+    negates = rhs == -1  # dividing the least integer by it would abort the process
+    return torch.where(negates, -lhs, lhs.div(torch.where(negates, 1, rhs), rounding_mode="trunc"))
 
 
 def _modulo(lhs: Tensor, rhs: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -79,9 +80,12 @@ class GluonModule(nn.Module):
         self.eval()
 
     def _register(self, path: str, tensor: Tensor) -> tuple[nn.Module, str]:
-        """A name that a torch module already has, such as "train", gets an underscore."""
+        """A name that a torch module already has, such as "train", gets an underscore.
+
+        So do quotation marks, backslashes and line ends, since torch pastes names into Python source.
+        """
         owner: nn.Module = self
-        *parents, name = path.split(".")
+        *parents, name = re.sub(r"[\"'\\\x00-\x1f]", "_", path).split(".")
         for part in parents:
             while not part or (hasattr(owner, part) and part not in owner._modules):
                 part += "_"

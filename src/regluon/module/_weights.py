@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import ndarray
 from .._core.context import CPU, Context
-from .._core.errors import ArgumentError, ArgumentTypeError, suggestion, warn
+from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion
 from ..ndarray import NDArray
 from ._checkpoints import Arrays
 
@@ -25,6 +25,7 @@ class Weights:
         self.auxs: Any = None
         self.copies: dict[str, list[NDArray]] = {}
         self._grads: dict[str, list[NDArray]] = {}
+        self.absent: list[str] = []  # those that a loaded file lacked
         self.dirty = False  # the copies have changed since `args` and `auxs` were written
 
     def twin(self) -> Weights:
@@ -32,6 +33,7 @@ class Weights:
         self.gather()
         other = Weights()
         other.args, other.auxs = ({name: x.copy() for name, x in table.items()} for table in (self.args, self.auxs))
+        other.absent = self.absent
         return other
 
     def allocate(
@@ -42,8 +44,7 @@ class Weights:
         specs = {**args, **auxs}
         known = {**(self.args or {}), **(self.auxs or {})} if keep_values else {}
         values = {name: _fitting(name, known[name], shape) for name, (shape, _) in specs.items() if name in known}
-        if keep_values and (absent := [name for name in specs if name not in known]):
-            warn(f"No values were loaded for {listed(absent)}, so they are zero. If they are inputs, name them.")
+        self.absent = [name for name in specs if keep_values and (name not in known or name in self.absent)]
         for name, (shape, dtype) in specs.items():
             if name not in self.copies or (self.copies[name][0].shape, self.copies[name][0].dtype) != (shape, dtype):
                 self.copies[name] = [_F.zeros(shape, ctx=context, dtype=dtype) for context in places[name]]
@@ -65,8 +66,18 @@ class Weights:
         """Change some weights: all of them, or none if one does not fit."""
         arrays = {name: _fitting(name, value, self.copies[name][0].shape) for name, value in values.items()}
         self._spread(arrays)
+        self.absent = [name for name in self.absent if name not in arrays]
         for name in arrays:
             self._publish(name, self.copies[name][0])
+
+    def expect_values(self) -> None:
+        """A program may have filled an absent weight through an executor's arrays."""
+        self.absent = [name for name in self.absent if not self.copies[name][0].asnumpy().any()]
+        if self.absent:
+            raise UsageError(
+                f"No values were loaded for {listed(self.absent)}. Give them with "
+                "set_params(..., allow_missing=True) or, if they are inputs, name them in data_names or state_names."
+            )
 
     def _spread(self, values: Arrays) -> None:
         for name, value in values.items():

@@ -300,6 +300,7 @@ class Module(BaseModule):
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         self._require("forward", "params_initialized")
+        self._weights.expect_values()
         group, is_train = self._exec_group, self.for_training if is_train is None else is_train
         data, labels = self._unpack(data_batch)
         if labels and is_train and self.for_training and not self._label_forms:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,27 @@ def _unlock(values: np.ndarray) -> bool:
     return True
 
 
+class _DLTensor(ctypes.Structure):
+    _fields_ = [
+        *(("data", ctypes.c_void_p), ("device", ctypes.c_int32 * 2), ("ndim", ctypes.c_int32)),
+        *(("dtype", ctypes.c_int32), ("shape", ctypes.c_void_p), ("strides", ctypes.POINTER(ctypes.c_int64))),
+    ]
+
+
+def _runs_backwards(dlpack: Any) -> bool:
+    """Whether it has a negative stride, on which torch's importer would abort the process."""
+    if isinstance(dlpack, Tensor):
+        return False
+    capsule = dlpack.__dlpack__() if hasattr(dlpack, "__dlpack__") else dlpack
+    is_valid = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    for name, offset in ((b"dltensor", 0), (b"dltensor_versioned", 32)):
+        if is_valid(("PyCapsule_IsValid", ctypes.pythonapi))(capsule, name):
+            tensor = _DLTensor.from_address(pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name) + offset)
+            return bool(tensor.strides) and any(stride < 0 for stride in tensor.strides[: tensor.ndim])
+    return False
+
+
 def from_dlpack(dlpack: Any) -> NDArray:
     """An array in the memory of a DLPack capsule, or of an object with `__dlpack__` such as a torch tensor."""
     if isinstance(dlpack, np.ndarray) and not dlpack.flags.writeable:  # torch would write to it all the same
@@ -85,10 +107,12 @@ def from_dlpack(dlpack: Any) -> NDArray:
             f"from_dlpack takes a DLPack capsule or an object with __dlpack__, got {type(dlpack).__name__}."
         )
     try:
-        tensor = torch_dlpack.from_dlpack(dlpack)
+        tensor = None if _runs_backwards(dlpack) else torch_dlpack.from_dlpack(dlpack)
     except (RuntimeError, BufferError) as error:
         cause = str(error).splitlines()[0] if hasattr(dlpack, "__dlpack__") else "a capsule can be used only once."
         raise UsageError(f"from_dlpack: {cause}") from None
+    if tensor is None:
+        raise UsageError("from_dlpack cannot share memory with a negative stride, as x[::-1] has. Copy it first.")
     return NDArray(tensor)
 
 
