@@ -77,7 +77,7 @@ def call(net, step, seen):
 
 
 class InFloat64:
-    """Makes a float64 run draw what the float32 one did. Given a seed, it also disturbs every result."""
+    """Makes a float64 run draw what the float32 one did. Given a seed, it also disturbs every result and gradient."""
 
     def __init__(self, seed=None):
         self.draws_float32 = True
@@ -96,8 +96,13 @@ class InFloat64:
         for output in outputs if self.generator and not exact else ():
             data = output._data.data
             if data.is_floating_point():
-                data *= 1 + DISTURBANCE * (2 * torch.rand(data.shape, generator=self.generator, dtype=data.dtype) - 1)
+                data.copy_(self.disturbed(data))
+                if output._step is not None and output._tracked.requires_grad:
+                    output._tracked.register_hook(lambda grad: grad if grad is None else self.disturbed(grad))
         return outputs
+
+    def disturbed(self, data):
+        return data * (1 + DISTURBANCE * (2 * torch.rand(data.shape, generator=self.generator, dtype=data.dtype) - 1))
 
     @staticmethod
     def cast(x, dtype, rest):

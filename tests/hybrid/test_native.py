@@ -354,3 +354,21 @@ def test_compiling_looks_at_a_shared_batch_norm_s_uses_once_each():
         return written_by.call_count
 
     assert looks(40) <= 11 * looks(4)
+
+
+def test_the_backward_pass_sees_a_write_to_a_returned_slice_that_is_a_copy():
+    def body(F, x):
+        part = (x * 2)[:, :, ::2]
+        return part, conv(part)
+
+    def gradient(call):
+        with autograd.record():
+            part, output = call(sample(2, 3, 4, 4))
+        part[:] = 5
+        output.backward()
+        return conv.weight.grad().copy()
+
+    conv = nn.Conv2D(2, 1)
+    block = hybridized(body, conv=conv)
+    gradient(block)
+    close(gradient(lambda x: replayed(block, x)), gradient(lambda x: body(nd, x)))

@@ -29,6 +29,8 @@ def isolate_outputs(graph: Graph) -> None:
         if root not in exits:
             graph.nodes.append(root.node.sibling("own", [root], root))
             exits[root] = graph.nodes[-1].outputs[0]
+        if graph.taped:  # its views will be made of that exit. One that copies must be the copy that the tape keeps
+            continue
         views, value = [], output
         while value not in exits:
             views.append(value)
