@@ -204,5 +204,6 @@ def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray]:
     `iscolor` is 1 for three channels, 0 for grey and -1 for the channels that are stored.
     """
     header, payload = unpack(s)
-    pixels = images.decode(payload, iscolor, to_rgb=False, name=f"the image of the record with id {header.id}")
+    name = f"the image of the record with id {header.id}"
+    pixels = images.decode(payload, iscolor, to_rgb=False, name=name, upright=iscolor != images.UNCHANGED)
     return header, pixels[:, :, 0] if pixels.shape[2] == 1 else pixels

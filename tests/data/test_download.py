@@ -1,6 +1,8 @@
 import hashlib
 import io
 import os
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -58,7 +60,9 @@ def test_passing_faults_are_outlasted(url, repo, tmp_path):
     [
         (404, 1, "404"),
         (500, 3, "3 attempts.*500"),
-        ("cut", 3, "128000 of 256000 bytes"),
+        (202, 3, "202"),
+        (206, 1, "206"),
+        ("cut", 3, "128000 bytes read, 128000 more"),
         (b"<html>", 3, "hash.*web page"),
     ],
 )
@@ -80,6 +84,26 @@ def test_a_login_is_sent_and_never_shown(repo, tmp_path):
         utils.download(repo.url.replace("//", "//me:hush@") + "/é 1%20.bin", tmp_path)
     assert (repo.logins, repo.requests) == (["Basic bWU6aHVzaA=="], ["/%C3%A9%201%20.bin"])
     assert "hush" not in str(caught.value)
+
+
+def test_what_is_compressed_on_the_way_arrives_as_it_was(url, repo, tmp_path):
+    repo.faults = ["gzip"]
+    assert utils.check_sha1(utils.download(url, tmp_path, retries=1), sha1(CONTENT))
+
+
+def test_a_redirection_keeps_the_cookie_and_the_login(url, repo, tmp_path):
+    repo.faults = ["moved"]
+    assert utils.check_sha1(utils.download(url.replace("//", "//me:hush@"), tmp_path, retries=1), sha1(CONTENT))
+    assert (repo.cookies, repo.logins) == ([None, "seen=1"], ["Basic bWU6aHVzaA=="] * 2)
+
+
+def test_a_progress_bar_leaves_the_start_method_open(url, tmp_path):
+    script = f"""
+import multiprocessing, regluon
+regluon.gluon.utils.download({url!r}, {str(tmp_path)!r})
+multiprocessing.set_start_method("spawn")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
 def test_bad_arguments(url, repo, tmp_path):
@@ -163,14 +187,23 @@ def test_a_folder_can_be_the_repository(model, repo, tmp_path, monkeypatch):
     assert path.read_bytes() == CONTENT
 
 
-def test_damaged_weights_are_replaced_and_other_weights_are_kept(model, repo, caplog):
+@pytest.mark.parametrize("damaged", [CONTENT[:-5], CONTENT[:4096] + bytes(4096) + CONTENT[8192:]], ids=["cut", "hole"])
+def test_damaged_weights_are_fetched_again_and_set_aside(model, damaged):
     path, _ = model
-    mx.nd.save(path, {"w": mx.nd.ones(1)})
-    model_store.get_model_file("toy")
-    assert repo.requests == [] and "hash is not" in caplog.text
-    path.write_bytes(path.read_bytes()[:-5])
-    model_store.get_model_file("toy")
-    assert path.read_bytes() == CONTENT
+    path.write_bytes(damaged)
+    assert model_store.get_model_file("toy") == str(path) and path.read_bytes() == CONTENT
+    assert [kept.read_bytes() for kept in path.parent.glob("*.replaced")] == [damaged]
+
+
+@pytest.mark.parametrize("name", ["toy.params", "toy-0010.params", "toy-0123abcd.params", None])
+def test_a_checkpoint_is_never_taken_for_the_published_weights(model, repo, name):
+    path, _ = model
+    mx.nd.save(own := path.with_name(name or path.name), {"w": mx.nd.ones(1)})
+    repo.faults = [404]
+    with pytest.raises(mx.MXNetError, match=f"(?s){own.name}.*load_parameters.*404"):
+        model_store.get_model_file("toy")
+    assert mx.nd.load(own)["w"] == 1
+    assert model_store.get_model_file("toy") == str(path) and path.read_bytes() == CONTENT
 
 
 @pytest.mark.parametrize("served", ["nothing", "no archive", "another file", "other weights"])

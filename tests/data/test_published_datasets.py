@@ -89,13 +89,31 @@ def tarred(files):
 
 
 @pytest.mark.parametrize("form", ["files", "unpacked", "archive"])
-def test_cifar10_in_its_folder(repo, tmp_path, form):
+def test_cifar10_in_its_folder(repo, tmp_path, monkeypatch, form):
     files = {f"data_batch_{part}.bin": cifar([part], [9]) for part in range(1, 6)}
     unpacked = {f"cifar-10-batches-bin/{name}": content for name, content in files.items()}
     forms = {"files": files, "unpacked": unpacked, "archive": {"cifar-10-binary.tar.gz": tarred(unpacked)}}
     put(tmp_path / "datasets/cifar10", forms[form])
+    monkeypatch.setattr(
+        vision.CIFAR10, "_train_data", [(name, hashlib.sha1(x).hexdigest()) for name, x in files.items()]
+    )
     assert_samples(vision.CIFAR10(), np.tile(PHOTOS, (5, 1, 1, 1)), [1, 9, 2, 9, 3, 9, 4, 9, 5, 9])
     assert repo.requests == []
+
+
+def test_another_file_serves_only_while_the_published_one_cannot_be_had(
+    repo, tmp_path, monkeypatch
+):
+    content, other = cifar([1], [2]), cifar([1], [0])
+    archive = tarred({"test_batch.bin": content})
+    monkeypatch.setattr(vision.CIFAR10, "_archive_file", ("a.tar.gz", hashlib.sha1(archive).hexdigest()))
+    monkeypatch.setattr(vision.CIFAR10, "_test_data", [("test_batch.bin", hashlib.sha1(content).hexdigest())])
+    put(tmp_path, {"test_batch.bin": other})
+    with pytest.warns(UserWarning, match="not the published"):
+        assert_samples(vision.CIFAR10(tmp_path, train=False), PHOTOS, [1, 0])
+    repo.files["/gluon/dataset/cifar10/a.tar.gz"] = archive
+    assert_samples(vision.CIFAR10(tmp_path, train=False), PHOTOS, [1, 2])
+    assert [kept.read_bytes() for kept in tmp_path.glob("*.replaced")] == [other]
 
 
 def test_cifar100_is_fetched_once_and_only_into_its_folder(repo, tmp_path, monkeypatch):
@@ -122,6 +140,7 @@ def test_damaged_cifar_is_never_read(repo, tmp_path, content, cause):
         vision.CIFAR10(tmp_path, train=False)
 
 
+@pytest.mark.filterwarnings("ignore:Using .* not the published")
 @pytest.mark.parametrize("form", [lambda plain: plain, lambda plain: "\ufeff" + plain.replace("\n", "\r\n")])
 def test_wikitext_is_mxnets(repo, tmp_path, form):
     files = {"wiki.train.tokens": " \n = b a = \n\n c a <unk> b a\nz y\n", "wiki.valid.tokens": "a é z"}

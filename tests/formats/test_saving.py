@@ -121,7 +121,7 @@ def test_a_graph_is_saved_only_as_deep_as_it_can_be_loaded(tmp_path):
     def chain(depth, x):
         return mx.sym.contrib.cond(x.sum() > 0, lambda: x * 2, lambda: chain(depth - 1, x)) if depth else x + 1
 
-    chain(32, mx.sym.var("data")).save(path := tmp_path / "graph.json")
-    with pytest.raises(mx.MXNetError, match="up to 32 deep"):
-        chain(33, mx.sym.var("data")).save(path)
+    chain(64, mx.sym.var("data")).save(path := tmp_path / "graph.json")
+    with pytest.raises(mx.MXNetError, match="up to 64 deep"):
+        chain(65, mx.sym.var("data")).save(path)
     assert mx.sym.load(path).list_arguments() == ["data"]

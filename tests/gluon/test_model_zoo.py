@@ -1,4 +1,4 @@
-import os
+import hashlib
 
 import numpy as np
 import pytest
@@ -43,17 +43,11 @@ def saved_mobilenet(path):
 def test_pretrained_loads_the_file_in_mxnet_home(tmp_path, monkeypatch, file):
     monkeypatch.setenv("MXNET_HOME", str(tmp_path))
     weight = saved_mobilenet(tmp_path / "models" / file)
+    published = hashlib.sha1((tmp_path / "models" / file).read_bytes()).hexdigest()
+    monkeypatch.setitem(mx.gluon.model_zoo.model_store._model_sha1, "mobilenet0.25", published)
     loaded = vision.mobilenet0_25(pretrained=True, classes=2, ctx=mx.cpu(1)).output.weight
     assert loaded.list_ctx() == [mx.cpu(1)]
     np.testing.assert_array_equal(loaded.data().asnumpy(), weight)
-
-
-def test_of_several_versions_the_newest_is_used_with_a_warning(tmp_path):
-    for age, file in enumerate(["vgg11-b.params", "vgg11-c.params", "vgg11-a.params"]):
-        (tmp_path / file).touch()
-        os.utime(tmp_path / file, (100 - age, 100 - age))
-    with pytest.warns(UserWarning, match="3 files"):
-        assert mx.gluon.model_zoo.model_store.get_model_file("vgg11", tmp_path).endswith("vgg11-b.params")
 
 
 @pytest.mark.parametrize(

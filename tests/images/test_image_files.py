@@ -2,6 +2,7 @@
 
 import io
 import os
+import zlib
 
 import numpy as np
 import pytest
@@ -44,13 +45,33 @@ def test_formats_that_mxnet_could_not_read(kind):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_orientation_is_obeyed_only_on_request(orientation):
+def test_orientation_is_obeyed_where_mxnet_obeyed_it(orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     Image.fromarray(RGB).save(file := io.BytesIO(), "JPEG", exif=exif)
     np.testing.assert_array_equal(images.decode(file.getvalue()), Image.open(file))
     upright = ImageOps.exif_transpose(Image.open(file))
     np.testing.assert_array_equal(images.decode(file.getvalue(), upright=True), upright)
+    from_camera = file.getvalue()[:2] + file.getvalue()[20:]  # without the JFIF segment
+    np.testing.assert_array_equal(mx.image.imdecode(from_camera).asnumpy(), upright)
+    record = mx.recordio.pack(mx.recordio.IRHeader(0, 0, 0, 0), file.getvalue())
+    np.testing.assert_array_equal(mx.recordio.unpack_img(record, 1)[1][..., ::-1], upright)
+
+
+@pytest.mark.parametrize("place", [33, -12], ids=["before the pixels", "after them"])
+@pytest.mark.parametrize(
+    ("kind", "content", "is_sound"),
+    [
+        (b"tEXt", b"Comment\0edited", False),
+        (b"iCCP", b"sRGB\0\7garbage", True),
+        (b"pHYs", b"\0", True),
+        (b"zTXt", b"History\0\0" + zlib.compress(b" " * 2_000_000), True),
+    ],
+)
+def test_a_png_is_read_in_spite_of_its_metadata(place, kind, content, is_sound):
+    chunk = len(content).to_bytes(4) + kind + content + (zlib.crc32(kind + content) if is_sound else 1).to_bytes(4)
+    png = images.encode(RGB, ".png")
+    np.testing.assert_array_equal(images.decode(png[:place] + chunk + png[place:]), RGB)
 
 
 def test_a_jpeg_that_is_cut_short_is_read_with_a_warning(tmp_path):

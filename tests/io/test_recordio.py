@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import pickle
@@ -122,6 +123,19 @@ def test_a_failed_write_leaves_the_old_files(folder):
         file.write_idx(0, b"new")
         file.write_idx(1, "text")
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_records_reach_whoever_holds_the_file(tmp_path, fails):
+    with open(tmp_path / "a.rec", "w+b", buffering=0) as holder:
+        holder.write(b"earlier")
+        with contextlib.suppress(KeyError), MXRecordIO(holder.name, "w") as writer:
+            writer.write(b"new!")
+            if fails:
+                raise KeyError
+        holder.seek(0)
+        assert holder.read().endswith(b"earlier" if fails else b"new!")
+    assert os.listdir(tmp_path) == ["a.rec"]
 
 
 def test_a_reader_sees_each_record_as_soon_as_it_is_written(tmp_path):

@@ -140,6 +140,15 @@ def custom(tmp_path):
     return load
 
 
+@pytest.mark.parametrize(
+    ("saved_as", "given"), [("utf-8-sig", "utf8"), ("utf-8-sig", "UTF-8"), ("utf-16", "utf8"), ("latin-1", "latin-1")]
+)
+def test_vectors_keep_their_first_word(tmp_path, saved_as, given):
+    (tmp_path / "vectors.txt").write_bytes("thé 1 2\r\nhouse 3 4\r\n".encode(saved_as))
+    vectors = text.embedding.CustomEmbedding(tmp_path / "vectors.txt", encoding=given)
+    assert vectors.get_vecs_by_tokens(["thé", "house"]).asnumpy().tolist() == [[1, 2], [3, 4]]
+
+
 def test_vectors_from_a_file(custom):
     with pytest.warns(UserWarning, match="first vector"):
         first = custom("3 2\na 1 2\nB 3 4\na 5 6\n", init_unknown_vec=mx.nd.ones)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import collections
+import glob
 import os
-import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,11 +13,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 import torch
 
-from .._core.errors import ArgumentError, FormatError, MXNetError
+from .._core.errors import FormatError, MXNetError
+from .._core.progress import progress
 from .._formats import files, image_lists, images
 from .._formats.image_lists import Entry
-from .._ops.image_resampling import AREA, LINEAR, resample
+from .._ops.image_resampling import LINEAR, resample
 from ..recordio import IRHeader, MXIndexedRecordIO, pack
+from ._listing import write_lists
 
 SUMMARY = "pack a folder of images, or those in a .lst file, into .rec and .idx files"
 _EXAMPLES = """\
@@ -26,7 +28,7 @@ examples:
   regluon im2rec pets photos/ --train-ratio 0.9 --resize 256               -> pets_train.*, pets_val.*
   regluon im2rec boxes.lst photos/           the images and labels that the list names -> boxes.rec, boxes.idx
 
-Each folder in ROOT is a class, numbered by name. If PREFIX.lst exists, it is packed and ROOT is not searched.
+Each folder in ROOT is a class, numbered by name. If there are lists PREFIX*.lst, they are packed as they are.
 Images are stored as they are, unless an option changes them or they must be turned upright.
 The exit status is 0 on success, 1 for a bad or missing file, and 2 for a wrong command line."""
 _DEFAULT_QUALITY = {".jpg": 95, ".png": 3}
@@ -51,99 +53,61 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--exts", nargs="+", metavar="EXT", help="the endings of images, in any case (default: .jpg .jpeg .png)")
     add("--train-ratio", type=_between(float, 0, 1), metavar="SHARE", help="split into PREFIX_train and PREFIX_val")
     add("--test-ratio", type=_between(float, 0, 1), metavar="SHARE", help="set this share aside as PREFIX_test")
+    add("--chunks", type=_between(int, 1, 1 << 20), metavar="N", help="make N lists, PREFIX_0 and so on; each is split")
+    add("--recursive", action="store_true", help="take the class folders too, if ROOT itself holds images")
     add("--no-shuffle", action="store_true", help="keep the order of the names (default: a fixed random order)")
     add = parser.add_argument_group("packing").add_argument
     add("--resize", type=_between(int, 0, 16384), metavar="PIXELS", help="scale the shorter side to this")
     add("--center-crop", action="store_true", help="keep the central square")
     add("--color", type=int, choices=(1, 0, -1), help="1 for three channels, 0 for grey, -1 for the file's own")
     add("--encoding", choices=(".jpg", ".png"), help="the format of changed images (default: .jpg)")
-    add("--quality", type=_between(int, 1, 100), help="of JPEG up to 100 (default: 95); for PNG, compression up to 9")
-    add("--pass-through", action="store_true", help="store even photographs taken sideways as they are")
+    add("--quality", type=_between(int, 0, 100), help="of JPEG up to 100 (default: 95); for PNG, compression up to 9")
+    add("--pass-through", action="store_true", help="store every file as it is, whatever the other options say")
     add("--skip-bad", action="store_true", help="report and leave out images that cannot be read, rather than stop")
     add(
         "--num-thread", type=_between(int, 1, 1024), default=os.cpu_count() or 1, metavar="N", help="default: all cores"
     )
-    add = parser.add_argument_group("always on, and accepted for the sake of old scripts").add_argument
-    add("--recursive", action="store_true", help="search folders within folders")
-    add("--pack-label", action="store_true", help="store all the labels of a line")
+    add("--pack-label", action="store_true", help="store all the labels of a line; this is always on")
 
 
 def _changes_images(args: argparse.Namespace) -> bool:
-    return bool(args.resize or args.center_crop or args.encoding or args.quality or args.color is not None)
+    return bool(args.resize or args.center_crop or args.encoding or args.quality is not None or args.color is not None)
 
 
 def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     prefix, root = os.path.expanduser(args.prefix.removesuffix(".lst")), os.path.expanduser(args.root)
     if not os.path.isdir(root):
         parser.error(f"there is no folder {args.root!r}. The order is PREFIX ROOT")
-    if not os.path.basename(prefix):
-        parser.error(f"PREFIX is the start of a file's name, such as {os.path.join(prefix, 'train')!r}")
-    if (args.train_ratio or 0) + (args.test_ratio or 0) > 1 + 1e-9:
+    if (args.train_ratio or 0) + (args.test_ratio or 0) > 1 + 1e-9 and args.train_ratio != 1:
         parser.error("--train-ratio and --test-ratio add up to more than 1")
-    if args.pass_through and _changes_images(args):
-        parser.error("--pass-through cannot go with an option that changes the images")
-    # After a split, the same PREFIX stands for all its lists.
-    found = [prefix + end for end in ("", "_train", "_val", "_test") if os.path.exists(f"{prefix}{end}.lst")]
-    stems = [prefix] if args.prefix.endswith(".lst") or prefix in found else found
+    stems = [prefix] if args.prefix.endswith(".lst") else _lists_of(prefix)
     if args.list or not stems:
-        stems = _write_lists(prefix, root, args)
-    elif args.exts or args.no_shuffle or args.train_ratio is not None or args.test_ratio is not None:
-        parser.error(f"{stems[0]}.lst would be packed as it is. To make the list again, run with --list first")
+        if not os.path.basename(prefix):
+            parser.error(f"PREFIX is the start of a file's name, such as {os.path.join(prefix, 'train')!r}")
+        stems = write_lists(prefix, root, args)
+    elif args.exts or args.no_shuffle or args.chunks or args.train_ratio is not None or args.test_ratio is not None:
+        print("The lists are packed as they are. To make them again, run with --list first.", file=sys.stderr)
+    if args.pass_through and _changes_images(args):
+        print("With --pass-through, the options that change images have no effect.", file=sys.stderr)
     for stem in () if args.list else stems:
         _pack(stem, root, args)
     return 0
 
 
-def _files_under(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
-    if (real := os.path.realpath(folder)) not in above:  # a link may lead back up
-        for child in image_lists.children(folder):
-            yield from _files_under(child.path, above | {real}) if child.is_dir() else [child.path]
-
-
-def _scan(root: str, endings: Sequence[str]) -> list[Entry]:
-    """As in MXNet's tool, every folder that holds images is a class."""
-    classes: dict[str, int] = {}
-    entries: list[Entry] = []
-    others = []
-    for path in sorted(_files_under(root), key=lambda path: os.path.dirname(path).split(os.sep)):
-        name = os.path.relpath(path, root).replace(os.sep, "/")
-        if name.lower().endswith(tuple(endings)):
-            entries.append(Entry(len(entries), (classes.setdefault(os.path.dirname(name), len(classes)),), name))
-        else:
-            others.append(name)
-    if not entries:
-        raise ArgumentError(f"{root} has no files that end in {', '.join(endings)}. Name other endings with --exts.")
-    if "" in classes and len(classes) > 1:
-        raise ArgumentError(f"{root} has {entries[0].path} beside its class folders. Move it into one, or away.")
-    if others:
-        print(f"Left out {len(others)} files with other endings, such as {others[0]!r}", file=sys.stderr)
-    for folder, label in classes.items():
-        print(f"{label}\t{folder or '.'}")
-    return entries
-
-
-def _write_lists(prefix: str, root: str, args: argparse.Namespace) -> list[str]:
-    entries = _scan(root, ["." + ending.lower().lstrip(".") for ending in args.exts or image_lists.ENDINGS])
-    if not args.no_shuffle:
-        random.Random(0).shuffle(entries)
-    tests = round(len(entries) * (args.test_ratio or 0))
-    trains = len(entries) if args.train_ratio is None else tests + round(len(entries) * args.train_ratio)
-    lists = {"_train": entries[tests:trains], "_val": entries[trains:], "_test": entries[:tests]}
-    if args.train_ratio in (None, 1) and not args.test_ratio:
-        lists = {"": entries}
-    for end, listed in lists.items():
-        if listed:
-            image_lists.write(f"{prefix}{end}.lst", listed)
-            print(f"Listed {len(listed)} images in {prefix}{end}.lst")
-    return [prefix + end for end, listed in lists.items() if listed]
+def _lists_of(prefix: str) -> list[str]:
+    """The lists whose paths begin with a prefix, without their endings. A folder stands for the lists in it."""
+    found = glob.glob(os.path.join(glob.escape(prefix), "*.lst")) or glob.glob(glob.escape(prefix) + "*.lst")
+    return sorted(path.removesuffix(".lst") for path in found if os.path.isfile(path))
 
 
 def _stored(path: str, args: argparse.Namespace) -> bytes:
     with files.reading(path) as file:
         content = file.read()
-    if not _changes_images(args):
+    if args.pass_through and not path.lower().endswith(image_lists.ENDINGS):
+        return content
+    if args.pass_through or not _changes_images(args):
         image = images.load(content, name=path)  # better to fail now than hours into training
-        if args.pass_through or images.orientation(image) == 1:  # imdecode would not turn it upright
+        if args.pass_through or images.orientation(image) == 1:  # not every reader would turn it upright
             return content
     pixels = images.decode(content, images.COLOR if args.color is None else args.color, name=path, upright=True)
     height, width, side = *pixels.shape[:2], min(pixels.shape[:2])
@@ -152,10 +116,10 @@ def _stored(path: str, args: argparse.Namespace) -> bytes:
     if args.resize:
         height, width = (args.resize * length // side for length in pixels.shape[:2])
         batch = torch.from_numpy(pixels.astype(np.float32))[None]
-        resized = resample(batch, height, width, AREA if args.resize < side else LINEAR)
+        resized = resample(batch, height, width, LINEAR)
         pixels = resized[0].numpy().round().astype(pixels.dtype)
     ending = args.encoding or ".jpg"
-    return images.encode(pixels, ending, args.quality or _DEFAULT_QUALITY[ending])
+    return images.encode(pixels, ending, _DEFAULT_QUALITY[ending] if args.quality is None else args.quality)
 
 
 def _started(entries: Sequence[Entry], root: str, args: argparse.Namespace) -> Iterator[tuple[Entry, Future[bytes]]]:
@@ -170,16 +134,17 @@ def _started(entries: Sequence[Entry], root: str, args: argparse.Namespace) -> I
 
 
 def _pack(stem: str, root: str, args: argparse.Namespace) -> None:
-    from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
-
     listing = stem + ".lst"
     entries = image_lists.read(listing)
-    image_lists.expect_distinct_keys(entries, listing)
+    if repeats := len(entries) - len({entry.key for entry in entries}):
+        print(f"{listing} repeats an index {repeats} times. Every image is packed all the same.", file=sys.stderr)
+    packed = 0
     with (
         MXIndexedRecordIO(stem + ".idx", stem + ".rec", "w") as records,
-        tqdm(_started(entries, root, args), total=len(entries), unit="image", disable=None, leave=False) as progress,
+        progress(total=len(entries), unit="image", disable=None, leave=False) as bar,
     ):
-        for entry, work in progress:
+        for entry, work in _started(entries, root, args):
+            bar.update()
             label = entry.labels[0] if len(entry.labels) == 1 else entry.labels
             try:
                 record = pack(IRHeader(0, label, entry.key, 0), work.result())
@@ -187,9 +152,10 @@ def _pack(stem: str, root: str, args: argparse.Namespace) -> None:
                 problem = f"{listing}, line {entry.line}: {error}"
                 if not args.skip_bad:
                     raise FormatError(f"{problem} --skip-bad packs the rest.") from None
-                progress.write(f"Left out {problem}", sys.stderr)
+                bar.write(f"Left out {problem}", sys.stderr)
             else:
                 records.write_idx(entry.key, record)
-        if not records.keys:
+                packed += 1
+        if entries and not packed:
             raise FormatError(f"{listing} names no image that can be packed.")
-    print(f"Packed {len(records.keys)} of the {len(entries)} images in {listing} into {stem}.rec and {stem}.idx")
+    print(f"Packed {packed} of the {len(entries)} images in {listing} into {stem}.rec and {stem}.idx")

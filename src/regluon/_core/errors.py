@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_shown: dict[str, dict] = {}  # by file, what `warnings` has shown already
 
 
 class MXNetError(RuntimeError):
@@ -107,7 +108,8 @@ def user_location() -> Location:
 
 def warn(message: str, category: type[Warning] = UserWarning, where: Location | None = None) -> None:
     """Issue a warning that points at the user's line rather than at regluon's."""
-    warnings.warn_explicit(message, category, *(where or user_location()))
+    file, line = where or user_location()
+    warnings.warn_explicit(message, category, file, line, registry=_shown.setdefault(file, {}))
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:

@@ -23,7 +23,7 @@ from .._core.errors import FileError
 _PREFIX = ".regluon-draft-"
 _OURS = f"{_PREFIX}{zlib.crc32(platform.node().encode()):08x}-"  # this machine's
 _AN_HOUR = 3600
-being_read: set[int] = set()  # descriptors of regluon's own loads, which must go on seeing the old contents
+own_descriptors: set[int] = set()  # of regluon's loads and record files, which must keep the file that they opened
 
 
 @contextlib.contextmanager
@@ -42,12 +42,25 @@ def draft_of(target: str) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if beside and not _is_held(target) and _replace(draft, target):
+        if beside and not is_held(target) and _replace(draft, target):
             return
         _copy_into(draft, target)
 
 
-def _is_held(target: str) -> bool:
+@contextlib.contextmanager
+def scratch(folder: str) -> Iterator[str]:
+    """The name of an empty file that is deleted afterwards or, if the job is killed, like its drafts."""
+    _clear_litter(os.path.realpath(folder))
+    name = os.path.join(folder, f"{_OURS}{secrets.token_hex(6)}.tmp")
+    with contextlib.ExitStack() as finish:
+        open(name, "xb").close()
+        finish.callback(_remove, name)
+        with contextlib.suppress(OSError):
+            finish.enter_context(_locked(name))
+        yield name
+
+
+def is_held(target: str) -> bool:
     """Whether somebody would miss the save if another file took the name.
 
     An empty file was made to be filled. Another process that holds a full one is taken to be loading it.
@@ -60,7 +73,7 @@ def _is_held(target: str) -> bool:
         return True
     for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ():
         with contextlib.suppress(OSError):  # closed since it was listed
-            if int(name) not in being_read and os.path.samestat(os.fstat(int(name)), status):
+            if int(name) not in own_descriptors and os.path.samestat(os.fstat(int(name)), status):
                 return True
     return False
 

@@ -29,11 +29,11 @@ def reading(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise FileError(f"Cannot read {_text(path)}: {error.strerror}.") from None
     with file:
-        drafts.being_read.add(descriptor := file.fileno())
+        drafts.own_descriptors.add(descriptor := file.fileno())
         try:
             yield file
         finally:
-            drafts.being_read.discard(descriptor)
+            drafts.own_descriptors.discard(descriptor)
 
 
 @contextlib.contextmanager

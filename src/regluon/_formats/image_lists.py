@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import math
 import os
 import re
@@ -10,7 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from .._core.errors import ArgumentError, FileError, FormatError
-from .files import Path, reading, what_it_is, writing
+from .files import Path, reading, writing
+from .text import decoding
 
 ENDINGS = (".jpg", ".jpeg", ".png")
 _LITTER = ("thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r")
@@ -30,8 +30,8 @@ class Entry(NamedTuple):
 def read(path: Path) -> list[Entry]:
     """The entries of a `.lst` file, in order."""
     name = os.fsdecode(path)
-    with reading(path) as file:
-        text = _text(file.read(), name)
+    with reading(path) as file, decoding(file, name, "a list of images", newline="") as stream:
+        text = stream.read().replace("\ufeff", "").rstrip("\x1a")  # lists that were joined have a mark in the middle
     entries = []
     for number, line in enumerate(re.split(r"\r+\n|\r|\n", text), 1):
         if line.strip():
@@ -52,20 +52,6 @@ def expect_distinct_keys(entries: Iterable[Entry], name: Path) -> None:
                 "Give each line an index of its own."
             )
         lines[entry.key] = entry.line
-
-
-def _text(content: bytes, name: str) -> str:
-    if content and (cause := what_it_is(content[:256])):
-        raise FormatError(f"{name} is not a list of images: {cause}.")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if wide else "utf-8")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise FormatError(f"{name}, line {line}: the text is not UTF-8. Save the list as UTF-8.") from None
-    if "\0" in text:
-        raise FormatError(f"{name} is not a list of images: it is not UTF-8 text. Save the list as UTF-8.")
-    return text.replace("\ufeff", "").rstrip("\x1a")  # lists that were joined have a mark in the middle
 
 
 def _unquoted(field: str) -> str:

@@ -27,6 +27,7 @@ _WRITABLE = {
     "webp": "WEBP",
 }
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_PNG_START, _CHUNK = b"\x89PNG\r\n\x1a\n", struct.Struct(">I4s")
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, IndexError, TypeError, struct.error)  # what Pillow raises
 _PPM_HEADER_ROOM = 256
 _ORIENTATION = 0x0112
@@ -49,13 +50,16 @@ def read(path: Path, flag: int = COLOR, to_rgb: bool = True) -> np.ndarray:
 
 
 def decode(
-    data: Any, flag: int = COLOR, to_rgb: bool = True, name: str = "the image", upright: bool = False
+    data: Any, flag: int = COLOR, to_rgb: bool = True, name: str = "the image", upright: bool | None = None
 ) -> np.ndarray:
     """The pixels in a file's bytes, as a new contiguous array that always has three axes. `name` is for errors.
 
     COLOR gives three channels of uint8 and GREY one, both without alpha. UNCHANGED keeps alpha and 16 bits.
-    Without `to_rgb`, blue comes first. MXNet ignored a JPEG's EXIF orientation; `upright` obeys it, as `cv2` does.
+    Without `to_rgb`, blue comes first. `upright` says whether a JPEG's Exif orientation is obeyed. By default it is,
+    as by MXNet's `imdecode`, unless the file begins with a JFIF segment, which cameras do not write.
     """
+    if upright is None:
+        upright = bytes(data[2:4]) != b"\xff\xe0" or bytes(data[6:11]) != b"JFIF\0"
     image = load(data, flag == GREY, name)
     pixels = _as_stored(image) if flag < 0 else _as_bytes(image, flag == GREY)
     if upright and (turn := _UPRIGHT.get(orientation(image))):
@@ -88,12 +92,27 @@ def load(data: Any, grey: bool = False, name: str = "the image") -> Image:
 def _load(content: bytes, grey: bool) -> Image:
     from PIL import Image as pillow
 
+    if content.startswith(_PNG_START):
+        content = _without_metadata(content)
     image = pillow.open(io.BytesIO(content), formats=_READABLE)
     image.decodermaxblock = len(content)  # one call of the decoder
     if grey:
         image.draft("L", None)
     image.load()
     return image
+
+
+def _without_metadata(png: bytes) -> bytes:
+    """Only the chunks that bear on the pixels. Pillow refuses a whole file for a fault in any other."""
+    view, position = memoryview(png), len(_PNG_START)
+    kept = [view[:position]]
+    while position + _CHUNK.size <= len(png):
+        length, kind = _CHUNK.unpack_from(png, position)
+        end = position + _CHUNK.size + length + 4  # a checksum follows
+        if not kind[:1].islower() or kind == b"tRNS":
+            kept.append(view[position:end])
+        position = end
+    return b"".join(kept)
 
 
 def _finished_jpeg(content: bytes, grey: bool) -> Image | None:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import bz2
-import codecs
 import gzip
-import io
 import lzma
 import os
 import re
@@ -16,7 +14,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from .._core.errors import FormatError, warn
-from .files import Path, reading, what_it_is
+from .files import Path, reading
+from .text import decoding
 
 _BLOCK = 1 << 20  # characters read at a time
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -58,12 +57,7 @@ def _blocks(file: IO[bytes], name: str) -> Iterator[list[str]]:
     start = file.read(8)
     file.seek(0)
     stream = next((unpack(file) for magic, unpack in _PACKERS.items() if start.startswith(magic)), file)
-    start = stream.read(256)
-    stream.seek(0)
-    wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if cause := what_it_is(start) or (b"\0" in start and not wide and "it is not UTF-8 text"):
-        raise FormatError(f"{name} is not a LibSVM file: {cause}.")
-    with io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", errors="replace") as text:
+    with decoding(stream, name, "a LibSVM file", errors="replace") as text:  # a comment may be in any encoding
         while lines := text.readlines(_BLOCK):
             yield lines
 

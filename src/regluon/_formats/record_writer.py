@@ -8,6 +8,7 @@ import secrets
 import shutil
 
 from .._core.errors import FileError
+from . import drafts
 from .records import framed
 
 
@@ -23,16 +24,37 @@ class _Growing:
         self._final, self._is_new = os.path.realpath(name), not os.path.exists(name)
         try:
             if os.path.isfile(self._final) and os.path.getsize(self._final):
-                os.replace(self._final, earlier := f"{self._final}.{secrets.token_hex(3)}.earlier")
-                self.earlier = earlier
+                self._set_aside()
             self.file = open(name, "wb", buffering=0)  # noqa: SIM115
         except OSError as error:
             if self.earlier:
-                os.replace(self.earlier, self._final)
+                self._put_back()
             raise FileError(f"Cannot write {name}: {error.strerror}. Any earlier file is unchanged.") from None
+        drafts.own_descriptors.add(self.file.fileno())
         if self.earlier:
             with contextlib.suppress(OSError):  # some file systems have no modes
                 shutil.copymode(self.earlier, self._final)
+
+    def _set_aside(self) -> None:
+        """Whoever holds the file, or a link to it, must get the new records. Then it is a copy that goes aside."""
+        earlier, self._is_held = f"{self._final}.{secrets.token_hex(3)}.earlier", drafts.is_held(self._final)
+        if self._is_held:
+            shutil.copy(self._final, earlier)
+        else:
+            os.replace(self._final, earlier)
+        self.earlier = earlier
+
+    def _put_back(self) -> None:
+        if self._is_held:
+            shutil.copyfile(self.earlier, self._final)
+            os.unlink(self.earlier)
+        else:
+            os.replace(self.earlier, self._final)
+
+    def close(self) -> None:
+        if not self.file.closed:
+            drafts.own_descriptors.discard(self.file.fileno())
+            self.file.close()
 
     def append(self, content: bytes) -> None:
         rest = memoryview(content)
@@ -52,13 +74,13 @@ class _Growing:
 
     def abandon(self) -> None:
         """Put back what was there, unless a later writer has taken the name."""
-        with self.file, contextlib.suppress(FileNotFoundError):
+        with contextlib.closing(self), contextlib.suppress(FileNotFoundError):
             if not os.path.samestat(os.fstat(self.file.fileno()), os.stat(self.name)):
                 return
             self.cut(0)
-            self.file.close()
+            self.close()
             if self.earlier:
-                os.replace(self.earlier, self._final)
+                self._put_back()
             elif self._is_new:
                 os.unlink(self._final)
 
@@ -108,7 +130,7 @@ class Writer:
             raise self._failure(error) from None
         finally:
             for file in self._files:
-                file.file.close()
+                file.close()
         for file in self._files:
             if file.earlier and not self._has_failed:
                 with contextlib.suppress(FileNotFoundError):

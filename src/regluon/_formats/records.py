@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import io
 import numbers
 import os
 import struct
@@ -13,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError, FileError, FormatError
-from . import files
+from . import drafts, files
+from .text import decoding
 
 MAGIC = b"\x0a\x23\xd7\xce"
 _FRAME = struct.Struct("<4sI")
@@ -119,6 +121,7 @@ class Reader:
         self.name = name_of(path)
         self._file = _opened(self.name)
         self._lock = threading.Lock()
+        drafts.own_descriptors.add(self._file.fileno())
         self.size = os.fstat(self._file.fileno()).st_size
         start = self._bytes(0, 64)
         if not MAGIC.startswith(start[:4]):
@@ -133,7 +136,8 @@ class Reader:
         return offset < self.size
 
     def close(self) -> None:
-        if hasattr(self, "_file"):
+        if hasattr(self, "_file") and not self._file.closed:
+            drafts.own_descriptors.discard(self._file.fileno())
             self._file.close()
 
     __del__ = close
@@ -197,7 +201,7 @@ class Reader:
 def read_index(path: files.Path, key_type: Callable[[str], Any] = int) -> list[tuple[Any, int]]:
     """The keys and offsets of an `.idx` file, in its order."""
     name, entries = name_of(path), []
-    with _opened(name) as raw, open(raw.fileno(), encoding="utf-8-sig", errors="replace", closefd=False) as file:
+    with _opened(name) as raw, decoding(io.BufferedReader(raw), name, "a RecordIO index", errors="replace") as file:
         # The limit keeps a binary file, which may have no line ends, out of memory.
         for number, line in enumerate(iter(lambda: file.readline(1 << 16), ""), 1):
             if line.isspace():
@@ -208,9 +212,8 @@ def read_index(path: files.Path, key_type: Callable[[str], Any] = int) -> list[t
                 if entries[-1][1] < 0:
                     raise ValueError
             except ValueError:
-                cause = files.what_it_is(line.encode()) or (
-                    f"expected a key of type {getattr(key_type, '__name__', key_type)}, a tab and an offset, "
-                    f"got {line.strip()[:40]!r}"
-                )
-                raise FormatError(f"{name}, line {number}, is not a RecordIO index: {cause}.") from None
+                raise FormatError(
+                    f"{name}, line {number}, is not a RecordIO index: expected a key of type "
+                    f"{getattr(key_type, '__name__', key_type)}, a tab and an offset, got {line.strip()[:40]!r}."
+                ) from None
     return entries

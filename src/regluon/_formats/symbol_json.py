@@ -14,7 +14,7 @@ from .files import what_it_is
 
 VERSION = 10901
 _UNVERSIONED = 800  # files name their version from 0.9 on
-_DEEPEST = 32  # loops and branches inside each other
+_DEEPEST = 64  # loops and branches inside each other
 Reference = tuple[int, int]  # a node's position, and which of its outputs
 
 

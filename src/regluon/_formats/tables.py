@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import decimal
-import io
 import math
 import os
 import re
@@ -14,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import FormatError, warn
-from .files import Path, reading, what_it_is
+from .files import Path, reading
+from .text import decoding
 
 _BLOCK = 1 << 18  # characters read at a time
 _MOST_HEADINGS = 20
@@ -30,16 +29,11 @@ _PLAINLY = "Save the file with commas between the values, decimal points and no 
 def read(path: Path, width: int, dtype: Any = np.float32) -> np.ndarray:
     """The rows of a file that has `width` numbers on each line. A title or a header is skipped, with a warning."""
     name = os.fsdecode(path)
-    with reading(path) as file:
-        start = file.read(256)
-        file.seek(0)
-        wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        if cause := what_it_is(start) or (b"\0" in start and not wide and "it is not UTF-8 text"):
-            raise FormatError(f"{name} is not a CSV file: {cause}.")
-        table = _Table(name, width, np.dtype(dtype))
-        with io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig", errors="replace") as text:
-            while lines := text.readlines(_BLOCK):
-                table.add(lines)
+    table = _Table(name, width, np.dtype(dtype))
+    # Only a heading can rightly hold other characters than ASCII's, so its encoding does not matter.
+    with reading(path) as file, decoding(file, name, "a CSV file", errors="replace") as text:
+        while lines := text.readlines(_BLOCK):
+            table.add(lines)
     return table.finish()
 
 

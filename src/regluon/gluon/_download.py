@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
 import os
 import re
 import string
 import time
 from collections.abc import Iterator
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from .._core import checks
 from .._core.errors import ArgumentError, FileError, UsageError, warn
-from .._core.version import VERSION
+from .._core.progress import progress
 from .._formats.files import Path, reading, what_it_is, writing
 
 DEFAULT_REPO = "https://apache-mxnet.s3-accelerate.dualstack.amazonaws.com/"
 _SILENCE_SECONDS = 30
 _FIRST_PAUSE_SECONDS = 0.25
+_PASSING = (202, 408, 429)  # statuses that ask for patience
+_CHUNK = 1 << 16
 
 
 class DownloadError(FileError):
@@ -92,7 +93,7 @@ def download(
             break
         except _Failed as failure:
             if not failure.again or attempt + 1 == attempts:
-                raise _gave_up(failure, _split_login(url)[0], target, attempt + 1) from None
+                raise _gave_up(failure, url, target, attempt + 1) from None
         time.sleep(_FIRST_PAUSE_SECONDS * 2 ** min(attempt, 5))
     return target
 
@@ -103,12 +104,12 @@ def _target(url: str, path: Path | None) -> str:
         return given
     name = os.path.basename(url.rpartition("/")[2])
     if name in ("", os.curdir, os.pardir):
-        raise UsageError(f"download: {url} does not end in a file name. Give one with path=.")
+        raise UsageError(f"download: {_without_login(url)} does not end in a file name. Give one with path=.")
     return os.path.join(given, name)
 
 
 def _gave_up(failure: _Failed, url: str, target: str, attempts: int) -> DownloadError:
-    cause = f"Cannot download {url}{f' in {attempts} attempts' if attempts > 1 else ''}: {failure}."
+    cause = _without_login(f"Cannot download {url}{f' in {attempts} attempts' if attempts > 1 else ''}: {failure}.")
     error = failure.kind(f"{cause}\n  Fetch it another way, and save it as {os.path.abspath(target)}")
     error.cause = cause
     return error
@@ -116,8 +117,9 @@ def _gave_up(failure: _Failed, url: str, target: str, attempts: int) -> Download
 
 def _fetch(url: str, target: str, sha1_hash: str | None, verify_ssl: bool) -> None:
     digest, start = hashlib.sha1(usedforsecurity=False), b""
+    is_local = url.lower().startswith("file:")
     with writing(target) as file:
-        for chunk in _chunks(url, os.path.basename(target), verify_ssl):
+        for chunk in _local_chunks(url) if is_local else _chunks(url, os.path.basename(target), verify_ssl):
             start = start or chunk[:256]
             digest.update(chunk)
             file.write(chunk)
@@ -128,49 +130,41 @@ def _fetch(url: str, target: str, sha1_hash: str | None, verify_ssl: bool) -> No
             raise _Failed(cause, kind=ChecksumError)
 
 
-def _split_login(url: str) -> tuple[str, str]:
-    """A URL without its `user:password@`, and that."""
-    login = re.match(r"\w+://([^/?#]*)@", url)
-    return (url.replace(login[1] + "@", "", 1), unquote(login[1])) if login else (url, "")
+def _without_login(text: str) -> str:
+    return re.sub(r"(?<=://)[^/?#\s]*@", "", text)
+
+
+def _local_chunks(url: str) -> Iterator[bytes]:
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(quote(url, string.punctuation)) as file:
+            while chunk := file.read(_CHUNK):
+                yield chunk
+    except OSError as error:
+        raise _Failed(getattr(error, "reason", error), again=False) from None
 
 
 def _chunks(url: str, label: str, verify_ssl: bool) -> Iterator[bytes]:
-    import http.client
-    import ssl
-    import urllib.error
-    import urllib.request
+    import requests
 
-    from tqdm.auto import tqdm  # type: ignore[import-untyped, unused-ignore]
-
-    context = ssl.create_default_context()
-    if not verify_ssl:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    address, login = _split_login(url)
     try:
-        request = urllib.request.Request(
-            quote(address, string.punctuation), headers={"User-Agent": f"regluon/{VERSION}"}
-        )
-        if login:
-            request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(login.encode()).decode())
-        opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=context))
-        with opener.open(request, timeout=_SILENCE_SECONDS) as response:
+        with requests.get(url, stream=True, verify=verify_ssl, timeout=_SILENCE_SECONDS) as response:
+            if (status := response.status_code) != 200:  # other good news, such as 202 or 206, is not the file
+                raise _Failed(f"the server answered {status} {response.reason}", status >= 500 or status in _PASSING)
             length = response.headers.get("Content-Length", "")
-            total, received = int(length) if length.isdigit() else None, 0
-            with tqdm(desc=label, total=total, unit="B", unit_scale=True, unit_divisor=1024) as progress:
-                while chunk := response.read(1 << 16):
-                    received += len(chunk)
-                    progress.update(len(chunk))
+            total = int(length) if length.isdigit() and "Content-Encoding" not in response.headers else None
+            with progress(desc=label, total=total, unit="B", unit_scale=True, unit_divisor=1024) as bar:
+                for chunk in response.iter_content(_CHUNK):
+                    bar.update(len(chunk))
                     yield chunk
-    except urllib.error.HTTPError as error:
-        error.close()
-        passing = error.code >= 500 or error.code in (408, 429)
-        raise _Failed(f"the server answered {error.code} {error.reason}", again=passing) from None
-    except urllib.error.URLError as error:
-        lasting = isinstance(error.reason, (ssl.SSLCertVerificationError, FileNotFoundError, str))
-        raise _Failed(error.reason, again=not lasting) from None
-    except (ValueError, http.client.InvalidURL) as error:
-        raise _Failed(error, again=False) from None
-    except (OSError, http.client.HTTPException) as error:
-        raise _Failed(error) from None
-    if total is not None and received < total:
-        raise _Failed(f"the connection ended after {received} of {total} bytes")
+    except (OSError, ValueError) as error:
+        lasting = isinstance(error, (ValueError, requests.TooManyRedirects, requests.exceptions.SSLError))
+        raise _Failed(_first_cause(error), again=not lasting) from None
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The system's own words, without the layers that requests and urllib3 wrap round them."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return error

@@ -98,9 +98,9 @@ def decodes_in_place() -> bool:
 
 def _decode_any(content: bytes, channels: int, name: str) -> np.ndarray:
     flag = {1: images.GREY, 3: images.COLOR, 4: images.UNCHANGED}[channels]
-    pixels = images.decode(content, flag, name=name, upright=channels < 4)  # unlike imdecode, MXNet's iterators did
+    pixels = images.decode(content, flag, name=name, upright=channels < 4)  # as in MXNet, after a JFIF segment too
     if pixels.dtype != np.uint8:
-        pixels = images.decode(content, name=name)
+        pixels = images.decode(content, name=name, upright=False)
     if channels == 1 or pixels.shape[2] == 4:
         return pixels
     opaque = np.full((*pixels.shape[:2], 4), 255, np.uint8)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +12,8 @@ import numpy as np
 from ... import ndarray
 from ..._core.catalogue import Catalogue, Class
 from ..._core.errors import ArgumentError, FormatError, UsageError, suggestion, warn
-from ..._formats.files import Path
+from ..._formats.files import Path, reading
+from ..._formats.text import decoding
 from ...gluon import _store
 from ...ndarray import NDArray
 from . import _published
@@ -49,23 +51,24 @@ def get_pretrained_file_names(embedding_name: str | None = None) -> Any:
     return names if embedding_name is None else names[embedding_name]
 
 
-def _read_vectors(path: str, delimiter: str = " ", encoding: str = "utf8") -> dict[str, np.ndarray]:
+def _read_vectors(path: str, delimiter: str = " ", encoding: str | None = None) -> dict[str, np.ndarray]:
     """Each line has a token and its numbers. A line with a single number is fastText's heading."""
     vectors: dict[str, np.ndarray] = {}
     width = repeats = 0
-    with open(path, encoding=encoding, newline="\n") as file:
-        try:
-            for number, line in enumerate(file, 1):
-                token, *fields = line.rstrip().split(delimiter)
-                if not line.strip() or (len(fields) == 1 and not width):
-                    continue
-                width = width or len(fields)
+    with reading(path) as file, decoding(file, path, "a file of vectors", newline="\n", encoding=encoding) as lines:
+        for number, line in enumerate(lines, 1):
+            token, *fields = line.rstrip().split(delimiter)
+            if not line.strip() or (len(fields) == 1 and not width):
+                continue
+            width = width or len(fields)
+            try:
                 if len(fields) != width or not fields:
                     raise ValueError(f"line {number} has {len(fields)} numbers, and those before it {width}")
-                repeats += token in vectors
-                vectors.setdefault(token, np.array(fields, np.float32))
-        except ValueError as error:
-            raise _BadVectorsError(f"{path} is not a file of tokens and their vectors: {error}.") from None
+                vector = np.array(fields, np.float32)
+            except ValueError as error:
+                raise _BadVectorsError(f"{path} is not a file of tokens and their vectors: {error}.") from None
+            repeats += token in vectors
+            vectors.setdefault(token, vector)
     if not vectors:
         raise _BadVectorsError(f"{path} holds no vectors. Is {delimiter!r} what separates its numbers?")
     if repeats:
@@ -200,7 +203,8 @@ class CustomEmbedding(_TokenEmbedding):
         path = os.path.expanduser(os.fspath(pretrained_file_path))
         if not os.path.isfile(path):
             raise ArgumentError(f"There is no file {path}.")
-        self._take(_read_vectors(path, elem_delim, encoding), init_unknown_vec, vocabulary)
+        other_encoding = None if codecs.lookup(encoding).name.startswith("utf-8") else encoding
+        self._take(_read_vectors(path, elem_delim, other_encoding), init_unknown_vec, vocabulary)
 
 
 class CompositeEmbedding(_TokenEmbedding):

@@ -62,7 +62,11 @@ if hasattr(os, "register_at_fork"):
 
 
 def _start_method() -> str:
-    return multiprocessing.get_start_method(allow_none=True) or ("fork" if sys.platform == "linux" else "spawn")
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    # Any library's lock makes Python's default look chosen, and from 3.14 on that is not what MXNet's programs expect.
+    if chosen in (None, multiprocessing.get_all_start_methods()[0]):
+        return "fork" if sys.platform == "linux" else "spawn"
+    return chosen
 
 
 class Processes:

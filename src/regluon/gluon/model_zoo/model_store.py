@@ -5,11 +5,10 @@ from __future__ import annotations
 import glob
 import os
 
-from ... import ndarray
-from ..._core.errors import ArgumentError, FileError, suggestion, warn
+from ..._core.errors import ArgumentError, FileError, suggestion
 from ..._formats.files import Path
 from .._download import check_sha1
-from .._store import Published, Source, folder_of, obtain
+from .._store import Published, Source, fetch, folder_of
 
 __all__ = ["get_model_file", "purge"]
 
@@ -62,28 +61,19 @@ def short_hash(name: str) -> str:
 def get_model_file(name: str, root: Path | None = None) -> str:
     """The path of a model's weights in `root`: by default `$MXNET_HOME/models` or `~/.mxnet/models`.
 
-    The published file comes first, then `NAME.params`, then the newest `NAME-*.params`. If there is none, the
-    published file is downloaded.
+    Only a file with the published hash serves. It may also be named `NAME.params` or `NAME-*.params`. If there is
+    none, it is downloaded.
     """
-    folder = folder_of(root, "models")
-    stem = os.path.join(folder, name)
-    if name not in _model_sha1 or not os.path.isfile(f"{stem}-{short_hash(name)}.params"):
-        if os.path.isfile(stem + ".params"):
-            return stem + ".params"
-        if versions := sorted(glob.glob(glob.escape(stem) + "-*.params"), key=os.path.getmtime):
-            if len(versions) > 1:
-                warn(f"There are {len(versions)} files of weights for {name}. Using the newest, {versions[-1]}.")
-            return versions[-1]
-    version, sha1 = f"{name}-{short_hash(name)}", _model_sha1[name]
-    path = os.path.join(folder, version + ".params")
-    if not (os.path.isfile(path) and check_sha1(path, sha1)):
-
-        def verify(found: str) -> None:
-            if not check_sha1(found, sha1):
-                ndarray.load(found)
-
-        source = Source("gluon/models", Published(version + ".zip", None))
-        obtain(folder, Published(version + ".params", sha1), source, verify)
+    folder, version, sha1 = folder_of(root, "models"), f"{name}-{short_hash(name)}", _model_sha1[name]
+    path, stem = os.path.join(folder, version + ".params"), os.path.join(folder, name)
+    candidates = dict.fromkeys([path, stem + ".params", *sorted(glob.glob(glob.escape(stem) + "-*.params"))])
+    reason = ""
+    for found in filter(os.path.isfile, candidates):
+        if check_sha1(found, sha1):
+            return found
+        reason = reason or f"{found} is damaged, or holds other weights. Load your own with load_parameters().\n  "
+    source = Source("gluon/models", Published(version + ".zip", None))
+    fetch(folder, Published(version + ".params", sha1), source, reason)
     return path
 
 

@@ -13,7 +13,8 @@ import numpy as np
 from .... import ndarray
 from ...._core import checks
 from ...._core.errors import ArgumentError, FormatError
-from ...._formats.files import Path, reading, what_it_is
+from ...._formats.files import Path, reading
+from ...._formats.text import decoding
 from ..._store import Published, Source, folder_of, obtain
 from ...data.dataset import _DownloadedDataset
 
@@ -55,18 +56,13 @@ def _read_tokens(path: str) -> tuple[list[str], np.ndarray]:
     """The distinct tokens of a file, and its text as places in that list. Place 0 ends each line that has tokens."""
     places: dict[str, int] = collections.defaultdict(itertools.count(1).__next__)
     text = array.array("i")
-    with reading(path) as file:
-        if cause := what_it_is(file.read(256)):
-            raise FormatError(f"{path} is not a file of tokens: {cause}.")
-        file.seek(0)
-        for number, raw in enumerate(file, 1):
-            try:
-                lines = raw.decode("utf-8-sig" if number == 1 else "utf-8").splitlines()
-            except UnicodeDecodeError:
-                raise FormatError(f"{path}, line {number}: this is not UTF-8 text.") from None
-            for tokens in filter(None, map(str.split, lines)):
+    with reading(path) as file, decoding(file, path, "a file of tokens") as lines:
+        for line in lines:
+            for tokens in filter(None, map(str.split, line.splitlines())):
                 text.extend(map(places.__getitem__, tokens))
                 text.append(0)
+    if not text:
+        raise FormatError(f"{path} is not a file of tokens: it is empty.")
     return [_END_OF_LINE, *places], np.asarray(text)
 
 
