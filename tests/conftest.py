@@ -1,8 +1,15 @@
+import os
+import pathlib
+
 import pytest
 
 import regluon as mx
+from helpers import statistics_as_on_a_gpu
 from regluon._compiler.native import library
 from regluon.ndarray._interceptors import Stage, install
+
+# So that no test, and no process that one starts, can fall through to MXNet's own server.
+os.environ["MXNET_GLUON_REPO"] = (pathlib.Path(__file__).parent / "no-repository").as_uri()
 
 library.wait()  # or which kernels a test runs would depend on when they happen to be ready
 
@@ -27,6 +34,12 @@ def _seeded_with_fresh_names():
 def _without_mixed_precision_afterwards():
     yield
     install(Stage.CONVERSION, None)
+
+
+@pytest.fixture
+def gpu_statistics():
+    with statistics_as_on_a_gpu():
+        yield
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -1,8 +1,13 @@
 """What the tests of hybridized blocks share."""
 
+import contextlib
+from unittest import mock
+
 import numpy as np
 
 import regluon as mx
+from regluon._core import moving
+from regluon._hybrid import forms
 
 
 def sample(*shape, seed=0, dtype="float32"):
@@ -13,6 +18,13 @@ def close(actual, expected, tolerance=1e-5):
     actual, expected = (np.asarray(x) for x in (actual, expected))
     assert actual.shape == expected.shape
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+@contextlib.contextmanager
+def statistics_as_on_a_gpu():
+    """BatchNorm's forward pass moves its statistics."""
+    with mock.patch.object(moving, "waits_for_backward", lambda ctx: False), mock.patch.object(forms, "_known", {}):
+        yield
 
 
 class Lambda(mx.gluon.HybridBlock):

@@ -2,6 +2,7 @@
 
 from . import attribute, autograd, base, context, gluon, initializer, name, ndarray, operator, optimizer, random, symbol
 from ._compat import install_as_mxnet
+from ._compat.variables import obey_variables as _obey_variables
 from ._core.forks import use_one_thread_after_fork as _use_one_thread_after_fork
 from ._core.lazy import lazy_modules as _lazy_modules
 from ._core.version import VERSION as __version__
@@ -30,3 +31,5 @@ __getattr__, __dir__ = _lazy_modules(
     npx="numpy_extension",
     viz="visualization",
 )
+
+_obey_variables()

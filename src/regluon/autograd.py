@@ -57,7 +57,7 @@ class _Modes:
     def __enter__(self) -> None:
         wakes_torch = bool(self._recording) and not torch.is_grad_enabled()
         if self._recording and torch.is_inference_mode_enabled():
-            raise UsageError("Nothing can be recorded under torch.inference_mode(). Use torch.no_grad() instead.")
+            raise _tape.inference_mode_refused()
         self._outer.append((state.recording, state.training, state.paused, wakes_torch))
         if wakes_torch:
             torch.set_grad_enabled(True)

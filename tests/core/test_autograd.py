@@ -195,3 +195,17 @@ def test_gradients_are_right_or_refused_while_torch_s_are_off():
     with torch.inference_mode(), pytest.raises(mx.MXNetError, match="inference_mode"), autograd.record():
         pass
     assert not autograd.is_recording()
+
+
+@pytest.mark.parametrize("hybrid", [False, True])
+def test_no_grad_inside_a_recording_does_not_silence_it(hybrid):
+    x, square = nd.array([1, 2]), mx.gluon.nn.HybridLambda(lambda F, x: x * x)
+    square.hybridize(hybrid)
+    x.attach_grad()
+    for _ in range(3):
+        with autograd.record(), torch.no_grad():
+            y = square(x)[::-1]
+        y.backward()
+        assert x.grad.asnumpy().tolist() == [2, 4]
+    with autograd.record(), torch.inference_mode(), pytest.raises(mx.MXNetError, match="inference_mode"):
+        square(x)

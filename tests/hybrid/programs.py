@@ -42,6 +42,7 @@ from regluon.ndarray._dispatch import proceed
 from regluon.ndarray._interceptors import OpCall, Stage, install
 
 sys.path.append(str(Path(__file__).parents[1]))
+from helpers import statistics_as_on_a_gpu
 from hybrid.program_writer import generate, values_for
 
 TOLERANCE = 1e-4  # of the largest magnitude in an array, or of 1
@@ -229,7 +230,11 @@ def settings_for(seed):
 
 def check(seed, tally=None):
     """The first difference that a program shows, in words; or None."""
-    tally = Counter() if tally is None else tally
+    with statistics_as_on_a_gpu() if seed % 8 < 4 else contextlib.nullcontext():
+        return compare(seed, Counter() if tally is None else tally)
+
+
+def compare(seed, tally):
     source, steps = generate(seed)
     expected, _ = observe(source, steps, hybrid=False)
     for engine, program in (("interpreted", Interpreted), ("optimised", piece.Program)):

@@ -63,7 +63,8 @@ def test_sums_over_a_large_flat_picture_keep_the_tolerance(served, backend):
 
     def body(F, x):
         pooled = F.Pooling(x, global_pool=True, pool_type="avg")
-        return instance(x), group(x), pooled, x.sum(), x.mean(axis=(0, 2, 3)), x.norm(), F.L2Normalization(x)
+        rows = F.LayerNorm(x.flatten(), F.ones(x[0].size), F.ones(x[0].size))
+        return instance(x), group(x), pooled, x.sum(), x.mean(axis=(0, 2, 3)), x.norm(), F.L2Normalization(x), rows
 
     block, x = through(backend, body, instance=instance, group=group), nd.full((1, 4, 512, 512), 0.7)
     x[:, :, :40, :100] = sample(4, 40, 100)

@@ -52,7 +52,8 @@ def train_step(block):
 
 def update_statistics(block):
     with autograd.record():
-        block.norm(sample(2, 3, 4, 4) + 1)
+        y = block.norm(sample(2, 3, 4, 4) + 1)
+    y.backward()
 
 
 def load(block):

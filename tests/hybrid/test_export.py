@@ -1,4 +1,5 @@
 import itertools
+import json
 import random
 import threading
 import time
@@ -35,11 +36,19 @@ def test_a_size_that_the_format_cannot_follow_is_warned_of_and_then_refused(body
     block = hybridized(body)
     block(sample(1, 1, 4, 4))
     block(sample(1, 1, 8, 4))
-    with pytest.warns(HybridizeWarning, match=r"test_export.py:\d+.*right only for"):
+    with pytest.warns(HybridizeWarning, match=r"test_export.py:\d+.*takes only that size"):
         loaded = reimported(block, tmp_path)
     close(loaded(x := sample(3, 2, 8, 5)), body(nd, x))
     with pytest.raises(mx.MXNetError, match=r"\(any, any, 8, any\)"):
         loaded(sample(1, 1, 4, 4))
+    graph = json.loads((tmp_path / "model-symbol.json").read_text())
+    for node in graph["nodes"]:
+        node.get("attrs", {}).pop("__regluon_sizes__", None)  # MXNet does not read it
+    unaware = mx.sym.load_json(json.dumps(graph))
+    close(unaware.eval(data=x)[0], body(nd, x))
+    for rows in (1, 4, 16):
+        with pytest.raises(mx.MXNetError, match="size_check"):
+            unaware.eval(data=sample(1, 1, rows, 4))
 
 
 def test_an_export_after_training_computes_predictions_and_draws_nothing(tmp_path):

@@ -248,7 +248,7 @@ def trained(call, shared, seed):
     return [output, shared[0].running_mean.data().copy()]
 
 
-def test_a_tree_that_trains_twice_in_one_call_while_memory_is_shared_with_numpy():
+def test_a_tree_that_trains_twice_in_one_call_while_memory_is_shared_with_numpy(gpu_statistics):
     nd.ones(2).to_dlpack_for_write()
     (block, shared), (plain, plain_shared) = twice_through_one_tower(), twice_through_one_tower()
     plain.hybridize(False)
@@ -258,7 +258,7 @@ def test_a_tree_that_trains_twice_in_one_call_while_memory_is_shared_with_numpy(
     trained(lambda x: replayed(block, x), shared, 0)
 
 
-def test_a_signal_handler_may_save_a_checkpoint_at_any_moment(tmp_path):
+def test_a_signal_handler_may_save_a_checkpoint_at_any_moment(tmp_path, gpu_statistics):
     (block, shared), (plain, plain_shared) = twice_through_one_tower(), twice_through_one_tower()
     plain.hybridize(False)
 

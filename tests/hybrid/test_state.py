@@ -457,7 +457,7 @@ def test_reading_a_value_only_breaks_the_graph_in_two():
     assert "2 compiled graphs" in block.explain() and "fold" in block.explain()
 
 
-def test_running_statistics_have_moved_when_the_block_looks():
+def test_running_statistics_have_moved_when_the_block_looks(gpu_statistics):
     def run(hybrid):
         norm = nn.BatchNorm(in_channels=2)
         norm.initialize()
@@ -474,7 +474,7 @@ def test_running_statistics_have_moved_when_the_block_looks():
 
 
 @pytest.mark.parametrize("trainer", ["the block", "the thread", "a hybridized call in the thread"])
-def test_running_statistics_keep_their_order_with_a_thread_that_the_block_waits_for(trainer):
+def test_running_statistics_keep_their_order_with_a_thread_that_the_block_waits_for(trainer, gpu_statistics):
     def run(hybrid):
         def train(x):
             with autograd.record():
@@ -497,7 +497,7 @@ def test_running_statistics_keep_their_order_with_a_thread_that_the_block_waits_
     close(run(True), run(False))
 
 
-def test_threads_may_train_one_block_together():
+def test_threads_may_train_one_block_together(gpu_statistics):
     net = nn.HybridSequential()
     net.add(nn.Conv2D(2, 1, in_channels=2), nn.BatchNorm(in_channels=2), nn.BatchNorm(in_channels=2))
     net.initialize()
@@ -517,7 +517,7 @@ def test_threads_may_train_one_block_together():
         sys.setswitchinterval(interval)
 
 
-def test_ctrl_c_at_any_moment_leaves_no_trace():
+def test_ctrl_c_at_any_moment_leaves_no_trace(gpu_statistics):
     def interrupt(frame, event, argument):
         if event == "call" and next(moments) == moment:
             raise KeyboardInterrupt

@@ -181,3 +181,25 @@ def test_a_name_is_never_read_as_python():
     block.register_child(nn.Dense(2, in_units=2), 'the "best"\\net\n')
     block.initialize()
     assert list(to_torch(block).state_dict()) == ["the _best__net_.weight", "the _best__net_.bias"]
+
+
+def test_torch_may_change_a_weight_in_the_middle_of_a_call():
+    def body(F, x):
+        y = dense(x)
+        module.dense.weight.data.mul_(2)
+        return y + dense(x)
+
+    dense = nn.Dense(1, in_units=1, use_bias=False, weight_initializer="ones")
+    (block := Lambda(body, dense=dense)).initialize()
+    block.hybridize()
+    module = to_torch(block)
+    assert [module(torch.ones(1, 1)).item() for _ in range(8)] == [3 * 2**call for call in range(8)]
+
+
+def test_copies_on_other_contexts_follow_an_optimizer():
+    net = nn.Dense(1, in_units=1, weight_initializer="ones")
+    net.initialize(ctx=[mx.cpu(0), mx.cpu(1)])
+    module = to_torch(net)
+    module(torch.ones(1, 1)).sum().backward()
+    torch.optim.SGD(module.parameters(), lr=0.25).step()
+    assert net(mx.nd.ones((1, 1), mx.cpu(1))).asscalar() == 0.5

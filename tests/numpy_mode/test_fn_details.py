@@ -157,3 +157,18 @@ def test_financial_functions_describe_one_loan(when):
     assert np.rate(12, -100, loan, 0, when) == pytest.approx(0.02)
     assert np.ppmt(0.02, np.arange(12) + 1, 12, loan, when=when).sum().item() == pytest.approx(-loan, rel=1e-5)
     assert np.mirr([-100, 0, 121], 0.3, 0.3) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("hermitian", [False, True])
+def test_the_gradient_of_a_pseudo_inverse_that_cuts_a_value_off(hermitian):
+    def total(matrix):
+        return (mx.np.linalg.pinv(matrix, rcond=0.3, hermitian=hermitian) * mx.np.arange(4).reshape(2, 2)).sum()
+
+    matrix = mx.np.array([[4, 1], [1, 1]], dtype="float64")
+    matrix.attach_grad()
+    with mx.autograd.record():
+        result = total(matrix)
+    result.backward()
+    steps = mx.np.eye(4, dtype="float64").reshape(4, 2, 2) * 1e-6
+    slopes = [(total(matrix + step) - total(matrix - step)).item() / 2e-6 for step in steps]
+    assert matrix.grad.asnumpy().ravel() == pytest.approx(slopes, abs=1e-6)

@@ -1,6 +1,7 @@
 """Training programs that any number of workers can share. Run as a script, it forks them, which saves their imports."""
 
 import gc
+import itertools
 import os
 import pickle
 import sys
@@ -252,10 +253,55 @@ def unlike_workers(store):
     }
 
 
+def acting_alone(store):
+    """One worker loads, sets or draws something. Gives each case's weights after every step since."""
+
+    def resume(net, trainer):
+        net.save_parameters(prefix + ".params")
+        trainer.save_states(prefix + ".states")
+        net.initialize(mx.init.One(), force_reinit=True)
+        trainer.set_learning_rate(1)
+        net.load_parameters(prefix + ".params")
+        trainer.load_states(prefix + ".states")
+        trainer.optimizer.momentum = 0.5
+
+    actions = {
+        "resume": resume,
+        "rate": lambda net, trainer: trainer.set_learning_rate(0.001),
+        "weight": lambda net, trainer: net[0].weight.set_data(nd.ones((6, 3))),
+        "frozen weight": lambda net, trainer: net[0].bias.set_data(nd.ones(6)),
+        "multiplier": lambda net, trainer: setattr(net[0].weight, "lr_mult", 0),
+        "sgld": lambda net, trainer: None,
+    }
+    prefix, results = os.path.join(os.environ["RESULTS"], f"alone{store.rank}"), {}
+    for (name, act), actor in itertools.product(actions.items(), (0, 1)):
+        net = network(store)
+        net[0].bias.grad_req = "null"
+        trainer = train(store, net, *(("sgld", {"learning_rate": 1e-4}) if name == "sgld" else ()))
+        if store.rank == actor:
+            act(net, trainer)
+        for step in range(2):
+            backward(net, share(store, step, 3))
+            trainer.step(ROWS)
+            results[name, actor, step] = np.concatenate([x.ravel() for x in weights(net).values()])
+        results[name, actor, "rate"] = trainer.learning_rate
+
+    module = mx.mod.Module(
+        mx.sym.MakeLoss(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1) ** 2), label_names=[]
+    )
+    rates = {"learning_rate": 0.1 + store.rank}
+    module.fit(mx.io.NDArrayIter(share(store, 0, 3)), None, [], kvstore=store, optimizer_params=rates, num_epoch=2)
+    results["module"] = next(iter(module.get_params()[0].values())).asnumpy()
+    store.init("key", pulled := nd.zeros(1))
+    store.set_optimizer(mx.optimizer.SGD(learning_rate=1 + store.rank))
+    store.pushpull("key", nd.ones(1), pulled)
+    return results | {"store": pulled.asscalar() / store.num_workers}
+
+
 def work(folder):
     _buckets.FIRST_BYTES = _buckets.MOST_BYTES = 64  # so that these small networks have several buckets
     results = {}
-    for at, program in enumerate([mistakes, unlike_workers, *ALIKE]):
+    for at, program in enumerate([mistakes, unlike_workers, acting_alone, *ALIKE]):
         store = mx.kv.create(("dist_sync", "dist_device_sync", "horovod")[at % 3])
         results[program.__name__] = program(store)
     (folder / f"{store.rank}.pickle").write_bytes(pickle.dumps(results))

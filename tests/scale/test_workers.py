@@ -80,6 +80,20 @@ def test_buckets_leave_during_the_backward_pass_and_again_only_if_outdated(worke
         assert 0 < results["editing_gradients"]["_again"] <= 4  # one step's, after which they wait for the edit
 
 
+def test_whatever_one_worker_does_alone_all_follow_the_first(workers):
+    first, *others = (results["acting_alone"] for results in workers)
+    assert [key for key in first for other in others if not np.array_equal(first[key], other[key])] == []
+    assert (first["rate", 0, "rate"], first["rate", 1, "rate"], first["store"]) == (0.001, 0.1, -1)
+
+
+@pytest.mark.parametrize(("setting", "expected"), [("0", False), ("1", True)])
+def test_the_meeting_point_obeys_use_libuv(monkeypatch, setting, expected):
+    monkeypatch.setenv("USE_LIBUV", setting)
+    for name, value in {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}.items():
+        monkeypatch.setenv(name, value)
+    assert launch._store(launch.from_environment(), listen=True).underlying_store.libuvBackend == expected
+
+
 def test_unlike_workers_keep_the_same_weights(workers):
     first = workers[0]["unlike_workers"]
     assert not np.allclose(first["plain"], first["compressed"])

@@ -9,6 +9,7 @@ import regluon as mx
 from helpers import close, sample
 from ops import table
 from regluon import nd, sym
+from regluon.symbol import _dtypes, _infer
 
 a, b = sym.var("a"), sym.var("b")
 f16, f32, f64, i32 = np.float16, np.float32, np.float64, np.int32
@@ -113,3 +114,25 @@ def test_inferred_dtypes_of_operators_outside_the_table(call):
     result = call(nd, nd.ones(2, dtype=f64) / 2)
     symbol = sym.Group([call(sym, a), a])
     assert symbol.infer_type(a=f64)[1][:-1] == [x.dtype for x in (result if isinstance(result, list) else [result])]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (0, 1), None])
+def test_each_level_of_nested_loops_is_inferred_once(monkeypatch, shape):
+    def nest(depth, x):
+        def body(row, states):
+            return nest(depth - 1, row.reshape((1, 1))).reshape((1,)), states
+
+        return mx.sym.contrib.foreach(body, x, [])[0] if depth else x + 1
+
+    visits = []
+    for module in (_infer, _dtypes):
+
+        def visit(self, *arguments, original=module._Inference._visit):
+            visits.append(None)
+            assert len(visits) < 3000
+            return original(self, *arguments)
+
+        monkeypatch.setattr(module._Inference, "_visit", visit)
+    graph = nest(30, mx.sym.var("data"))
+    assert graph.infer_shape_partial(data=shape)[1] == [shape or ()]
+    assert graph.infer_type_partial(data=shape and "float16")[1] == [shape and np.float16]

@@ -10,8 +10,13 @@ def written_by(node: Node) -> list[Value]:
     if op.opaque:
         return [node.inputs[position] for position in op.aux_positions(node.attrs)]
     names = op.writes if node.attrs.get("in_place", True) else ()
-    names += op.aux if node.training and node.recording else ()
+    names += op.aux if node.training and node.recording and not op.moves_later(node.ctx) else ()
     return [value for position, value in enumerate(node.inputs) if value and op.input_name(position) in names]
+
+
+def leaves_moves(node: Node) -> bool:
+    """Whether it leaves changes to its statistics for the backward pass."""
+    return node.training and node.recording and OPERATORS[node.op].moves_later(node.ctx)
 
 
 def draws(node: Node) -> bool:
@@ -22,7 +27,9 @@ def draws(node: Node) -> bool:
 
 
 def has_effect(node: Node) -> bool:
-    return node.op in ("guard", "own") or OPERATORS[node.op].opaque or draws(node) or bool(written_by(node))
+    if node.op in ("guard", "own") or OPERATORS[node.op].opaque:
+        return True
+    return draws(node) or leaves_moves(node) or bool(written_by(node))
 
 
 def memory_root(value: Value) -> Value:

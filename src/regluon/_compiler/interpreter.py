@@ -11,7 +11,7 @@ from .._ops.registry import OPERATORS, Env, as_output
 
 
 def env_of(node: Node) -> Env:
-    return Env(node.training, node.recording, device_of(node.ctx))
+    return Env(node.training, node.recording, device_of(node.ctx), node.serial)
 
 
 def interpret(graph: Graph, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any]:

@@ -18,6 +18,8 @@ class _State(threading.local):
     outer_contexts: tuple[Any, ...] = ()
     in_block: bool = False  # inside a HybridBlock, a deferred parameter may wait for its first operator
     in_graph: bool = False  # deferred operators are being computed, under a lock
+    moves: list[Any] | None = None  # while a kernel runs, takes the changes to statistics that must wait
+    torchs_moves: list[Any] | None = None  # takes them from there when a torch module calls a block
     inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
     np_shape: bool = False
     np_array: bool = False  # parameters, data sets and images are mx.np arrays

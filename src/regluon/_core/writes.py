@@ -19,7 +19,7 @@ from .modes import state
 _watches: dict[int, set[weakref.ref[Watch]]] = {}  # by storage address, so views are covered
 # These are set on a storage's Python object, which torch keeps as long as the storage.
 _LENT, _EXPOSED = "_regluon_lent", "_regluon_exposed"
-anything_exposed = False  # spares most programs the look at each storage
+anything_lent = anything_exposed = False  # spare most programs the look at each storage
 
 
 class Reader(Protocol):
@@ -83,6 +83,8 @@ def written(*tensors: Tensor) -> None:
 
 def lent(tensor: Tensor) -> Tensor:
     """Report that a weight is now also a torch module's, whose optimizer changes it unseen between calls."""
+    global anything_lent
+    anything_lent = True
     will_write(tensor)
     setattr(tensor.untyped_storage(), _LENT, True)
     return tensor
@@ -94,6 +96,10 @@ def exposed(tensor: Tensor) -> Tensor:
     anything_exposed = True
     setattr(lent(tensor).untyped_storage(), _EXPOSED, True)
     return tensor
+
+
+def is_lent(tensor: Tensor) -> bool:
+    return hasattr(tensor.untyped_storage(), _LENT)
 
 
 def is_exposed(tensor: Tensor) -> bool:

@@ -20,6 +20,7 @@ from .._core.writes import overwrite
 from . import launch
 from .launch import PeerError
 
+_WORDS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 joined: Workers | None = None  # set once this process has met others
 
 
@@ -30,6 +31,13 @@ def wire(device: torch.device) -> torch.device:
 
 def _fingerprint(description: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(description).encode(), digest_size=7).digest())
+
+
+def checksums(tensors: Sequence[Tensor]) -> list[int]:
+    """The sum of each tensor's bits. It costs one read, and a change in one last digit shows."""
+    words = [x.detach().view(_WORDS[x.itemsize]) for x in tensors]
+    sums = [x.sum(dtype=torch.int64 if x.itemsize == 8 else torch.int32) for x in words]
+    return torch.stack([total.to(sums[0].device) for total in sums]).tolist() if sums else []
 
 
 def _bytes_of(tensor: Tensor, device: torch.device) -> Tensor:
@@ -78,14 +86,23 @@ class Channel:
     def barrier(self) -> None:
         self.sum(torch.zeros(1))
 
-    def agree(self, description: object, complaint: str) -> None:
-        """Raise on every worker unless all give the same description. Unlike tensors would be mixed up, or crash."""
+    def dissenters(self, description: object) -> list[int]:
+        """The workers whose description is not the first one's."""
         prints = torch.zeros(self.size, dtype=torch.int64)
         prints[self.rank] = _fingerprint(description)
         first, *others = self.sum(prints).tolist()
-        for rank, other in enumerate(others, 1):
-            if other != first:
-                raise UsageError(f"Workers 0 and {rank} {complaint}")
+        return [rank for rank, other in enumerate(others, 1) if other != first]
+
+    def agree(self, description: object, complaint: str) -> None:
+        """Raise on every worker unless all give the same description. Unlike tensors would be mixed up, or crash."""
+        if ranks := self.dissenters(description):
+            raise UsageError(f"Workers 0 and {ranks[0]} {complaint}")
+
+    def first_bytes(self, content: bytes) -> bytes:
+        """The first worker's."""
+        length = int(self.first(torch.tensor([len(content)])))
+        buffer = bytearray(length + 1) if self.rank else bytearray(content + b"\0")  # torch takes no empty buffer
+        return self.first(torch.frombuffer(buffer, dtype=torch.uint8)).numpy()[:length].tobytes()
 
     def first(self, tensor: Tensor) -> Tensor:
         """A new tensor with the first worker's values."""

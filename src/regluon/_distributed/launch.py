@@ -85,6 +85,7 @@ def _is_loopback(address: str) -> bool:
 
 def _store(launch: Launch, listen: bool) -> Any:
     options: dict[str, Any] = {"timeout": timedelta(seconds=timeout()), "wait_for_workers": False}
+    options["use_libuv"] = os.environ.get("USE_LIBUV", "0" if sys.platform == "win32" else "1") == "1"
     if listen and _is_loopback(launch.address):  # left to itself, torch listens on every interface
         family = socket.AF_INET6 if ":" in launch.address else socket.AF_INET
         options["master_listen_fd"] = socket.create_server((launch.address, launch.port), family=family).detach()

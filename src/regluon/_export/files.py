@@ -79,8 +79,8 @@ def _write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[s
     arrays = {f"{kinds[name]}:{name}": array for name, array in lowering.arrays.items() if name in kinds}
     for location, what in lowering.frozen.items():
         warn(
-            f"MXNet's format cannot say how {what} ({location}), so the export is right only for that size as it was "
-            "in the block's latest call. regluon will refuse another; MXNet will not notice.",
+            f"MXNet's format cannot say how {what} ({location}), so the export takes only that size as it was "
+            "in the block's latest call, and refuses another.",
             HybridizeWarning,
             location,
         )

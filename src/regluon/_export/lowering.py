@@ -16,6 +16,7 @@ from .._compiler.passes.cleanup import drop_dead_nodes
 from .._core.errors import HybridizeError, Location, user_location
 from .._core.naming import NameManager, Prefix
 from .._graph import VARIABLE, Node, Value, substituted, upstream, values_in
+from .._graph.graph import redirect
 from .._ops.arithmetic import SCALAR_FORMS
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray
@@ -164,19 +165,36 @@ class Lowering:
             )
 
     def _finish(self) -> None:
+        self._enforce_fixed_sizes()
         nodes = upstream(self.symbol._values)
         counts: Counter[str | None] = Counter(node.name for node in nodes if node.op == VARIABLE)
         for node in nodes:
             if node.op != VARIABLE:  # a block that is called twice names its nodes twice
                 counts[node.name] += 1
                 node.name = node.name if counts[node.name] == 1 else f"{node.name}_{counts[node.name]}"
+
+    def _enforce_fixed_sizes(self) -> None:
+        """regluon reads a note, and explains itself. MXNet gets two operators that fail on other sizes."""
+        nodes = upstream(self.symbol._values)
         present = set(nodes)
+        checked: dict[Value, Value] = {}
         if any(self._symbols[array]._values[0].node not in present for array in self._fixed):
             self._fixed.update((array, set(range(len(array.shape)))) for array in self._graph.inputs if array.shape)
         for array, axes in self._fixed.items():
             (value,) = self._symbols[array]._values
             sizes = tuple(size if axis in axes else None for axis, size in enumerate(array.shape or ()))
             value.node.notes = value.node.notes | {sizes_note(value): str(sizes)}
+            if axes and value.node.name not in self.arrays:
+                checked[value] = _only_with_sizes(Symbol([value]), sizes, f"size_check{len(checked)}")._values[0]
+        for node in nodes:
+            redirect(node, checked)
+        self.symbol = Symbol([checked.get(value, value) for value in self.symbol._values]) if checked else self.symbol
+
+
+def _only_with_sizes(array: Symbol, sizes: tuple[int | None, ...], name: str) -> Symbol:
+    """Broadcasting refuses every other size but 1, and after that the result is too large to be reshaped."""
+    shape = tuple(size or 0 for size in sizes)
+    return emit("reshape_like", [emit("broadcast_to", [array], {"shape": shape}, f"{name}_spread"), array], {}, name)
 
 
 def cannot_export(node: Node, does: str) -> HybridizeError:

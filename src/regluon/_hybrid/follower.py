@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from .._core import writes
 from .._core.errors import user_location
 from .._core.modes import state
 from .._graph import Origin
@@ -41,6 +42,7 @@ class Follower(Tracer):
         self.values_matter = False  # whether the call could have gone another way on other values
         self.remarks: list[Remark] = []
         self._on_break = on_break
+        self._in_own_code = False  # in a tree of built-in layers; kept only once weights have been lent
         self._shortcuts = Shortcuts(self.stream)
         if verbatim:
             self._habits = SymbolHabits(self.remarks)
@@ -63,6 +65,8 @@ class Follower(Tracer):
             outputs = self._at_once(call, rest)
         elif stream.count > _LONGEST_STREAM:
             self.suspend()
+        elif writes.anything_lent and not self._in_own_code:
+            self._use_lent_weights()
         if self.verbatim:
             self._habits.look(call, outputs)
         return outputs
@@ -118,6 +122,21 @@ class Follower(Tracer):
         self._blocks.pop()
 
     def forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not writes.anything_lent or self._in_own_code or block._shortcuts() is None:
+            return self._forward(block, args, kwargs)
+        self._in_own_code = True
+        try:
+            return self._forward(block, args, kwargs)
+        finally:
+            self._in_own_code = False
+            self._use_lent_weights()
+
+    def _use_lent_weights(self) -> None:
+        """Torch changes them unannounced, so they must be read before any of the user's Python runs."""
+        if self.stream.reads_lent_weights():
+            self.suspend()
+
+    def _forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         may_skip = self.defers and not (self.verbatim or kwargs or self.stream.is_mid_step())
         if may_skip and (notes := block._shortcuts()) is not None:
             return self._shortcuts.forward(block, notes, args)

@@ -44,7 +44,9 @@ class Form:
         self.op, self.attrs, self.ctx = call.op, call.attrs, call.ctx
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         self.recording, self.training = state.recording, state.training
-        self.updates_states = bool(call.op.aux) and self.recording and self.training
+        self.updates_states = (
+            bool(call.op.aux) and self.recording and self.training and not call.op.moves_later(call.ctx)
+        )
 
     @functools.cached_property
     def numbers(self) -> dict[str, str]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor
 
 from .._compiler import Program
 from .._compiler.effects import written_by
 from .._core.errors import MXNetError
+from .._core.modes import state, using
+from .._core.moving import Move
 from .._core.writes import addresses_of
 from .._graph import VARIABLE, Graph, Node, Origin, Value
 from .._ops.failures import explained
@@ -19,6 +21,7 @@ from ..ndarray._pending import Spec, Weight
 from ..ndarray._tape import Step, live_step
 from .forms import Form, numbers_in
 from .stream import Batch, Entry, Operand
+from .tape_plan import TapePlan
 
 Place = tuple[int, str]  # an entry's position, and the name of one of its attributes
 
@@ -49,14 +52,6 @@ def _is_a_setting(form: Form, name: str) -> bool:
     return name in _AXES or op.name in _LAYERS
 
 
-class _Part(NamedTuple):
-    """The nodes through which just the same outputs' gradients pass. To the tape they are one Step."""
-
-    reaches: int
-    sources: list[int]  # positions among the input arrays followed by the weights
-    parts: list[int]  # the `reaches` of the parts that feed it
-
-
 class Piece:
     def __init__(self, batch: Batch, varying: set[Place], origins: dict[int, Origin], backend: str | None) -> None:
         """The numbers in the `varying` attributes are inputs of the program, and the others are constants."""
@@ -64,7 +59,7 @@ class Piece:
         self._forms = [entry[0] for entry in batch.entries]
         self.graph, self._inputs, self.weights = _graph_of(batch, varying, origins)
         arrays = self.graph.inputs[: len(self._inputs)] + self.graph.captured
-        self._parts = _plan_tape(self.graph, arrays) if self.graph.taped else []
+        self._tape = TapePlan(self.graph, arrays) if self.graph.taped else None
         changed = {value for node in self.graph.nodes for value in written_by(node)}
         self._states = [at for at, value in enumerate(arrays) if value in changed]
         self.program = Program(self.graph, self.weights)
@@ -96,23 +91,30 @@ class Piece:
         arrays: list[Any] = [given[at] for at in self._inputs] + [weight.array() for weight in self.weights]
         if self._states and _shares_states(arrays, count, self._states):
             return None
-        made: dict[int, Step] = {}
-        if self.graph.taped:
-            steps = list(map(live_step, arrays))
-            tensors = [x._data if step is None else x._tracked for x, step in zip(arrays, steps, strict=True)]
-            for part in self._parts:
-                parents = [step for source in part.sources if (step := steps[source])]
-                parents += [made[reaches] for reaches in part.parts if reaches in made]
-                if parents:
-                    made[part.reaches] = Step(parents)
+        if self._tape is None:
+            outputs = self._call([x._data for x in arrays], numbers)
+            return [NDArray(x, v.ctx) for x, v in zip(outputs, self.graph.outputs, strict=True)]
+        steps = list(map(live_step, arrays))
+        tensors = [x._data if step is None else x._tracked for x, step in zip(arrays, steps, strict=True)]
+        moves: list[Move] = []
+        if self._tape.norms:
+            with using(moves=moves):
+                outputs = self._call(tensors, numbers)
+            if state.torchs_moves is not None:
+                state.torchs_moves += moves
         else:
-            tensors = [x._data for x in arrays]
+            outputs = self._call(tensors, numbers)
+        made = self._tape.steps(steps, moves)
+        return [_wrapped(x, v, made.get(v.node.reaches)) for x, v in zip(outputs, self.graph.outputs, strict=True)]
+
+    def _call(self, tensors: list[Any], numbers: list[int | float]) -> list[Tensor]:
+        count = len(self._inputs)
         try:
             outputs = self.program(tensors[:count] + numbers, tensors[count:])
         except Exception as error:
             raise self._as_imperative(error) from None
         self.runs += 1
-        return [_wrapped(x, v, made.get(v.node.reaches)) for x, v in zip(outputs, self.graph.outputs, strict=True)]
+        return outputs
 
     def _as_imperative(self, error: Exception) -> Exception:
         """With its operator, block and line. The shapes are known to be right, so little but memory can be lacking."""
@@ -178,28 +180,3 @@ def _graph_of(batch: Batch, varying: set[Place], origins: dict[int, Origin]) -> 
 
 def _output(node: Node, spec: Spec) -> Any:
     return node.add_output(shape=spec.shape, dtype=spec.dtype, ctx=spec.ctx)
-
-
-def _plan_tape(graph: Graph, arrays: list[Value]) -> list[_Part]:
-    """Makes the tape know as much as it does imperatively: which outputs reach which arrays."""
-    externals = {value: position for position, value in enumerate(arrays)}
-    for bit, value in enumerate(graph.outputs):
-        value.node.reaches |= 1 << bit
-    parts: dict[int, _Part] = {}
-    for node in reversed(graph.nodes):
-        if not node.recording or node.op == "detach":
-            node.reaches = 0
-        if not node.reaches:
-            continue
-        part = parts.setdefault(node.reaches, _Part(node.reaches, [], []))
-        for value in filter(None, node.inputs):
-            if value in externals:
-                part.sources.append(externals[value])
-            else:
-                value.node.reaches |= node.reaches
-    for node in graph.nodes:
-        for value in filter(None, node.inputs):
-            if node.reaches and value.node.reaches not in (0, node.reaches):
-                parts[node.reaches].parts.append(value.node.reaches)
-    ordered = sorted(parts.values(), key=lambda part: -part.reaches.bit_count())
-    return [_Part(part.reaches, sorted(set(part.sources)), sorted(set(part.parts))) for part in ordered]

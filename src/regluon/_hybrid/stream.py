@@ -87,6 +87,7 @@ class Stream:
         self.count = 0  # of the entries' results
         self.inputs: list[NDArray] = []
         self.weights: list[NDArray] = []
+        self._weights_asked = 0
         self.origins: dict[int, Origin] = {}
         self.updates_states = False  # such as BatchNorm's statistics
         self._states: list[tuple[NDArray, Tensor]] = []  # pending until then, with their memory
@@ -190,6 +191,11 @@ class Stream:
             if end <= position:
                 break
         return True
+
+    def reads_lent_weights(self) -> bool:
+        """Whether one of the weights that it has taken since it was last asked is also a torch module's."""
+        fresh, self._weights_asked = self.weights[self._weights_asked :], len(self.weights)
+        return any(writes.is_lent(data) for array in fresh if (data := vars(array).get("_data")) is not None)
 
     # Computing it.
 

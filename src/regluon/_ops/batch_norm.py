@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError
-from .._core.writes import unseen, will_write, written
+from .._core.moving import Move, offer
 from .._distributed import group, statistics
 from .registry import OPERATORS, AnyTensor, Attrs, Env, Operator, operator
 from .support import axis_of, expect_float, scalar_like
@@ -26,6 +26,7 @@ _TRAITS: dict[str, Any] = {
     "outputs": lambda attrs: 3 if attrs.output_mean_var else 1,
     "output_names": ("output", "mean", "var"),
     "aux": ("moving_mean", "moving_var"),
+    "offers_moves": True,
     "shapes": _shapes,
     "fixed": ("output_mean_var",),
 }
@@ -56,16 +57,6 @@ def _variance(scale: Tensor, eps: float) -> Tensor:
     """Undo scale = 1 / sqrt(variance + eps), which saves a pass over the data. Torch takes 1 / 0 as 0 there."""
     variance = scale.pow(-2)
     return variance.sub_(scalar_like(eps, scale)).relu_() if eps else variance.masked_fill_(scale == 0, 0.0)
-
-
-def update_statistics(moving_mean: Tensor, moving_var: Tensor, mean: Tensor, variance: Tensor, momentum: float) -> None:
-    """Torch's own update would use the unbiased variance."""
-    if moving_mean.dtype is not mean.dtype or moving_var.dtype is not mean.dtype:
-        mean, variance = mean.to(moving_mean.dtype), variance.to(moving_var.dtype)
-    will_write(moving_mean, moving_var)
-    unseen(moving_mean).lerp_(mean, 1 - momentum)
-    unseen(moving_var).lerp_(variance, 1 - momentum)
-    written(moving_mean, moving_var)
 
 
 @operator("BatchNorm", "CuDNNBatchNorm", **_TRAITS)
@@ -102,7 +93,7 @@ def batch_norm(
     if env.training and not use_global_stats and data.numel():
         output, mean, scale = torch.native_batch_norm(data, weight, beta, None, None, True, 0.0, eps)
         if env.recording:
-            update_statistics(moving_mean, moving_var, mean, _variance(scale, eps), momentum)
+            offer(Move((moving_mean, moving_var), (mean, _variance(scale, eps)), momentum, env.node))
     else:
         if mean.requires_grad or variance.requires_grad:
             mean, variance = mean.detach(), variance.detach()
@@ -174,8 +165,8 @@ def sync_batch_norm(
     output = torch.addcmul(beta.view(per_channel), precise - mean.view(per_channel), scale.view(per_channel))
     mean, variance = mean.detach(), variance.detach()
     if env.recording:
-        update_statistics(moving_mean, moving_var, mean, variance, momentum)
-    return (output.to(data.dtype), mean, variance) if output_mean_var else output.to(data.dtype)
+        offer(Move((moving_mean, moving_var), (mean, variance), momentum, env.node))
+    return (output.to(data.dtype), mean.clone(), variance.clone()) if output_mean_var else output.to(data.dtype)
 
 
 def _shares(ndev: int, training: bool, use_global_stats: bool) -> bool:

@@ -20,6 +20,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from .._core import moving
+from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError, suggestion
 from .._core.writes import own_copy, shares_memory
 from .attributes import allows_none, is_real, parser_for
@@ -36,6 +38,7 @@ class Env(NamedTuple):
     training: bool
     recording: bool
     device: torch.device
+    node: int = 0  # in a graph, the node's serial number
 
 
 @dataclass(eq=False, repr=False)
@@ -63,6 +66,7 @@ class Operator:
     view: bool = False  # may return its first input's memory, and the user sees that
     random: bool | Callable[[Attrs, bool], bool] = False  # draws numbers; a rule is given the training flag
     aux: tuple[str, ...] = ()  # auxiliary states, which it may update when training and recording
+    offers_moves: bool = False  # it does so through `_core.moving`, so the update may wait for the backward pass
     writes: tuple[str, ...] = ()  # inputs that it changes, with _core.writes.overwrite
     in_place: str | None = None  # the operator that does the same faster when `out` is the first input
     opaque: bool = False  # runs the user's Python, with unknown effects
@@ -147,6 +151,10 @@ class Operator:
 
     def draws(self, attrs: Mapping[str, Any], training: bool) -> bool:
         return self.random if isinstance(self.random, bool) else self.random(self.complete(attrs), training)
+
+    def moves_later(self, ctx: Context) -> bool:
+        """Whether, when training and recording, it leaves its auxiliary states for the backward pass to update."""
+        return self.offers_moves and moving.waits_for_backward(ctx)
 
     def may_refuse(self, attrs: Mapping[str, Any]) -> bool:
         return self.checks_values if isinstance(self.checks_values, bool) else self.checks_values(self.complete(attrs))

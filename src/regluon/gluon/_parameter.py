@@ -83,6 +83,7 @@ class Parameter:
         self._deferred_init: tuple[Any, ...] = ()  # (init, contexts, default_init) while the shape is unknown
         self._var: symbol.Symbol | None = None
         self._grad_req = "null"
+        self._is_frozen = False  # it has stopped learning, unlike state, which never did
         self.grad_req = grad_req
 
     def __repr__(self) -> str:
@@ -92,7 +93,7 @@ class Parameter:
         return {**vars(self), "_var": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
+        vars(self).update({"_is_frozen": False, **saved})
         for data in self._arrays.values():
             mark_as_weight(data)
         self._attach_grads()
@@ -142,7 +143,7 @@ class Parameter:
         if req != self._grad_req:
             if self._arrays:
                 not_compilable("it changes a parameter's grad_req")
-            self._grad_req = req
+            self._grad_req, self._is_frozen = req, req == "null"
             self._attach_grads()
 
     @property

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from .._core.errors import FormatError
-from .._formats import files
 from ..ndarray import NDArray
 from ..optimizer import Updater, _states_file
 from ..optimizer._updater import parse
@@ -14,22 +13,17 @@ from .parameter import Parameter
 Residuals = dict[Any, NDArray]  # what gradient compression has yet to send
 
 
-def save(
-    path: files.Path, updater: Updater, params: list[Parameter], as_given: list[Parameter], residuals: Residuals
-) -> None:
+def dumps(updater: Updater, params: list[Parameter], as_given: list[Parameter], residuals: Residuals) -> bytes:
     places = {param: place for place, param in enumerate(as_given)}
     listing = [(param.name, places[param], param.shape) for param in params]
-    data = _states_file.dumps(updater._contents(True) | {"parameters": listing, "residuals": residuals})
-    with files.writing(path) as file:
-        file.write(data)
+    return _states_file.dumps(updater._contents(True) | {"parameters": listing, "residuals": residuals})
 
 
-def load(
-    path: files.Path, updater: Updater, params: list[Parameter], as_given: list[Parameter]
+def loads(
+    content: bytes, name: str, updater: Updater, params: list[Parameter], as_given: list[Parameter]
 ) -> tuple[list[Parameter], Residuals]:
     """Restore the updater. Returns the parameters in the order that the file numbers them, and the residuals."""
-    with files.reading(path) as file:
-        name, contents = str(path), parse(file.read(), str(path))
+    contents = parse(content, name)
     with _states_file.parsing(name):
         if "parameters" in contents:
             params = _in_saved_order(contents["parameters"], params, as_given, name)

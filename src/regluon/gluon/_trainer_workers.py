@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from .._core.modes import using
-from ..kvstore._distributed import Team, assign
+from ..kvstore._distributed import Copies, Team, assign, follow_first
 from ._parameter import WHEN_PLACED, Parameter
 
 
@@ -15,6 +16,7 @@ class Workers:
         self.team = team
         self._params = params  # in an order of its own, since loading states may renumber the Trainer's
         self._unshared = list(params)
+        self._has_summed = False  # since the last update
         # The first worker alone may have loaded or run the network, and so know shapes that the others still wait for.
         firsts, everyones = team.who_has([bool(param._arrays) for param in params])
         for number, param in enumerate(params):
@@ -50,4 +52,15 @@ class Workers:
             if ready := [param.list_data() for param in self._unshared if param._arrays]:
                 self.team.share(ready)
                 self._unshared = [param for param in self._unshared if not param._arrays]
+        self._has_summed = True
         return scale
+
+    def after_update(self, dump_states: Callable[[], bytes], load_states: Callable[[bytes], None]) -> None:
+        """An update without a sum is a worker's own business. So is state, such as BatchNorm's statistics."""
+        if self._has_summed:
+            self._has_summed = False
+            weights = [p.list_data() for p in self._params if p._arrays and (p._learns or p._is_frozen)]
+            follow_first(self.team.channel, weights, self._arrays, dump_states, load_states)
+
+    def _arrays(self) -> Copies:
+        return [param.list_data() for param in self._params if param._arrays]

@@ -141,6 +141,8 @@ class Trainer:
             else:
                 self._leave_updates_to_copies("update")
             self._update(ignore_stale_grad)
+            if self._workers is not None:
+                self._workers.after_update(self._dump_states, self._load_states)
         finally:
             state.recording, self._checked = recording, None
 
@@ -248,9 +250,14 @@ class Trainer:
         """Write the optimizer's states, options, step counts and schedule. Save the parameters separately."""
         if self._store_keeps_states():
             self._kvstore.save_optimizer_states(fname, dump_optimizer=True)
-        else:
-            residuals = self._store._residuals if self._store_is_local() else {}
-            _trainer_states.save(fname, self._updaters[0], self._params, self._as_given, residuals)
+            return
+        content = self._dump_states()
+        with files.writing(fname) as file:
+            file.write(content)
+
+    def _dump_states(self) -> bytes:
+        residuals = self._store._residuals if self._store_is_local() else {}
+        return _trainer_states.dumps(self._updaters[0], self._params, self._as_given, residuals)
 
     def load_states(self, fname: files.Path) -> None:
         """Continue from what `save_states` wrote, here or in MXNet. A failure changes nothing."""
@@ -259,7 +266,11 @@ class Trainer:
             self._optimizer = getattr(getattr(self._kvstore, "_updater", None), "optimizer", self._optimizer)
             self._number(self._params)
             return
-        params, residuals = _trainer_states.load(fname, self._updaters[0], self._params, self._as_given)
+        with files.reading(fname) as file:
+            self._load_states(file.read(), str(fname))
+
+    def _load_states(self, content: bytes, name: str = "Worker 0's optimizer") -> None:
+        params, residuals = _trainer_states.loads(content, name, self._updaters[0], self._params, self._as_given)
         self._optimizer = self._updaters[0].optimizer
         self._number(params)
         del self._updaters[1:]  # they are made again from the first

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from .._core import moving
 from .._core.dtypes import NUMPY_TYPE
 from .._core.errors import ArgumentTypeError, UnsupportedError
 from .._core.modes import using
-from .._core.writes import lent
+from .._core.writes import lent, overwrite
 from ..gluon import Block, Parameter, rnn
 from ..ndarray import NDArray, _structure
 from ..ndarray._interceptors import traced_by
@@ -78,6 +82,7 @@ class GluonModule(nn.Module):
         self._links += links.values()
         self.register_load_state_dict_post_hook(_after_loading)
         self.eval()
+        _watch_optimizers(self)
 
     def _register(self, path: str, tensor: Tensor) -> tuple[nn.Module, str]:
         """A name that a torch module already has, such as "train", gets an underscore.
@@ -120,9 +125,17 @@ class GluonModule(nn.Module):
             if fits_an_array(link.tensor) and not link.shares(link.tensor):
                 link.array = lend(link.tensor, link.parameter)
             lent(link.array._data)
+        self._spread(self._links)
         for member in self.block._tree():
             if isinstance(member, (rnn.RNN, rnn.LSTM, rnn.GRU)):  # they make their first states in this type
                 member._dtype = next(iter(member._reg_params.values())).dtype
+
+    @staticmethod
+    def _spread(links: Iterable[_Link]) -> None:
+        """The module shares a parameter's first copy. Those on other contexts follow it."""
+        for link in links:
+            for other in list(link.parameter._arrays.values())[1:]:
+                overwrite(other._data, link.array._data)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Behind `to`, `cuda`, `double` and the like."""
@@ -147,6 +160,7 @@ class GluonModule(nn.Module):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         super().__setstate__(saved)
         self._lead_block()
+        _watch_optimizers(self)
 
     # Running it.
 
@@ -165,15 +179,20 @@ class GluonModule(nn.Module):
         wants_gradients = torch.is_grad_enabled()
         # Operators keep small tensors between calls, which must be fit for a later backward pass.
         with torch.inference_mode(False), torch.set_grad_enabled(wants_gradients), _without_autocast(leaves):
-            arrays = {id(leaf): in_mode(_as_array(leaf)) for leaf in leaves if isinstance(leaf, Tensor)}
+            arrays = {
+                id(leaf): in_mode(_as_array(leaf, wants_gradients)) for leaf in leaves if isinstance(leaf, Tensor)
+            }
             args, kwargs = _structure.rebuild(layout, [arrays.get(id(leaf), leaf) for leaf in leaves])
             recording = self.training or wants_gradients  # BatchNorm keeps its statistics only while recording
-            with traced_by(None), self._borrowed(recording), using(recording=recording, training=self.training):
+            moves: list[moving.Move] = []
+            modes = using(recording=recording, training=self.training, torchs_moves=moves)
+            with traced_by(None), self._borrowed(recording, wants_gradients), modes:
                 result = self.block(*args, **kwargs)
+                moving.make(moves)  # torch's modules do not wait for a backward pass
                 return _structure.map_arrays(for_recording if wants_gradients else lambda x: x._data, result)
 
     @contextlib.contextmanager
-    def _borrowed(self, recording: bool) -> Iterator[None]:
+    def _borrowed(self, recording: bool, wants_gradients: bool) -> Iterator[None]:
         """Let the block compute with the module's tensors, which `torch.func.functional_call` may have replaced."""
         with contextlib.ExitStack() as undo:
             with _borrowing:
@@ -186,11 +205,25 @@ class GluonModule(nn.Module):
                 parameter, array = link.parameter, link.array
                 if id(link) in foreign:
                     undo.callback(_hold, parameter, list(parameter._arrays.values()))
-                    _hold(parameter, [_as_array(tensor)])
+                    _hold(parameter, [_as_array(tensor, wants_gradients)])
                 elif recording:
                     undo.callback(_put_on_tape, array, array._step, getattr(array, "_tracked", array._data))
-                    _put_on_tape(array, Step(()) if tensor.requires_grad else None, tensor)
+                    _put_on_tape(array, Step(()) if wants_gradients and tensor.requires_grad else None, tensor)
             yield
+
+
+def _watch_optimizers(module: GluonModule) -> None:
+    if any(len(link.parameter._arrays) > 1 for link in module._links):
+        handle = register_optimizer_step_post_hook(functools.partial(_after_step, weakref.ref(module)))
+        weakref.finalize(module, handle.remove)
+
+
+def _after_step(reference: weakref.ref[GluonModule], optimizer: torch.optim.Optimizer, *arguments: object) -> None:
+    if (module := reference()) is not None:
+        stepped = {id(tensor) for group in optimizer.param_groups for tensor in group["params"]}
+        if any(id(link.tensor) in stepped for link in module._links):
+            module._follow_block()
+            module._spread(module._links)
 
 
 def _after_loading(module: GluonModule, problems: Any) -> None:
@@ -207,11 +240,11 @@ def _put_on_tape(array: NDArray, step: Step | None, tensor: Tensor) -> None:
     array._step, array._tracked = step, tensor
 
 
-def _as_array(tensor: Tensor) -> NDArray:
+def _as_array(tensor: Tensor, wants_gradients: bool) -> NDArray:
     context = context_of(tensor)
     tensor = tensor.clone(memory_format=torch.contiguous_format) if tensor.is_inference() else tensor.contiguous()
     array = NDArray(tensor.detach(), context)
-    if tensor.requires_grad:
+    if wants_gradients and tensor.requires_grad:
         _put_on_tape(array, Step(()), tensor)
     return array
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import torch
 
 from .._core.context import device_of
+from .._core.errors import warn
 from .._core.writes import overwrite
 from .._distributed import group
 from ..ndarray import NDArray
+from ..optimizer import Updater
 from ._base import Key, grouped
 from ._buckets import Gradients, Reducer
 from ._local import KVStore
+
+Copies = list[list[NDArray]]  # for each weight, its array on each context
 
 
 class DistributedStore(KVStore):
@@ -43,6 +47,19 @@ class DistributedStore(KVStore):
     def push(self, key: Any, value: Any, priority: int = 0) -> None:
         self._agree("push", key, value)
         super().push(key, value, priority)
+        if self._workers:
+            values = [[self._values[each]] for each in grouped("push", key, value)]
+            follow_first(self._workers, values, self._arrays, self._dump_states, self._load_states)
+
+    def _arrays(self) -> Copies:
+        return [[array] for array in self._values.values()]
+
+    def _dump_states(self) -> bytes:
+        return self._updater.get_states(dump_optimizer=True) if isinstance(self._updater, Updater) else b""
+
+    def _load_states(self, content: bytes) -> None:
+        if content and isinstance(self._updater, Updater):
+            self._updater.set_states(content)
 
     def _agree(self, call: str, key: Any, value: Any) -> None:
         if self._workers:
@@ -64,6 +81,39 @@ class DistributedStore(KVStore):
     def _barrier(self) -> None:
         if self._workers:
             self._workers.barrier()
+
+
+def share(channel: group.Channel, weights: Copies) -> None:
+    """Give every copy of each weight the first worker's values."""
+    tensors = [[copy._data for copy in copies] for copies in weights]
+    channel.share(tensors)
+    for copies, values in zip(weights, tensors, strict=True):
+        _settle_sparse(copies, values)
+
+
+def follow_first(
+    channel: group.Channel,
+    weights: Copies,
+    everything: Callable[[], Copies],
+    dump_states: Callable[[], bytes],
+    load_states: Callable[[bytes], None],
+) -> None:
+    """After an update: if any worker's `weights` differ from the first's, all take its arrays and its optimizer.
+
+    So the first worker stands for MXNet's server, whatever one worker alone has loaded, set or drawn.
+    """
+    dissenters = channel.dissenters(group.checksums([copies[0]._data for copies in weights]))
+    if not dissenters:
+        return
+    share(channel, everything())
+    states = channel.first_bytes(b"" if channel.rank else dump_states())
+    if channel.rank:
+        load_states(states)
+    if channel.rank in dissenters:
+        warn(
+            f"Worker {channel.rank} had other weights than worker 0 after an update, and has taken that one's weights "
+            "and optimizer. To spare the copying, load and set the same on all workers."
+        )
 
 
 def _like(model: NDArray, values: Any) -> NDArray:
@@ -91,12 +141,8 @@ class Team:
         counts = channel.sum(torch.tensor([[flag and not channel.rank, flag] for flag in [*flags, True]]).long())[:-1]
         return counts[:, 0].bool().tolist(), (counts[:, 1] == channel.size).tolist()
 
-    def share(self, weights: list[list[NDArray]]) -> None:
-        """Give every copy of each weight the first worker's values."""
-        tensors = [[copy._data for copy in copies] for copies in weights]
-        self.channel.share(tensors)
-        for copies, values in zip(weights, tensors, strict=True):
-            _settle_sparse(copies, values)
+    def share(self, weights: Copies) -> None:
+        share(self.channel, weights)
 
     def hand_down(self, number: int, copies: list[NDArray]) -> None:
         """The same for one weight, which the workers get at different times."""

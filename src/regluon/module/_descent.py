@@ -9,7 +9,7 @@ from .. import autograd
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
 from .._core.errors import ArgumentError, ArgumentTypeError, warn
-from ..kvstore._distributed import DistributedStore, Team
+from ..kvstore._distributed import DistributedStore, Team, follow_first
 from ..ndarray import NDArray
 from ..optimizer._updater import parse
 from ..symbol import Symbol
@@ -98,6 +98,17 @@ class Descent:
             for first, *others in copies:
                 for other in others:
                     first.copyto(other)
+            if self.team:
+                self._follow_first(self.team, weights)
+
+    def _follow_first(self, team: Team, weights: Weights) -> None:
+        follow_first(
+            team.channel,
+            [weights.copies[name] for name in self._first_index],
+            lambda: list(weights.copies.values()),
+            lambda: self.updater.get_states(dump_optimizer=True),
+            lambda content: self.restore(content, weights, "Worker 0's optimizer"),
+        )
 
     def _summed_over_workers(
         self, team: Team, weights: Weights, names: Sequence[str], contexts: int

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .._core.context import Context, as_context, current_context, device_of
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
-from .._core.modes import state
+from .._core.modes import state, using
+from .._core.moving import Move
 from .._core.sizes import hint
 from .._frontend.binding import arrange, bind
 from .._ops.failures import check_dtypes, explained
@@ -18,7 +20,7 @@ from . import _unsized
 from ._array import NDArray
 from ._interceptors import Chain, OpCall, Stage, active, installed
 from ._numpy import ndarray
-from ._tape import Step, is_recorded, live_step, outline
+from ._tape import MovingStep, Step, inference_mode_refused, is_recorded, live_step, outline
 
 _ASSIGN, _DETACH = OPERATORS["assign"], OPERATORS["detach"]
 _ANNOTATIONS = ("attr", "lr_mult", "wd_mult", "__layout__")  # they describe a symbol's node, and mean nothing here
@@ -163,18 +165,30 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
                     raise write_refused()
                 parents.append(step)
                 tensors[position] = x._tracked
+        if parents and not torch.is_grad_enabled():  # only autograd's own modes say what is recorded
+            if torch.is_inference_mode_enabled():
+                raise inference_mode_refused()
+            with torch.enable_grad():
+                return _compute(op, inputs, attrs, ctx, kind)
+    moves: list[Move] | None = None
     try:
         if len(tensors) > 1:
             check_dtypes(op, tensors)
-        if op.takes_env:
+        if op.aux and recording and op.moves_later(ctx):
+            with using(moves=(moves := [])):
+                result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
+        elif op.takes_env:
             result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
         else:
             result = op.fn(*tensors, **attrs)
         raw = [as_output(op, t, tensors) for t in ((result,) if isinstance(result, Tensor) else result)]
     except Exception as error:
         raise explained(op, error, tensors) from None
+    if moves and state.torchs_moves is not None:
+        state.torchs_moves += moves
     if parents:
-        step, outputs = Step(parents), [kind(tensor.detach(), ctx) for tensor in raw]
+        step = MovingStep(parents, moves) if moves else Step(parents)
+        outputs = [kind(tensor.detach(), ctx) for tensor in raw]
         for output, tensor in zip(outputs, raw, strict=True):
             output._step, output._tracked = step, tensor
     else:

@@ -7,15 +7,16 @@ fresh), and which results an earlier backward pass has used up (those are consta
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from .._core import torch_private
+from .._core import moving, torch_private
 from .._core.dtypes import name_of
-from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UsageError
 from .._core.modes import state
 from .._core.writes import will_write, written
 from ._interceptors import not_compilable
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from ._array import NDArray
 
 GRAD_REQS = ("write", "add", "null")
+_serials = itertools.count()
 _RETAIN = "Pass retain_graph=True to the first backward(), or detach() what is carried over."
 
 
@@ -34,6 +36,15 @@ class Step:
 
     def __init__(self, parents: Sequence[Step]) -> None:
         self.parents: Sequence[Step] | None = parents
+
+
+class MovingStep(Step):
+    """A BatchNorm in training. Each backward pass that goes through it moves its statistics."""
+
+    __slots__ = ("moves", "serial")
+
+    def __init__(self, parents: Sequence[Step], moves: list[moving.Move]) -> None:
+        self.parents, self.moves, self.serial = parents, moves, next(_serials)
 
 
 class Leaf(Step):
@@ -47,6 +58,10 @@ class Leaf(Step):
 
 # Each is told of the leaves that a backward pass is about to fill, and may answer with what to call once it has.
 OBSERVERS: list[Callable[[Sequence[Leaf]], Callable[[], None] | None]] = []
+
+
+def inference_mode_refused() -> UsageError:
+    return UsageError("Nothing can be recorded under torch.inference_mode(). Use torch.no_grad() instead.")
 
 
 def live_step(array: NDArray) -> Step | None:
@@ -161,9 +176,11 @@ def differentiate(
         raise MXNetError(f"backward: {cause}") from error
     finally:
         state.training = before
+    if train_mode and (norms := [step for step in steps if type(step) is MovingStep]):
+        _move_statistics(norms, steps, leaves if variables is None else [variable._step for variable in variables])
     if not retain:
         for step in steps:
-            if type(step) is Step:
+            if type(step) is not Leaf:
                 step.parents = None
     if variables is None:
         _store(leaves, found)
@@ -174,6 +191,23 @@ def differentiate(
         torch.zeros_like(tensor) if grad is None else grad.to_dense()
         for tensor, grad in zip(wanted, found, strict=True)
     ]
+
+
+def _move_statistics(norms: list[MovingStep], steps: list[Step], wanted: Sequence[Step | None]) -> None:
+    """Those of the layers that lie between the heads and a wanted gradient, from the last to the first."""
+    passed = set(wanted)
+    if any(passed.isdisjoint(norm.parents or ()) for norm in norms):  # as a rule, each has a weight that is wanted
+        users: dict[Step | None, list[Step]] = {}
+        for step in steps:
+            for parent in step.parents or ():
+                users.setdefault(parent, []).append(step)
+        waiting = list(passed)
+        while waiting:
+            fresh = set(users.get(waiting.pop(), ())) - passed
+            passed |= fresh
+            waiting += fresh
+        norms = [norm for norm in norms if norm in passed]
+    moving.make([move for norm in sorted(norms, key=lambda norm: -norm.serial) for move in norm.moves])
 
 
 def _reached(variables: Sequence[NDArray], steps: set[Step]) -> list[Tensor]:

@@ -107,6 +107,8 @@ class _Inference:
     def __init__(self, nodes: list[Node], given: Mapping[Any, Any]) -> None:
         self.known: dict[Value, torch.dtype] = {}
         self._nodes = [node for node in nodes if node.op != VARIABLE]
+        self._inner: dict[tuple[Node, int], _Inference] = {}  # starting these afresh would double the work per level
+        self._solved_with = -1  # how many dtypes were known when it last had nothing more to learn
         for node in nodes:
             if node.op == VARIABLE and node.name in given:
                 self.known[node.outputs[0]] = as_dtype(given[node.name])
@@ -117,13 +119,13 @@ class _Inference:
 
     def solve(self) -> None:
         guessing = False  # usual dtypes count only once all that is certain has spread
-        while True:
+        while len(self.known) != self._solved_with:
             before = len(self.known)
             for node in self._nodes + self._nodes[::-1]:
                 self._visit(node, OPERATORS[node.op], guessing)
             if len(self.known) == before:
                 if guessing:
-                    return
+                    self._solved_with = before
                 guessing = True
 
     def _visit(self, node: Node, op: Operator, guessing: bool) -> None:
@@ -160,12 +162,16 @@ class _Inference:
 
     def _enter(self, node: Node, flow: Flow) -> None:
         """Pass dtypes into a loop's or a branch's subgraphs, and back out."""
-        for subgraph in flow.subgraphs if any(v not in self.known for v in node.inputs + node.outputs) else ():
+        if all(value in self.known for value in node.inputs + node.outputs):
+            return
+        for number, subgraph in enumerate(flow.subgraphs):
             pairs = [(variable.outputs[0], node.inputs[at]) for variable, at in subgraph.feeds.items()]
             if subgraph is not flow.subgraphs[0] or node.op == FOREACH:
                 pairs += zip(subgraph.heads, node.outputs, strict=True)
                 pairs += zip(subgraph.heads[flow.stacked :], (node.inputs[at] for at in flow.states), strict=True)
-            inner = _Inference(upstream(subgraph.heads), {})
+            if (node, number) not in self._inner:
+                self._inner[node, number] = _Inference(upstream(subgraph.heads), {})
+            inner = self._inner[node, number]
             inner.known.update((within, self.known[outside]) for within, outside in pairs if outside in self.known)
             inner.solve()
             for within, outside in pairs:

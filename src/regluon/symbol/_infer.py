@@ -60,6 +60,8 @@ class _Inference:
         self.known: dict[Value, Pattern] = {}
         self._learnt = 0
         self._answers: dict[Any, list[tuple[int, ...]]] = {}  # unrolled graphs ask the same again and again
+        self._tried: dict[Node, list[Pattern | None]] = {}  # what was known of a node when it last had nothing to tell
+        self._inner: dict[tuple[Node, int], _Inference] = {}  # starting these afresh would double the work per level
         self._pending = []
         for node in nodes:
             if node.op == VARIABLE and numpy and node.name in given:
@@ -72,7 +74,7 @@ class _Inference:
                 self._pending.append(node)
 
     def solve(self) -> None:
-        tried: dict[Node, Any] = {}
+        tried = self._tried
         while self._pending:
             before, remaining = self._learnt, []
             for node in self._pending:
@@ -80,9 +82,9 @@ class _Inference:
                 if tried.get(node) == situation or not self._visit(node, OPERATORS[node.op]):
                     tried[node] = situation
                     remaining.append(node)
+            self._pending = remaining[::-1]  # the sweeps go forwards and backwards in turn
             if self._learnt == before:
                 return
-            self._pending = remaining[::-1]  # the sweeps go forwards and backwards in turn
 
     def is_complete(self, value: Value) -> bool:
         return value in self.known and None not in self.known[value]
@@ -140,7 +142,7 @@ class _Inference:
         before = None
         while before != self._learnt:
             before = self._learnt
-            for subgraph in flow.subgraphs:
+            for number, subgraph in enumerate(flow.subgraphs):
                 # Each pair is a value inside, the value outside, and whether that has a further axis for the turns.
                 pairs = [(v.outputs[0], node.inputs[at], at in flow.rows) for v, at in subgraph.feeds.items()]
                 if subgraph is not flow.subgraphs[0] or node.op == FOREACH:
@@ -150,7 +152,9 @@ class _Inference:
                         (h, node.inputs[at], False)
                         for h, at in zip(subgraph.heads[stacked:], flow.states, strict=False)
                     ]
-                self._exchange(_Inference(upstream(subgraph.heads), {}), pairs, self._turns(node, flow))
+                if (node, number) not in self._inner:
+                    self._inner[node, number] = _Inference(upstream(subgraph.heads), {})
+                self._exchange(self._inner[node, number], pairs, self._turns(node, flow))
 
     def _turns(self, node: Node, flow: Flow) -> int | None:
         lengths = (self.known.get(node.inputs[at], (None,))[0] for at in flow.rows)

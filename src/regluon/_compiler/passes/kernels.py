@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._core.moving import Move, offer
 from ..._graph import Graph, Node
 from ..._ops.attributes import Shape
-from ..._ops.batch_norm import batch_norm, update_statistics
+from ..._ops.batch_norm import batch_norm
 from ..._ops.pooling import pooling
 from ..._ops.registry import OPERATORS, Attrs, Env, operator
 from ..._ops.resize import bilinear_resize, resized
@@ -53,7 +54,7 @@ def _pool(channels: int, kernel: Sizes, stride: Sizes, pad: Sizes) -> convolutio
     return convolution.Window(convolution.MAX_POOLING, channels, channels, window)
 
 
-@operator("native_batch_norm", aux=("moving_mean", "moving_var"), internal=True)
+@operator("native_batch_norm", aux=("moving_mean", "moving_var"), offers_moves=True, internal=True)
 def native_batch_norm(
     data: Tensor,
     gamma: Tensor,
@@ -80,7 +81,7 @@ def native_batch_norm(
         mean, variance = moving_mean.detach().contiguous(), moving_var.detach().contiguous()
     output = normalization.normalize(data, None if fix_gamma else gamma, beta, mean, variance, eps, of_batch)
     if of_batch and env.recording:
-        update_statistics(moving_mean, moving_var, mean, variance, momentum)
+        offer(Move((moving_mean, moving_var), (mean, variance), momentum, env.node))
     return output
 
 

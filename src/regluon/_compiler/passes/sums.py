@@ -8,7 +8,7 @@ from .settings import is_cpu_float32, settings_of
 
 _SUMMING = {
     *("sum", "mean", "nansum", "norm", "_np_sum", "_npi_mean", "_npi_var", "_npi_std"),
-    *("L2Normalization", "InstanceNorm", "GroupNorm"),
+    *("L2Normalization", "InstanceNorm", "GroupNorm", "LayerNorm"),
 }
 
 

@@ -12,7 +12,7 @@ from ..._core.errors import ArgumentError
 from .. import linalg, reduction
 from ..attributes import Shape
 from ..registry import operator
-from ..support import widened
+from ..support import has_values, widened
 from .support import axes_of, floating, promoted
 
 Triangle = Literal["L", "U"]
@@ -85,7 +85,24 @@ def svd(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def pinv(A: Tensor, rcond: Tensor, *, hermitian: bool = False) -> Tensor:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as zero."""
     A = _matrices(A, square=hermitian)
-    result: Tensor = _factored(torch.linalg.pinv, A, rtol=rcond.detach().to(A), hermitian=hermitian)
+    rcond = rcond.detach().to(A)
+    if A.requires_grad and A.numel() and has_values(A) and _cuts_more_than_zeros(A.detach(), rcond):
+        return _truncated_inverse(A, rcond, hermitian)
+    result: Tensor = _factored(torch.linalg.pinv, A, rtol=rcond, hermitian=hermitian)
+    return result
+
+
+def _cuts_more_than_zeros(A: Tensor, rcond: Tensor) -> bool:
+    """Torch's gradient of the pseudo-inverse holds only if it does not."""
+    values = _factored(torch.linalg.svdvals, A)
+    shares = values / values[..., :1]
+    return bool(((shares <= rcond[..., None]) & (shares > torch.finfo(A.dtype).eps * max(A.shape[-2:]))).any())
+
+
+def _truncated_inverse(A: Tensor, rcond: Tensor, hermitian: bool) -> Tensor:
+    left, values, right = _factored(torch.linalg.svd, A.tril() + A.tril(-1).mT if hermitian else A, full_matrices=False)
+    kept = values > rcond[..., None] * values[..., :1]
+    result: Tensor = right.mT * (kept / values.where(kept, 1))[..., None, :] @ left.mT
     return result
 
 
