@@ -138,10 +138,11 @@ def grad(
     heads, seeds = _heads(heads, head_grads)
     variables = _arrays("variables", variables)
     retain = create_graph or bool(retain_graph)
-    tensors = _tape.differentiate(heads, seeds, variables, retain, create_graph, train_mode)
+    with torch.set_grad_enabled(bool(create_graph)):  # whatever the caller has told torch
+        tensors = list(map(own_copy, _tape.differentiate(heads, seeds, variables, retain, create_graph, train_mode)))
     step = _tape.Step([step for array in heads + seeds if array is not None and (step := _tape.live_step(array))])
     results = []
-    for tensor, variable in zip(map(own_copy, tensors), variables, strict=True):
+    for tensor, variable in zip(tensors, variables, strict=True):
         results.append(variable._dense_kind()(tensor.detach(), variable.context))
         if create_graph:
             results[-1]._step, results[-1]._tracked = step, tensor

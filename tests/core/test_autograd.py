@@ -207,5 +207,9 @@ def test_no_grad_inside_a_recording_does_not_silence_it(hybrid):
             y = square(x)[::-1]
         y.backward()
         assert x.grad.asnumpy().tolist() == [2, 4]
+    with autograd.record(), torch.no_grad():
+        (slope,) = autograd.grad(square(x) * x, [x], create_graph=True)
+    slope.backward()
+    assert x.grad.asnumpy().tolist() == [6, 12]
     with autograd.record(), torch.inference_mode(), pytest.raises(mx.MXNetError, match="inference_mode"):
         square(x)

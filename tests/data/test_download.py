@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import os
@@ -89,6 +90,12 @@ def test_a_login_is_sent_and_never_shown(repo, tmp_path):
 def test_what_is_compressed_on_the_way_arrives_as_it_was(url, repo, tmp_path):
     repo.faults = ["gzip"]
     assert utils.check_sha1(utils.download(url, tmp_path, retries=1), sha1(CONTENT))
+
+
+def test_a_gz_file_stays_packed(repo, tmp_path):
+    repo.files["/a.tar.gz"], repo.faults = CONTENT, ["gzip"]
+    utils.download(repo.url + "/a.tar.gz", tmp_path)
+    assert gzip.decompress((tmp_path / "a.tar.gz").read_bytes()) == CONTENT
 
 
 def test_a_redirection_keeps_the_cookie_and_the_login(url, repo, tmp_path):

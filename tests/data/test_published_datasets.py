@@ -101,9 +101,7 @@ def test_cifar10_in_its_folder(repo, tmp_path, monkeypatch, form):
     assert repo.requests == []
 
 
-def test_another_file_serves_only_while_the_published_one_cannot_be_had(
-    repo, tmp_path, monkeypatch
-):
+def test_another_file_serves_only_while_the_published_one_cannot_be_had(repo, tmp_path, monkeypatch):
     content, other = cifar([1], [2]), cifar([1], [0])
     archive = tarred({"test_batch.bin": content})
     monkeypatch.setattr(vision.CIFAR10, "_archive_file", ("a.tar.gz", hashlib.sha1(archive).hexdigest()))

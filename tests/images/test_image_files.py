@@ -64,6 +64,8 @@ def test_orientation_is_obeyed_where_mxnet_obeyed_it(orientation):
     [
         (b"tEXt", b"Comment\0edited", False),
         (b"iCCP", b"sRGB\0\7garbage", True),
+        (b"tRNS", b"\0", True),
+        (b"tRNS", bytes(6), False),
         (b"pHYs", b"\0", True),
         (b"zTXt", b"History\0\0" + zlib.compress(b" " * 2_000_000), True),
     ],
@@ -72,6 +74,13 @@ def test_a_png_is_read_in_spite_of_its_metadata(place, kind, content, is_sound):
     chunk = len(content).to_bytes(4) + kind + content + (zlib.crc32(kind + content) if is_sound else 1).to_bytes(4)
     png = images.encode(RGB, ".png")
     np.testing.assert_array_equal(images.decode(png[:place] + chunk + png[place:]), RGB)
+
+
+@pytest.mark.parametrize("segment", [b"\xe0JFIF", b"\xe2ICC_PROFILE\0", b"\xeeAdobe", b"\xedPhotoshop 3.0\x008BIM\4\4"])
+def test_a_jpeg_is_read_in_spite_of_a_short_segment(segment):
+    jpeg = images.encode(RGB)
+    spoilt = jpeg[:2] + b"\xff" + segment[:1] + (len(segment) + 1).to_bytes(2) + segment[1:] + jpeg[2:]
+    np.testing.assert_array_equal(images.decode(spoilt), images.decode(jpeg))
 
 
 def test_a_jpeg_that_is_cut_short_is_read_with_a_warning(tmp_path):

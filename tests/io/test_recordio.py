@@ -138,6 +138,16 @@ def test_records_reach_whoever_holds_the_file(tmp_path, fails):
     assert os.listdir(tmp_path) == ["a.rec"]
 
 
+def test_a_file_with_a_link_can_be_rewritten_from_itself(tmp_path):
+    with MXRecordIO(path := tmp_path / "a.rec", "w") as writer:
+        writer.write(b"old")
+    os.link(path, tmp_path / "backup.rec")
+    reader = MXRecordIO(path, "r")
+    with MXRecordIO(path, "w") as writer:
+        writer.write(reader.read().upper())
+    assert [list(MXRecordIO(tmp_path / name, "r")) for name in ("a.rec", "backup.rec")] == [[b"OLD"], [b"old"]]
+
+
 def test_a_reader_sees_each_record_as_soon_as_it_is_written(tmp_path):
     writer, seen = indexed(tmp_path, "w"), []
     reader = MXRecordIO(tmp_path / "a.rec", "r")

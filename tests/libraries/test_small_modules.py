@@ -141,12 +141,17 @@ def custom(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("saved_as", "given"), [("utf-8-sig", "utf8"), ("utf-8-sig", "UTF-8"), ("utf-16", "utf8"), ("latin-1", "latin-1")]
+    ("saved_as", "given"), [("utf-8-sig", "utf8"), ("utf-8-sig", None), ("utf-16", "utf8"), ("latin-1", "latin-1")]
 )
 def test_vectors_keep_their_first_word(tmp_path, saved_as, given):
     (tmp_path / "vectors.txt").write_bytes("thé 1 2\r\nhouse 3 4\r\n".encode(saved_as))
     vectors = text.embedding.CustomEmbedding(tmp_path / "vectors.txt", encoding=given)
     assert vectors.get_vecs_by_tokens(["thé", "house"]).asnumpy().tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("token", ["<html>", "\0"])
+def test_the_first_token_may_be_anything(custom, token):
+    assert custom(f"{token} 1 2\n").get_vecs_by_tokens(token).asnumpy().tolist() == [1, 2]
 
 
 def test_vectors_from_a_file(custom):

@@ -270,6 +270,7 @@ def acting_alone(store):
         "rate": lambda net, trainer: trainer.set_learning_rate(0.001),
         "weight": lambda net, trainer: net[0].weight.set_data(nd.ones((6, 3))),
         "frozen weight": lambda net, trainer: net[0].bias.set_data(nd.ones(6)),
+        "order": lambda net, trainer: net[0].bias.set_data(net[0].bias.data()[::-1]),
         "multiplier": lambda net, trainer: setattr(net[0].weight, "lr_mult", 0),
         "sgld": lambda net, trainer: None,
     }
@@ -277,6 +278,7 @@ def acting_alone(store):
     for (name, act), actor in itertools.product(actions.items(), (0, 1)):
         net = network(store)
         net[0].bias.grad_req = "null"
+        net[0].bias.set_data(nd.arange(6))
         trainer = train(store, net, *(("sgld", {"learning_rate": 1e-4}) if name == "sgld" else ()))
         if store.rank == actor:
             act(net, trainer)

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import regluon as mx
 from helpers import close
-from regluon._distributed import launch
+from regluon._distributed import group, launch
 from scale import programs
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the workers are forked")
@@ -92,6 +93,14 @@ def test_the_meeting_point_obeys_use_libuv(monkeypatch, setting, expected):
     for name, value in {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}.items():
         monkeypatch.setenv(name, value)
     assert launch._store(launch.from_environment(), listen=True).underlying_store.libuvBackend == expected
+
+
+@pytest.mark.parametrize(
+    "change", [lambda x: -x, lambda x: x.flip(0), lambda x: x[[1, 0, *range(2, 512)]], lambda x: x + 1]
+)
+def test_the_checksum_of_a_large_weight_sees_signs_and_order(change):
+    weight = torch.arange(512.0).reshape(512, 1).repeat(1, 32)
+    assert group.checksum([weight]) == group.checksum([weight.clone()]) != group.checksum([change(weight)])
 
 
 def test_unlike_workers_keep_the_same_weights(workers):

@@ -20,7 +20,7 @@ from .._core.writes import overwrite
 from . import launch
 from .launch import PeerError
 
-_WORDS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_SMALL, _ROW = 1 << 14, 8 * 127  # bytes
 joined: Workers | None = None  # set once this process has met others
 
 
@@ -33,11 +33,17 @@ def _fingerprint(description: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(description).encode(), digest_size=7).digest())
 
 
-def checksums(tensors: Sequence[Tensor]) -> list[int]:
-    """The sum of each tensor's bits. It costs one read, and a change in one last digit shows."""
-    words = [x.detach().view(_WORDS[x.itemsize]) for x in tensors]
-    sums = [x.sum(dtype=torch.int64 if x.itemsize == 8 else torch.int32) for x in words]
-    return torch.stack([total.to(sums[0].device) for total in sums]).tolist() if sums else []
+def checksum(tensors: Sequence[Tensor]) -> bytes:
+    """Of their bits. A large tensor is first summed along the rows and the columns of a table, on its own device."""
+    digest = hashlib.blake2b()
+    for tensor in tensors:
+        content = as_bytes(tensor.detach())
+        whole = 0 if len(content) < _SMALL or content.storage_offset() % 8 else len(content) // _ROW * _ROW
+        if whole:
+            table = content[:whole].view(torch.int64).view(-1, _ROW // 8)
+            digest.update(torch.cat([table.sum(0), table.sum(1)]).cpu().numpy().data)
+        digest.update(content[whole:].cpu().numpy().data)
+    return digest.digest()
 
 
 def _bytes_of(tensor: Tensor, device: torch.device) -> Tensor:

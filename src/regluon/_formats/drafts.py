@@ -71,9 +71,18 @@ def is_held(target: str) -> bool:
         return False
     if status.st_nlink != 1 or not status.st_size:
         return True
-    for name in os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ():
+    descriptors = set(map(int, os.listdir("/dev/fd"))) if os.path.isdir("/dev/fd") else set()
+    return _is_among(descriptors - own_descriptors, status)
+
+
+def is_in_own_use(target: str) -> bool:
+    return _is_among(set(own_descriptors), os.stat(target))
+
+
+def _is_among(descriptors: set[int], status: os.stat_result) -> bool:
+    for descriptor in descriptors:
         with contextlib.suppress(OSError):  # closed since it was listed
-            if int(name) not in own_descriptors and os.path.samestat(os.fstat(int(name)), status):
+            if os.path.samestat(os.fstat(descriptor), status):
                 return True
     return False
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import struct
+import zlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,11 +57,11 @@ def decode(
 
     COLOR gives three channels of uint8 and GREY one, both without alpha. UNCHANGED keeps alpha and 16 bits.
     Without `to_rgb`, blue comes first. `upright` says whether a JPEG's Exif orientation is obeyed. By default it is,
-    as by MXNet's `imdecode`, unless the file begins with a JFIF segment, which cameras do not write.
+    as by MXNet's `imdecode`, if the file is laid out as cameras do it.
     """
-    if upright is None:
-        upright = bytes(data[2:4]) != b"\xff\xe0" or bytes(data[6:11]) != b"JFIF\0"
     image = load(data, flag == GREY, name)
+    if upright is None:
+        upright = _is_from_a_camera(image)
     pixels = _as_stored(image) if flag < 0 else _as_bytes(image, flag == GREY)
     if upright and (turn := _UPRIGHT.get(orientation(image))):
         swap, down, across = turn
@@ -94,7 +95,12 @@ def _load(content: bytes, grey: bool) -> Image:
 
     if content.startswith(_PNG_START):
         content = _without_metadata(content)
-    image = pillow.open(io.BytesIO(content), formats=_READABLE)
+    try:
+        image = pillow.open(io.BytesIO(content), formats=_READABLE)
+    except pillow.UnidentifiedImageError:
+        if not content.startswith(_JPEG_START):
+            raise
+        image = pillow.open(io.BytesIO(_without_applications(content)), formats=_READABLE)
     image.decodermaxblock = len(content)  # one call of the decoder
     if grey:
         image.draft("L", None)
@@ -109,10 +115,33 @@ def _without_metadata(png: bytes) -> bytes:
     while position + _CHUNK.size <= len(png):
         length, kind = _CHUNK.unpack_from(png, position)
         end = position + _CHUNK.size + length + 4  # a checksum follows
-        if not kind[:1].islower() or kind == b"tRNS":
+        if not kind[:1].islower() or (kind == b"tRNS" and _is_sound_transparency(png, view[position:end])):
             kept.append(view[position:end])
         position = end
     return b"".join(kept)
+
+
+def _is_sound_transparency(png: bytes, chunk: memoryview) -> bool:
+    needed = {b"\0": 2, b"\2": 6}.get(png[25:26], 0)  # bytes, by the colour type: for a grey level, and for RGB
+    return len(chunk) - 12 >= needed and zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+
+
+def _without_applications(jpeg: bytes) -> bytes:
+    """Without the segments of metadata, one of which Pillow has refused. Exif, and Adobe's colour space, stay."""
+    kept, position = [jpeg[:2]], 2
+    while jpeg[position : position + 1] == b"\xff" and b"\xe0" <= jpeg[position + 1 : position + 2] <= b"\xef":
+        segment = jpeg[position : position + 2 + int.from_bytes(jpeg[position + 2 : position + 4])]
+        if segment[4:8] == b"Exif" or (segment[4:9] == b"Adobe" and len(segment) >= 16):
+            kept.append(segment)
+        position += len(segment)
+    return b"".join([*kept, jpeg[position:]])
+
+
+def _is_from_a_camera(image: Image) -> bool:
+    """No JFIF segment comes first, and no XMP segment before the Exif one."""
+    segments = getattr(image, "applist", [])
+    first = next((content for name, content in segments if name == "APP1"), b"")
+    return first.startswith(b"Exif") and not segments[0][1].startswith(b"JFIF")
 
 
 def _finished_jpeg(content: bytes, grey: bool) -> Image | None:

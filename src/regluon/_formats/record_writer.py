@@ -36,8 +36,12 @@ class _Growing:
                 shutil.copymode(self.earlier, self._final)
 
     def _set_aside(self) -> None:
-        """Whoever holds the file, or a link to it, must get the new records. Then it is a copy that goes aside."""
-        earlier, self._is_held = f"{self._final}.{secrets.token_hex(3)}.earlier", drafts.is_held(self._final)
+        """Whoever holds the file, or a link to it, must get the new records. Then it is a copy that goes aside.
+
+        Not while a reader has it, though, whose records may be about to be written.
+        """
+        earlier = f"{self._final}.{secrets.token_hex(3)}.earlier"
+        self._is_held = drafts.is_held(self._final) and not drafts.is_in_own_use(self._final)
         if self._is_held:
             shutil.copy(self._final, earlier)
         else:

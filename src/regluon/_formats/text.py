@@ -16,17 +16,20 @@ from .files import what_it_is
 def decoding(
     file: IO[bytes],
     name: str,
-    kind: str,
+    kind: str | None,
     errors: str = "strict",
     newline: str | None = None,
     encoding: str | None = None,
 ) -> Iterator[TextIO]:
-    """The text of a file that should be a `kind`: UTF-8, -16 or -32, with or without a byte-order mark."""
+    """A file's text: UTF-8, or what its byte-order mark says. With a `kind`, a file that is plainly none is refused."""
     start = file.read(256)
     file.seek(0)
-    if start and (cause := what_it_is(start)):
+    encoding = encoding or json.detect_encoding(start[:3])  # from more bytes it would guess
+    if kind and start and (cause := what_it_is(start)):
         raise FormatError(f"{name} is not {kind}: {cause}.")
-    with io.TextIOWrapper(file, encoding or json.detect_encoding(start), errors, newline) as text:
+    if kind and b"\0" in start and encoding == "utf-8":
+        raise FormatError(f"{name} is not {kind}: it is not UTF-8 text. Save it as UTF-8.")
+    with io.TextIOWrapper(file, encoding, errors, newline) as text:
         try:
             yield text
         except UnicodeDecodeError as error:

@@ -147,18 +147,22 @@ def _local_chunks(url: str) -> Iterator[bytes]:
 
 def _chunks(url: str, label: str, verify_ssl: bool) -> Iterator[bytes]:
     import requests
+    import urllib3
 
+    # Servers label a .gz file as compressed on the way, when it is the file that is.
+    is_packed = re.split("[?#]", url)[0].endswith((".gz", ".tgz"))
+    headers = {"Accept-Encoding": "identity"}
     try:
-        with requests.get(url, stream=True, verify=verify_ssl, timeout=_SILENCE_SECONDS) as response:
+        with requests.get(url, headers=headers, stream=True, verify=verify_ssl, timeout=_SILENCE_SECONDS) as response:
             if (status := response.status_code) != 200:  # other good news, such as 202 or 206, is not the file
                 raise _Failed(f"the server answered {status} {response.reason}", status >= 500 or status in _PASSING)
             length = response.headers.get("Content-Length", "")
             total = int(length) if length.isdigit() and "Content-Encoding" not in response.headers else None
             with progress(desc=label, total=total, unit="B", unit_scale=True, unit_divisor=1024) as bar:
-                for chunk in response.iter_content(_CHUNK):
+                for chunk in response.raw.stream(_CHUNK, decode_content=not is_packed):
                     bar.update(len(chunk))
                     yield chunk
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
         lasting = isinstance(error, (ValueError, requests.TooManyRedirects, requests.exceptions.SSLError))
         raise _Failed(_first_cause(error), again=not lasting) from None
 

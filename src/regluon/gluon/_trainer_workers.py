@@ -8,7 +8,11 @@ from typing import Any
 
 from .._core.modes import using
 from ..kvstore._distributed import Copies, Team, assign, follow_first
-from ._parameter import WHEN_PLACED, Parameter
+from ._parameter import WHEN_PLACED, Constant, Parameter
+
+
+def _is_a_weight(param: Parameter) -> bool:
+    return param._learns or param._is_frozen or isinstance(param, Constant)
 
 
 class Workers:
@@ -59,7 +63,7 @@ class Workers:
         """An update without a sum is a worker's own business. So is state, such as BatchNorm's statistics."""
         if self._has_summed:
             self._has_summed = False
-            weights = [p.list_data() for p in self._params if p._arrays and (p._learns or p._is_frozen)]
+            weights = [p.list_data() for p in self._params if p._arrays and _is_a_weight(p)]
             follow_first(self.team.channel, weights, self._arrays, dump_states, load_states)
 
     def _arrays(self) -> Copies:

@@ -102,7 +102,7 @@ def follow_first(
 
     So the first worker stands for MXNet's server, whatever one worker alone has loaded, set or drawn.
     """
-    dissenters = channel.dissenters(group.checksums([copies[0]._data for copies in weights]))
+    dissenters = channel.dissenters(group.checksum([copies[0]._data for copies in weights]))
     if not dissenters:
         return
     share(channel, everything())

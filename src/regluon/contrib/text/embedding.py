@@ -55,7 +55,7 @@ def _read_vectors(path: str, delimiter: str = " ", encoding: str | None = None) 
     """Each line has a token and its numbers. A line with a single number is fastText's heading."""
     vectors: dict[str, np.ndarray] = {}
     width = repeats = 0
-    with reading(path) as file, decoding(file, path, "a file of vectors", newline="\n", encoding=encoding) as lines:
+    with reading(path) as file, decoding(file, path, None, newline="\n", encoding=encoding) as lines:  # any token goes
         for number, line in enumerate(lines, 1):
             token, *fields = line.rstrip().split(delimiter)
             if not line.strip() or (len(fields) == 1 and not width):
@@ -203,7 +203,7 @@ class CustomEmbedding(_TokenEmbedding):
         path = os.path.expanduser(os.fspath(pretrained_file_path))
         if not os.path.isfile(path):
             raise ArgumentError(f"There is no file {path}.")
-        other_encoding = None if codecs.lookup(encoding).name.startswith("utf-8") else encoding
+        other_encoding = None if codecs.lookup(encoding or "utf-8").name.startswith("utf-8") else encoding
         self._take(_read_vectors(path, elem_delim, other_encoding), init_unknown_vec, vocabulary)
 
 
