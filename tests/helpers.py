@@ -1,6 +1,7 @@
 """What the tests of hybridized blocks share."""
 
 import contextlib
+import re
 from unittest import mock
 
 import numpy as np
@@ -69,6 +70,11 @@ def replayed(block, *args, **kwargs):
     result = block(*args, **kwargs)
     assert replays(block) == before + 1, block.explain()
     return result
+
+
+def kernels_of(block):
+    """The native kernels in a block's forward passes."""
+    return {name for line in re.findall(r"operators as (.*)", block.explain()) for name in re.findall("[a-z_]+", line)}
 
 
 def reimported(block, folder, inputs=("data",)):

@@ -53,6 +53,24 @@ SAME_SHAPE += [
     "A + F.Pooling(self.conv(B), global_pool=True, pool_type='avg')",
     "self.cell(A.mean(axis=(2, 3)), [B[:, :, 0, 0]])[0].reshape(0, 0, 1, 1) + A",
 ]
+# What the native regions say in their own terms.
+SAME_SHAPE += [
+    *("F.LeakyReLU(A, act_type='gelu')", "F.LeakyReLU(A, act_type='selu')", "self.prelu(A)", "F.hard_sigmoid(A * 3)"),
+    *("F.Activation(A, act_type='softrelu')", "F.softsign(A)", "F.erf(A)", "F.log1p(F.abs(A))", "F.rsqrt(A * A + 1)"),
+    *("F.sqrt(F.exp(-A * A) + 1)", "F.log(F.sigmoid(A) + 1)", "F.reciprocal(F.abs(A) + 1)", "2 / (A * A + 1)"),
+    *("F.tanh(A) ** 3", "F.minimum(A, B)", "F.maximum(A, 0.25)", "A * (x >= y) + (x != 0) * (y <= t)", "self.layer(A)"),
+    *("self.grow(self.halve(A)).slice_like(A)", "self.grouped(F.concat(A, B, dim=1))", "self.apart(A)"),
+    *("self.line(A.reshape(0, 0, -1)).reshape_like(A)", "self.spread(A)", "F.stack(A, B, axis=2).mean(axis=2)"),
+    "F.Pooling(A, kernel=(3, 2), pad=(1, 1), pool_type='avg', count_include_pad=False).slice_axis(3, 1, None)",
+    "F.Pooling(F.Pad(A, 'constant', (0, 0, 0, 0, 2, 1, 0, 1)), kernel=(3, 2), pool_type='sum').slice_axis(2, 0, -1)",
+    "A + F.Pooling(B, kernel=(2, 2), pad=(1, 1), stride=(2, 2), pool_type='avg', pooling_convention='full').mean()",
+    *("A + self.words(x[:, 0] * 4 + 2).transpose((0, 3, 1, 2))", "A * F.pick(B, y[:, 0] * 3, axis=1, keepdims=True)"),
+    *("A + F.pick(F.log_softmax(A, axis=1), y[:, 0] * 3, axis=1, keepdims=True)",) * 2,
+    *("F.take(A * 1, y[:, 0, 0, 0] * 2 + 1)", "A.repeat(2, axis=3).slice((None,) * 4, (None,) * 4, (1, 1, 1, -2))"),
+    "F.softmax(A, (x[..., 0] * 3 + 2).astype('int32'), use_length=True, temperature=2.0)",
+    *("F.contrib.div_sqrt_dim(A)", "A + F.dot(B[:, :, 0, 0], B[:, :, -1, 0], transpose_a=True).mean() / 3"),
+    "A + attend(F.tanh(B).transpose((3, 0, 2, 1)).reshape(0, 0, -1)).mean(axis=(0, 2)).reshape(-1, 1, 1, 1)",
+]
 # Python that reads, changes or keeps something.
 STATEFUL = [
     *("A * self.count()", "A + next(self.numbers)", "A + np.random.rand()", "A * random.random()", "A * GAIN.get()"),
@@ -158,6 +176,11 @@ def changed_after(x):
     return x
 
 
+def attend(qkv):
+    weights = mx.nd.contrib.interleaved_matmul_selfatt_qk(qkv, heads=1).softmax()
+    return mx.nd.contrib.interleaved_matmul_selfatt_valatt(qkv, weights, heads=1)
+
+
 class Doubling(mx.autograd.Function):
     def forward(self, x):
         return x * 2
@@ -174,6 +197,10 @@ class Base(nn.HybridBlock):
         self.w = self.params.get("w", shape=(1, 3, 1, 1))
         self.buffer, self.k, self.ks, self.flag, self.inner = mx.nd.ones((1, 3, 1, 1)), 2, [0.5], False, inner{layers}
         self.instance, self.group, self.cell = nn.InstanceNorm(), nn.GroupNorm(), mx.gluon.rnn.GRUCell(3)
+        self.prelu, self.layer, self.words = nn.PReLU(), nn.LayerNorm(1, 0.1), nn.Embedding(5, 3)
+        self.halve, self.grow = nn.Conv2D(4, 3, 2, 1), nn.Conv2DTranspose(3, 4, 2, 1)
+        self.grouped, self.apart = nn.Conv2D(3, 3, 1, 2, 2, groups=3), nn.Conv2D(3, 3, 1, 1, groups=3)
+        self.line, self.spread = nn.Conv1D(3, 3, padding=1), nn.Conv2DTranspose(3, 3, 1, 1, groups=3)
         self.tower = nn.HybridSequential()
         self.tower.add(nn.Conv2D(3, 3, padding=1, in_channels=3), nn.BatchNorm(epsilon=0.1), nn.Dropout(0.2))
         self.tower.add(nn.Activation("tanh"))

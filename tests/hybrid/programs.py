@@ -32,7 +32,8 @@ from tqdm import tqdm
 
 import regluon as mx
 from regluon._compiler.interpreter import interpret
-from regluon._compiler.native import library, products
+from regluon._compiler.native import library
+from regluon._compiler.passes import regions
 from regluon._core.modes import state
 from regluon._core.writes import shares_memory
 from regluon._hybrid import cache, piece
@@ -165,7 +166,7 @@ class Interpreted:
     def __init__(self, graph, weights):
         self.graph = graph
 
-    def __call__(self, inputs, captured):
+    def __call__(self, inputs, captured, sizes):
         return interpret(self.graph, inputs, captured)
 
     def culprit(self, error):
@@ -215,14 +216,13 @@ def first_difference(source, steps, expected, actual, tally):
 
 @contextlib.contextmanager
 def settings_for(seed):
-    """Some programs run as on a machine without a C compiler; the others use each kernel, however small the work.
+    """Some programs run as on a machine without a C compiler; some make a region of any node.
 
     Some take shortcuts through built-in layers from their third call on, which otherwise begin later.
     """
     with (
         mock.patch.dict(os.environ, {"REGLUON_DISABLE": "native"} if seed % 4 == 3 else {}),
-        mock.patch.multiple(products, beats_torch=lambda: True, _LEAST_WORK=1),
-        mock.patch.multiple(products, beats_torch_on_few_rows=lambda: True, _LEAST_DEPTH=1, _LEAST_WEIGHTS=1),
+        mock.patch.object(regions, "_WORTH_A_CALL", 0 if seed % 7 < 2 else regions._WORTH_A_CALL),
         mock.patch.object(cache, "_VERBATIM_CALLS", 0 if seed % 3 else cache._VERBATIM_CALLS),
     ):
         yield

@@ -11,10 +11,11 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import regluon as mx
-from helpers import close, hybridized, replayed, sample
+from helpers import close, hybridized, kernels_of, replayed, sample
 from regluon import autograd, nd
-from regluon._compiler import effects, program
-from regluon._compiler.native import convolution, library, products
+from regluon._compiler import effects
+from regluon._compiler.native import library, products
+from regluon._compiler.passes import regions
 from regluon.gluon import nn
 
 pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
@@ -36,9 +37,7 @@ def _vector_width(request, tmp_path_factory):
             library.compile_into(path := tmp_path_factory.mktemp("kernels") / "kernels.so", request.param, "-O1")
             patch.setattr(library, "kernels", library.open_library(path))
         patch.setattr(products, "beats_torch", lambda: True)
-        patch.setattr(products, "beats_torch_on_few_rows", lambda: True)
-        for least in ("_LEAST_WORK", "_LEAST_DEPTH", "_LEAST_WEIGHTS"):
-            patch.setattr(products, least, 1)
+        patch.setattr(regions, "_WORTH_A_CALL", 0)
         patch.setattr(torch, "get_num_threads", lambda: 3)  # shares that are not equal
         yield
 
@@ -64,23 +63,37 @@ def same_when_training(block, *shapes):
     ours = gradients(lambda *inputs: replayed(block, *inputs), arrays, block)
     for actual, expected in zip(ours, gradients(lambda *inputs: block.body(nd, *inputs), arrays, block), strict=True):
         near(actual, expected)
-    assert "native_(" in block.explain()
+    assert kernels_of(block)
 
 
 @quick
 @given(CHANNELS, CHANNELS, pairs(1, 4), pairs(1, 3), pairs(0, 3), pairs(1, 2), pairs(7, 20), st.data())
 def test_any_convolution(channels, filters, kernel, stride, pad, dilate, size, data):
-    depthwise, activation = data.draw(st.booleans()), data.draw(st.sampled_from(ACTIVATIONS))
-    filters, groups = (channels, channels) if depthwise else (filters, 1)
+    kind, activation = data.draw(st.integers(0, 2)), data.draw(st.sampled_from(ACTIVATIONS))
+    channels, filters, groups = [(channels, filters, 1), (channels,) * 3, (3 * channels, 3 * filters, 3)][kind]
     conv = nn.Conv2D(
         filters, kernel, stride, pad, dilate, groups, use_bias=data.draw(st.booleans()), bias_initializer="normal"
     )
     block = hybridized(lambda F, x: activation(conv(x) + conv(x * x)), conv=conv)
     block(sample(1, channels, 7, 7))
     near(replayed(block, x := sample(2, channels, *size)), block.body(nd, x))
-    if not depthwise:
-        block.body = lambda F, x: conv(x * 2)
-        same_when_training(block, (2, channels, *size))
+    block.body = lambda F, x: conv(x * 2)
+    same_when_training(block, (2, channels, *size))
+
+
+@quick
+@given(CHANNELS, CHANNELS, pairs(2, 4), pairs(1, 3), pairs(0, 1), pairs(1, 2), pairs(2, 12), st.integers(1, 2))
+def test_any_deconvolution(channels, filters, kernel, stride, pad, dilate, size, groups):
+    extra = [step - 1 for step in stride]
+    layer = nn.Conv2DTranspose(filters * groups, kernel, stride, pad, extra, dilate, groups, bias_initializer="normal")
+    same_when_training(hybridized(lambda F, x: layer(x * 2), layer=layer), (2, channels * groups, *size))
+
+
+@quick
+@given(CHANNELS, CHANNELS, st.integers(1, 5), st.integers(1, 3), st.integers(0, 4), st.integers(10, 50))
+def test_a_convolution_along_a_sequence(channels, filters, kernel, stride, pad, length):
+    conv = nn.Conv1D(filters, kernel, stride, pad, dilation=2)
+    same_when_training(hybridized(lambda F, x: conv(x * 2), conv=conv), (3, channels, length))
 
 
 @quick
@@ -125,7 +138,7 @@ def test_batch_norm_in_training(channels, size, batch, frozen, scaled):
     norm = nn.BatchNorm(epsilon=0.1, use_global_stats=frozen, scale=scaled, **starts)
     block = hybridized(lambda F, x: norm(conv(x * 2)).tanh(), conv=conv, norm=norm)
     same_when_training(block, (batch, 3, *size))
-    assert "native_batch_norm" in block.explain()
+    assert ("normalize" in kernels_of(block)) != frozen
 
 
 @pytest.mark.parametrize("fill", [-100, -32768, 1e30])
@@ -157,9 +170,8 @@ def test_a_dense_layer_on_few_rows(rows, depth, units, data):
     block = hybridized(lambda F, x: dense(x.transpose((2, 1, 0)) if strided else x), dense=dense)
     shape = (depth, 1, rows) if strided else (rows, 1, depth)
     block(sample(*shape, seed=1))
-    with mock.patch.object(products, "dense_on_few_rows", wraps=products.dense_on_few_rows) as kernel:
-        near(replayed(block, x := sample(*shape)), block.body(nd, x))
-    assert kernel.called
+    near(replayed(block, x := sample(*shape)), block.body(nd, x))
+    assert "product" in kernels_of(block)
 
 
 def test_a_dense_layer_over_a_long_axis():
@@ -172,7 +184,7 @@ def test_a_product_over_a_long_axis():
     block, x = hybridized(lambda F, x: F.dot(x, x, transpose_b=True)), nd.full((16, 512 * 512), 0.1)
     block(x)
     near(replayed(block, x), nd.full((16, 16), 512 * 512 * 0.01))
-    assert "native_(" in block.explain()
+    assert "product" in kernels_of(block)
 
 
 def test_an_exact_zero_stays_one_where_relu_learns():
@@ -225,13 +237,44 @@ def test_under_torch_s_autocast():
 
 
 @quick
-@given(CHANNELS, pairs(2, 4), pairs(1, 3), pairs(0, 1), pairs(4, 30))
-def test_max_pooling(channels, kernel, stride, pad, size):
-    conv = nn.Conv2D(channels, 1)
-    block = hybridized(lambda F, x: F.Pooling(conv(x), kernel=kernel, stride=stride, pad=pad), conv=conv)
-    block(sample(1, 1, 4, 4))
-    (x := sample(2, 1, *size))[1, 0, 1, 2] = np.nan
+@given(CHANNELS, pairs(2, 4), pairs(1, 3), pairs(0, 1), pairs(4, 30), st.data())
+def test_pooling(channels, kernel, stride, pad, size, data):
+    options = {
+        "pool_type": data.draw(st.sampled_from(["max", "max", "avg", "sum"])),
+        "pooling_convention": data.draw(st.sampled_from(["valid", "full"])),
+        "count_include_pad": data.draw(st.booleans()),
+    }
+    block = hybridized(lambda F, x: F.Pooling(x * 2, kernel=kernel, stride=stride, pad=pad, **options))
+    block(sample(1, channels, 4, 4))
+    (x := sample(2, channels, *size))[1, 0, 1, 2] = np.nan
     close(replayed(block, x), block.body(nd, x))
+    same_when_training(block, (2, channels, *size))
+
+
+ROWWISE = {
+    "softmax": lambda x, axis: nd.softmax(x, axis=axis, temperature=0.5),
+    "log_softmax": lambda x, axis: nd.log_softmax(x, axis=axis),
+    "LayerNorm": lambda x, axis: nd.LayerNorm(x, *[x.mean(axis, exclude=True) + 1] * 2, axis=axis, eps=0.1),
+    "sum": lambda x, axis: x.sum(axis) * x.mean((axis, (axis + 2) % 3)).sum(),
+    "max": lambda x, axis: x.max(axis),
+    "joined": lambda x, axis: nd.concat(x.swapaxes(0, 2)[::-2].swapaxes(0, 2), x, dim=2).repeat(2, axis),
+}
+
+
+@quick
+@given(st.tuples(*[st.sampled_from([2, 3, 9, 33, 70])] * 3), st.integers(0, 2), st.permutations(range(3)))
+def test_along_any_axis_of_any_layout(shape, axis, order):
+    for function in ROWWISE.values():
+        same_when_training(hybridized(lambda F, x, f=function: f((x * 2).transpose(tuple(order)), axis)), shape)
+
+
+def test_a_cell_over_many_steps_and_other_lengths():
+    cell, table = mx.gluon.rnn.GRUCell(20, input_size=5), nn.Embedding(7, 5)
+    block = hybridized(
+        lambda F, x: cell.unroll(9, table(x * 3.5 + 3.5), merge_outputs=True)[0].pick(x + 1), cell=cell, table=table
+    )
+    for batch in (1, 4, 37):
+        same_when_training(block, (batch, 9))
 
 
 @quick
@@ -266,7 +309,7 @@ def test_resizing(channels, size, target, corners, after_convolution):
     block = hybridized(body, conv=conv)
     block(sample(1, channels, 2, 2), sample(3, 3))
     near(replayed(block, x := sample(2, channels, *size), like := sample(*target)), body(nd, x, like))
-    assert "native_resize" in block.explain()
+    assert "resize" in kernels_of(block)
 
 
 EDGES = [0, -0.0, 1e-45, 1e-20, 1e-4, 0.3, 1, 9.9, 20, 87, 88.7, 89, 103, 200, 3e38, np.inf, np.nan]
@@ -275,6 +318,11 @@ STEPS = {
     "numbers": lambda x: 2 / (1 - (-x * 3 + 1) / 7 - 0.5) ** 2,
     "limits": lambda x: nd.minimum(nd.maximum(x.clip(-90, 95), -20), 1),
     "leaky": nd.LeakyReLU,
+    "log": nd.log,
+    "log1p": nd.log1p,
+    "rsqrt": nd.rsqrt,
+    "softsign": nd.softsign,
+    "softrelu": lambda x: nd.Activation(x, "softrelu"),
     "pairs": lambda x: nd.maximum(x / (x + x * x), nd.minimum(x - x.abs(), x)),
 }
 
@@ -285,14 +333,22 @@ def test_elementwise_chains_over_the_whole_range(name):
     block(sample(3))
     x = nd.array(np.concatenate([EDGES, np.negative(EDGES), np.linspace(-30, 30, 40_001)]))
     np.testing.assert_allclose(replayed(block, x).asnumpy(), block.body(nd, x).asnumpy(), rtol=1e-6, atol=2e-38)
-    assert "fused_elementwise" in block.explain()
+    assert kernels_of(block) == {"map"}
+
+
+@pytest.mark.parametrize("name", ["erf", "gelu", "elu", "selu"])
+def test_functions_that_are_accurate_beside_one(name):
+    block = hybridized(lambda F, x: F.erf(x * 1) if name == "erf" else F.LeakyReLU(x * 1, act_type=name))
+    block(sample(3))
+    x = nd.array(np.concatenate([EDGES[:-3], np.negative(EDGES[:-2]), [np.nan], np.linspace(-30, 30, 40_001)]))
+    close(replayed(block, x), block.body(nd, x), 1e-6)
 
 
 def test_a_chain_takes_numbers_that_change():
     block = hybridized(lambda F, x, k: (k / (x * k - k) / k + k) * (k - x))
     for k in (2.0, 3.0, 0.1, -1e30):
         near(block(x := sample(50), k), block.body(nd, x, k))
-    assert "fused_elementwise" in block.explain() and "number5" in block.explain()
+    assert kernels_of(block) == {"map"} and "number5" in block.explain()
 
 
 def test_a_chain_whose_inputs_come_to_broadcast():
@@ -309,39 +365,13 @@ def test_a_chain_whose_inputs_lie_differently():
     close(replayed(block, x := sample(2, 3, 4, 5), y := sample(5, 4, 3, 2)), block.body(nd, x, y))
 
 
-def test_a_hot_graph_gets_the_kernels_when_they_are_built(monkeypatch):
-    built, asked = library.kernels, []
-    monkeypatch.setattr(library, "kernels", None)
-    monkeypatch.setattr(library, "start_building", lambda: asked.append(True))
-    block, x = hybridized(lambda F, x: F.relu(x) * 2), sample(5)
-    block(x)
-    replayed(block, x)
-    assert not asked
-    monkeypatch.setattr(program, "_HOT", 0)
-    replayed(block, x)
-    assert asked and "fused_elementwise" not in block.explain()
-    monkeypatch.setattr(library, "kernels", built)
-    for _ in range(2):
-        close(replayed(block, x), block.body(nd, x))
-    assert "fused_elementwise" in block.explain()
-
-
 def test_without_a_compiler_the_reason_is_kept(monkeypatch, tmp_path):
-    for name in ("kernels", "problem", "_builder"):
+    for name in ("kernels", "problem", "_builder", "in_use"):
         monkeypatch.setattr(library, name, None)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("REGLUON_CACHE", str(tmp_path))
     monkeypatch.delenv("CC", raising=False)
     assert not library.wait() and "no C compiler" in library.problem and not list(tmp_path.iterdir())
-
-
-def test_a_layer_that_is_used_many_times_is_packed_once():
-    conv = nn.Conv2D(3, 3, padding=1)
-    block = hybridized(lambda F, x: conv(conv(conv(x).tanh()).tanh()), conv=conv)
-    block(sample(1, 3, 5, 5))
-    with mock.patch.object(convolution.Window, "pack", autospec=True, side_effect=convolution.Window.pack) as pack:
-        near(replayed(block, x := sample(1, 3, 5, 5, seed=1)), block.body(nd, x))
-    assert pack.call_count == 1
 
 
 def test_compiling_looks_at_a_shared_batch_norm_s_uses_once_each():

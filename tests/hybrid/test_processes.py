@@ -55,13 +55,33 @@ def test_damaged_kernels_are_not_loaded(tmp_path, monkeypatch):
 
 def test_a_stuck_compiler_neither_holds_up_the_exit_nor_leaves_litter(tmp_path):
     body = """
-        library._LONGEST_AT_EXIT = 0.2
+        library._LONGEST_WAIT = 0.2
         library.start_building()
         while not os.path.exists("started"):
             time.sleep(0.01)
     """
     run(body, tmp_path, **with_compiler(tmp_path, "exec sleep 500"))
     assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_seeded_run_gives_the_same_bits_whenever_the_kernels_are_ready(tmp_path):
+    body = """
+        mx.random.seed(1)
+        net = mx.gluon.nn.HybridSequential()
+        net.add(mx.gluon.nn.Conv2D(16, 3, activation="tanh"), mx.gluon.nn.Conv2D(16, 3), mx.gluon.nn.Dense(3))
+        net.initialize()
+        net.hybridize()
+        trainer = mx.gluon.Trainer(net.collect_params(), "adam")
+        while not library.in_use or trainer.optimizer.num_update % 5:
+            with mx.autograd.record():
+                loss = net(mx.nd.random.uniform(shape=(16, 16, 48, 48))).square()
+            loss.backward()
+            trainer.step(16)
+        print(trainer.optimizer.num_update, loss.asnumpy().tobytes().hex())
+    """
+    built = library.cache_folder() / library._name()
+    script = f'sleep 3\nfor output; do :; done\ncp "{built}" "$output"'
+    assert run(body, tmp_path, **with_compiler(tmp_path, script)) == run(body, tmp_path)
 
 
 def test_a_child_that_exits_leaves_the_build_alone(tmp_path):

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from hybrid import programs
-from regluon._compiler import passes, prepared, program
-from regluon._compiler.native import convolution, elementwise, library, normalization, products
+from regluon._compiler import passes, prepared
+from regluon._compiler.native import code, fusion, library, terms
 from regluon._compiler.passes import buffers, exits
 from regluon._core import writes
 from regluon._hybrid import forms, piece, shortcuts
@@ -31,22 +31,19 @@ def quick_run():
 
         return run
 
-    def watch(owner, name, key):
+    def watch(owner, name, keys):
         def run(*arguments, original=getattr(owner, name), **options):
             result = original(*arguments, **options)
-            tally[key(arguments[0])] += result is not None
+            tally.update(list(keys(arguments[0])) if result is not None else [])
             return result
 
         patch.setattr(owner, name, run)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(program.Optimized.__init__, "__defaults__", (list(map(counted, passes.PASSES)),))
-        watch(convolution.Window, "__call__", lambda window: f"window {window.kind}")
-        watch(convolution.Window, "weight_gradient", lambda _: "Winograd's gradient")
-        watch(elementwise.Chain, "__call__", lambda _: "chain")
-        watch(products, "product", lambda _: "product")
-        watch(normalization, "normalize", lambda _: "BatchNorm")
-        watch(shortcuts.Shortcuts, "_take", lambda _: "shortcut")
+        for name in ("NATIVE_PASSES", "TORCH_PASSES"):
+            patch.setattr(passes, name, list(map(counted, getattr(passes, name))))
+        watch(code.Code, "run", lambda self: self.kernels)
+        watch(shortcuts.Shortcuts, "_take", lambda self: ["shortcut"])
         return list(filter(None, (programs.check(seed, tally) for seed in range(200)))), tally
 
 
@@ -58,10 +55,8 @@ def test_random_programs_agree_in_all_three_ways(quick_run):
 
 @pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
 def test_they_give_work_to_every_pass_and_kernel(quick_run):
-    kernels = ["chain", "product", "BatchNorm", "Winograd's gradient", *(f"window {kind}" for kind in range(4))]
-    assert [
-        name for name in [*(rewrite.__name__ for rewrite in passes.PASSES), *kernels] if not quick_run[1][name]
-    ] == []
+    wanted = [*(rewrite.__name__ for rewrite in passes.PASSES), *code._numbers_of("K")]
+    assert [name for name in wanted if not quick_run[1][name]] == ["input"]
 
 
 def fold_without_shift(graph):
@@ -72,9 +67,14 @@ def fold_without_shift(graph):
 
 
 def without(rewrite):
-    return program.Optimized.__init__, "__defaults__", ([other for other in passes.PASSES if other is not rewrite],)
+    return passes, "TORCH_PASSES", [other for other in passes.TORCH_PASSES if other is not rewrite]
 
 
+def take_any_activation(layer, step, formulas):
+    return True
+
+
+_total = terms.Builder._total
 # The search for a program that shows each begins at the given seed, to be quick.
 FAULTS = {
     "numbers frozen": (5, piece.Piece, "misfits", lambda self, entries: set()),
@@ -88,9 +88,17 @@ FAULTS = {
     "changed layers skipped": (56, _seal._Contents, "is_unchanged", lambda self, block: True),
     "writes not watched": (2, prepared, "Watch", lambda tensors: writes.Watch([])),
     "live buffers reused": (8, buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
-    "wrong mean folded": (8, program.Optimized.__init__, "__defaults__", ([fold_without_shift],)),
+    "wrong mean folded": (8, passes, "TORCH_PASSES", [fold_without_shift]),
     "flat pictures summed carelessly": (99, *without(passes.restore_layouts)),
 }
+if library.wait():
+    FAULTS["activation dropped"] = (0, fusion, "_STAGES", [(["clip"], take_any_activation)])
+    FAULTS["gradient of a shared value lost"] = (
+        0,
+        terms.Builder,
+        "_total",
+        lambda self, shares, shape: _total(self, shares[:1], shape),
+    )
 
 
 @pytest.mark.parametrize("fault", FAULTS)

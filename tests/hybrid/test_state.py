@@ -454,7 +454,7 @@ def test_reading_a_value_only_breaks_the_graph_in_two():
     block(sample(1, 2, 3, 3))
     for seed in range(5):
         close(replayed(block, x := sample(2, 2, 4, 4, seed=seed)), body(nd, x))
-    assert "2 compiled graphs" in block.explain() and "fold" in block.explain()
+    assert "2 compiled graphs" in block.explain() and "BatchNorm_(" not in block.explain()
 
 
 def test_running_statistics_have_moved_when_the_block_looks(gpu_statistics):

@@ -39,6 +39,10 @@ def wrap_kernels(wrapper: Callable[[Operator], Callable[..., Any]] | None) -> No
         generated._constants.update((name, _kernel_of(op)) for name, op in generated._operators.items())
 
 
+def is_profiled() -> bool:
+    return _wrapper is not None
+
+
 def _kernel_of(op: Operator) -> Callable[..., Any]:
     return op.fn if _wrapper is None else _wrapper(op)
 
@@ -81,6 +85,12 @@ class Generated:
             self.run.__code__ = self.run.__code__.replace(co_stacksize=self.run.__code__.co_stacksize + _STACK_CHUNK)
         self._constants["__nodes__"] = self._node_at
         _alive.add(self)
+
+    @property
+    def remarks(self) -> str:
+        """What each native region holds."""
+        nodes = dict.fromkeys(self._node_at.values())
+        return "".join(f"# A native region: {node.attrs['native']}\n" for node in nodes if node.op == "region")
 
     def _constant(self, value: Any, name: str = "") -> str:
         name = name or f"c{len(self._constants)}"

@@ -27,7 +27,7 @@ def draws(node: Node) -> bool:
 
 
 def has_effect(node: Node) -> bool:
-    if node.op in ("guard", "own") or OPERATORS[node.op].opaque:
+    if node.op in ("guard", "own", "region") or OPERATORS[node.op].opaque:
         return True
     return draws(node) or leaves_moves(node) or bool(written_by(node))
 

@@ -43,7 +43,7 @@ class Runner:
         try:
             with torch_private.compiling(), warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about regluon's code, of which the user can change nothing
-                outputs: list[Any] = self._run(*inputs, *weights)
+                outputs: list[Any] = self._run(*inputs, None, *weights)
         except Exception as error:
             if torch_private.is_compilers_failure(error):
                 raise Unfit(" ".join(str(error).split())[:200]) from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -10,32 +10,45 @@ from torch import Tensor
 
 from .._core.errors import HybridizeWarning, warn
 from .._core.memory import keep_freed_memory
-from .._graph import Graph, Node
-from . import backends, switches
-from .codegen import Generated
+from .._graph import VARIABLE, Graph, Node
+from . import backends, passes, switches
+from .codegen import Generated, is_profiled
 from .effects import is_functional
 from .native import library
-from .passes import PASSES, Pass, optimize
+from .native.shapes import Sizes
+from .native.table import can_lower
+from .passes import Pass, optimize
 from .passes.hoist import split_off_weights
-from .passes.settings import is_cpu_float32
 from .prepared import Prepared
 
-_HOT = 0.1  # seconds in one graph, after which building the kernels is worth it
+# Rough seconds on one core.
+_PER_NODE, _PER_ELEMENT, _PER_MULTIPLICATION = 1.5e-5, 5e-10, 2e-11
 
 
 class Optimized:
     """Off the tape, whatever depends on the weights alone is computed once, and again after they change."""
 
-    def __init__(
-        self, recorded: Graph, functional: bool, weights: Sequence[Hashable], passes: Sequence[Pass] = PASSES
-    ) -> None:
-        graph = optimize(recorded.copy(), functional, passes)
+    def __init__(self, recorded: Graph, functional: bool, weights: Sequence[Hashable], passes: Sequence[Pass]) -> None:
+        """The code takes the graph's inputs, then the call's Sizes, and then what `weights` gives."""
+        graph = recorded.copy()
+        graph.inputs.append(Node(VARIABLE, name="sizes").add_output())
+        optimize(graph, functional, passes)
         early = split_off_weights(graph) if functional and switches.is_on("split_off_weights") else None
         self.prepared = Prepared(early, weights) if early else None
         self.main = Generated(graph, "run", exact=not functional)
 
     def weights(self, captured: Sequence[Tensor]) -> Sequence[Any]:
         return captured if self.prepared is None else self.prepared(captured)
+
+
+def _work_of(graph: Graph, sizes: Sizes) -> float:
+    seconds = 0.0
+    for node in graph.nodes:
+        elements = sum(math.prod(sizes.shapes[value.place]) for value in node.outputs)
+        is_layer = node.op in ("Convolution", "Deconvolution", "FullyConnected")
+        depth = math.prod(sizes.shapes[node.inputs[1].place][1:]) if is_layer else 0
+        seconds += _PER_NODE + elements * (_PER_ELEMENT + depth * _PER_MULTIPLICATION)
+    return 3 * seconds if graph.taped else seconds
 
 
 class Program:
@@ -46,11 +59,21 @@ class Program:
         self._recorded, self._weights, self._functional = recorded, weights, is_functional(recorded)
         if switches.is_on("keep_freed_memory"):
             keep_freed_memory()
-        wants_kernels = self._functional and switches.is_on("native") and not switches.native_kernels()
-        # While regluon's own kernels are not built: how long it has run.
-        self._waited = 0.0 if wants_kernels and any(map(is_cpu_float32, recorded.nodes)) else None
-        self._form = Optimized(recorded, self._functional, weights)
+        self._may_be_native = self._functional and switches.is_on("native") and any(map(can_lower, recorded.nodes))
+        self._passes: Sequence[Pass] | None = None
         self._backend: tuple[str, backends.Runner] | None = None
+
+    def _optimized(self) -> Optimized:
+        if not self._may_be_native or library.in_use is False:
+            chosen = passes.TORCH_PASSES
+        elif library.in_use is None:
+            chosen = passes.FIRST_PASSES
+        else:
+            chosen = passes.PROFILED_PASSES if is_profiled() else passes.NATIVE_PASSES
+        if chosen is not self._passes:
+            self._form = Optimized(self._recorded, self._functional, self._weights, chosen)
+            self._passes = chosen
+        return self._form
 
     def use(self, backend: str) -> None:
         try:
@@ -67,30 +90,21 @@ class Program:
     @property
     def source(self) -> str:
         heading = f"# Run by {self._backend[0]} where it can, and otherwise by this code.\n" if self._backend else ""
-        prepare = self._form.prepared.source + "\n" if self._form.prepared else ""
-        return heading + prepare + self._form.main.source
+        form = self._optimized()
+        return heading + (form.prepared.source + "\n" if form.prepared else "") + form.main.source + form.main.remarks
 
-    def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any]:
+    def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor], sizes: Sizes) -> list[Any]:
         if backend := self._backend:
             try:
                 if (served := backend[1](inputs, captured)) is not None:
                     return served
             except backends.Unfit as reason:
                 self._give_up(backend[0], reason)
-        form, waited = self._form, self._waited
-        start = 0.0 if waited is None else time.perf_counter()
-        outputs = form.main.run(*inputs, *form.weights(captured))
-        if waited is not None:
-            self._ask_for_kernels(waited + time.perf_counter() - start)
-        return outputs
-
-    def _ask_for_kernels(self, waited: float) -> None:
-        self._waited = waited if library.kernels is None and library.problem is None else None
-        if library.kernels is not None:
-            self._form = Optimized(self._recorded, self._functional, self._weights)
-        elif waited > _HOT:
-            library.start_building()
+        if library.in_use is None and self._may_be_native:
+            library.count_work(sizes.memo.get(self) or sizes.memo.setdefault(self, _work_of(self._recorded, sizes)))
+        form = self._optimized()
+        return form.main.run(*inputs, sizes, *form.weights(captured))
 
     def culprit(self, error: BaseException) -> tuple[Node, list[Any]] | None:
         """The node at which a call failed, and its inputs."""
-        return self._form.main.culprit(error.__traceback__)
+        return None if self._passes is None else self._form.main.culprit(error.__traceback__)

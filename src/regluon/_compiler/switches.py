@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection
 
 from .._core.errors import suggestion, warn
-from .native import library
 
 
 def disabled() -> set[str]:
@@ -18,11 +17,3 @@ def is_on(name: str) -> bool:
 def check(known: Collection[str]) -> None:
     for name in sorted(disabled() - {*known, "native", "all"}):
         warn(f"REGLUON_DISABLE names no pass {name!r}.{suggestion(name, known)} The passes are: {', '.join(known)}.")
-
-
-def native_kernels() -> bool:
-    """Whether a graph that is compiled now can use them."""
-    if not is_on("native"):
-        return False
-    library.look()
-    return library.kernels is not None

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_HOST = torch.device("cpu")
 _LARGE, _ALIGNMENT = 1 << 18, 64
 HUGE = 32 << 20  # from this size on malloc never reuses memory, so every small page of a result is a fault
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _MOST_KEPT = -1, -3, 1 << 30
@@ -53,11 +54,8 @@ def host_copy(tensor: Tensor) -> Tensor:
     return untouched_zeros(tensor.shape, tensor.dtype).copy_(tensor)
 
 
-def float_result(shape: Sequence[int], channels_last: bool) -> Tensor:
+def float_result(shape: Sequence[int]) -> Tensor:
     """Memory on the host for a kernel to fill."""
     if 4 * math.prod(shape) < HUGE:
-        layout = torch.channels_last if channels_last else torch.contiguous_format
-        return torch.empty(shape, dtype=torch.float32, device="cpu", memory_format=layout)
-    if channels_last:
-        return untouched_zeros((shape[0], *shape[2:], shape[1]), torch.float32).permute(0, 3, 1, 2).detach()
+        return torch.empty(shape, dtype=torch.float32, device=_HOST)
     return untouched_zeros(shape, torch.float32).detach()

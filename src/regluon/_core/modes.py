@@ -20,6 +20,7 @@ class _State(threading.local):
     in_graph: bool = False  # deferred operators are being computed, under a lock
     moves: list[Any] | None = None  # while a kernel runs, takes the changes to statistics that must wait
     torchs_moves: list[Any] | None = None  # takes them from there when a torch module calls a block
+    frees_tape: bool = False  # a backward pass is running, after which what it has gone through is not needed
     inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
     np_shape: bool = False
     np_array: bool = False  # parameters, data sets and images are mx.np arrays

@@ -200,15 +200,18 @@ def has_fused_convolution() -> bool:
 
 # The threads.
 
+_OPENMP = ("GOMP_parallel", "omp_get_thread_num")
+
 
 @functools.cache
-def thread_pool() -> int | None:
-    """The address of GOMP_parallel in the OpenMP library that torch's own kernels use, if it has one."""
+def thread_pool() -> tuple[int | None, int | None] | None:
+    """The addresses of GOMP_parallel and omp_get_thread_num in the OpenMP library of torch's own kernels."""
     try:
         torch_cpu = ctypes.CDLL(os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cpu.so"))
-        return ctypes.cast(torch_cpu.GOMP_parallel, ctypes.c_void_p).value
+        fork, number = (ctypes.cast(getattr(torch_cpu, name), ctypes.c_void_p) for name in _OPENMP)
     except (OSError, AttributeError):
         return None
+    return fork.value, number.value
 
 
 # torch.compile.

@@ -33,6 +33,7 @@ class Value:
     dtype: Any = None
     ctx: Any = None
     number: Any = None
+    place: int = -1  # where each call's shape or number for it is listed
 
     def __repr__(self) -> str:
         return f"<{self.node.name or self.node.op}:{self.index}>"
@@ -59,14 +60,22 @@ class Node:
     def __repr__(self) -> str:
         return f"<node {self.op} {self.name or ''}>"
 
-    def add_output(self, **seen: Any) -> Value:
+    def add_output(self, like: Value | None = None, **seen: Any) -> Value:
+        if like is not None:
+            seen = {
+                "shape": like.shape,
+                "dtype": like.dtype,
+                "ctx": like.ctx,
+                "number": like.number,
+                "place": like.place,
+            }
         self.outputs.append(Value(self, len(self.outputs), **seen))
         return self.outputs[-1]
 
     def sibling(self, op: str, inputs: list[Any], like: Value, **attrs: Any) -> Node:
         """A new node that runs in this one's circumstances, with one output that resembles `like`."""
         node = replace(self, op=op, inputs=inputs, attrs=attrs, name=None, outputs=[])
-        node.add_output(shape=like.shape, dtype=like.dtype, ctx=like.ctx)
+        node.add_output(like)
         return node
 
     def operands(self) -> list[Value]:
@@ -132,7 +141,7 @@ class Graph:
         for node in self.nodes:
             twin = replace(node, inputs=list(node.inputs), attrs=dict(node.attrs), outputs=[])
             for value in node.outputs:
-                twins[value] = twin.add_output(shape=value.shape, dtype=value.dtype, ctx=value.ctx, number=value.number)
+                twins[value] = twin.add_output(value)
             nodes.append(twin)
         graph = Graph(list(self.inputs), list(self.captured), nodes, list(self.outputs), self.taped)
         graph.replace(twins)

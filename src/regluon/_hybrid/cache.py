@@ -6,6 +6,7 @@ import functools
 import threading
 from typing import Any
 
+from .._compiler import Sizes
 from .._core.errors import HybridizeError, HybridizeWarning, user_location, warn
 from ..ndarray import NDArray, _structure
 from ..ndarray._interceptors import Network, active, set_tracer
@@ -47,7 +48,7 @@ class Cache:
         self.breaks: dict[Remark, None] = {}
         self.told: dict[Remark, None] = {}
         self.seal: Any = None  # the block's, for `Network._shortcuts`
-        self._fitted: dict[Any, tuple[Piece, list[int | float]]] = {}
+        self._fitted: dict[Any, tuple[Piece, Sizes]] = {}
         self._seen: dict[int, None] = {}  # the hashes of structures that have come once
         self._verbatim_until, self._evicted_at, self._novelties = 2, 0, 0
         self._lock = threading.RLock()
@@ -97,7 +98,7 @@ class Cache:
         if fitted is None and (piece := self._piece_for(batch, outcome, is_second)) is not None:
             if len(self._fitted) >= _MOST_SIZES:
                 self._fitted = {}
-            fitted = self._fitted[key] = piece, piece.numbers(batch.entries)
+            fitted = self._fitted[key] = piece, piece.sizes(batch.entries)
         results = fitted and fitted[0].run(batch.inputs, fitted[1])
         if results is None:
             outcome.compiled = False

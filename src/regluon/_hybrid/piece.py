@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .._compiler import Program
+from .._compiler import Program, Sizes
 from .._compiler.effects import written_by
 from .._core.errors import MXNetError
 from .._core.modes import state, using
@@ -57,7 +57,7 @@ class Piece:
         """The numbers in the `varying` attributes are inputs of the program, and the others are constants."""
         self.varying, self.origins, self.runs = sorted(varying), origins, 0
         self._forms = [entry[0] for entry in batch.entries]
-        self.graph, self._inputs, self.weights = _graph_of(batch, varying, origins)
+        self.graph, self._inputs, self.weights, self._first_uses = _graph_of(batch, varying, origins)
         arrays = self.graph.inputs[: len(self._inputs)] + self.graph.captured
         self._tape = TapePlan(self.graph, arrays) if self.graph.taped else None
         changed = {value for node in self.graph.nodes for value in written_by(node)}
@@ -82,35 +82,37 @@ class Piece:
         }
         return found.difference(self.varying)
 
-    def numbers(self, entries: Sequence[Entry]) -> list[int | float]:
-        return [number for at, name in self.varying for number in numbers_in(entries[at][0].attrs[name])]
+    def sizes(self, entries: Sequence[Entry]) -> Sizes:
+        shapes = [entries[at][0].inputs[position].shape for at, position in reversed(self._first_uses)]
+        numbers = [number for at, name in self.varying for number in numbers_in(entries[at][0].attrs[name])]
+        return Sizes([spec.shape for entry in entries for spec in entry[0].outputs] + shapes, numbers)
 
-    def run(self, given: Sequence[NDArray], numbers: list[int | float]) -> list[NDArray] | None:
+    def run(self, given: Sequence[NDArray], sizes: Sizes) -> list[NDArray] | None:
         """None if an input is a view of statistics that the piece updates, which its passes could not know."""
         count = len(self._inputs)
         arrays: list[Any] = [given[at] for at in self._inputs] + [weight.array() for weight in self.weights]
         if self._states and _shares_states(arrays, count, self._states):
             return None
         if self._tape is None:
-            outputs = self._call([x._data for x in arrays], numbers)
+            outputs = self._call([x._data for x in arrays], sizes)
             return [NDArray(x, v.ctx) for x, v in zip(outputs, self.graph.outputs, strict=True)]
         steps = list(map(live_step, arrays))
         tensors = [x._data if step is None else x._tracked for x, step in zip(arrays, steps, strict=True)]
         moves: list[Move] = []
         if self._tape.norms:
             with using(moves=moves):
-                outputs = self._call(tensors, numbers)
+                outputs = self._call(tensors, sizes)
             if state.torchs_moves is not None:
                 state.torchs_moves += moves
         else:
-            outputs = self._call(tensors, numbers)
+            outputs = self._call(tensors, sizes)
         made = self._tape.steps(steps, moves)
         return [_wrapped(x, v, made.get(v.node.reaches)) for x, v in zip(outputs, self.graph.outputs, strict=True)]
 
-    def _call(self, tensors: list[Any], numbers: list[int | float]) -> list[Tensor]:
+    def _call(self, tensors: list[Any], sizes: Sizes) -> list[Tensor]:
         count = len(self._inputs)
         try:
-            outputs = self.program(tensors[:count] + numbers, tensors[count:])
+            outputs = self.program([*tensors[:count], *sizes.numbers], tensors[count:], sizes)
         except Exception as error:
             raise self._as_imperative(error) from None
         self.runs += 1
@@ -141,8 +143,14 @@ def _wrapped(output: Tensor, value: Value, step: Step | None) -> NDArray:
     return array
 
 
-def _graph_of(batch: Batch, varying: set[Place], origins: dict[int, Origin]) -> tuple[Graph, list[int], list[Weight]]:
-    """The graph, which of the batch's inputs it takes, and the weights that it captures."""
+def _graph_of(
+    batch: Batch, varying: set[Place], origins: dict[int, Origin]
+) -> tuple[Graph, list[int], list[Weight], list[tuple[int, int]]]:
+    """The graph, which of the batch's inputs it takes, the weights that it captures, and where each is first read.
+
+    The results' places count from the start of a call's shapes, and those of the inputs and weights from the end.
+    """
+    first_uses: list[tuple[int, int]] = []
     graph = Graph(taped=any(entry[0].recording for entry in batch.entries))
     values: dict[Operand, Value | None] = {None: None}
     inputs: list[int] = []
@@ -151,16 +159,19 @@ def _graph_of(batch: Batch, varying: set[Place], origins: dict[int, Origin]) -> 
 
     def as_input(attribute: Any) -> Any:
         if type(attribute) in (int, float):
-            numbers.append(Node(VARIABLE, name=f"number{len(numbers)}").add_output(number=attribute))
+            numbers.append(
+                Node(VARIABLE, name=f"number{len(numbers)}").add_output(number=attribute, place=len(numbers))
+            )
             return numbers[-1]
         return tuple(map(as_input, attribute)) if type(attribute) is tuple else attribute
 
     count = 0
     for at, (form, *operands) in enumerate(batch.entries):
-        for operand, spec in zip(operands, form.inputs, strict=True):
+        for position, (operand, spec) in enumerate(zip(operands, form.inputs, strict=True)):
             if operand in values:
                 continue
-            values[operand] = value = _output(Node(VARIABLE, name=f"in{len(inputs)}"), spec)
+            first_uses.append((at, position))
+            values[operand] = value = _output(Node(VARIABLE, name=f"in{len(inputs)}"), spec, -len(first_uses))
             if isinstance(operand, Weight):
                 graph.captured.append(value)
                 weights.append(operand)
@@ -172,11 +183,11 @@ def _graph_of(batch: Batch, varying: set[Place], origins: dict[int, Origin]) -> 
         node.training, node.recording, node.ctx = form.training, form.recording, form.ctx
         graph.nodes.append(node)
         for spec in form.outputs:
-            values[count], count = _output(node, spec), count + 1
+            values[count], count = _output(node, spec, count), count + 1
     graph.inputs += numbers
     graph.outputs = [output for position in batch.wanted if (output := values[position])]
-    return graph, inputs, weights
+    return graph, inputs, weights, first_uses
 
 
-def _output(node: Node, spec: Spec) -> Any:
-    return node.add_output(shape=spec.shape, dtype=spec.dtype, ctx=spec.ctx)
+def _output(node: Node, spec: Spec, place: int) -> Any:
+    return node.add_output(shape=spec.shape, dtype=spec.dtype, ctx=spec.ctx, place=place)

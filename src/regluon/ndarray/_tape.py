@@ -162,7 +162,8 @@ def differentiate(
     pairs = [pair for pair in pairs if pair[0].requires_grad]
     found: Sequence[Tensor | None] = [None] * len(wanted)
     endings = [observe(leaves) for observe in tuple(OBSERVERS)] if OBSERVERS and variables is None else ()
-    before, state.training = state.training, train_mode
+    before = state.training, state.frees_tape
+    state.training, state.frees_tape = train_mode, not retain
     try:
         if pairs:
             outputs, seeds = zip(*pairs, strict=True)
@@ -175,7 +176,7 @@ def differentiate(
             cause = f"an earlier backward() has used up a part of this computation. {_RETAIN}"
         raise MXNetError(f"backward: {cause}") from error
     finally:
-        state.training = before
+        state.training, state.frees_tape = before
     if train_mode and (norms := [step for step in steps if type(step) is MovingStep]):
         _move_statistics(norms, steps, leaves if variables is None else [variable._step for variable in variables])
     if not retain:

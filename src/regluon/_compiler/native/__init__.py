@@ -1,1 +1,1 @@
-"""CPU kernels of regluon's own, for where PyTorch's leave much of the machine unused. They need a C compiler."""
+"""Runs whole regions of a float32 graph on the CPU in C, forwards and backwards."""

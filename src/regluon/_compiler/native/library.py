@@ -12,34 +12,28 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..._core import torch_private
+from ..._core.errors import warn
 
-_FILES = ("common.h", "convolution.c", "winograd.c", "products.c", "elementwise.c", "resize.c", "normalization.c")
+_FILES = (
+    *("vectors.h", "threads.c", "arrays.c", "functions.c", "elementwise.c", "reductions.c", "lookups.c", "products.c"),
+    *("windows.c", "winograd.c", "convolution.c", "normalization.c", "resize.c", "machine.c"),
+)
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-shared", "-fPIC")
-# For each function its arguments: p is a pointer, n an integer and d a double.
-_SIGNATURES = {
-    "use_threads": "p",
-    "lanes": "",
-    "pack": "ppnnnnn",
-    "convolve": "pnpppppnnnnnn",
-    "weight_gradient": "ppppnnnnnn",
-    "multiply_matrices": "pnnnpnnnppnnnnn",
-    "dense_on_few_rows": "ppppnnnn",
-    "run_chain": "pnpnnnn",
-    "resize": "ppnnnnnnnn",
-    "normalize": "ppppppdnnnn",
-    "normalize_gradient": "ppppppppdnnnn",
-}
-_TYPES = {"p": ctypes.c_void_p, "n": ctypes.c_int64, "d": ctypes.c_double}
-_LONGEST_BUILD, _LONGEST_AT_EXIT = 600, 30  # seconds
+_SIGNATURES = {"use_threads": "pp", "execute": "pnppppnn", "close_frame": "p"}  # p is a pointer, and n an integer
+_TYPES = {"p": ctypes.c_void_p, "n": ctypes.c_int64}
+_LONGEST_BUILD, _LONGEST_WAIT = 600, 45  # seconds. The second is all that a program ever waits
+# Seconds of a program's work, as estimated from its shapes, after which the build starts and the kernels are used.
+_WORTH_BUILDING, _WORTH_WAITING = 0.02, 0.5
 
 kernels: Any = None  # the library, once it is loaded
 problem: str | None = None  # why it cannot be had
+in_use: bool | None = None  # None until the program has done enough work for that to be decided
+_work = _waited = 0.0
 _builder: threading.Thread | None = None
 _compilers: list[subprocess.Popen[bytes]] = []  # that are running
 _lock = threading.Lock()
@@ -52,7 +46,7 @@ def cache_folder() -> Path:
 
 @functools.cache
 def source() -> str:
-    return "".join((Path(__file__).parent / name).read_text() for name in _FILES)
+    return "".join((Path(__file__).parent / "kernels" / name).read_text() for name in _FILES)
 
 
 @functools.cache
@@ -72,14 +66,20 @@ def open_library(path: Path) -> Any:
     library = ctypes.CDLL(str(path))
     for name, arguments in _SIGNATURES.items():
         getattr(library, name).argtypes = [_TYPES[kind] for kind in arguments]
-    library.use_threads(torch_private.thread_pool())
+    library.execute.restype = ctypes.c_void_p
+    library.use_threads(*torch_private.thread_pool() or ())
     return library
 
 
-def compile_into(path: Path, *more_flags: str) -> None:
-    compiler = shutil.which(os.environ.get("CC") or "cc") or shutil.which("gcc") or shutil.which("clang")
-    if compiler is None:
+def _compiler() -> str:
+    found = shutil.which(os.environ.get("CC") or "cc") or shutil.which("gcc") or shutil.which("clang")
+    if found is None:
         raise OSError("there is no C compiler (cc, gcc, clang or $CC)")
+    return found
+
+
+def compile_into(path: Path, *more_flags: str) -> None:
+    compiler = _compiler()
     command = [compiler, *_FLAGS, *more_flags, "-x", "c", "-", "-o", str(path)]
     # Files, since a forked child would hold a pipe open.
     with tempfile.TemporaryFile("w+") as text, tempfile.TemporaryFile("w+", errors="replace") as complaints:
@@ -145,7 +145,7 @@ def _build() -> None:
 def _finish_building() -> None:
     """A program that ends sooner than the build waits a while for it, so that it is done only once."""
     if _builder is not None and _builder.is_alive():
-        _builder.join(_LONGEST_AT_EXIT)
+        _builder.join(max(_LONGEST_WAIT - _waited, 0))
         for process in list(_compilers):
             process.kill()
         _builder.join(1)
@@ -161,18 +161,26 @@ def start_building() -> None:
             _builder.start()
 
 
-def wait() -> bool:
-    """Build the kernels now if need be, and say whether they are there."""
+def wait(seconds: float | None = None) -> bool:
+    """Build the kernels now if need be, use them from here on, and say whether they are there."""
+    global in_use, _waited
     start_building()
     if _builder is not None:
-        _builder.join()
-    return kernels is not None
+        start = time.monotonic()
+        _builder.join(seconds)
+        _waited += time.monotonic() - start
+    in_use = kernels is not None
+    return in_use
 
 
-def threads_for(work: int) -> int:
-    """Waking a thread takes as long as a few hundred thousand multiplications."""
-    return min(torch.get_num_threads(), 1 + work // 500_000)
+def count_work(seconds: float) -> None:
+    """The kernels come into use after a set amount of work, and not when they happen to be ready.
 
-
-def address(tensor: torch.Tensor | None) -> int | None:
-    return None if tensor is None else tensor.data_ptr()
+    So two runs of a program round alike. A short one never waits for the compiler.
+    """
+    global _work
+    _work += seconds
+    if _work > _WORTH_BUILDING:
+        start_building()
+    if _work > _WORTH_WAITING and in_use is None and not wait(_LONGEST_WAIT) and problem is None:
+        warn("The C compiler has not finished regluon's kernels in time, so this run uses PyTorch's, which are slower.")

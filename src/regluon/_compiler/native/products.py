@@ -1,102 +1,96 @@
-"""Calls the matrix product kernel, and gives it its gradients."""
+"""Dense layers, matrix products and attention, in the canonical form."""
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
 
-import torch
-from torch import Tensor
-
-from ..._core.errors import MXNetError
+from ..._graph import Node
+from ..._ops.registry import Attrs
 from . import library
+from .arrangement import as_matrix
+from .shapes import Formula
+from .table import Site, lowers
+from .terms import Product, Shape, Term, bounds_along
 
-_LEAST_WORK = 1 << 20  # multiplications that make up for the longer way to the kernel
-_LONGEST_AXIS = 1 << 19  # beyond it even the sum of the kernel's slices loses too much. A gradient sums over any axis
-_FEW_ROWS, _LEAST_DEPTH, _LEAST_WEIGHTS = 8, 128, 1 << 16
-
-
-@functools.cache
-def beats_torch_on_few_rows() -> bool:
-    """PyTorch multiplies with Intel's MKL, which takes a slow way through a thin product on AMD's processors."""
-    return "AuthenticAMD" in library.processor()
+_LARGE = 1 << 27  # multiplications
 
 
 @functools.cache
 def beats_torch() -> bool:
-    """On other makers' processors than Intel's, MKL uses half of the widest vectors."""
-    return "avx512f" in library.processor() and "GenuineIntel" not in library.processor()
+    """On large products. PyTorch multiplies with Intel's MKL, which is at its best only on Intel's processors."""
+    return "GenuineIntel" not in library.processor()
 
 
-def has_few_rows(rows: int, depth: int, units: int) -> bool:
-    return 0 < rows <= _FEW_ROWS and _LEAST_DEPTH <= depth <= _LONGEST_AXIS and depth * units >= _LEAST_WEIGHTS
+def _is_ours(node: Node, depth: int) -> bool:
+    return beats_torch() or math.prod(node.outputs[0].shape or ()) * depth < _LARGE
 
 
-def dense_on_few_rows(data: Tensor, weight: Tensor, bias: Tensor | None, leading: Sequence[int]) -> Tensor:
-    """Off the tape, for sizes that the caller has checked. `leading` are the axes of `data` that count its rows."""
-    (units, depth), rows = weight.shape, math.prod(leading)
-    data, weight, bias = data.contiguous(), weight.contiguous(), None if bias is None else bias.contiguous()
-    output = data.new_empty((*leading, units))
-    threads = library.threads_for(8 * units * depth)  # a weight takes longer to fetch than to multiply
-    addresses = data.data_ptr(), weight.data_ptr(), library.address(bias), output.data_ptr()
-    library.kernels.dense_on_few_rows(*addresses, rows, units, depth, threads)
-    return output
+@lowers(
+    "FullyConnected", cost=2, when=lambda node, attrs: node.inputs[0].shape and _is_ours(node, node.inputs[1].shape[1])
+)
+def dense(site: Site, data: Term, weight: Term, bias: Term | None = None) -> Term:
+    b, leading = site.builder, 1 if site.attrs.flatten else data.rank - 1
+    rows = data.reshaped(as_matrix, leading)
+    output = b.product(rows, weight.constant().transposed, site.shape, bias)
+    return output.pulls(
+        (rows, lambda g: b.product(g.reshaped(as_matrix, -1), weight, rows.shape)),
+        (weight, lambda g: Product(g.reshaped(as_matrix, -1), rows)),
+        (bias, lambda g: g),
+    )
 
 
-def is_worthwhile(rows: int, depth: int, columns: int, batch: int = 1) -> bool:
-    sizes = rows, depth, columns
-    return min(sizes) >= 16 and max(sizes) <= _LONGEST_AXIS and batch * rows * depth * columns >= _LEAST_WORK
+def _multiplied(left: Term, right: Term) -> Term:
+    b = left.builder
+    shape = b.derive(lambda left, right: (*left[:-1], right[-1]), left.shape, right.shape)
+    return b.product(left, right, shape).pulls(
+        (left, lambda g: b.product(g, right.transposed, left.shape)),
+        (right, lambda g: b.product(left.transposed, g, right.shape)),
+    )
 
 
-def _with_steps(matrices: Tensor) -> tuple[Tensor, tuple[int, ...]]:
-    steps = matrices.stride()
-    if 1 not in steps[-2:] or not matrices.data_ptr():  # a gradient that torch knows to be zero has no memory
-        matrices = matrices.clone(memory_format=torch.contiguous_format)
-        steps = matrices.stride()
-    return matrices, steps if len(steps) == 3 else (0, *steps)
+def _suits(node: Node, attrs: Attrs) -> bool:
+    left, right = (value.shape for value in node.inputs)
+    is_batch = node.op == "batch_dot"
+    return (is_batch or len(left) == len(right) == 2) and _is_ours(node, left[-2 if attrs.transpose_a else -1])
 
 
-def _product(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
-    (left, left_steps), (right, right_steps) = _with_steps(left), _with_steps(right)
-    *batch, rows, depth = left.shape
-    output = left.new_empty((*batch, rows, right.shape[-1]))
-    bias = None if bias is None else bias.contiguous()
-    if library.kernels.multiply_matrices(
-        *(left.data_ptr(), *left_steps, right.data_ptr(), *right_steps, library.address(bias), output.data_ptr()),
-        *(batch[0] if batch else 1, rows, right.shape[-1], depth, library.threads_for(output.numel() * depth)),
-    ):
-        raise MXNetError("there is not enough memory.")
-    return output
+@lowers("dot", "batch_dot", when=_suits, cost=2)
+def matrix_product(site: Site, left: Term, right: Term) -> Term:
+    if left.rank > 3:
+        left, right = (x.reshaped(lambda shape: (math.prod(shape[:-2]), *shape[-2:])) for x in (left, right))
+    left = left.transposed if site.attrs.transpose_a else left
+    return _multiplied(left, right.transposed if site.attrs.transpose_b else right).reshape(site.shape)
 
 
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(tape: Any, left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
-        tape.save_for_backward(left, right)
-        return _product(left, right, bias)
-
-    @staticmethod
-    def backward(tape: Any, *grads: Tensor) -> Any:
-        (left, right), (grad,), wanted = tape.saved_tensors, grads, tape.needs_input_grad
-        return (
-            _gradient(left, grad, right.mT) if wanted[0] else None,
-            _gradient(right, left.mT, grad) if wanted[1] else None,
-            grad.sum(0) if wanted[2] else None,
-        )
+def _split_heads(shape: Shape, heads: int, parts: int) -> Shape:
+    return shape[0], shape[1] * heads, parts, shape[2] // (heads * parts)
 
 
-def _gradient(operand: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    """The product, laid out as the operand is."""
-    return product(left, right) if operand.stride(-1) == 1 else product(right.mT, left.mT).mT
+def _by_head(site: Site, projections: Term, part: int, parts: int) -> Term:
+    """The queries, the keys or the values, with the axes (batch * heads, length, size)."""
+    whole = projections.reshaped(_split_heads, site.attrs.heads, parts)
+    shape: Formula = site.builder.derive(lambda shape: (*shape[:2], 1, shape[3]), whole.shape)
+    one = whole.slice(shape, bounds_along(4, 2, part))
+    return one.reshaped(lambda shape: (*shape[:2], shape[3])).permute(1, 0, 2)
 
 
-def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left @ right + bias, for two matrices or two batches of them, whose sizes the caller has checked."""
-    if torch.is_grad_enabled() and (
-        left.requires_grad or right.requires_grad or (bias is not None and bias.requires_grad)
-    ):
-        output: Tensor = _Product.apply(left, right, bias)
-        return output
-    return _product(left, right, bias)
+def _scores(queries: Term, keys: Term) -> Term:
+    root: Formula = queries.builder.derive(lambda shape: math.sqrt(shape[-1]), queries.shape)
+    return _multiplied(queries / root, keys.transposed)
+
+
+@lowers("_contrib_interleaved_matmul_selfatt_qk", cost=2)
+def self_attention_scores(site: Site, projections: Term) -> Term:
+    return _scores(_by_head(site, projections, 0, 3), _by_head(site, projections, 1, 3))
+
+
+@lowers("_contrib_interleaved_matmul_encdec_qk", cost=2)
+def cross_attention_scores(site: Site, queries: Term, keys_values: Term) -> Term:
+    return _scores(_by_head(site, queries, 0, 1), _by_head(site, keys_values, 0, 2))
+
+
+@lowers("_contrib_interleaved_matmul_selfatt_valatt", "_contrib_interleaved_matmul_encdec_valatt", cost=2)
+def attention_values(site: Site, projections: Term, attention: Term) -> Term:
+    parts = 3 if "selfatt" in site.node.op else 2
+    return _multiplied(attention, _by_head(site, projections, parts - 1, parts)).permute(1, 0, 2).reshape(site.shape)

@@ -8,35 +8,33 @@ from .batch_norm import fold_batch_norm, normalize_before_resizing
 from .buffers import reuse_buffers
 from .cleanup import drop_dead_nodes, merge_repeats
 from .convolution import fuse_convolutions
-from .elementwise import fuse_elementwise
 from .exits import isolate_outputs, keep_copies_for_the_tape, skip_needless_copies
-from .kernels import use_native_kernels
 from .layout import restore_layouts, use_channels_last
 from .pointwise import multiply_pointwise
+from .regions import form_regions, form_single_regions
 from .stabilizers import skip_cancelling_gradients
 
 Pass = Callable[[Graph], None]
 
-# These assume that no value is changed after it is made.
-PORTABLE_PASSES: list[Pass] = [
-    merge_repeats,
-    skip_cancelling_gradients,
-    normalize_before_resizing,
-    fold_batch_norm,
-]  # good for any backend
-PASSES: list[Pass] = [
+# All assume that no value is changed after it is made.
+_SIMPLIFYING: list[Pass] = [merge_repeats, skip_cancelling_gradients, normalize_before_resizing]
+PORTABLE_PASSES: list[Pass] = [*_SIMPLIFYING, fold_batch_norm]  # good for any backend
+NATIVE_PASSES: list[Pass] = [*_SIMPLIFYING, multiply_pointwise, form_regions, restore_layouts, reuse_buffers]
+TORCH_PASSES: list[Pass] = [
     *PORTABLE_PASSES,
     multiply_pointwise,
     fuse_convolutions,
     use_channels_last,
-    use_native_kernels,
     restore_layouts,
-    fuse_elementwise,
     reuse_buffers,
 ]
+PASSES = list(dict.fromkeys(TORCH_PASSES + NATIVE_PASSES))
+# Until it is known whether the native kernels will serve, no weight is copied.
+FIRST_PASSES = [rewrite for rewrite in TORCH_PASSES if rewrite not in (fold_batch_norm, fuse_convolutions)]
+PROFILED_PASSES = [form_single_regions if rewrite is form_regions else rewrite for rewrite in NATIVE_PASSES]
 
 
-def optimize(graph: Graph, functional: bool, passes: Sequence[Pass] = PASSES) -> Graph:
+def optimize(graph: Graph, functional: bool, passes: Sequence[Pass]) -> Graph:
     switches.check([rewrite.__name__ for rewrite in PASSES] + ["split_off_weights", "keep_freed_memory"])
     drop_dead_nodes(graph)
     if functional:

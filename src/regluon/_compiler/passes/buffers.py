@@ -79,8 +79,6 @@ def reuse_buffers(graph: Graph) -> None:
             node.op, node.attrs = "overwrite", {"kernel": found[0], "arguments": found[1]}
         elif node.op == "fused_convolution" and node.inputs[3] not in (None, data):
             node.attrs["reuse"] = spare(node.inputs[3], node)
-        elif node.op == "fused_elementwise":
-            node.attrs["spare"] = next((at for at, value in enumerate(node.inputs) if spare(value, node)), None)
         elif node.op in _BINARY and not taped:
             kernel, commutes = _BINARY[node.op]
             if commutes and not spare(data, node):

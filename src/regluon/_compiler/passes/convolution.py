@@ -1,8 +1,6 @@
-"""In inference on the CPU, a convolution packs its weight once, and adds a residual and applies an activation while
-its result is still in registers. regluon's own kernel does that if it can, and otherwise oneDNN's."""
+"""In inference on the CPU, without the native kernels, oneDNN packs a convolution's weight once, and adds a residual
+or applies an activation while its result is still in registers."""
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,8 +10,6 @@ from ..._core import torch_private
 from ..._graph import Graph, Node, Value
 from ..._ops.registry import OPERATORS, Attrs, operator
 from ..._ops.windows import Sizes, geometry, window_counts
-from ..native import convolution as native
-from ..switches import native_kernels
 from .hoist import steady_values
 from .settings import is_cpu_float32, is_planar, layer_inputs, only_user, settings_of
 
@@ -30,10 +26,6 @@ class _OneDNN:
         _, stride, pad, dilate = self._window = _window(settings)
         self._geometry = list(pad), list(stride), list(dilate), settings.num_group
         self._input_shape, self._filters, self._epilogue = input_shape, settings.num_filter, epilogue
-
-    @staticmethod
-    def takes(epilogue: torch_private.Epilogue, after_sum: bool) -> bool:
-        return not after_sum and epilogue[0] not in ("relu", "hardtanh")  # those two turn NaN into a number
 
     def __repr__(self) -> str:
         return f"oneDNN{self._geometry}"
@@ -59,48 +51,6 @@ class _OneDNN:
         return torch_private.fused_convolution(data, weight, bias, self._geometry, _NO_EPILOGUE) + residual
 
 
-@dataclass
-class _Packed:
-    values: Tensor
-    counts: bool  # whole or equal weights count things, such as a mask's pixels, and the code may rely on exact results
-
-
-class _Native:
-    def __init__(self, settings: Attrs, input_shape: Sizes, epilogue: torch_private.Epilogue) -> None:
-        name, numbers, _ = epilogue
-        low, high = numbers if name == "hardtanh" else (0.0 if name == "relu" else -math.inf, math.inf)
-        self._activation = low, high, numbers[0] if name == "leaky_relu" else 1.0
-        self._layer = input_shape[1], settings.num_filter, _window(settings)
-        dense = settings.num_group == 1
-        self._quick = native.Window(native.WINOGRAD if dense else native.DEPTHWISE, *self._layer, self._activation)
-        self._exact = native.Window(native.DIRECT if dense else native.DEPTHWISE, *self._layer, self._activation)
-
-    def __repr__(self) -> str:
-        return f"native{self._quick.kind, *self._layer}"
-
-    @staticmethod
-    def takes(epilogue: torch_private.Epilogue, after_sum: bool) -> bool:
-        return epilogue[0] in ("relu", "hardtanh", "leaky_relu")
-
-    def pack(self, weight: Tensor) -> _Packed:
-        first = weight[:1].flatten()
-        may_round = self._quick.kind == native.WINOGRAD
-        counts = may_round and (first.equal(first.round()) or bool((first == first[:1]).all()))
-        return _Packed(self._quick.pack(weight), counts)
-
-    def __call__(
-        self, data: Tensor, weight: _Packed, bias: Tensor | None, residual: Tensor | None, reuse: bool
-    ) -> Tensor:
-        window = self._exact if weight.counts else self._quick
-        if residual is None:
-            return window(data, weight.values, bias, None)
-        if residual.shape == window.output_shape(data):
-            return window(data, weight.values, bias, residual.contiguous(memory_format=_LAST), reuse)
-        low, high, slope = self._activation
-        total = native.Window(window.kind, *self._layer)(data, weight.values, bias, None) + residual
-        return torch.nn.functional.leaky_relu(total.clamp(low, high), slope)
-
-
 @operator("pack", internal=True)
 def pack(weight: Tensor, *, layer: Any) -> Any:
     """Layers with the same repr share the result."""
@@ -122,26 +72,18 @@ def fused_convolution(
 
 
 def _epilogue(node: Node | None) -> torch_private.Epilogue | None:
-    if not node or node.op not in ("relu", "Activation", "LeakyReLU", "clip") or not (settings := settings_of(node)):
+    """oneDNN's relu and clip would turn NaN into a number."""
+    if not node or node.op not in ("Activation", "LeakyReLU") or not (settings := settings_of(node)):
         return None
-    kind = getattr(settings, "act_type", node.op)
-    if kind == "clip" and settings.a_min <= settings.a_max:
-        return "hardtanh", [float(settings.a_min), float(settings.a_max)], ""
+    kind = settings.act_type
     if kind == "leaky":
         return "leaky_relu", [settings.slope], ""
-    return (kind, [], "") if kind in ("relu", "sigmoid", "tanh") else None
+    return (kind, [], "") if kind in ("sigmoid", "tanh") else None
 
 
-def _kernel_for(node: Node, steady: set[Value]) -> type[_Native | _OneDNN] | None:
-    if not (is_planar(node) and is_cpu_float32(node) and node.inputs[1] in steady and all(node.inputs[0].shape)):
-        return None
-    if (settings := settings_of(node)) is None:
-        return None
-    if native_kernels() and (
-        settings.num_group == 1 or settings.num_group == settings.num_filter == node.inputs[0].shape[1]
-    ):
-        return _Native
-    return _OneDNN if torch_private.has_fused_convolution() else None
+def _can_be_packed(node: Node, steady: set[Value]) -> bool:
+    is_fixed = is_planar(node) and node.inputs[1] in steady and settings_of(node) is not None
+    return is_fixed and is_cpu_float32(node) and all(node.inputs[0].shape) and torch_private.has_fused_convolution()
 
 
 def fuse_convolutions(graph: Graph) -> None:
@@ -152,7 +94,7 @@ def fuse_convolutions(graph: Graph) -> None:
     taken: set[Node] = set()
     replacements = {}
     for node in graph.nodes:
-        if (kernel := _kernel_for(node, steady)) is None:
+        if not _can_be_packed(node, steady):
             continue
         last, residual = node, None
         user = only_user(node.outputs[0], users)
@@ -161,12 +103,12 @@ def fuse_convolutions(graph: Graph) -> None:
             taken.add(user)
             user = only_user(last.outputs[0], users)
         epilogue = _epilogue(user)
-        if user and epilogue and kernel.takes(epilogue, residual is not None):
+        if user and epilogue and residual is None:
             last = user
         else:
             epilogue = _NO_EPILOGUE
         data, weight, bias = layer_inputs(node)
-        layer = kernel(OPERATORS[node.op].complete(node.attrs), data.shape, epilogue)
+        layer = _OneDNN(OPERATORS[node.op].complete(node.attrs), data.shape, epilogue)
         packing = node.sibling("pack", [weight], weight, layer=layer)
         inputs = [data, packing.outputs[0], bias, residual]
         whole = node.sibling("fused_convolution", inputs, last.outputs[0], layer=layer)

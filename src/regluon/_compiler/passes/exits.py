@@ -10,7 +10,7 @@ from ..effects import memory_root
 from .hoist import steady_values
 
 # The tape keeps no result of these.
-FORGET_THEIR_OUTPUT = ("Convolution", "native", "BatchNorm", "native_batch_norm", "broadcast_add", "elemwise_add")
+FORGET_THEIR_OUTPUT = ("Convolution", "BatchNorm", "broadcast_add", "elemwise_add")
 
 
 @operator("own", internal=True)

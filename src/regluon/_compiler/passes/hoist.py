@@ -1,4 +1,4 @@
-"""Moves what depends on the weights alone, such as folded and packed convolution weights, out of each call."""
+"""Moves what depends on nothing but the weights, such as a packed kernel or a constant, out of each call."""
 
 from ..._graph import Graph, Value
 from ..._ops.registry import OPERATORS
@@ -12,7 +12,7 @@ def steady_values(graph: Graph) -> set[Value]:
         for node in graph.nodes:
             operands = node.operands()
             # An output may be a view, which each call must make anew.
-            if operands and steady.issuperset(operands) and not has_effect(node) and not OPERATORS[node.op].view:
+            if steady.issuperset(operands) and not has_effect(node) and not OPERATORS[node.op].view:
                 steady.update(node.outputs)
     return steady
 

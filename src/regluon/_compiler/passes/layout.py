@@ -17,7 +17,7 @@ from .settings import is_planar, settings_of
 _ANY_LAYOUT = {
     *("Convolution", "Deconvolution", "FullyConnected", "dot", "batch_dot", "sum", "mean", "max", "min", "where"),
     *("Concat", "stack", "Pad", "UpSampling", "_contrib_BilinearResize2D", "Activation", "LeakyReLU", "own"),
-    *("fused_convolution", "native", "native_resize", "native_max_pooling", "native_batch_norm", "pack", "fold"),
+    *("fused_convolution", "pack", "fold"),
     *("_contrib_MultiBoxPrior", "_contrib_arange_like", "shape_array", "size_array"),  # they read only the shape
 }
 _SMALL_WINDOW = 256  # pixels, which can be summed in any order
@@ -84,6 +84,9 @@ def restore_layouts(graph: Graph) -> None:
     nodes: list[Node] = []
     for node in graph.nodes:
         op = OPERATORS[node.op]
+        if node.op == "region":  # it takes any layout, and gives the plain one
+            nodes.append(node)
+            continue
         if not _takes_any_layout(node):
             for position, value in enumerate(node.inputs):
                 if value in strided:

@@ -4,7 +4,7 @@ typedef struct { size before, after; float share; } Source; /* the two neighbour
 typedef struct { const float *data; float *output; const Source *columns; size height, width, rows, wide, inner, corners, band; } Resize;
 
 static Source source_of(size at, size old, size new, size corners) {
-    float place = corners ? (new > 1 ? (float)(old - 1) / (new - 1) : 0) * at : (float)old / new * (at + 0.5f) - 0.5f;
+    float place = new == 1 ? 0 : corners ? (float)(old - 1) / (new - 1) * at : (float)old / new * (at + 0.5f) - 0.5f;
     volatile float rounded = place < 0 ? 0 : place; /* as PyTorch rounds it, and not fused with the subtraction below */
     size before = least(rounded, old - 1);
     return (Source){before, least(before + 1, old - 1), rounded - before};
@@ -39,12 +39,15 @@ static int resize_band(const void *shared, size item) {
     return free(lines), 0;
 }
 
-int resize(const float *data, float *output, size planes, size height, size width, size inner, size rows, size columns,
-           size corners, size threads) {
-    Source *sources = malloc(columns * sizeof *sources);
-    if (!sources) return 1;
-    EACH(x, columns) sources[x] = source_of(x, width, columns, corners);
-    Resize r = {data, output, sources, height, width, rows, columns, inner, corners, parts(rows, parts(4 * threads, planes))};
-    int failed = run(resize_band, &r, planes * parts(rows, r.band), threads);
-    return free(sources), failed;
+/* Settings: whether the corners are aligned. */
+static void do_resize(Call *call) {
+    int is_planar = is_plain(call->in);
+    Images x = is_planar ? images_at(call->in->data, call->in) : images_of(call, call->in);
+    Images y = is_planar ? images_at(output(call, 0, NULL)->data, call->out) : output_images(call, 0);
+    size planes = is_planar ? x.batch * x.channels : x.batch, corners = call->settings[0];
+    Source *sources = claim(call, y.width * sizeof *sources / 4);
+    EACH(column, y.width) sources[column] = source_of(column, x.width, y.width, corners);
+    Resize r = {x.data, y.data, sources, x.height, x.width, y.height, y.width, is_planar ? 1 : x.channels, corners,
+                parts(y.height, parts(4 * call->threads, planes))};
+    share_out(call, resize_band, &r, planes * parts(y.height, r.band), count_of(call->out));
 }
