@@ -1,13 +1,19 @@
 """$REGLUON_DISABLE: names of passes to leave out, separated by commas; "native" for regluon's own kernels; or "all"."""
 
+import functools
 import os
 from collections.abc import Collection
 
 from .._core.errors import suggestion, warn
 
 
-def disabled() -> set[str]:
-    return {name.strip() for name in os.environ.get("REGLUON_DISABLE", "").split(",")} - {""}
+def disabled() -> frozenset[str]:
+    return _names_in(os.environ.get("REGLUON_DISABLE", ""))
+
+
+@functools.cache
+def _names_in(text: str) -> frozenset[str]:
+    return frozenset(name.strip() for name in text.split(",")) - {""}
 
 
 def is_on(name: str) -> bool:

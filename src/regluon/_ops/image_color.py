@@ -3,8 +3,11 @@
 Results have the image's dtype. Integers are truncated and held within their range; floats are not clipped.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,8 +15,11 @@ from .._core.errors import ArgumentError
 from .attributes import Floats
 from .image_geometry import expect_image
 from .registry import operator
+from .support import is_thumbnail
 
-Change = Callable[[Tensor, Tensor], Tensor]
+# A tensor, whose amounts are tensors too; or a thumbnail as a NumPy array, whose amounts are Python's numbers.
+Pixels = Any
+Change = Callable[[Pixels, Any], Pixels]
 _LUMA = (0.299, 0.587, 0.114)
 # The principal components of ImageNet's colours (Krizhevsky et al., 2012), each scaled by its eigenvalue.
 _COMPONENTS = (
@@ -21,55 +27,78 @@ _COMPONENTS = (
     (3.4478447, -0.021573, -3.330871),
     (0.4602332, -0.934472, 0.4825044),
 )
+_IDENTITY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+# MXNet's grey for saturation is blue's share of the luma alone. Training recipes were tuned with it, so it stays.
+_TO_GREY = ((0, 0, 0), (0, 0, 0), (_LUMA[2],) * 3)
 
 
-def _brightness(image: Tensor, factor: Tensor) -> Tensor:
+def _module(image: Pixels) -> ModuleType:
+    return torch if isinstance(image, Tensor) else np
+
+
+def _like(image: Pixels, values: Sequence[Any]) -> Pixels:
+    return image.new_tensor(values) if isinstance(image, Tensor) else np.array(values, image.dtype)
+
+
+def _brightness(image: Pixels, factor: Any) -> Pixels:
     return image * factor
 
 
-def _contrast(image: Tensor, factor: Tensor) -> Tensor:
-    means = image.mean(0).mean(0)  # one axis at a time is several times faster
-    grey = (means * image.new_tensor(_LUMA)).sum() if len(means) == 3 else means[0]
-    return (image * factor).add_((1 - factor) * grey)
+def _contrast(image: Pixels, factor: Any) -> Pixels:
+    sums = image.sum(0).sum(0)  # one axis at a time is several times faster
+    grey = (sums * _like(image, _LUMA)).sum() if len(sums) == 3 else sums[0]
+    result = image * factor
+    result += (1 - factor) * grey / (image.shape[0] * image.shape[1])
+    return result
 
 
-def _saturation(image: Tensor, factor: Tensor) -> Tensor:
+def _saturation(image: Pixels, factor: Any) -> Pixels:
     if image.shape[2] == 1:
         return image
-    # MXNet's grey here is blue's share of the luma alone. Training recipes were tuned with it, so it stays.
-    grey = image.new_tensor((0, 0, _LUMA[2]))[:, None]
-    return image @ (torch.eye(3, dtype=image.dtype, device=image.device) * factor + grey * (1 - factor))
+    mixture = _like(image, _IDENTITY) * factor + _like(image, _TO_GREY) * (1 - factor)
+    return (image.reshape(-1, 3) @ mixture).reshape(image.shape)
 
 
-def _hue(image: Tensor, turns: Tensor) -> Tensor:
+def _hue(image: Pixels, turns: Any) -> Pixels:
     """Turning the hue keeps each pixel's largest and smallest value."""
     if image.shape[2] == 1:
         return image
-    red, green, blue = image.permute(2, 0, 1).contiguous()
-    high = red.maximum(green).maximum(blue)
-    chroma = high - red.minimum(green).minimum(blue)
-    around = torch.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
-    sixths = torch.where(red == high, green - blue, around) / (chroma + (chroma == 0)) + 6 * turns
+    xp = _module(image)
+    red, green, blue = xp.stack([image[..., channel] for channel in range(3)])
+    high = xp.maximum(xp.maximum(red, green), blue)
+    chroma = high - xp.minimum(xp.minimum(red, green), blue)
+    around = xp.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
+    sixths = xp.where(red == high, green - blue, around) / (chroma + (chroma == 0)) + 6 * turns
     # How far the new hue lies from each primary, in sixths of the circle.
-    away = sixths - image.new_tensor((0, 2, 4))[:, None, None]
-    away = (away - 6 * (away / 6).round()).abs()
-    return torch.stack((high - chroma * (away - 1).clamp(0, 1)).unbind(), 2)
+    away = sixths - _like(image, (0, 2, 4))[:, None, None]
+    away = abs(away - 6 * (away / 6).round())
+    return xp.stack(list(high - chroma * (away - 1).clip(0, 1)), 2)
 
 
-def _lighting(image: Tensor, alpha: Tensor) -> Tensor:
+def _lighting(image: Pixels, alpha: Any) -> Pixels:
     if image.shape[2] == 1:
         return image
-    shift = (alpha[:, None] * alpha.new_tensor(_COMPONENTS)).sum(0)
-    return (image.flatten(1) + shift.repeat(image.shape[1])).reshape(image.shape)  # long rows vectorise
+    alpha = alpha if isinstance(image, Tensor) else _like(image, alpha)
+    row = _module(image).zeros_like(image[:1])
+    return image + (row + (alpha[:, None] * _like(image, _COMPONENTS)).sum(0))  # long rows vectorise
 
 
-def _changed(data: Tensor, change: Change, amount: Tensor) -> Tensor:
-    result = change(data if data.dtype is torch.float64 else data.float(), amount)
-    if not data.is_floating_point() and data.dtype is not torch.bool:
-        limits = torch.iinfo(data.dtype)
-        if limits.bits < 32:  # torch converts to int32 much faster than straight to bytes
-            result = result.clamp_(limits.min, limits.max).int()
-    return result.to(data.dtype)
+def _changed(data: Tensor, *changes: tuple[Change, Tensor]) -> Tensor:
+    """After each change the values are of the image's dtype again."""
+    if is_thumbnail(data):
+        pixels = data.numpy()
+        for change, amount in changes:
+            values = change(pixels.astype(np.float32), amount.tolist())
+            pixels = np.minimum(np.maximum(values, 0, out=values), 255, out=values).astype(np.uint8)
+        return torch.from_numpy(pixels) if changes else data
+    for change, amount in changes:
+        result = change(data if data.dtype is torch.float64 else data.float(), amount)
+        if not data.is_floating_point() and data.dtype is not torch.bool:
+            limits = torch.iinfo(data.dtype)
+            if limits.bits < 32:  # torch converts to int32 much faster than straight to bytes
+                result = result.clamp_(limits.min, limits.max).int()
+        data = result.to(data.dtype)
+    return data
 
 
 def _not_negative(**attrs: float) -> None:
@@ -79,13 +108,13 @@ def _not_negative(**attrs: float) -> None:
 
 
 def _uniform(low: float, high: float, data: Tensor) -> Tensor:
-    return torch.rand((), device=data.device) * (high - low) + low
+    return torch.empty((), device=data.device).uniform_(*sorted((low, high)))
 
 
 def _at_random(data: Tensor, change: Change, min_factor: float, max_factor: float) -> Tensor:
     expect_image(data)
     _not_negative(min_factor=min_factor, max_factor=max_factor)
-    return _changed(data, change, _uniform(min_factor, max_factor, data))
+    return _changed(data, (change, _uniform(min_factor, max_factor, data)))
 
 
 @operator("_image_random_brightness", random=True)
@@ -119,11 +148,9 @@ def random_color_jitter(data: Tensor, *, brightness: float, contrast: float, sat
     if data.is_meta:
         return data
     changes = ((_brightness, 1, brightness), (_contrast, 1, contrast), (_saturation, 1, saturation), (_hue, 0, hue))
-    for index in torch.randperm(len(changes), device=data.device).tolist():
-        change, neutral, amount = changes[index]
-        if amount > 0:
-            data = _changed(data, change, _uniform(neutral - amount, neutral + amount, data))
-    return data
+    shuffled = [changes[index] for index in torch.randperm(len(changes), device=data.device).tolist()]
+    drawn = [(change, _uniform(neutral - by, neutral + by, data)) for change, neutral, by in shuffled if by > 0]
+    return _changed(data, *drawn)
 
 
 @operator("_image_adjust_lighting", aliasing=True)
@@ -132,7 +159,7 @@ def adjust_lighting(data: Tensor, *, alpha: Floats) -> Tensor:
     expect_image(data)
     if len(alpha) != 3:
         raise ArgumentError(f"alpha must hold three numbers, got {alpha}.")
-    return _changed(data, _lighting, torch.tensor(alpha, device=data.device))
+    return _changed(data, (_lighting, torch.tensor(alpha, device=data.device)))
 
 
 @operator("_image_random_lighting", random=True, aliasing=True)
@@ -140,4 +167,4 @@ def random_lighting(data: Tensor, *, alpha_std: float = 0.05) -> Tensor:
     """adjust_lighting with each alpha drawn from a normal distribution around zero."""
     expect_image(data)
     _not_negative(alpha_std=alpha_std)
-    return _changed(data, _lighting, torch.randn(3, device=data.device) * alpha_std)
+    return _changed(data, (_lighting, torch.normal(0, alpha_std, (3,), device=data.device)))

@@ -23,6 +23,15 @@ def _expect_length(name: str, values: Floats, length: int) -> None:
         raise ArgumentError(f"{name} must hold {length} numbers, got {values}.")
 
 
+def anchor_edges(height: int, width: int, sizes: Floats, ratios: Floats) -> list[float]:
+    """Left, top, right and bottom of each of a pixel's anchors, from its centre."""
+    edges: list[float] = []
+    for size, ratio in [(size, ratios[0]) for size in sizes] + [(sizes[0], ratio) for ratio in ratios[1:]]:
+        across, down = size * height / width * math.sqrt(ratio) / 2, size / math.sqrt(ratio) / 2
+        edges += -across, -down, across, down
+    return edges
+
+
 @operator("_contrib_MultiBoxPrior")
 def multibox_prior(
     data: Tensor,
@@ -49,10 +58,7 @@ def multibox_prior(
     height, width = data.shape[2:4]
     if min(steps) <= 0:
         steps = (1 / height, 1 / width)
-    reach: list[float] = []
-    for size, ratio in [(size, ratios[0]) for size in sizes] + [(sizes[0], ratio) for ratio in ratios[1:]]:
-        across, down = size * height / width * math.sqrt(ratio) / 2, size / math.sqrt(ratio) / 2
-        reach += -across, -down, across, down
+    reach = anchor_edges(height, width, sizes, ratios)
     expect_room((height, width, len(reach)), data.dtype)
     edges = torch.tensor(reach, dtype=torch.promote_types(data.dtype, torch.float32), device=data.device)
     counts = torch.arange(torch.sym_max(height, width), dtype=edges.dtype, device=data.device)[:, None]

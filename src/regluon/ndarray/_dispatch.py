@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._compiler import alone
 from .._core.context import Context, as_context, current_context, device_of
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError
 from .._core.modes import state, using
@@ -179,7 +180,7 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
                 result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
         elif op.takes_env:
             result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
-        else:
+        elif not (parents and op.name in alone.OPERATORS and (result := _natively(op, tensors, attrs)) is not None):
             result = op.fn(*tensors, **attrs)
         raw = [as_output(op, t, tensors) for t in ((result,) if isinstance(result, Tensor) else result)]
     except Exception as error:
@@ -194,6 +195,12 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
     else:
         outputs = [kind(tensor, ctx) for tensor in raw]
     return outputs
+
+
+def _natively(op: Operator, tensors: list[Any], attrs: dict[str, Any]) -> Any:
+    """Not for a hybridized call, which chooses its kernels when it is compiled, nor for a torch module."""
+    is_imperative = active.tracer is None and not state.in_graph and state.torchs_moves is None
+    return alone.run(op, tensors, attrs) if is_imperative else None
 
 
 def _missing_input(op: Operator, name: str, inputs: Inputs, attrs: dict[str, Any]) -> MXNetError:

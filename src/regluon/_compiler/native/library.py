@@ -21,7 +21,7 @@ from ..._core.errors import warn
 
 _FILES = (
     *("vectors.h", "threads.c", "arrays.c", "functions.c", "elementwise.c", "reductions.c", "lookups.c", "products.c"),
-    *("windows.c", "winograd.c", "convolution.c", "normalization.c", "resize.c", "machine.c"),
+    *("windows.c", "winograd.c", "convolution.c", "normalization.c", "resize.c", "boxes.c", "machine.c"),
 )
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-shared", "-fPIC")
 _SIGNATURES = {"use_threads": "pp", "execute": "pnppppnn", "close_frame": "p"}  # p is a pointer, and n an integer
