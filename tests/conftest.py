@@ -5,7 +5,7 @@ import pytest
 
 import regluon as mx
 from helpers import statistics_as_on_a_gpu
-from regluon._compiler.native import library
+from regluon._native import library
 from regluon.ndarray._interceptors import Stage, install
 
 # So that no test, and no process that one starts, can fall through to MXNet's own server.

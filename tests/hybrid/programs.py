@@ -32,7 +32,7 @@ from tqdm import tqdm
 
 import regluon as mx
 from regluon._compiler.interpreter import interpret
-from regluon._compiler.native import library
+from regluon._native import library
 from regluon._compiler.passes import regions
 from regluon._core.modes import state
 from regluon._core.writes import shares_memory

@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from regluon._compiler.native import library
+from regluon._native import library
 
 pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
 START = "import os, sys, time\nimport regluon as mx\nfrom regluon._compiler.native import library\n"

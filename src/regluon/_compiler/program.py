@@ -11,10 +11,11 @@ from torch import Tensor
 from .._core.errors import HybridizeWarning, warn
 from .._core.memory import keep_freed_memory
 from .._graph import VARIABLE, Graph, Node
-from . import backends, passes, switches
+from .._core import switches
+from . import backends, passes
 from .codegen import Generated, is_profiled
 from .effects import is_functional
-from .native import library
+from .._native import library
 from .native.shapes import Sizes
 from .native.table import can_lower
 from .passes import Pass, optimize

@@ -2,23 +2,19 @@
 
 import functools
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
 from .attributes import Floats
 from .registry import operator
-from .support import expect_rank, has_values, is_thumbnail
+from .support import expect_rank, has_values, scalar_like
 
 
 @operator("_image_to_tensor")
 def to_tensor(data: Tensor) -> Tensor:
     """Turn (H, W, C) pixels from 0 to 255 into float32 (C, H, W) from 0 to 1. A batch axis may come first."""
     expect_rank("data", data, 3, 4)
-    if is_thumbnail(data):
-        planes = data.numpy().swapaxes(-1, -2).swapaxes(-2, -3).astype(np.float32, order="C")
-        return torch.from_numpy(np.divide(planes, 255, out=planes))
     return data.movedim(-1, -3).to(torch.float32, copy=True, memory_format=torch.contiguous_format).div_(255)
 
 
@@ -28,9 +24,9 @@ def _column(values: tuple[float, ...], dtype: torch.dtype, device: torch.device)
         return torch.tensor(values, dtype=dtype, device=device).reshape(-1, 1, 1)
 
 
-def _per_channel(name: str, values: tuple[float, ...], data: Tensor) -> Tensor | float:
+def _per_channel(name: str, values: tuple[float, ...], data: Tensor) -> Tensor:
     if len(set(values)) == 1:
-        return values[0]
+        return scalar_like(values[0], data)
     if len(values) != data.shape[-3]:
         raise ArgumentError(
             f"{name} must be one number, or one for each of the {data.shape[-3]} channels, got {values}. "

@@ -4,22 +4,21 @@ Results have the image's dtype. Integers are truncated and held within their ran
 """
 
 from collections.abc import Callable, Sequence
-from types import ModuleType
+from operator import mul
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._native import pixels
 from .attributes import Floats
 from .image_geometry import expect_image
 from .registry import operator
-from .support import is_thumbnail
+from .support import has_values
 
-# A tensor, whose amounts are tensors too; or a thumbnail as a NumPy array, whose amounts are Python's numbers.
-Pixels = Any
-Change = Callable[[Pixels, Any], Pixels]
+Amount = Any  # a float; but a tensor without axes where it is computed from the image, or has no value yet
+Change = Callable[[Tensor, Amount], Tensor]
 _LUMA = (0.299, 0.587, 0.114)
 # The principal components of ImageNet's colours (Krizhevsky et al., 2012), each scaled by its eigenvalue.
 _COMPONENTS = (
@@ -27,78 +26,79 @@ _COMPONENTS = (
     (3.4478447, -0.021573, -3.330871),
     (0.4602332, -0.934472, 0.4825044),
 )
-_IDENTITY = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
-# MXNet's grey for saturation is blue's share of the luma alone. Training recipes were tuned with it, so it stays.
-_TO_GREY = ((0, 0, 0), (0, 0, 0), (_LUMA[2],) * 3)
 
 
-def _module(image: Pixels) -> ModuleType:
-    return torch if isinstance(image, Tensor) else np
+def _as_floats(image: Tensor) -> Tensor:
+    return image if image.dtype is torch.float64 else image.float()
 
 
-def _like(image: Pixels, values: Sequence[Any]) -> Pixels:
-    return image.new_tensor(values) if isinstance(image, Tensor) else np.array(values, image.dtype)
+def _as_dtype(values: Tensor, dtype: torch.dtype) -> Tensor:
+    if not dtype.is_floating_point and dtype is not torch.bool and (limits := torch.iinfo(dtype)).bits < 32:
+        values = values.clamp_(limits.min, limits.max).int()  # much faster than straight to bytes
+    return values.to(dtype)
 
 
-def _brightness(image: Pixels, factor: Any) -> Pixels:
-    return image * factor
+def _is_native(image: Tensor) -> bool:
+    return image.shape[2] == 3 and pixels.can_take(image)
 
 
-def _contrast(image: Pixels, factor: Any) -> Pixels:
-    sums = image.sum(0).sum(0)  # one axis at a time is several times faster
-    grey = (sums * _like(image, _LUMA)).sum() if len(sums) == 3 else sums[0]
-    result = image * factor
-    result += (1 - factor) * grey / (image.shape[0] * image.shape[1])
-    return result
+def _mixed(image: Tensor, factor: Amount, of_blue: Amount = None, shifts: Sequence[Amount] = ()) -> Tensor:
+    """Each value times `factor`, plus its pixel's blue times `of_blue`, plus its channel's shift."""
+    if _is_native(image):
+        return pixels.recoloured(image, factor, of_blue or 0, shifts or (0, 0, 0))
+    values = _as_floats(image)
+    result = values * factor
+    if of_blue is not None:  # a product spreads blue over the channels faster than broadcasting does
+        result += values @ (values.new_tensor((0, 0, 1))[:, None].expand(3, 3) * of_blue)
+    if shifts:
+        row = torch.stack([torch.as_tensor(shift, dtype=result.dtype, device=result.device) for shift in shifts])
+        result = (result.flatten(1) + row.repeat(image.shape[1])).reshape(image.shape)  # long rows vectorise
+    return _as_dtype(result, image.dtype)
 
 
-def _saturation(image: Pixels, factor: Any) -> Pixels:
-    if image.shape[2] == 1:
-        return image
-    mixture = _like(image, _IDENTITY) * factor + _like(image, _TO_GREY) * (1 - factor)
-    return (image.reshape(-1, 3) @ mixture).reshape(image.shape)
+def _brightness(image: Tensor, factor: Amount) -> Tensor:
+    return _mixed(image, factor)
 
 
-def _hue(image: Pixels, turns: Any) -> Pixels:
+def _channel_sums(image: Tensor) -> Sequence[Amount]:
+    if _is_native(image):
+        return pixels.channel_sums(image)
+    if image.dtype is torch.uint8 and image.is_cpu and has_values(image):
+        return image.sum(0).sum(0).tolist()  # one axis at a time is several times faster
+    return _as_floats(image).sum(0).sum(0).unbind()
+
+
+def _contrast(image: Tensor, factor: Amount) -> Tensor:
+    sums = _channel_sums(image)
+    total = sum(map(mul, sums, _LUMA)) if len(sums) == 3 else sums[0]
+    grey = total / torch.sym_max(image.shape[0] * image.shape[1], 1)
+    return _mixed(image, factor, shifts=[(1 - factor) * grey] * len(sums))
+
+
+def _saturation(image: Tensor, factor: Amount) -> Tensor:
+    # MXNet's grey here is blue's share of the luma alone. Training recipes were tuned with it, so it stays.
+    return image if image.shape[2] == 1 else _mixed(image, factor, _LUMA[2] * (1 - factor))
+
+
+def _hue(image: Tensor, turns: Amount) -> Tensor:
     """Turning the hue keeps each pixel's largest and smallest value."""
     if image.shape[2] == 1:
         return image
-    xp = _module(image)
-    red, green, blue = xp.stack([image[..., channel] for channel in range(3)])
-    high = xp.maximum(xp.maximum(red, green), blue)
-    chroma = high - xp.minimum(xp.minimum(red, green), blue)
-    around = xp.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
-    sixths = xp.where(red == high, green - blue, around) / (chroma + (chroma == 0)) + 6 * turns
+    red, green, blue = _as_floats(image).permute(2, 0, 1).contiguous()
+    high = red.maximum(green).maximum(blue)
+    chroma = high - red.minimum(green).minimum(blue)
+    around = torch.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
+    sixths = torch.where(red == high, green - blue, around) / (chroma + (chroma == 0)) + 6 * turns
     # How far the new hue lies from each primary, in sixths of the circle.
-    away = sixths - _like(image, (0, 2, 4))[:, None, None]
-    away = abs(away - 6 * (away / 6).round())
-    return xp.stack(list(high - chroma * (away - 1).clip(0, 1)), 2)
+    away = sixths - high.new_tensor((0, 2, 4))[:, None, None]
+    away = (away - 6 * (away / 6).round()).abs()
+    return _as_dtype(torch.stack((high - chroma * (away - 1).clamp(0, 1)).unbind(), 2), image.dtype)
 
 
-def _lighting(image: Pixels, alpha: Any) -> Pixels:
+def _lighting(image: Tensor, alpha: Sequence[Amount]) -> Tensor:
     if image.shape[2] == 1:
         return image
-    alpha = alpha if isinstance(image, Tensor) else _like(image, alpha)
-    row = _module(image).zeros_like(image[:1])
-    return image + (row + (alpha[:, None] * _like(image, _COMPONENTS)).sum(0))  # long rows vectorise
-
-
-def _changed(data: Tensor, *changes: tuple[Change, Tensor]) -> Tensor:
-    """After each change the values are of the image's dtype again."""
-    if is_thumbnail(data):
-        pixels = data.numpy()
-        for change, amount in changes:
-            values = change(pixels.astype(np.float32), amount.tolist())
-            pixels = np.minimum(np.maximum(values, 0, out=values), 255, out=values).astype(np.uint8)
-        return torch.from_numpy(pixels) if changes else data
-    for change, amount in changes:
-        result = change(data if data.dtype is torch.float64 else data.float(), amount)
-        if not data.is_floating_point() and data.dtype is not torch.bool:
-            limits = torch.iinfo(data.dtype)
-            if limits.bits < 32:  # torch converts to int32 much faster than straight to bytes
-                result = result.clamp_(limits.min, limits.max).int()
-        data = result.to(data.dtype)
-    return data
+    return _mixed(image, 1.0, shifts=[sum(map(mul, alpha, column)) for column in zip(*_COMPONENTS, strict=True)])
 
 
 def _not_negative(**attrs: float) -> None:
@@ -107,14 +107,17 @@ def _not_negative(**attrs: float) -> None:
             raise ArgumentError(f"{name} must be finite and not negative, got {value}.")
 
 
-def _uniform(low: float, high: float, data: Tensor) -> Tensor:
-    return torch.empty((), device=data.device).uniform_(*sorted((low, high)))
+def _drawn(draw: Callable[..., Tensor], count: int, data: Tensor) -> Sequence[Amount]:
+    """On the host, where they are needed."""
+    if has_values(data):
+        return draw(count, device="cpu").tolist()
+    return draw(count, device=data.device).unbind()
 
 
 def _at_random(data: Tensor, change: Change, min_factor: float, max_factor: float) -> Tensor:
     expect_image(data)
     _not_negative(min_factor=min_factor, max_factor=max_factor)
-    return _changed(data, (change, _uniform(min_factor, max_factor, data)))
+    return change(data, min_factor + _drawn(torch.rand, 1, data)[0] * (max_factor - min_factor))
 
 
 @operator("_image_random_brightness", random=True)
@@ -148,9 +151,12 @@ def random_color_jitter(data: Tensor, *, brightness: float, contrast: float, sat
     if data.is_meta:
         return data
     changes = ((_brightness, 1, brightness), (_contrast, 1, contrast), (_saturation, 1, saturation), (_hue, 0, hue))
-    shuffled = [changes[index] for index in torch.randperm(len(changes), device=data.device).tolist()]
-    drawn = [(change, _uniform(neutral - by, neutral + by, data)) for change, neutral, by in shuffled if by > 0]
-    return _changed(data, *drawn)
+    draws = _drawn(torch.rand, 2 * len(changes), data)
+    for index in sorted(range(len(changes)), key=draws.__getitem__):
+        change, neutral, amount = changes[index]
+        if amount > 0:
+            data = change(data, neutral + amount * (2 * draws[len(changes) + index] - 1))
+    return data
 
 
 @operator("_image_adjust_lighting", aliasing=True)
@@ -159,7 +165,7 @@ def adjust_lighting(data: Tensor, *, alpha: Floats) -> Tensor:
     expect_image(data)
     if len(alpha) != 3:
         raise ArgumentError(f"alpha must hold three numbers, got {alpha}.")
-    return _changed(data, (_lighting, torch.tensor(alpha, device=data.device)))
+    return _lighting(data, alpha)
 
 
 @operator("_image_random_lighting", random=True, aliasing=True)
@@ -167,4 +173,4 @@ def random_lighting(data: Tensor, *, alpha_std: float = 0.05) -> Tensor:
     """adjust_lighting with each alpha drawn from a normal distribution around zero."""
     expect_image(data)
     _not_negative(alpha_std=alpha_std)
-    return _changed(data, (_lighting, torch.normal(0, alpha_std, (3,), device=data.device)))
+    return _lighting(data, [alpha_std * draw for draw in _drawn(torch.randn, 3, data)])

@@ -71,7 +71,7 @@ def flip_top_bottom(data: Tensor) -> Tensor:
 
 def _heads(data: Tensor) -> bool:
     expect_image(data)
-    return not data.is_meta and torch.rand((), device=data.device).item() < 0.5
+    return not data.is_meta and torch.rand((), device="cpu").item() < 0.5
 
 
 @operator("_image_random_flip_left_right", random=True, aliasing=True)

@@ -3,12 +3,11 @@
 import functools
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from .._native import pixels as native
 from .gathering import weighted_rows
-from .support import is_thumbnail
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = range(5)
 _OVERLAP = -1  # what AREA does when both axes shrink
@@ -119,15 +118,6 @@ def _resample_bytes(lines: Tensor, down: _Taps, across: _Taps, method: int) -> T
     return above.bitwise_right_shift_(16).add_(below.bitwise_right_shift_(16)).add_(2).bitwise_right_shift_(2)
 
 
-def _blend_thumbnail(lines: Tensor, down: _Taps, across: _Taps) -> Tensor:
-    """What `_resample_bytes` does with two taps."""
-    left, right = (lines.numpy().take(across.positions.numpy(), 1) * across.weights.numpy()).swapaxes(0, 1)
-    terms = ((left + right) >> 4).take(down.positions.numpy(), 0)
-    terms *= down.weights.numpy()[:, :, None]
-    terms >>= 16
-    return torch.from_numpy(((terms[0] + terms[1] + 2) >> 2).astype(np.uint8))
-
-
 def _resample_in_bands(lines: Tensor, down: _Taps, across: _Taps, method: int) -> Tensor:
     """Some rows at a time, so that the wide intermediate values stay in the cache and their memory is reused."""
     height, width = down.positions.shape[1], across.positions.shape[1]
@@ -181,11 +171,11 @@ def resample(images: Tensor, height: int, width: int, method: int) -> Tensor:
         working = torch.int32
     down = _row_taps(images.shape, height, method, working, images.device)
     across = _taps(columns, width, method, channels, working, images.device)
+    if method in (LINEAR, AREA) and native.can_take(images):
+        return native.blended(images, down, across, shape)
     lines = images.reshape(batch * rows, -1)
     if method == NEAREST:
         lines = _pick_columns(lines.index_select(0, down.positions[0]), across.positions[0])
-    elif method in (LINEAR, AREA) and is_thumbnail(lines):
-        return _blend_thumbnail(lines, down, across).view(shape)
     elif dtype is torch.uint8:
         lines = _resample_in_bands(lines, down, across, method)
     else:

@@ -27,7 +27,7 @@ _KERNELS: dict[str, Any] = {
 }
 
 
-class _Stack(NamedTuple):
+class Stack(NamedTuple):
     mode: str
     hidden: int
     layers: int
@@ -61,7 +61,7 @@ class _Clip(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def _cuts(stack: _Stack, features: int) -> tuple[list[int], list[tuple[int, Shape]]]:
+def cuts(stack: Stack, features: int) -> tuple[list[int], list[tuple[int, Shape]]]:
     """The sizes of the vector's pieces, and which piece in which shape each of torch's parameters is."""
     rows, cells = _GATES[stack.mode] * stack.hidden, stack.layers * stack.directions
     shapes: list[Shape] = []
@@ -78,14 +78,14 @@ def _cuts(stack: _Stack, features: int) -> tuple[list[int], list[tuple[int, Shap
     return [math.prod(shape) for shape in shapes], [(piece, shapes[piece]) for piece in order]
 
 
-def _weights(stack: _Stack, parameters: Tensor, features: int) -> list[Tensor]:
-    sizes, order = _cuts(stack, features)
+def _weights(stack: Stack, parameters: Tensor, features: int) -> list[Tensor]:
+    sizes, order = cuts(stack, features)
     pieces = parameters.split_with_sizes(sizes)  # slices would each allocate a whole gradient
     return [pieces[piece].reshape(shape) if len(shape) > 1 else pieces[piece] for piece, shape in order]
 
 
 def _fused(
-    stack: _Stack, data: Tensor, weights: list[Tensor], states: list[Tensor], lengths: Tensor | None, p: float
+    stack: Stack, data: Tensor, weights: list[Tensor], states: list[Tensor], lengths: Tensor | None, p: float
 ) -> tuple[Tensor, ...]:
     # oneDNN and cuDNN keep what a backward pass needs according to these two switches alone.
     keep = torch.is_grad_enabled() and any(x.requires_grad for x in (data, weights[0], *states))
@@ -134,7 +134,7 @@ def _lstm_pass(
 
 
 def _stepwise_lstm(
-    stack: _Stack,
+    stack: Stack,
     data: Tensor,
     weights: list[Tensor],
     states: list[Tensor],
@@ -158,7 +158,7 @@ def _stepwise_lstm(
     return data, torch.stack(hiddens), torch.stack(cells)
 
 
-def _check(stack: _Stack, data: Tensor, p: float, **others: Tensor | None) -> None:
+def _check(stack: Stack, data: Tensor, p: float, **others: Tensor | None) -> None:
     if data.ndim != 3 or not len(data):
         raise ArgumentError(f"data must have shape (time, batch, features) with time > 0, got {tuple(data.shape)}.")
     expect_float("data", data)
@@ -188,7 +188,7 @@ def _clip(mode: str, low: float | None, high: float | None, nan: bool) -> _Clip 
 
 def _shapes(attrs: Attrs, shape: Shape) -> dict[str, Shape]:
     _, batch, features = shape
-    stack = _Stack(attrs.mode, attrs.state_size, attrs.num_layers, 1 + attrs.bidirectional, attrs.projection_size)
+    stack = Stack(attrs.mode, attrs.state_size, attrs.num_layers, 1 + attrs.bidirectional, attrs.projection_size)
     return stack.shapes(batch, features)
 
 
@@ -226,7 +226,7 @@ def rnn(
 
     Beyond a sequence's length the output is zero and the states stand still.
     """
-    stack = _Stack(mode, state_size, num_layers, 1 + bidirectional, projection_size)
+    stack = Stack(mode, state_size, num_layers, 1 + bidirectional, projection_size)
     _check(stack, data, p, parameters=parameters, state=state, state_cell=state_cell, sequence_length=sequence_length)
     clip = _clip(mode, lstm_state_clip_min, lstm_state_clip_max, lstm_state_clip_nan)
     states = [state] if state_cell is None else [state, state_cell]

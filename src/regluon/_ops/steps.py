@@ -9,6 +9,7 @@ from .._core import torch_private
 from .._core.errors import ArgumentError
 from .._core.torch_private import for_each
 from .._core.writes import will_write, written
+from .._native.updates import stepped
 from . import step_rules, update_rules
 from .registry import AnyTensor, operator
 from .support import scalar_like
@@ -38,17 +39,18 @@ def sgd_step(
 ) -> tuple[()]:
     """`arrays` are the weights, then their gradients, then their velocities if there is momentum."""
     will_write(*arrays)
-    for lr, wd, weights, grads, *state in _groups(arrays, lrs, wds):
-        scale = rescale_grad
-        if clip_gradient >= 0:
-            grads, scale = for_each("mul", grads, scale), 1.0
-            _clip(grads, clip_gradient)
-        if state:
-            torch_private.momentum_step(weights, grads, state[0], momentum, lr, scale, wd)
-        else:
-            if wd:
-                for_each("mul_", weights, 1 - lr * wd)
-            for_each("add_", weights, grads, alpha=-lr * scale)
+    if not stepped(arrays, lrs, wds, rescale_grad, clip_gradient, (momentum, 0, 0)):
+        for lr, wd, weights, grads, *state in _groups(arrays, lrs, wds):
+            scale = rescale_grad
+            if clip_gradient >= 0:
+                grads, scale = for_each("mul", grads, scale), 1.0
+                _clip(grads, clip_gradient)
+            if state:
+                torch_private.momentum_step(weights, grads, state[0], momentum, lr, scale, wd)
+            else:
+                if wd:
+                    for_each("mul_", weights, 1 - lr * wd)
+                for_each("add_", weights, grads, alpha=-lr * scale)
     written(*arrays)
     return ()
 
@@ -59,17 +61,18 @@ def adam_step(
 ) -> tuple[()]:
     """`arrays` are the weights, then their gradients, means and variances. `lrs` hold the bias correction."""
     will_write(*arrays)
-    for lr, wd, weights, grads, means, variances in _groups(arrays, lrs, wds):
-        if grads[0].is_cpu and grads[0].itemsize >= 4:  # there it is a loop anyway, and a Python number is slow
-            scale = scalar_like(float(rescale_grad), grads[0])
-            grads = [grad.mul(scale) for grad in grads]
-        else:
-            grads = for_each("mul", grads, rescale_grad)
-        if wd:
-            for_each("add_", grads, weights, alpha=wd)
-        if clip_gradient >= 0:
-            _clip(grads, clip_gradient)
-        torch_private.adam_step(weights, grads, means, variances, lr, betas, epsilon)
+    if not stepped(arrays, lrs, wds, rescale_grad, clip_gradient, (*betas, epsilon)):
+        for lr, wd, weights, grads, means, variances in _groups(arrays, lrs, wds):
+            if grads[0].is_cpu and grads[0].itemsize >= 4:  # there it is a loop anyway, and a Python number is slow
+                scale = scalar_like(float(rescale_grad), grads[0])
+                grads = [grad.mul(scale) for grad in grads]
+            else:
+                grads = for_each("mul", grads, rescale_grad)
+            if wd:
+                for_each("add_", grads, weights, alpha=wd)
+            if clip_gradient >= 0:
+                _clip(grads, clip_gradient)
+            torch_private.adam_step(weights, grads, means, variances, lr, betas, epsilon)
     written(*arrays)
     return ()
 

@@ -120,12 +120,6 @@ def has_values(tensor: Tensor) -> bool:
     return not tensor.is_meta and not torch.compiler.is_exporting()
 
 
-def is_thumbnail(image: Tensor) -> bool:
-    """Whether NumPy should work on it. Its calls cost a third of torch's, and on so few bytes nothing else counts."""
-    is_plain = type(image) is Tensor and image.dtype is torch.uint8 and image.is_cpu and has_values(image)
-    return is_plain and 0 < image.numel() <= 1 << 15
-
-
 def as_indices(indices: Tensor, size: int, mode: Literal["clip", "wrap", "raise"]) -> Tensor:
     """Indices of any dtype, truncated to int64 and brought into an axis of `size` elements."""
     whole = indices.detach().long()

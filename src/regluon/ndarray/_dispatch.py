@@ -175,12 +175,14 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
     try:
         if len(tensors) > 1:
             check_dtypes(op, tensors)
-        if op.aux and recording and op.moves_later(ctx):
+        if parents and op.name in alone.OPERATORS and (native := _natively(op, tensors, attrs)) is not None:
+            result: Tensor | Sequence[Tensor] = native
+        elif op.aux and recording and op.moves_later(ctx):
             with using(moves=(moves := [])):
                 result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
         elif op.takes_env:
             result = op.fn(*tensors, **attrs, env=Env(state.training, recording, device_of(ctx)))
-        elif not (parents and op.name in alone.OPERATORS and (result := _natively(op, tensors, attrs)) is not None):
+        else:
             result = op.fn(*tensors, **attrs)
         raw = [as_output(op, t, tensors) for t in ((result,) if isinstance(result, Tensor) else result)]
     except Exception as error:
@@ -197,7 +199,7 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
     return outputs
 
 
-def _natively(op: Operator, tensors: list[Any], attrs: dict[str, Any]) -> Any:
+def _natively(op: Operator, tensors: list[Any], attrs: dict[str, Any]) -> Sequence[Tensor] | None:
     """Not for a hybridized call, which chooses its kernels when it is compiled, nor for a torch module."""
     is_imperative = active.tracer is None and not state.in_graph and state.torchs_moves is None
     return alone.run(op, tensors, attrs) if is_imperative else None

@@ -122,7 +122,7 @@ def _all_have_one_rank(node: Node, attrs: Attrs) -> bool:
     return len({len(value.shape) for value in node.inputs}) == 1
 
 
-@lowers("Concat", when=_all_have_one_rank)
+@lowers("Concat", "_rnn_param_concat", when=_all_have_one_rank)
 def concat(site: Site, *parts: Term) -> Term:
     return site.builder.join(parts, site.attrs.dim % parts[0].rank)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._graph import Graph, Node, Value, values_in
 from ..._ops.registry import OPERATORS, Attrs
-from . import arrangement, boxes, elementwise, products, reductions, windows  # noqa: F401  (they fill the table)
+from . import arrangement, boxes, elementwise, products, recurrence, reductions, windows  # noqa: F401  (the table)
 from .code import Code
 from .fusion import needed_steps
 from .shapes import Formula, Formulas, Sizes

@@ -30,9 +30,12 @@ def _is_ours(node: Node, depth: int) -> bool:
     "FullyConnected", cost=2, when=lambda node, attrs: node.inputs[0].shape and _is_ours(node, node.inputs[1].shape[1])
 )
 def dense(site: Site, data: Term, weight: Term, bias: Term | None = None) -> Term:
-    b, leading = site.builder, 1 if site.attrs.flatten else data.rank - 1
-    rows = data.reshaped(as_matrix, leading)
-    output = b.product(rows, weight.constant().transposed, site.shape, bias)
+    return linear(data.reshaped(as_matrix, 1 if site.attrs.flatten else data.rank - 1), weight, bias, site.shape)
+
+
+def linear(rows: Term, weight: Term, bias: Term | None, shape: Formula) -> Term:
+    b = rows.builder
+    output = b.product(rows, weight.constant().transposed, shape, bias)
     return output.pulls(
         (rows, lambda g: b.product(g.reshaped(as_matrix, -1), weight, rows.shape)),
         (weight, lambda g: Product(g.reshaped(as_matrix, -1), rows)),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ..._graph import Graph
-from .. import switches
+from ..._core import switches
 from .batch_norm import fold_batch_norm, normalize_before_resizing
 from .buffers import reuse_buffers
 from .cleanup import drop_dead_nodes, merge_repeats

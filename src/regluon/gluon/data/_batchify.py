@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ import torch
 from ... import ndarray
 from ..._core.context import Context, current_context, device_of
 from ..._core.dtypes import NUMPY_TYPE
-from ..._core.errors import ArgumentError, ArgumentTypeError
+from ..._core.errors import ArgumentError, ArgumentTypeError, MXNetError
 from ..._core.modes import state
 from ...ndarray import NDArray
 from ...ndarray._numpy import DENSE, in_mode
-from .dataset import ArrayDataset
+from ._tails import are_small_images, split_off_tail
+from .dataset import ArrayDataset, Dataset
 
 _WIDER = {"int16": "int32", "uint16": "int32", "uint32": "int64"}  # an NDArray cannot hold the keys
 _HELD = {np.dtype(kind) for kind in NUMPY_TYPE.values() if isinstance(kind, type)}
@@ -106,14 +108,32 @@ def load_batch(dataset: Any, batchify_fn: Callable[..., Any], indices: Any, join
     is_default = batchify_fn is default_batchify_fn
     if is_default and type(dataset) is ArrayDataset and (batch := _gather(dataset, indices)) is not None:
         return batch
+    if is_default and (parts := split_off_tail(dataset)) is not None:
+        return _with_tail(*parts, list(indices), join)
+    samples = _each(dataset.__getitem__, indices)
+    return collate(samples, join) if is_default else batchify_fn(samples)
+
+
+def _each(read: Callable[[Any], Any], indices: Iterable[Any]) -> list[Any]:
     samples = []
     for index in indices:
         try:
-            samples.append(dataset[index])
+            samples.append(read(index))
         except Exception as error:
             error.add_note(f"The DataLoader was reading sample {index}.")
             raise
-    return collate(samples, join) if is_default else batchify_fn(samples)
+    return samples
+
+
+def _with_tail(head: Dataset, tail: Callable[..., Any], indices: list[Any], join: Callable[..., Any]) -> Any:
+    """Small images take the last transforms as one batch, in far fewer calls."""
+    samples = [x if isinstance(x, tuple) else (x,) for x in _each(head.__getitem__, indices)]
+    if are_small_images([sample[0] for sample in samples]):
+        with contextlib.suppress(MXNetError):  # the samples will say why, one by one
+            batch = tail(*collate(samples, stack))
+            return list(batch) if isinstance(batch, tuple) else batch
+    waiting = iter(samples)
+    return collate(_each(lambda index: tail(*next(waiting)), indices), join)
 
 
 def _gather(dataset: ArrayDataset, indices: Any) -> Any:

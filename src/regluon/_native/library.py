@@ -16,16 +16,20 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ..._core import torch_private
-from ..._core.errors import warn
+from .._core import torch_private
+from .._core.errors import warn
 
 _FILES = (
     *("vectors.h", "threads.c", "arrays.c", "functions.c", "elementwise.c", "reductions.c", "lookups.c", "products.c"),
-    *("windows.c", "winograd.c", "convolution.c", "normalization.c", "resize.c", "boxes.c", "machine.c"),
+    *("windows.c", "winograd.c", "convolution.c", "normalization.c", "resize.c", "recurrence.c", "boxes.c"),
+    *("pixels.c", "updates.c", "machine.c"),
 )
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-shared", "-fPIC")
-_SIGNATURES = {"use_threads": "pp", "execute": "pnppppnn", "close_frame": "p"}  # p is a pointer, and n an integer
-_TYPES = {"p": ctypes.c_void_p, "n": ctypes.c_int64}
+_TYPES = {"p": ctypes.c_void_p, "n": ctypes.c_int64, "d": ctypes.c_double}
+_SIGNATURES = {
+    **{"use_threads": "pp", "execute": "pnppppnn", "close_frame": "p", "update_weights": "ppndddddn"},
+    **{"blend_pixels": "pnppnppnpp", "recolour_pixels": "pndddddp", "sum_pixels": "pnp"},
+}
 _LONGEST_BUILD, _LONGEST_WAIT = 600, 45  # seconds. The second is all that a program ever waits
 # Seconds of a program's work, as estimated from its shapes, after which the build starts and the kernels are used.
 _WORTH_BUILDING, _WORTH_WAITING = 0.02, 0.5

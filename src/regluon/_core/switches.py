@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Collection
 
-from .._core.errors import suggestion, warn
+from .errors import suggestion, warn
 
 
 def disabled() -> frozenset[str]:

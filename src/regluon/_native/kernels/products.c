@@ -42,7 +42,7 @@ INLINE void finish(const Exit *exit, float *output, size at, size column, size l
 /* sums += rows x columns. Each row's elements lie `step` apart, or at `offsets`. */
 INLINE void multiply(vec sums[ROWS][VECTORS], const int vectors, const float *const rows[ROWS], size step, const size *offsets,
                      const float *columns, size column_step, size depth) {
-    _Pragma("GCC unroll 2") EACH(k, depth) {
+    _Pragma("GCC unroll 4") EACH(k, depth) {
         vec column[VECTORS];
         size at = offsets ? offsets[k] : k * step;
         UNROLLED(v, vectors) column[v] = load_all(columns + k * column_step + v * LANES);
@@ -98,6 +98,7 @@ INLINE void tile(const Slice *s, const int vectors, const float *const lines[ROW
     vec sums[ROWS][VECTORS];
     EACH_SUM sums[r][v] = (vec){0};
     if (s->left.columns) multiply(sums, vectors, lines, 0, s->left.columns, columns, column_step, s->depth);
+    else if (s->left.column_step == 1 && column_step == vectors * LANES) multiply(sums, vectors, lines, 1, NULL, columns, vectors * LANES, s->depth);
     else multiply(sums, vectors, lines, s->left.column_step, NULL, columns, column_step, s->depth);
     if (rows < ROWS || left < vectors * LANES) {
         vec spilt[ROWS][VECTORS];
