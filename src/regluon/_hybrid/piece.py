@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .._compiler import Program, Sizes
 from .._compiler.effects import written_by
+from .._compiler.native.table import LOWERINGS
 from .._core.errors import MXNetError
 from .._core.modes import state, using
 from .._core.moving import Move
@@ -26,7 +27,6 @@ from .tape_plan import TapePlan
 Place = tuple[int, str]  # an entry's position, and the name of one of its attributes
 
 _AXES = {"axis", "axes", "axis1", "axis2", "dim", "dim1", "dim2", "source", "destination"}
-_LAYERS = {"Convolution", "FullyConnected", "BatchNorm", "_contrib_SyncBatchNorm", "LeakyReLU", "_power_scalar"}
 _ACTIVATION_BOUNDS = ((0, 6), (0, 1), (-1, 1))
 
 
@@ -49,7 +49,8 @@ def _is_a_setting(form: Form, name: str) -> bool:
         return (attrs["a_min"], attrs["a_max"]) in _ACTIVATION_BOUNDS
     if name in ("shape", "newshape"):
         return max(numbers_in(attrs[name])) <= 0  # only codes, as in (0, -1)
-    return name in _AXES or op.name in _LAYERS
+    lowering = LOWERINGS.get(op.name)
+    return name in _AXES or (lowering is not None and name not in lowering.free)
 
 
 class Piece:

@@ -64,6 +64,19 @@ static void pack(const Matrices *right, const float *from, size depth, size coun
     else EACH(k, depth) for (size at = 0; at < width; at += LANES) *(vec *)(to + k * width + at) = load(from + k * right->row_step + at, count - at);
 }
 
+/* Rows that lie side by side, into [tile][depth][ROWS]. */
+static void gather_rows(const Matrices *left, size first, size last, size depth, float *to) {
+    for (size start = 0; start < depth; start += LINE)
+        for (size row = first; row < last; row += ROWS) {
+            float *own = to + (row - first) / ROWS * odd(depth * ROWS);
+            for (size k = start; k < least(depth, start + LINE); k++) {
+                const float *from = left->data + k * left->column_step + row;
+                if (row + ROWS <= last) memcpy(own + k * ROWS, from, 4 * ROWS);
+                else UNROLLED(r, ROWS) own[k * ROWS + r] = from[least(r, last - row - 1)];
+            }
+        }
+}
+
 /* Memory that is fetched a few lines at a time, between tiles. */
 typedef struct { const float *run; size at, length, step, runs, each; } Ahead;
 
@@ -81,7 +94,7 @@ INLINE void fetch_some(Ahead *a) {
 }
 
 /* One slice of the depth, for one matrix. Unless it is the last, its sums wait in the output. */
-typedef struct { Matrices left; Exit exit; float *output; size row_step, depth, is_first, is_last; } Slice;
+typedef struct { Matrices left; Exit exit; float *output; size row_step, depth, is_first, is_last, is_gathered; } Slice;
 
 static __attribute__((noinline)) void leave_edge(const Slice *s, vec sums[ROWS][VECTORS], size row, size rows, size column, size left) {
     EACH(r, rows) for (size at = 0; at < least(left, PANEL); at += LANES) {
@@ -91,16 +104,19 @@ static __attribute__((noinline)) void leave_edge(const Slice *s, vec sums[ROWS][
     }
 }
 
-#define EACH_SUM UNROLLED(r, ROWS) UNROLLED(v, vectors)
+#define EACH_SUM UNROLLED(v, vectors) UNROLLED(r, ROWS)
+#define LEFT_AT(v) (v < vectors - 1 ? LANES : left - v * LANES) /* only the last vector may be partial */
 
 INLINE void tile(const Slice *s, const int vectors, const float *const lines[ROWS], const float *columns, size column_step,
                  size row, size rows, size column, size left) {
     vec sums[ROWS][VECTORS];
     EACH_SUM sums[r][v] = (vec){0};
-    if (s->left.columns) multiply(sums, vectors, lines, 0, s->left.columns, columns, column_step, s->depth);
+    const float *const side_by_side[ROWS] = {*lines, *lines + 1, *lines + 2, *lines + 3, *lines + 4, *lines + 5};
+    if (s->is_gathered) multiply(sums, vectors, side_by_side, ROWS, NULL, columns, column_step, s->depth);
+    else if (s->left.columns) multiply(sums, vectors, lines, 0, s->left.columns, columns, column_step, s->depth);
     else if (s->left.column_step == 1 && column_step == vectors * LANES) multiply(sums, vectors, lines, 1, NULL, columns, vectors * LANES, s->depth);
     else multiply(sums, vectors, lines, s->left.column_step, NULL, columns, column_step, s->depth);
-    if (rows < ROWS || left < vectors * LANES) {
+    if (rows < ROWS) {
         vec spilt[ROWS][VECTORS];
         EACH_SUM spilt[r][v] = sums[r][v];
         return leave_edge(s, spilt, row, least(rows, ROWS), column, left);
@@ -108,16 +124,16 @@ INLINE void tile(const Slice *s, const int vectors, const float *const lines[ROW
     const Exit *exit = &s->exit;
     size step = s->row_step, corner = row * step + column;
     float *to = s->output + corner;
-    if (!s->is_first) EACH_SUM sums[r][v] += load_all(to + r * step + v * LANES);
+    if (!s->is_first) EACH_SUM sums[r][v] += load(to + r * step + v * LANES, LEFT_AT(v));
     if (s->is_last) {
         if (exit->scale) EACH_SUM sums[r][v] = sums[r][v] * load_all(exit->scale + column + v * LANES) + load_all(exit->shift + column + v * LANES);
         else if (exit->shift) EACH_SUM sums[r][v] += load_all(exit->shift + column + v * LANES);
-        if (exit->residual) EACH_SUM sums[r][v] += load_all(exit->residual + corner + r * step + v * LANES);
+        if (exit->residual) EACH_SUM sums[r][v] += load(exit->residual + corner + r * step + v * LANES, LEFT_AT(v));
         if (exit->low > -__builtin_inff()) EACH_SUM sums[r][v] = at_least(all(exit->low), sums[r][v]);
         if (exit->high < __builtin_inff()) EACH_SUM sums[r][v] = at_most(all(exit->high), sums[r][v]);
         if (exit->slope != 1) EACH_SUM sums[r][v] = choose(sums[r][v] < 0, sums[r][v] * exit->slope, sums[r][v]);
     }
-    EACH_SUM *(loose *)(to + r * step + v * LANES) = sums[r][v];
+    EACH_SUM store(to + r * step + v * LANES, LEFT_AT(v), sums[r][v]);
 }
 
 static Slice slice_of(const Product *p, size matrix, size share) {
@@ -140,20 +156,17 @@ static int product_item(const void *shared, size item) {
     const float *right = p->right.data + matrix * p->right.batch_step;
     /* Packing does not pay for one tile, nor where the rows lie close together anyway. */
     int in_place = p->right.column_step == 1 && (last - first <= ROWS || (p->right.row_step <= 256 && p->right.row_step % 64));
-    /* On the left, each step along the depth would be a step to another page. */
-    size left_step = !p->left.columns && p->left.column_step >= 256 && p->left.row_step == 1 ? odd(last - first) : 0;
+    /* On the left, each step along the depth would be a step to another line of the cache. */
+    int gathers = !p->left.rows && p->left.row_step == 1 && p->left.column_step > LINE && last_panel - first_panel > 2;
     float packed[most(PACKED, SLICE * PANEL)] __attribute__((aligned(64))), *gathered = NULL;
-    if (left_step && !(gathered = scratch(each * left_step))) return 1;
+    if (gathers && !(gathered = scratch(odd(each * ROWS) * parts(last - first, ROWS)))) return 1;
     const Slice whole = slice_of(p, matrix, share);
     for (size k = begin; k < end; k += each) {
         Slice s = whole;
         s.depth = least(each, end - k), s.is_first = k == begin, s.is_last = k + each >= end;
         if (s.left.columns) s.left.columns += k;
         else s.left.data += k * s.left.column_step;
-        if (gathered) {
-            EACH(i, s.depth) copy_run(gathered + i * left_step, s.left.data + i * s.left.column_step + first, last - first);
-            s.left.data = gathered - first, s.left.column_step = left_step;
-        }
+        if (gathers) gather_rows(&s.left, first, last, s.depth, gathered), s.is_gathered = 1;
         for (size start = first_panel; start < last_panel; start += together) {
             size stop = least(start + together, last_panel), wraps = stop == last_panel;
             size next = (wraps ? first_panel : stop) * PANEL, next_k = wraps ? k + each : k;
@@ -169,6 +182,7 @@ static int product_item(const void *shared, size item) {
                     size own = least(row + r, last - 1);
                     lines[r] = s.left.data + (s.left.rows ? s.left.rows[own] : own * s.left.row_step);
                 }
+                if (gathers) *lines = gathered + (row - first) / ROWS * odd(s.depth * ROWS);
                 for (size panel = start; panel < stop; panel++) {
                     size column = panel * PANEL, width = panel_width(p->columns, panel);
                     int is_there = in_place && column + width <= p->columns;

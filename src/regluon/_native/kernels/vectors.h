@@ -54,7 +54,13 @@ INLINE void store_some(float *to, size count, vec value) { _mm512_mask_storeu_ps
 #elif defined(__AVX__)
 INLINE __m256i first(size count) { return (__m256i)((mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count); }
 INLINE vec load_some(const float *from, size count) { return _mm256_maskload_ps(from, first(count)); }
-INLINE void store_some(float *to, size count, vec value) { _mm256_maskstore_ps(to, first(count), value); }
+
+INLINE void store_some(float *to, size count, vec value) { /* a masked store is slow on AMD's */
+    __m128 part = _mm256_castps256_ps128(value);
+    if (count & 4) _mm_storeu_ps(to, part), part = _mm256_extractf128_ps(value, 1), to += 4;
+    if (count & 2) _mm_storel_pi((__m64 *)to, part), part = _mm_movehl_ps(part, part), to += 2;
+    if (count & 1) _mm_store_ss(to, part);
+}
 #else
 INLINE vec load_some(const float *from, size count) { return (vec){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0}; }
 INLINE void store_some(float *to, size count, vec value) { UNROLLED(i, LANES - 1) if (i < count) to[i] = value[i]; }
@@ -144,7 +150,7 @@ INLINE void copy_run(float *to, const float *from, size count) {
     size at = 0;
     for (; at + LANES <= count; at += LANES) *(loose *)(to + at) = load_all(from + at);
     if (at == count) return;
-    if (at) *(loose *)(to + count - LANES) = load_all(from + count - LANES); /* a masked store is slow on AMD's */
+    if (at) *(loose *)(to + count - LANES) = load_all(from + count - LANES);
     else EACH(i, count) ((volatile float *)to)[i] = from[i];
 }
 

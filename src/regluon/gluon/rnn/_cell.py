@@ -7,6 +7,7 @@ from typing import Any
 
 from ... import ndarray
 from ..._core.errors import UnsupportedError
+from ...ndarray._interceptors import active
 from ...ndarray._numpy import in_mode
 from ...symbol import Symbol
 from ..block import Block, HybridBlock
@@ -17,6 +18,34 @@ from ._sequences import Timeline, as_list, settle_states
 StateInfo = list[dict[str, Any]]
 Unrolled = tuple[Any, list[Any]]
 ZEROS: Callable[..., Any] = ndarray.NDArray._F.zeros
+
+
+class _Loop:
+    """The work of `unroll`, in the form of a block. So a hybridized call can take one shortcut for all of its steps."""
+
+    def __init__(self, cell: RecurrentCell, length: int | None, layout: str, merge_outputs: bool | None) -> None:
+        self._cell, self._settings = cell, (length, layout, merge_outputs)
+        self._label, self.prefix = cell._label, cell.prefix
+
+    def _shortcuts(self) -> dict[Any, Any] | None:
+        is_plain = {int, str, bool, type(None)}.issuperset(map(type, self._settings))
+        notes = self._cell._shortcuts() if is_plain and isinstance(self._cell, HybridBlock) else None
+        return None if notes is None else notes.setdefault(self._settings, {})
+
+    def forward(self, inputs: Any, begin_state: Any, valid_length: Any) -> Unrolled:
+        length, layout, merge_outputs = self._settings
+        time = Timeline(length, inputs, layout, valid_length)
+        steps = time.steps(inputs)
+        states = time.zero_states(self._cell) if begin_state is None else begin_state
+        outputs, history = [], []
+        for step in steps:
+            output, states = self._cell(step, states)
+            outputs.append(output)
+            if valid_length is not None:
+                history.append(as_list(states))
+        if valid_length is not None:
+            states = [time.last(values) for values in zip(*history, strict=True)]
+        return time.masked(outputs, merge_outputs), states
 
 
 class RecurrentCell(Block):
@@ -73,18 +102,9 @@ class RecurrentCell(Block):
         With `valid_length`, a sample's outputs are zero beyond its length, and its states are those at its end.
         """
         self.reset()
-        time = Timeline(length, inputs, layout, valid_length)
-        steps = time.steps(inputs)
-        states = time.zero_states(self) if begin_state is None else begin_state
-        outputs, history = [], []
-        for step in steps:
-            output, states = self(step, states)
-            outputs.append(output)
-            if valid_length is not None:
-                history.append(as_list(states))
-        if valid_length is not None:
-            states = [time.last(values) for values in zip(*history, strict=True)]
-        return time.masked(outputs, merge_outputs), states
+        loop, arrays = _Loop(self, length, layout, merge_outputs), (inputs, begin_state, valid_length)
+        result: Unrolled = loop.forward(*arrays) if active.tracer is None else active.tracer.forward(loop, arrays, {})
+        return result
 
     @property
     def _step(self) -> str:
