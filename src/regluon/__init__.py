@@ -1,6 +1,23 @@
 """MXNet 1.x on PyTorch's kernels. `import regluon as mx`, or see `install_as_mxnet`."""
 
-from . import attribute, autograd, base, context, gluon, initializer, name, ndarray, operator, optimizer, random, symbol
+from ._core.lazy import without_full_collection as _without_full_collection
+
+with _without_full_collection():
+    from . import (
+        attribute,
+        autograd,
+        base,
+        context,
+        gluon,
+        initializer,
+        name,
+        ndarray,
+        operator,
+        optimizer,
+        random,
+        symbol,
+    )
+
 from ._compat import install_as_mxnet
 from ._compat.variables import obey_variables as _obey_variables
 from ._core.forks import use_one_thread_after_fork as _use_one_thread_after_fork

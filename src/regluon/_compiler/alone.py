@@ -19,8 +19,8 @@ from .._core.context import Context
 from .._core.memory import keep_freed_memory
 from .._core.modes import state
 from .._graph import VARIABLE, Graph, Node
-from .._ops.registry import Env, Operator
 from .._native import library
+from .._ops.registry import Env, Operator
 from .native.region import Region
 from .native.shapes import Sizes
 from .native.table import can_lower

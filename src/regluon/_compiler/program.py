@@ -8,14 +8,14 @@ from typing import Any
 
 from torch import Tensor
 
+from .._core import switches
 from .._core.errors import HybridizeWarning, warn
 from .._core.memory import keep_freed_memory
 from .._graph import VARIABLE, Graph, Node
-from .._core import switches
+from .._native import library
 from . import backends, passes
 from .codegen import Generated, is_profiled
 from .effects import is_functional
-from .._native import library
 from .native.shapes import Sizes
 from .native.table import can_lower
 from .passes import Pass, optimize

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -48,3 +50,18 @@ def lazy_modules(
         return module
 
     return load, names
+
+
+@contextlib.contextmanager
+def without_full_collection() -> Iterator[None]:
+    """An import makes many objects and no garbage. The collection that they would set off takes 0.1 s."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # this pair moves them to the oldest generation, and resets the counts
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()

@@ -22,6 +22,7 @@ class _State(threading.local):
     torchs_moves: list[Any] | None = None  # takes them from there when a torch module calls a block
     frees_tape: bool = False  # a backward pass is running, after which what it has gone through is not needed
     inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
+    most_elements: int | None = None  # in one array, while an operator is only being tried
     np_shape: bool = False
     np_array: bool = False  # parameters, data sets and images are mx.np arrays
     composing: bool = False  # inside a function of mx.sym.np, so an operator without inputs makes a Symbol

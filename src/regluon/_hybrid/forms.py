@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .._core.context import Context, device_of
-from .._core.modes import state
+from .._core.modes import state, using
 from .._ops.failures import check_dtypes
 from .._ops.registry import Env, Operator, as_output
 from .._ops.support import expect_room
@@ -120,8 +120,9 @@ def foresee(op: Operator, attrs: dict[str, Any], inputs: Specs, ctx: Context, tr
     if results is None:
         return None
     try:
-        for shape, dtype in results:
-            expect_room(shape, dtype)
+        with using(most_elements=None):
+            for shape, dtype in results:
+                expect_room(shape, dtype)
     except RuntimeError:
         return None
     return [spec_for(shape, dtype, ctx) for shape, dtype in results]
@@ -132,6 +133,8 @@ def _trial(op: Operator, attrs: dict[str, Any], env: Env, inputs: Specs, shapes:
         spec and Spec(shape, spec.dtype, spec.ctx).blank() for spec, shape in zip(inputs, shapes, strict=True)
     ]
     try:
+        if tensors and tensors[0] is not None and not op.view:
+            expect_room(tensors[0].shape, tensors[0].dtype)
         check_dtypes(op, tensors)
         result = op.fn(*tensors, **attrs, env=env) if op.takes_env else op.fn(*tensors, **attrs)
     except Exception:  # the real call will say why

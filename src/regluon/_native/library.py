@@ -27,8 +27,13 @@ _FILES = (
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fno-strict-aliasing", "-shared", "-fPIC")
 _TYPES = {"p": ctypes.c_void_p, "n": ctypes.c_int64, "d": ctypes.c_double}
 _SIGNATURES = {
-    **{"use_threads": "pp", "execute": "pnppppnn", "close_frame": "p", "update_weights": "ppndddddn"},
-    **{"blend_pixels": "pnppnppnpp", "recolour_pixels": "pndddddp", "sum_pixels": "pnp"},
+    "use_threads": "pp",
+    "execute": "pnppppnn",
+    "close_frame": "p",
+    "update_weights": "ppndddddn",
+    "blend_pixels": "pnppnppnpp",
+    "recolour_pixels": "pndddddp",
+    "sum_pixels": "pnp",
 }
 _LONGEST_BUILD, _LONGEST_WAIT = 600, 45  # seconds. The second is all that a program ever waits
 # Seconds of a program's work, as estimated from its shapes, after which the build starts and the kernels are used.

@@ -1,4 +1,4 @@
-"""Kernels for one image of bytes. They give the very bytes that torch's give, so they serve as soon as they are built."""
+"""Kernels for one image of bytes. They give the very bytes that torch does, so they serve once they are built."""
 
 from __future__ import annotations
 

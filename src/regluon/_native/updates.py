@@ -26,7 +26,7 @@ def stepped(
     """`arrays` are the weights, the gradients and each kind of state. False, with nothing done, if they do not suit."""
     if not (library.in_use and switches.is_on("native")):
         return False
-    if not all([x.dtype is torch.float32 and x.is_cpu and x.is_contiguous() for x in arrays]):
+    if not all(x.dtype is torch.float32 and x.is_cpu and x.is_contiguous() for x in arrays):
         return False
     count, shapes = len(rates), [x.shape for x in arrays]
     if not count or shapes != shapes[:count] * (len(arrays) // count):

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, OutOfRangeError
+from .._core.modes import state
 
 _MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 1 << 42
 
@@ -108,6 +109,8 @@ def expect_room(shape: Sequence[int], dtype: torch.dtype) -> None:
         return
     if min(shape, default=0) < 0:
         raise ArgumentError(f"shape must not be negative, got {tuple(shape)}.")
+    if state.most_elements is not None and math.prod(shape) > state.most_elements:
+        raise MXNetError("the array is too large for a trial.")
     if (needed := math.prod(shape) * dtype.itemsize) > max(_MEMORY * 2, 1 << 38 if torch.version.cuda else 0):
         raise MXNetError(
             f"an array of shape {tuple(shape)} needs {needed / 2**30:,.0f} GiB, "

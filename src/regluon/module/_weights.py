@@ -8,13 +8,20 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray
-from .._core.context import CPU, Context
+from .._core.context import CPU, Context, device_of
+from .._core.dtypes import as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion
+from .._core.memory import untouched_zeros
 from ..ndarray import NDArray
 from ._checkpoints import Arrays
 
 _F = NDArray._F
 Spec = tuple[tuple[int, ...], Any]  # a shape and a dtype
+
+
+def _zeros(shape: tuple[int, ...], dtype: Any, context: Context) -> NDArray:
+    """They take no time until they are written."""
+    return NDArray(untouched_zeros(shape, as_dtype(dtype), device_of(context)), context)
 
 
 class Weights:
@@ -45,11 +52,14 @@ class Weights:
         known = {**(self.args or {}), **(self.auxs or {})} if keep_values else {}
         values = {name: _fitting(name, known[name], shape) for name, (shape, _) in specs.items() if name in known}
         self.absent = [name for name in specs if keep_values and (name not in known or name in self.absent)]
+        blanks = {}
         for name, (shape, dtype) in specs.items():
             if name not in self.copies or (self.copies[name][0].shape, self.copies[name][0].dtype) != (shape, dtype):
-                self.copies[name] = [_F.zeros(shape, ctx=context, dtype=dtype) for context in places[name]]
+                self.copies[name] = [_zeros(shape, dtype, context) for context in places[name]]
                 self._grads.pop(name, None)
-        self.args, self.auxs = ({name: self._host(name, values.get(name)) for name in names} for names in (args, auxs))
+                blanks[name] = _zeros(shape, dtype, CPU)
+        hosts = blanks | values
+        self.args, self.auxs = ({name: self._host(name, hosts.get(name)) for name in names} for names in (args, auxs))
         self._spread(values)
 
     def _host(self, name: str, value: NDArray | None) -> NDArray:

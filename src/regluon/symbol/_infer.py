@@ -23,6 +23,7 @@ from ..ndarray import NDArray
 from ..ndarray._interceptors import traced_by
 from ._node import run_node
 from ._subgraph import COND, FOREACH, KINDS, Flow
+from ._trials import Trials
 
 Pattern = tuple[Any, ...]  # a shape with None for each open size
 _TRIALS = (240, 720)  # they divide by the usual numbers of heads, groups and parts
@@ -251,7 +252,7 @@ def _is_unsized(node: Node) -> bool:
 def propagate(heads: Sequence[Value], given: Mapping[Any, Any], numpy: bool = False) -> dict[Value, Pattern]:
     """All that follows from the shapes given for some variables, by name."""
     inference = _Inference(upstream(heads), given, numpy)
-    with traced_by(None), using(recording=False, training=False, context=SHAPES_ONLY):
+    with traced_by(Trials()), using(recording=False, training=False, context=SHAPES_ONLY):
         inference.solve()
     return inference.known
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from ..._graph import Graph
 from ..._core import switches
+from ..._graph import Graph
 from .batch_norm import fold_batch_norm, normalize_before_resizing
 from .buffers import reuse_buffers
 from .cleanup import drop_dead_nodes, merge_repeats
