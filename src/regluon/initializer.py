@@ -134,6 +134,7 @@ class Initializer:
         )
 
 
+_PIECE = 1 << 16  # elements that are drawn at once
 _catalogue: Catalogue[Initializer] = registry._catalogue_of(Initializer, "initializer")
 
 
@@ -167,10 +168,15 @@ def _draw(name: str, arr: NDArray, distribution: str, spread: float) -> None:
     """Fill with numbers around zero: uniform ones up to `spread`, or normal ones with that deviation."""
     if np.dtype(arr.dtype).kind in "iub":
         raise ArgumentError(f"{name!r} is {np.dtype(arr.dtype)}, and random weights are floats. Use init='zeros'.")
-    if distribution == "uniform":
-        _F.random.uniform(-spread, spread, arr.shape, out=arr)
-    else:
-        _F.random.normal(0, spread, arr.shape, out=arr)
+    pieces = [arr]
+    if arr.size > _PIECE and arr.stype == "default" and arr.context.device_type == "cpu":
+        flat = arr.reshape(-1)  # a temporary of each weight's size would leave holes in the heap
+        pieces = [flat[start : start + _PIECE] for start in range(0, flat.size, _PIECE)]
+    for piece in pieces:
+        if distribution == "uniform":
+            _F.random.uniform(-spread, spread, piece.shape, out=piece)
+        else:
+            _F.random.normal(0, spread, piece.shape, out=piece)
 
 
 @alias("zeros")

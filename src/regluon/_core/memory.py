@@ -1,23 +1,21 @@
-"""Spares large host tensors their page faults, which can cost more than computing them.
-
-NumPy's allocator maps pages only when they are written, and huge ones if it can.
-"""
+"""Spares large host tensors their page faults, which can cost more than computing them."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import math
+import mmap
 import os
 import platform
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
 _HOST = torch.device("cpu")
-_LARGE, _ALIGNMENT = 1 << 18, 64
+_LARGE, _HUGE_PAGE = 1 << 15, 1 << 21
 HUGE = 32 << 20  # from this size on malloc never reuses memory, so every small page of a result is a fault
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _MOST_KEPT = -1, -3, 1 << 30
 
@@ -37,9 +35,14 @@ def untouched_zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.devi
     size = math.prod(shape) * dtype.itemsize
     if size < _LARGE or (device is not None and device.type != "cpu"):
         return torch.zeros(shape, dtype=dtype, device=device)
-    block = np.zeros(size + _ALIGNMENT, np.uint8)
-    start = -block.ctypes.data % _ALIGNMENT
-    return torch.from_numpy(block[start : start + size]).view(dtype).view(shape)
+    try:
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)  # calloc would clear whatever it reuses
+    except (OSError, OverflowError):  # torch will say why
+        return torch.zeros(shape, dtype=dtype, device=_HOST)
+    if size >= _HUGE_PAGE:
+        with contextlib.suppress(AttributeError, OSError):  # not every system has them
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(pages, dtype=torch.uint8).view(dtype).view(shape)
 
 
 def as_bytes(tensor: Tensor) -> Tensor:

@@ -21,6 +21,7 @@ MAGIC = b"\x0a\x23\xd7\xce"
 _FRAME = struct.Struct("<4sI")
 _HEADER = struct.Struct("<IfQQ")
 _LENGTH_BITS = 29
+_GUESS = 4096  # bytes that are read before a record's length is known. Each read lets another thread take the GIL
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 
 
@@ -183,6 +184,11 @@ class Reader:
 
     def read(self, offset: int) -> tuple[bytes, int]:
         """The record that begins at `offset`, and the offset of the next."""
+        start = self._bytes(offset, _GUESS) if 0 <= offset < self.size else b""
+        if len(start) >= _FRAME.size:
+            magic, length = _FRAME.unpack_from(start)
+            if magic == MAGIC and (end := _FRAME.size + length) <= len(start):  # a small record, in one part
+                return start[_FRAME.size : end], offset + end + -length % 4
         parts, following = self._parts(offset)
         pieces = [self._bytes(*part) for part in parts]
         if len(pieces[-1]) < parts[-1][1]:

@@ -191,6 +191,8 @@ class Parameter:
             if isinstance(init, initializer.Initializer):
                 driver = default_init if isinstance(default_init, initializer.Initializer) else init
                 driver(initializer.InitDesc(self.name, {"__init__": init}), values)
+                # Ours keep no reference to it. A copy would leave a hole in the heap for each weight.
+                vars(values)["_unclaimed"] = {type(init).__module__, type(driver).__module__} == {initializer.__name__}
             else:  # such as Mixed and Load, which choose by name
                 init(initializer.InitDesc(self.name), values)
         self._place(values, contexts)

@@ -24,6 +24,8 @@ _EXIF, _BASELINE, _FRAMES = 0xE1, 0xC0, (0xC0, 0xC1, 0xC2)
 _OTHER_SEGMENTS = frozenset((0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)))
 _TURNED = re.compile(rb"\x01\x12\0(?!\x03\0\0\0\x01\0\x01)|\x12\x01(?!\x03\0\x01\0\0\0\x01\0).\0", re.DOTALL)
 _LARGEST = 1 << 26  # pixels; above this, Pillow's guard against decompression bombs has its say
+_NO_HEADER = b"\0", None
+_THUMBNAIL = 64  # rows. Of so few, leaving some out saves less than it costs
 _MARGIN = 8  # rows, since colour is interpolated between them
 
 
@@ -42,6 +44,14 @@ def _frame(content: bytes) -> _Frame | None:
     """The header of an ordinary, complete JPEG. Anything else gives None."""
     if not (content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9")):
         return None
+    header, frame = _canvas.previous
+    if not content.startswith(header):  # thumbnails have one size and one quality, as a rule
+        frame = _first_frame(content)
+        _canvas.previous = (content[: frame.position + _SEGMENT.size], frame) if frame else _NO_HEADER
+    return frame
+
+
+def _first_frame(content: bytes) -> _Frame | None:
     position, last = 2, len(content) - _SEGMENT.size
     while position <= last:
         start, marker, length, bits, height, width, components = _SEGMENT.unpack_from(content, position)
@@ -60,6 +70,7 @@ class _Canvas(threading.local):
     def __init__(self) -> None:
         self.memory = np.empty(0, np.uint8)
         self.latest: tuple[Any, ...] = (None,)
+        self.previous: tuple[bytes, _Frame | None] = _NO_HEADER
 
     def decode(self, content: bytes, frame: _Frame, rows: int, grey: bool) -> np.ndarray:
         if self.latest[0] != (key := (frame.height, frame.width, rows, grey)):
@@ -125,7 +136,7 @@ class Picture:
         """The whole image, of which only the first `rows` need be right. It lasts until this thread's next picture."""
         if not (frame := self._frame):
             return self._pixels
-        partial = rows is not None and self._content[frame.position + 1] == _BASELINE
+        partial = rows is not None and frame.height > _THUMBNAIL and self._content[frame.position + 1] == _BASELINE
         rows = min(max(rows or 0, 0) + _MARGIN, frame.height) if partial else frame.height
         try:
             return _canvas.decode(self._content, frame, rows, self._channels == 1)

@@ -29,8 +29,8 @@ TORCH_PASSES: list[Pass] = [
     reuse_buffers,
 ]
 PASSES = list(dict.fromkeys(TORCH_PASSES + NATIVE_PASSES))
-# Until it is known whether the native kernels will serve, no weight is copied.
-FIRST_PASSES = [rewrite for rewrite in TORCH_PASSES if rewrite not in (fold_batch_norm, fuse_convolutions)]
+# Until it is known whether the native kernels will serve, no weight is copied and no layout changed.
+FIRST_PASSES: list[Pass] = [*_SIMPLIFYING, multiply_pointwise, reuse_buffers]
 PROFILED_PASSES = [form_single_regions if rewrite is form_regions else rewrite for rewrite in NATIVE_PASSES]
 
 
