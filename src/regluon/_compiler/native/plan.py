@@ -11,6 +11,7 @@ from ..._ops.registry import OPERATORS, Attrs
 from . import arrangement, boxes, elementwise, products, recurrence, reductions, windows  # noqa: F401  (the table)
 from .code import Code
 from .fusion import needed_steps
+from .narrowing import Narrowing
 from .shapes import Formula, Formulas, Sizes
 from .table import LOWERINGS, Site
 from .terms import Builder, Slot, Step, Term
@@ -21,6 +22,7 @@ class Plan:
         """`wanted` says which of the graph's input arrays want a gradient."""
         self._formulas = formulas = Formulas(list(examples))
         self._builder = b = Builder(formulas)
+        self._narrowing = Narrowing(graph, formulas)
         arrays = [value for value in graph.inputs if value.shape is not None]
         for value in [*arrays, *(value for node in graph.nodes for value in node.outputs)]:
             formulas.shape_at(value.place)  # first, so that they stand for whatever equals them
@@ -48,7 +50,7 @@ class Plan:
         formulas.is_settled = True
 
     def _shape(self, value: Value) -> Formula:
-        return self._formulas.shape_at(value.place)
+        return self._narrowing.shape_of(value)
 
     def _attrs(self, node: Node) -> Attrs:
         def formula(attribute: Any) -> Any:
@@ -62,7 +64,9 @@ class Plan:
 
     def _lower(self, site: Site, terms: dict[Value, Term]) -> Sequence[Term]:
         node = site.node
-        inputs = [None if value is None else terms[value] for value in node.inputs]
+        if self._narrowing.is_done(node):
+            return [terms[node.inputs[0]].reshape(site.shape)]
+        inputs = [value and self._narrowing.operand(node, at, terms[value]) for at, value in enumerate(node.inputs)]
         if not node.reaches:
             inputs = [term and term.constant() for term in inputs]
         results = LOWERINGS[node.op].lower(site, *inputs)

@@ -65,34 +65,47 @@ static float share_of(const Channelwise *c, const Taps *taps, size row, size col
     return c->kind == SUM ? 1 : 1.f / most(1, c->kind == AVERAGE ? rows * columns : taps->count);
 }
 
-INLINE void depthwise_vectors(const Channelwise *c, const Taps *taps, const float *corner, size at, size channel, const int count, size left) {
-    vec sums[8];
-    UNROLLED(v, count) sums[v] = (vec){0};
+#define EACH_RESULT UNROLLED(p, pixels) UNROLLED(v, count)
+
+/* `count` vectors of each of `pixels` neighbours, which share the weights' loads. */
+INLINE void depthwise_vectors(const Channelwise *c, const Taps *taps, const float *corner, size at, size channel, const int pixels, const int count, size left) {
+    size channels = c->large.channels, apart = c->window.stride[1] * channels;
+    vec sums[5][8];
+    EACH_RESULT sums[p][v] = (vec){0};
     EACH(t, taps->count) {
-        const float *x = corner + taps->offsets[t] + channel, *w = c->weights + taps->numbers[t] * c->large.channels + channel;
-        UNROLLED(v, count) sums[v] += load(x + v * LANES, left) * load(w + v * LANES, left);
+        const float *x = corner + taps->offsets[t] + channel, *w = c->weights + taps->numbers[t] * channels + channel;
+        EACH_RESULT sums[p][v] += load(x + p * apart + v * LANES, left) * load(w + v * LANES, left);
     }
     const Exit *exit = &c->exit;
-    if (exit->scale) UNROLLED(v, count) sums[v] *= load_all(exit->scale + channel + v * LANES);
-    if (exit->shift) UNROLLED(v, count) sums[v] += load_all(exit->shift + channel + v * LANES);
-    if (exit->residual) UNROLLED(v, count) sums[v] += load(exit->residual + at + channel + v * LANES, left);
-    UNROLLED(v, count) sums[v] = at_most(all(exit->high), at_least(all(exit->low), sums[v]));
-    if (exit->slope != 1) UNROLLED(v, count) sums[v] = choose(sums[v] < 0, sums[v] * exit->slope, sums[v]);
-    UNROLLED(v, count) store(c->small.data + at + channel + v * LANES, left, sums[v]);
+    if (exit->scale) EACH_RESULT sums[p][v] = sums[p][v] * load_all(exit->scale + channel + v * LANES) + load_all(exit->shift + channel + v * LANES);
+    else if (exit->shift) EACH_RESULT sums[p][v] += load_all(exit->shift + channel + v * LANES);
+    if (exit->residual) EACH_RESULT sums[p][v] += load(exit->residual + at + p * channels + channel + v * LANES, left);
+    if (exit->low > -__builtin_inff()) EACH_RESULT sums[p][v] = at_least(all(exit->low), sums[p][v]);
+    if (exit->high < __builtin_inff()) EACH_RESULT sums[p][v] = at_most(all(exit->high), sums[p][v]);
+    if (exit->slope != 1) EACH_RESULT sums[p][v] = choose(sums[p][v] < 0, sums[p][v] * exit->slope, sums[p][v]);
+    EACH_RESULT store(c->small.data + at + p * channels + channel + v * LANES, left, sums[p][v]);
+}
+
+INLINE void depthwise_pixels(const Channelwise *c, const Taps *taps, const float *corner, size at, const int pixels, const int count) {
+    size channels = c->large.channels, channel = 0;
+    for (; channel + count * LANES <= channels; channel += count * LANES) depthwise_vectors(c, taps, corner, at, channel, pixels, count, LANES);
+    if (count > 2) for (; channel + 2 * LANES <= channels; channel += 2 * LANES) depthwise_vectors(c, taps, corner, at, channel, pixels, 2, LANES);
+    for (; channel < channels; channel += LANES) depthwise_vectors(c, taps, corner, at, channel, pixels, 1, channels - channel);
 }
 
 /* An item is a row of the output. */
 static int depthwise_item(const void *shared, size item) {
     const Channelwise c = *(const Channelwise *)shared;
+    const Window *w = &c.window;
     size channels = c.large.channels, image = item / c.small.height, row = item % c.small.height;
-    TAPS(taps, &c.window);
-    EACH(column, c.small.width) {
-        const float *corner = c.large.data + taps_at(&taps, &c.window, &c.large, image, row, column) * channels;
-        size at = (item * c.small.width + column) * channels, channel = 0;
-        for (; channel + 8 * LANES <= channels; channel += 8 * LANES) depthwise_vectors(&c, &taps, corner, at, channel, 8, LANES);
-        if (channel + 4 * LANES <= channels) depthwise_vectors(&c, &taps, corner, at, channel, 4, LANES), channel += 4 * LANES;
-        if (channel + 2 * LANES <= channels) depthwise_vectors(&c, &taps, corner, at, channel, 2, LANES), channel += 2 * LANES;
-        for (; channel < channels; channel += LANES) depthwise_vectors(&c, &taps, corner, at, channel, 1, channels - channel);
+    size room = c.large.width + w->pad[1] - (w->kernel[1] - 1) * w->dilate[1], inner_end = room > 0 ? least(c.small.width, parts(room, w->stride[1])) : 0;
+    TAPS(taps, w);
+    for (size column = 0; column < c.small.width;) {
+        const float *corner = c.large.data + taps_at(&taps, w, &c.large, image, row, column) * channels;
+        size at = (item * c.small.width + column) * channels, inner = column * w->stride[1] < w->pad[1] ? 0 : inner_end - column;
+        if (inner >= 5) depthwise_pixels(&c, &taps, corner, at, 5, 2), column += 5;
+        else if (inner >= 2) depthwise_pixels(&c, &taps, corner, at, 2, 4), column += 2;
+        else depthwise_pixels(&c, &taps, corner, at, 1, 8), column++;
     }
     return 0;
 }
