@@ -66,6 +66,16 @@ SAME_SHAPE += [
     "A + F.Pooling(B, kernel=(2, 2), pad=(1, 1), stride=(2, 2), pool_type='avg', pooling_convention='full').mean()",
     *("A + self.words(x[:, 0] * 4 + 2).transpose((0, 3, 1, 2))", "A * F.pick(B, y[:, 0] * 3, axis=1, keepdims=True)"),
     *("A + F.pick(F.log_softmax(A, axis=1), y[:, 0] * 3, axis=1, keepdims=True)",) * 2,
+    *(
+        "A + recur(F.tanh(B), w, 'gru', 3)",
+        "A * recur(F.tanh(B), w, 'lstm', 4)",
+        "A - recur(F.tanh(B), w, 'rnn_tanh', 1)",
+    ),
+    *(
+        "A + self.layer(F.tanh(A) * B)[:, -1].mean()",
+        "A * F.slice_axis((F.exp(-A * A) + x).swapaxes(1, 2), 2, 0, 1).sum()",
+    ),
+    "A + detect(F.zeros_like(x) + F.arange(3, dtype=x.dtype).reshape(1, 3, 1, 1))",
     *("F.take(A * 1, y[:, 0, 0, 0] * 2 + 1)", "A.repeat(2, axis=3).slice((None,) * 4, (None,) * 4, (1, 1, 1, -2))"),
     "F.softmax(A, (x[..., 0] * 3 + 2).astype('int32'), use_length=True, temperature=2.0)",
     *("F.contrib.div_sqrt_dim(A)", "A + F.dot(B[:, :, 0, 0], B[:, :, -1, 0], transpose_a=True).mean() / 3"),
@@ -179,6 +189,22 @@ def changed_after(x):
 def attend(qkv):
     weights = mx.nd.contrib.interleaved_matmul_selfatt_qk(qkv, heads=1).softmax()
     return mx.nd.contrib.interleaved_matmul_selfatt_valatt(qkv, weights, heads=1)
+
+
+def recur(x, w, mode, gates):
+    steps = x.reshape(0, 0, -1).transpose((2, 0, 1))
+    weights = mx.nd.sin(mx.nd.arange(48 * gates, dtype=w.dtype) + w.sum()) / 2
+    states = [steps[:1].repeat(2, axis=0)] * (2 if mode == "lstm" else 1)
+    options = {"state_size": 3, "num_layers": 1, "bidirectional": True, "mode": mode, "state_outputs": True}
+    found, *last = mx.nd.RNN(steps, weights, *states, **options)
+    return (found[:, :, :3] - found[:, :, 3:] + last[-1][1:]).transpose((1, 2, 0)).reshape_like(x)
+
+
+def detect(x):
+    anchors = mx.nd.contrib.MultiBoxPrior(x, sizes=(0.83,), clip=True)
+    chances = (x.reshape(0, 0, -1) + anchors.sum(axis=2, keepdims=True).swapaxes(1, 2) * 0).softmax(axis=1)
+    rows = mx.nd.contrib.MultiBoxDetection(chances, chances[:, 0].repeat(4, axis=1) * 0, anchors, nms_threshold=0.413)
+    return mx.nd.contrib.box_nms(rows, overlap_thresh=0.171).mean()
 
 
 class Doubling(mx.autograd.Function):

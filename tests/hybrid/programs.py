@@ -32,11 +32,11 @@ from tqdm import tqdm
 
 import regluon as mx
 from regluon._compiler.interpreter import interpret
-from regluon._native import library
 from regluon._compiler.passes import regions
 from regluon._core.modes import state
 from regluon._core.writes import shares_memory
 from regluon._hybrid import cache, piece
+from regluon._native import library
 from regluon._ops.registry import OPERATORS
 from regluon.ndarray import _structure
 from regluon.ndarray._dispatch import proceed

@@ -6,12 +6,14 @@ import pytest
 import regluon as mx
 from helpers import hybridized, replayed, sample
 from regluon import autograd, nd
+from regluon._compiler import alone
 from regluon.gluon import nn
 
 
 @pytest.fixture(autouse=True, params=["", "native"], ids=["own kernels", "torch's kernels"])
 def _with_either_kernels(request, monkeypatch):
     monkeypatch.setenv("REGLUON_DISABLE", request.param)
+    monkeypatch.setattr(alone, "OPERATORS", ())
 
 
 def mostly_white(size):

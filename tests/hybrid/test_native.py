@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 import regluon as mx
 from helpers import close, hybridized, kernels_of, replayed, sample
 from regluon import autograd, nd
-from regluon._compiler import effects
-from regluon._compiler.native import library, products
+from regluon._compiler import alone, effects
+from regluon._compiler.native import narrowing, products
 from regluon._compiler.passes import regions
-from regluon.gluon import nn
+from regluon._native import library
+from regluon.gluon import nn, rnn
 
 pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
 quick = settings(max_examples=20, derandomize=True, database=None, deadline=None, phases=[Phase.generate])
@@ -38,6 +39,7 @@ def _vector_width(request, tmp_path_factory):
             patch.setattr(library, "kernels", library.open_library(path))
         patch.setattr(products, "beats_torch", lambda: True)
         patch.setattr(regions, "_WORTH_A_CALL", 0)
+        patch.setattr(alone, "OPERATORS", ())  # so that the imperative block is torch's
         patch.setattr(torch, "get_num_threads", lambda: 3)  # shares that are not equal
         yield
 
@@ -310,6 +312,91 @@ def test_resizing(channels, size, target, corners, after_convolution):
     block(sample(1, channels, 2, 2), sample(3, 3))
     near(replayed(block, x := sample(2, channels, *size), like := sample(*target)), body(nd, x, like))
     assert "resize" in kernels_of(block)
+
+
+@quick
+@given(st.sampled_from([1, 5, 16, 37]), st.sampled_from([1, 6, 7, 20]), st.integers(1, 2), st.booleans(), st.data())
+def test_recurrent_layers(units, batch, layers, both_ways, data):
+    kind = data.draw(st.sampled_from([rnn.LSTM, rnn.GRU, rnn.RNN, functools.partial(rnn.RNN, activation="tanh")]))
+    layer = kind(units, layers, bidirectional=both_ways, input_size=3, h2h_bias_initializer="normal")
+
+    def body(F, x, *states):
+        output, last = layer(x * 2, list(states))
+        return F.concat(*(each.reshape(-1) for each in (output, *last)), dim=0)
+
+    block, states = hybridized(body, layer=layer), [info["shape"] for info in layer.state_info(batch)]
+    for steps in (4, 1, 9):
+        same_when_training(block, (steps, batch, 3), *states)
+    assert "recur" in kernels_of(block)
+    arrays = [sample(*shape) for shape in [(5, batch, 3), *states]]
+    block(*arrays)
+    near(replayed(block, *arrays), body(nd, *arrays))
+
+
+@quick
+@given(st.sampled_from([1, 9, 700]), st.sampled_from([-1, 1, 30]), st.booleans(), st.integers(0, 99))
+def test_suppression_with_ties_and_nan(count, topk, force, seed):
+    def body(F, rows, chances, offsets):
+        options = {"overlap_thresh": 0.25, "topk": topk, "id_index": 0, "background_id": 0, "force_suppress": force}
+        anchors = rows[:1, :, 2:] / 8
+        found = F.contrib.MultiBoxDetection(
+            chances, offsets, anchors, threshold=0.3, nms_topk=topk, force_suppress=force
+        )
+        return F.concat(F.contrib.box_nms(rows, **options), found)
+
+    rows = (sample(2, count, 6, seed=seed) * 2 + nd.array([2, 1, 2, 2, 5, 5])).round()
+    arrays = rows, (sample(2, 4, count, seed=seed) * 4).round() / 4, nd.zeros((2, 4 * count))
+    rows[1, count // 2, seed % 6] = arrays[1][0, 2, count // 3] = np.nan
+    block = hybridized(body)
+    block(*arrays)
+    close(replayed(block, *arrays), body(nd, *arrays))
+    assert {"survivors", "detections"} <= kernels_of(block)
+
+
+CUTS = {
+    "first": lambda F, y: F.slice_axis(y, axis=1, begin=0, end=1),
+    "last": lambda F, y: y[:, -1],
+    "turned": lambda F, y: F.slice(y.transpose((1, 0, 2)), begin=(1, 0, 0), end=(3, None, None)),
+    "swapped": lambda F, y: y.swapaxes(2, 1)[..., -2:],
+    "of the batch": lambda F, y: y[1:],
+    "two": lambda F, y: y[:, :1] + y[:, 1:2],
+    "of the units": lambda F, y: y[..., :2],
+    "and the whole": lambda F, y: y[:, :1] + y,
+}
+
+
+@pytest.mark.parametrize("name", CUTS)
+def test_rows_that_a_slice_drops_are_not_computed(name, monkeypatch):
+    def body(F, x, shift):
+        x = F.batch_dot(F.batch_dot(x, x, transpose_b=True).softmax(), x)
+        return CUTS[name](F, norm(x + dense(F.LeakyReLU(x * shift + x[:, :1], act_type="gelu")))) * 2
+
+    dense, norm = nn.Dense(5, flatten=False), nn.LayerNorm()
+    block, operand = hybridized(body, dense=dense, norm=norm), mock.Mock(wraps=narrowing._bounds)
+    monkeypatch.setattr(narrowing, "_bounds", operand)
+    block(sample(2, 4, 5), sample(4, 5))
+    for shape, other in [((3, 4, 5), (4, 5)), ((2, 7, 5), (1, 5)), ((2, 3, 5), (3, 1))]:
+        near(replayed(block, *(arrays := [sample(*shape), sample(*other)])), body(nd, *arrays))
+    assert operand.called == (name not in ("two", "of the units", "and the whole"))
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_a_weight_s_gradient_on_a_large_flat_picture(kernel):
+    conv, x = nn.Conv2D(3, kernel, in_channels=3), nd.full((2, 3, 400, 400), 0.1)
+    block = hybridized(lambda F, x: conv(x), conv=conv)
+    for _ in range(2):
+        with autograd.record():
+            output = block(x)
+        output.backward(nd.full(output.shape, 0.3))
+    near(conv.weight.grad(), nd.full(conv.weight.shape, 0.03 * output[:, 0].size))
+    assert kernels_of(block)
+
+
+def test_a_variance_that_overflows_is_not_taken_for_zero():
+    norm = nn.LayerNorm()
+    block = hybridized(lambda F, x: norm(x), norm=norm)
+    block(sample(2, 4))
+    close(replayed(block, nd.array([[1e30, -1e30, 1e30, -1e30]])), [[1, -1, 1, -1]])
 
 
 EDGES = [0, -0.0, 1e-45, 1e-20, 1e-4, 0.3, 1, 9.9, 20, 87, 88.7, 89, 103, 200, 3e38, np.inf, np.nan]

@@ -84,6 +84,40 @@ def test_a_seeded_run_gives_the_same_bits_whenever_the_kernels_are_ready(tmp_pat
     assert run(body, tmp_path, **with_compiler(tmp_path, script)) == run(body, tmp_path)
 
 
+def test_imperative_training_resumes_bit_for_bit_in_another_process(tmp_path):
+    body = """
+        mx.random.seed(1)
+        net = mx.gluon.nn.Conv2D(16, 3, in_channels=16)
+        net.initialize()
+        trainer = mx.gluon.Trainer(net.collect_params(), "adam")
+        x = mx.nd.random.uniform(shape=(4, 16, 12, 12))
+        if resumes := os.path.exists("weights"):
+            net.load_parameters("weights")
+            trainer.load_states("states")
+        for step in range(3 * resumes, 6):
+            if step == 3:
+                net.save_parameters("weights")
+                trainer.save_states("states")
+            with mx.autograd.record():
+                loss = net(x).square()
+            loss.backward()
+            trainer.step(4)
+        print(library.in_use, net.weight.data().asnumpy().tobytes().hex())
+    """
+    whole = run(body, tmp_path)
+    assert whole[0] == "True" and run(body, tmp_path) == whole
+
+
+def test_binding_and_inferring_shapes_import_no_compiler(tmp_path):
+    body = """
+        x = mx.gluon.model_zoo.vision.squeezenet1_1()(mx.sym.var("data"))
+        x = mx.sym.SoftmaxOutput(mx.sym.BatchNorm(mx.sym.FullyConnected(x, num_hidden=3)), name="softmax")
+        mx.mod.Module(x).bind([("data", (64, 3, 224, 224))], [("softmax_label", (64,))])
+        print(x.infer_shape(data=(2, 3, 224, 224))[1][0][1], "torch._dynamo" in sys.modules)
+    """
+    assert run(body, tmp_path) == ["3", "False"]
+
+
 def test_a_child_that_exits_leaves_the_build_alone(tmp_path):
     body = """
         library.start_building()

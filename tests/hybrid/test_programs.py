@@ -7,10 +7,11 @@ import pytest
 
 from hybrid import programs
 from regluon._compiler import passes, prepared
-from regluon._compiler.native import code, fusion, library, terms
+from regluon._compiler.native import code, fusion, terms
 from regluon._compiler.passes import buffers, exits
 from regluon._core import writes
 from regluon._hybrid import forms, piece, shortcuts
+from regluon._native import library
 from regluon.gluon import _seal
 
 

@@ -14,6 +14,7 @@ from helpers import Lambda, close, compilations, hybridized, replayed, sample
 from regluon import autograd, gluon, nd
 from regluon._hybrid.stream import Stream
 from regluon.gluon import nn, rnn
+from regluon.gluon._seal import Seal
 
 
 @pytest.fixture
@@ -281,3 +282,21 @@ def test_a_signal_handler_may_save_a_checkpoint_at_any_moment(tmp_path, gpu_stat
         if not saved:
             break
     assert moment > 100
+
+
+def test_an_unrolled_cell_is_one_step_until_it_changes(followed, monkeypatch):
+    def body(F, x, lengths):
+        outputs, states = cell.unroll(x.shape[1], x, merge_outputs=True, valid_length=lengths)
+        return outputs + states[0].expand_dims(1)
+
+    cell, looks, notes = rnn.LSTMCell(3, input_size=2), [], Seal.notes
+    block, lengths = hybridized(body, cell=cell), nd.array([4, 2])
+    warm(block, sample(2, 4, 2), lengths)
+    monkeypatch.setattr(Seal, "notes", lambda *arguments: looks.append(1) or notes(*arguments))
+    followed.clear()
+    result = replayed(block, x := sample(2, 4, 2, seed=1), lengths)
+    assert followed == ["expand_dims", "broadcast_add"] and len(looks) <= 2
+    close(result, body(nd, x, lengths))
+    close(block(x := sample(2, 5, 2), lengths), body(nd, x, lengths))
+    cell._activation = "relu"
+    close(block(x := sample(2, 4, 2), lengths), body(nd, x, lengths))

@@ -29,6 +29,7 @@ _MOST_FORMS = 1 << 14
 _ANY_SIZES = {
     *("BatchNorm", "_contrib_SyncBatchNorm", "LayerNorm", "InstanceNorm", "L2Normalization", "LeakyReLU", "Activation"),
     *("softmax", "log_softmax", "sum", "mean", "max", "min", "dot", "batch_dot", "where", "transpose", "SwapAxis"),
+    *("Dropout", "SoftmaxActivation"),
 }
 # These treat the rows of their first input alike, however many there are.
 _ANY_BATCH = {
@@ -114,7 +115,9 @@ def foresee(op: Operator, attrs: dict[str, Any], inputs: Specs, ctx: Context, tr
     if op.elementwise or op.name in _ANY_SIZES:
         results = _on_small_sizes(trial, shapes)
     elif op.name in _ANY_BATCH:
-        results = _on_no_rows(trial, shapes)
+        results = _on_no_rows(trial, shapes[:1], shapes[1:])
+    elif op.name == "Concat" and attrs.get("dim", 1) not in (0, -len(shapes[0] or ())):
+        results = _on_no_rows(trial, shapes, [])
     if results is None:
         results = trial(shapes)
     if results is None:
@@ -150,8 +153,10 @@ def _on_small_sizes(trial: functools.partial[Results | None], shapes: list[Any])
     return results and [(tuple(real[size] for size in shape), dtype) for shape, dtype in results]
 
 
-def _on_no_rows(trial: functools.partial[Results | None], shapes: list[Any]) -> Results | None:
-    if len(shapes[0]) < 2 or any(shape and 0 in shape for shape in shapes):
+def _on_no_rows(trial: functools.partial[Results | None], batches: list[Any], others: list[Any]) -> Results | None:
+    if any(len(shape) < 2 or shape[0] != batches[0][0] for shape in batches):
         return None
-    results = trial([(0, *shapes[0][1:]), *shapes[1:]])
-    return results and [((shapes[0][0], *shape[1:]), dtype) for shape, dtype in results]
+    if any(shape and 0 in shape for shape in batches + others):
+        return None
+    results = trial([(0, *shape[1:]) for shape in batches] + others)
+    return results and [((batches[0][0], *shape[1:]), dtype) for shape, dtype in results]

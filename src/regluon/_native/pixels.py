@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import itertools
 import multiprocessing
 from collections.abc import Sequence
@@ -17,11 +18,16 @@ _WORTH_BUILDING = 256  # images
 _images = itertools.count()
 
 
+@functools.cache
+def _is_allowed() -> bool:
+    library.look()
+    return switches.is_on("native")
+
+
 def can_take(image: Tensor) -> bool:
     is_plain = type(image) is Tensor and image.dtype is torch.uint8 and image.is_cpu and image.is_contiguous()
-    if not is_plain or torch.compiler.is_compiling() or not switches.is_on("native"):
+    if not is_plain or not _is_allowed() or torch.compiler.is_compiling():
         return False
-    library.look()
     if library.kernels is None and next(_images) == _WORTH_BUILDING and multiprocessing.parent_process() is None:
         library.start_building()
     return library.kernels is not None

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,7 +12,7 @@ from .._core.errors import ArgumentError
 from .attributes import Shape
 from .axes import distinct_axes
 from .registry import operator
-from .support import axis_of, clamped, expect_float, expect_shape, with_gradient
+from .support import axis_of, clamped, expect_float, expect_shape, has_values, with_gradient
 
 Axes = tuple[int, ...]
 Kernel = Callable[[Tensor, Axes, bool], Tensor]  # (data, at least one axis, keepdims)
@@ -155,7 +156,12 @@ def _position(kernel: Callable[..., tuple[Tensor, Tensor]], data: Tensor, axis: 
     lines, along = (data.reshape(-1), 0) if axis is None else (data, axis_of(axis, data.ndim))
     if not lines.shape[along]:
         raise ArgumentError("an axis of size 0 has no largest or smallest element.")
-    found = kernel(lines.detach(), along, keepdims)[1].to(data.dtype)
+    is_plain = type(lines) is Tensor and lines.is_cpu and lines.dtype is torch.float32 and has_values(lines)
+    if is_plain and lines.ndim > 1 and along == lines.ndim - 1:  # NumPy's is vectorised, and torch's is not
+        search = np.argmax if kernel is torch.max else np.argmin
+        found = torch.from_numpy(search(lines.detach().numpy(), along, keepdims=keepdims).astype(np.float32))
+    else:
+        found = kernel(lines.detach(), along, keepdims)[1].to(data.dtype)
     return found.reshape([1] * data.ndim) if keepdims and axis is None else found
 
 

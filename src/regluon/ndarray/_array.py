@@ -391,7 +391,8 @@ def from_numpy_copy(values: np.ndarray, dtype: torch.dtype) -> Tensor:
     if values.dtype == BFLOAT16:
         return torch.from_numpy(values.view(np.uint16).copy()).view(torch.bfloat16).to(dtype)
     through = np.float32 if dtype is torch.bfloat16 else NUMPY_TYPE[dtype]
-    return torch.from_numpy(np.array(values, dtype=through, order="C")).to(dtype)
+    tensor = torch.from_numpy(np.array(values, dtype=through, order="C"))
+    return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 
 def _restore(values: np.ndarray, ctx: Context) -> NDArray:

@@ -9,8 +9,8 @@ from typing import Any
 from ..._graph import Node
 from ..._ops.recurrent import Stack, cuts
 from ..._ops.registry import Attrs
+from . import products
 from .arrangement import as_matrix
-from .products import beats_torch, linear
 from .table import Site, lowers
 from .terms import Product, Shape, Term, bounds_along
 
@@ -74,7 +74,7 @@ def _direction(mode: str, inputs: Term, weight: Term, bias: Term, first: list[Te
 def _suits(node: Node, attrs: Attrs) -> bool:
     """oneDNN has the LSTM alone."""
     is_plain = attrs.projection_size is None and attrs.lstm_state_clip_min is None and not attrs.use_sequence_length
-    return is_plain and (attrs.mode != "lstm" or beats_torch())
+    return is_plain and (attrs.mode != "lstm" or products.beats_torch())
 
 
 @lowers("RNN", when=_suits, cost=2)
@@ -87,7 +87,7 @@ def recurrent_layers(site: Site, data: Term, parameters: Term, *first: Term | No
     for cell in range(cells):
         to_gates, recurrent, bias, recurrent_bias = weights[4 * cell : 4 * cell + 4]
         shape = b.derive(lambda data, weight: (*data[:2], weight[0]), data.shape, to_gates.shape)
-        inputs = linear(data.reshaped(as_matrix, 2), to_gates, bias, shape)
+        inputs = products.linear(data.reshaped(as_matrix, 2), to_gates, bias, shape)
         own = [_row(state, cell) for state in first if state is not None]
         results.append(_direction(given.mode, inputs, recurrent, recurrent_bias, own, cell % stack.directions == 1))
         if (cell + 1) % stack.directions == 0:
