@@ -195,7 +195,7 @@ def recur(x, w, mode, gates):
     steps = x.reshape(0, 0, -1).transpose((2, 0, 1))
     weights = mx.nd.sin(mx.nd.arange(48 * gates, dtype=w.dtype) + w.sum()) / 2
     states = [steps[:1].repeat(2, axis=0)] * (2 if mode == "lstm" else 1)
-    options = {"state_size": 3, "num_layers": 1, "bidirectional": True, "mode": mode, "state_outputs": True}
+    options = dict(state_size=3, num_layers=1, bidirectional=True, mode=mode, state_outputs=True)
     found, *last = mx.nd.RNN(steps, weights, *states, **options)
     return (found[:, :, :3] - found[:, :, 3:] + last[-1][1:]).transpose((1, 2, 0)).reshape_like(x)
 

@@ -214,12 +214,13 @@ def test_a_dropped_block_frees_its_weights_and_their_packed_copies_at_once(wrapp
         gc.enable()
 
 
-def test_graphs_share_what_they_make_of_a_weight():
+def test_graphs_share_what_they_make_of_a_weight(monkeypatch):
     def body(F, x, turns):
         for _ in range(turns):
             x = conv(x)
         return x
 
+    monkeypatch.setenv("REGLUON_DISABLE", "native")  # those read the weights in place
     conv = nn.Conv2D(4, 3, padding=1)
     block, x = hybridized(body, conv=conv), sample(1, 4, 5, 5)
     for turns in (1, 1, 2, 2, 3, 3):
