@@ -489,3 +489,22 @@ def test_the_backward_pass_sees_a_write_to_a_returned_slice_that_is_a_copy():
     block = hybridized(body, conv=conv)
     gradient(block)
     close(gradient(lambda x: replayed(block, x)), gradient(lambda x: body(nd, x)))
+
+
+def test_the_backward_pass_sees_a_write_to_an_output_that_a_later_region_reads():
+    def body(F, x):
+        factor = F.exp(x) + 1
+        return factor, factor * F.tanh(F.sin(F.tanh(x) * 2 + 1) * 3)  # the sine is torch's, and parts two regions
+
+    def gradient(call):
+        x = sample(2, 3, 4)
+        x.attach_grad()
+        with autograd.record():
+            factor, output = call(x)
+        factor[:] = 5
+        output.backward()
+        return x.grad
+
+    block = hybridized(body)
+    gradient(block)
+    close(gradient(lambda x: replayed(block, x)), gradient(lambda x: body(nd, x)))

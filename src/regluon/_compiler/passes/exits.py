@@ -76,7 +76,8 @@ def _share_outputs_with_the_tape(graph: Graph) -> None:
         made = [exits[value] for value in node.outputs if value in exits]
         if made and node.recording and OPERATORS[node.op].elementwise and node.op not in FORGET_THEIR_OUTPUT:
             for position, value in enumerate(node.inputs):  # its result then needs no copy to be contiguous
-                if value is not None and value.node.op != VARIABLE and len(value.shape) > 1:
+                # What the caller has is contiguous already, and must reach the tape itself.
+                if value is not None and memory_root(value).node.op not in (VARIABLE, "own") and len(value.shape) > 1:
                     nodes.append(node.sibling("plain_layout", [value], value))
                     node.inputs[position] = nodes[-1].outputs[0]
         nodes += [node, *made]
