@@ -43,12 +43,11 @@ libraries: $(READY)
 # The targets below compare with MXNet. MXNET_PYTHON names an interpreter that has 1.9.1; the benchmarks also run without.
 bench: $(READY)
 	$(BIN)/python benchmarks/compare.py
-	$(BIN)/python benchmarks/overheads.py
-	$(BIN)/python benchmarks/following.py
-	$(BIN)/python benchmarks/numpy_overheads.py
 
 bench-all: bench
-	set -e; for name in untuned memory operators data image_pipelines sparse loading scaling distributed; do \
+	$(BIN)/python benchmarks/compare.py --suite basic
+	set -e; for name in untuned memory cold_start overheads following numpy_overheads operators data image_pipelines \
+			sparse loading scaling distributed; do \
 		$(BIN)/python benchmarks/$$name.py; \
 	done
 

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Time the workloads on several engines in turn, so that a noisy machine slows them all alike.
 
-    python compare.py                          # regluon beside MXNet 1.9.1 and eager PyTorch
-    python compare.py --engines regluon regluon:imperative --only mobilenetv2_infer_b1
+    python compare.py                          # the field workloads, beside MXNet 1.9.1
+    python compare.py --suite basic            # those that PyTorch's engines have too
+    python compare.py --engines regluon regluon:imperative --only ssd_detect
 
 Each engine lives in a process of its own. A cell shows the best step time of all rounds and, for
 every engine but the first, its time over the first engine's (median of the rounds' ratios).
@@ -19,8 +20,11 @@ import sys
 import time
 from pathlib import Path
 
+import field_workloads
 import gluon_workloads
 
+SUITES = {"field": field_workloads, "basic": gluon_workloads}
+WORKLOADS = field_workloads.WORKLOADS | gluon_workloads.WORKLOADS
 MXNET_PYTHON = os.environ.get("MXNET_PYTHON")
 SERVER = [__file__]  # the script, and its arguments, that an engine's process runs
 
@@ -30,17 +34,19 @@ def build(engine, name):
     if family not in ("mxnet", "regluon"):
         import torch_workloads
 
-        return torch_workloads.WORKLOADS[name](engine)
+        return torch_workloads.WORKLOADS[name](engine) if name in torch_workloads.WORKLOADS else None
     if family == "regluon":
         import regluon
 
         regluon.install_as_mxnet()
     import mxnet
 
-    gluon_workloads.HYBRIDIZE = (
-        {"active": False} if backend == "imperative" else {"backend": backend} if backend else {}
-    )
-    return gluon_workloads.WORKLOADS[name](mxnet)
+    for suite in SUITES.values():
+        if backend == "imperative":
+            suite.HYBRIDIZE = {"active": False}
+        elif backend:
+            suite.HYBRIDIZE = {"backend": backend}
+    return WORKLOADS[name](mxnet)
 
 
 def times_for(step, seconds):
@@ -99,21 +105,26 @@ class FastestMXNet:
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--engines", nargs="+", default=["regluon", *["mxnet"] * bool(MXNET_PYTHON), "torch"])
-    parser.add_argument("--only", nargs="+", choices=list(gluon_workloads.WORKLOADS), metavar="WORKLOAD")
+    parser.add_argument("--suite", choices=list(SUITES), default="field")
+    parser.add_argument("--engines", nargs="+")
+    parser.add_argument("--only", nargs="+", choices=list(WORKLOADS), metavar="WORKLOAD")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", type=Path, help="also write the ratios to this file")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args(argv)
     if args.serve:
         return serve(args.serve)
+    if args.engines is None:
+        args.engines = ["regluon", "mxnet"] if MXNET_PYTHON else ["regluon"]
+        if args.suite == "basic":
+            args.engines.append("torch")
     if "mxnet" in args.engines and not MXNET_PYTHON:
         parser.error("set MXNET_PYTHON to a Python that has MXNet 1.9.1")
 
     workers = [FastestMXNet() if engine == "mxnet" else Worker(engine) for engine in args.engines]
     ratios, failed = {engine: {} for engine in args.engines[1:]}, False
     print(f"{'':22}" + "".join(f"{engine:>24}" for engine in args.engines) + "   first call")
-    for name in args.only or gluon_workloads.WORKLOADS:
+    for name in args.only or SUITES[args.suite].WORKLOADS:
         try:
             ours, *others = zip(*[[worker.ask(name) for worker in workers] for _ in range(args.rounds)], strict=True)
         except ChildProcessError as error:

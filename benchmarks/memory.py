@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Peak memory of each workload of compare.py beside eager PyTorch's, and what the first calls cost.
+"""Peak memory of each basic workload of compare.py beside eager PyTorch's, and what the first calls cost.
 
 Each run has a process of its own. Memory is the highest resident size over five steps, less that after the imports,
 so it counts the weights. It needs Linux.

@@ -13,7 +13,6 @@ import itertools
 import sys
 
 import compare
-import gluon_workloads
 import numpy as np
 
 
@@ -70,6 +69,7 @@ if __name__ == "__main__":
     parser.add_argument("models", nargs="*", metavar="PREFIX:SHAPE")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    gluon_workloads.WORKLOADS = workloads(args.models)
+    compare.WORKLOADS = workloads(args.models)
     compare.SERVER = [__file__, *args.models]
-    sys.exit(compare.main(["--engines", "regluon", "mxnet", *["--serve", args.serve] * bool(args.serve)]))
+    options = ["--serve", args.serve] if args.serve else ["--engines", "regluon", "mxnet", "--only", *compare.WORKLOADS]
+    sys.exit(compare.main(options))

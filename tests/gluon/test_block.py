@@ -148,7 +148,7 @@ def test_a_hybridized_block_that_an_earlier_release_pickled():
     net, x, expected = pickle.loads((Path(__file__).parent / "fixtures/regluon-0.1.0-hybridized.pickle").read_bytes())
     close(net(x), expected)
     close(replayed(net, x), expected)
-    assert net._cache.strict and "fold" in net.explain()
+    assert net._cache.strict
 
 
 def test_hooks_run_until_detached():

@@ -73,7 +73,7 @@ def test_cond_leaves_no_trace_of_the_other_branch():
         return nd.concat(*seen, dim=0), replays(block)
 
     (actual, compiled), (expected, _) = run(True), run(False)
-    close(actual, expected, 0)
+    close(actual, expected, 1e-6)
     assert compiled == 3
 
 

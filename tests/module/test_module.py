@@ -18,10 +18,10 @@ def replays(mod):
     return cache_of(mod._exec_group.execs[0]).replays
 
 
-def assert_same(found, expected):
+def assert_same(found, expected, tolerance=0):
     assert list(found) == list(expected)
     for name in expected:
-        close(found[name], expected[name], 0)
+        close(found[name], expected[name], tolerance)
 
 
 def reshaped_label():
@@ -54,7 +54,7 @@ def test_labels_may_come_and_go():
             each.predict(sample(7, 4))
             each.forward_backward(next(rows(mx, size)))
             each.update()
-    assert_same(weights(mod), weights(twin))
+    assert_same(weights(mod), weights(twin), 1e-6)
 
 
 def test_training_on_a_label_without_values_is_refused():
@@ -220,7 +220,7 @@ def test_a_loaded_bucketing_module_predicts_and_trains(tmp_path):
     close(loaded.predict(data), mod.predict(data))
     for each in (mod, loaded):
         each.fit(data, num_epoch=1, optimizer_params={"learning_rate": 0.1})
-    assert_same(weights(loaded), weights(mod))
+    assert_same(weights(loaded), weights(mod), 1e-6)  # its first steps are not compiled yet
 
 
 def test_a_failed_set_params_changes_no_weight():

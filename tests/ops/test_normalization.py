@@ -23,9 +23,12 @@ def parameters(dtype="float32"):
 )
 def test_statistics_move_only_when_training_and_recording(mode, moves):
     gamma, _, mean, variance = state = parameters()
-    watch = Watch([mean._data, variance._data])
+    watch, x = Watch([mean._data, variance._data]), nd.array(BATCH)
+    x.attach_grad()
     with mode():
-        nd.BatchNorm(nd.array(BATCH), *state)
+        output = nd.BatchNorm(x, *state)
+    if mode is not autograd.train_mode:
+        output.backward()
     assert_allclose(mean.asnumpy(), [1.1, 1.3] if moves else [1, 1], rtol=1e-6)
     assert_allclose(variance.asnumpy(), [1.3, 1.3] if moves else [1, 1], rtol=1e-6)
     assert watch.stale == moves
@@ -36,8 +39,10 @@ def test_statistics_move_only_when_training_and_recording(mode, moves):
 @pytest.mark.parametrize("rows", [1, 3])
 def test_a_constant_channel_has_no_variance(rows, eps):
     state = parameters()
+    state[1].attach_grad()
     with autograd.record():
         y = nd.BatchNorm(nd.ones((rows, 2)), *state, eps=eps, momentum=0)
+    y.backward()
     assert_allclose(y.asnumpy(), 1, atol=1e-4)
     assert (state[3].asnumpy() >= 0).all()
     assert_allclose(state[3].asnumpy(), 0, atol=1e-9)

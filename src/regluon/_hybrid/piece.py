@@ -28,6 +28,7 @@ Place = tuple[int, str]  # an entry's position, and the name of one of its attri
 
 _AXES = {"axis", "axes", "axis1", "axis2", "dim", "dim1", "dim2", "source", "destination"}
 _ACTIVATION_BOUNDS = ((0, 6), (0, 1), (-1, 1))
+_USUAL_WINDOWS = ((), (1, 1), (2, 2), (3, 3))
 
 
 def structure_of(batch: Batch) -> tuple[Any, ...]:
@@ -49,6 +50,10 @@ def _is_a_setting(form: Form, name: str) -> bool:
         return (attrs["a_min"], attrs["a_max"]) in _ACTIVATION_BOUNDS
     if name in ("shape", "newshape"):
         return max(numbers_in(attrs[name])) <= 0  # only codes, as in (0, -1)
+    if op.name == "Pooling":
+        return tuple(attrs.get("kernel", ())) in _USUAL_WINDOWS
+    if op.name == "Pad":
+        return False
     lowering = LOWERINGS.get(op.name)
     return name in _AXES or (lowering is not None and name not in lowering.free)
 

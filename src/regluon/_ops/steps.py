@@ -61,7 +61,7 @@ def adam_step(
 ) -> tuple[()]:
     """`arrays` are the weights, then their gradients, means and variances. `lrs` hold the bias correction."""
     will_write(*arrays)
-    if not stepped(arrays, lrs, wds, rescale_grad, clip_gradient, (*betas, epsilon)):
+    if not stepped(arrays, lrs, wds, rescale_grad, clip_gradient, (betas[0], betas[1], epsilon)):
         for lr, wd, weights, grads, means, variances in _groups(arrays, lrs, wds):
             if grads[0].is_cpu and grads[0].itemsize >= 4:  # there it is a loop anyway, and a Python number is slow
                 scale = scalar_like(float(rescale_grad), grads[0])
