@@ -10,6 +10,7 @@ SAME_SHAPE = [
     *("A / 3 + 1", "F.relu(A)", "F.tanh(A)", "F.sigmoid(A)", "F.abs(A)", "A.clip(-0.5, 0.5)", "F.square(F.tanh(A))"),
     *("F.Activation(A, act_type='relu')", "F.LeakyReLU(A, act_type='elu')", "F.LeakyReLU(A)", "mx.sym.tanh(A)"),
     "A.max(axis=1, keepdims=True) + (A - A.max(axis=1, keepdims=True)).exp().sum(axis=1, keepdims=True).log() + B",
+    "B * (lambda top: top + (A - top).exp().sum(axis=1, keepdims=True).log())(A.max(axis=1, keepdims=True))",
     *("F.softmax(A, axis=1)", "F.log_softmax(F.tanh(A))", "F.where(x > 0, A, B)", "A * (y < 0)", "F.add_n(A, B, C)"),
     *("self.conv(A)", "self.norm(self.conv(A))", "F.relu(self.norm(self.conv(A)))", "F.relu(self.conv(A) + B)"),
     *("B + self.conv(A)", "self.conv(A).clip(0, 1)", "self.norm(A)", "self.expand(self.shrink(A))", "self.inner(A, B)"),

@@ -1,5 +1,8 @@
 """That the passes apply, and that what they keep between calls follows the weights."""
 
+import platform
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +11,7 @@ import regluon as mx
 from helpers import close, hybridized, replayed, sample
 from regluon import autograd, gluon, nd
 from regluon._core import torch_private
+from regluon._native import library
 from regluon.gluon import nn
 
 
@@ -210,3 +214,9 @@ def test_a_maximum_leaves_the_tape_only_where_its_gradients_cancel(axis, request
     close(*grads[1:])
     if "torch's kernels" in request.node.name:  # a region does not show its inside
         assert ("max_(x0.detach()" in code_of(block)) == (axis == 1)
+
+
+@pytest.mark.skipif(platform.system() != "Linux" or not shutil.which("cc"), reason="the kernels cannot be built here")
+def test_the_kernels_build():
+    """The other tests of them are skipped if they do not."""
+    assert library.wait(), library.problem

@@ -84,6 +84,18 @@ def test_any_convolution(channels, filters, kernel, stride, pad, dilate, size, d
 
 
 @quick
+@given(st.integers(9, 40), st.integers(1, 8), pairs(1, 50), st.sampled_from(ACTIVATIONS[:2]), st.booleans())
+def test_a_convolution_of_the_input_to_a_few_planes(channels, filters, size, activation, use_bias):
+    conv = nn.Conv2D(filters, 1, use_bias=use_bias, bias_initializer="normal")
+    block = hybridized(lambda F, x: conv(activation(x)), conv=conv)
+    block(sample(1, channels, 3, 3))
+    x = sample(2, channels, *size)
+    x[0, -1, 0, 0] = np.nan
+    close(replayed(block, x), block.body(nd, x))
+    assert kernels_of(block) == {"mix_planes"}
+
+
+@quick
 @given(CHANNELS, CHANNELS, pairs(2, 4), pairs(1, 3), pairs(0, 1), pairs(1, 2), pairs(2, 12), st.integers(1, 2))
 def test_any_deconvolution(channels, filters, kernel, stride, pad, dilate, size, groups):
     extra = [step - 1 for step in stride]

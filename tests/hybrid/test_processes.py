@@ -10,7 +10,7 @@ import pytest
 from regluon._native import library
 
 pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
-START = "import os, sys, time\nimport regluon as mx\nfrom regluon._compiler.native import library\n"
+START = "import os, sys, time\nimport regluon as mx\nfrom regluon._native import library\n"
 
 
 def run(body, folder, **variables):

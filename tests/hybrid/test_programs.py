@@ -78,24 +78,24 @@ def take_any_activation(layer, step, formulas):
 _total = terms.Builder._total
 # The search for a program that shows each begins at the given seed, to be quick.
 FAULTS = {
-    "numbers frozen": (5, piece.Piece, "misfits", lambda self, entries: set()),
+    "numbers frozen": (1, piece.Piece, "misfits", lambda self, entries: set()),
     "errors put off": (
-        7,
+        13,
         forms,
         "can_wait",
         lambda op, attrs, training: not (op.opaque or op.writes or op.sized_by_data or op.draws(attrs, training)),
     ),
-    "shared memory read late": (46, writes, "is_exposed", lambda tensor: False),
-    "changed layers skipped": (56, _seal._Contents, "is_unchanged", lambda self, block: True),
-    "writes not watched": (2, prepared, "Watch", lambda tensors: writes.Watch([])),
-    "live buffers reused": (8, buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
-    "wrong mean folded": (8, passes, "TORCH_PASSES", [fold_without_shift]),
-    "flat pictures summed carelessly": (99, *without(passes.restore_layouts)),
+    "shared memory read late": (26, writes, "is_exposed", lambda tensor: False),
+    "changed layers skipped": (16, _seal._Contents, "is_unchanged", lambda self, block: True),
+    "writes not watched": (35, prepared, "Watch", lambda tensors: writes.Watch([])),
+    "live buffers reused": (19, buffers.Spare, "__call__", lambda self, value, node: exits.is_fresh(value)),
+    "wrong mean folded": (148, passes, "TORCH_PASSES", [fold_without_shift]),
+    "flat pictures summed carelessly": (148, *without(passes.restore_layouts)),
 }
 if library.wait():
-    FAULTS["activation dropped"] = (0, fusion, "_STAGES", [(["clip"], take_any_activation)])
+    FAULTS["activation dropped"] = (148, fusion, "_STAGES", [(["clip"], take_any_activation)])
     FAULTS["gradient of a shared value lost"] = (
-        0,
+        1,
         terms.Builder,
         "_total",
         lambda self, shares, shape: _total(self, shares[:1], shape),

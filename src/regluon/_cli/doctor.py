@@ -19,6 +19,7 @@ from .._compat import environment
 from .._core import torch_private
 from .._core.errors import PACKAGE_FOLDER, MXNetError
 from .._core.version import VERSION
+from .._native import library
 from ..context import Context, cpu, gpu, num_gpus
 
 SUMMARY = "describe this installation and try it out, as for a bug report"
@@ -59,7 +60,10 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
             **{name: _version(name) or f"missing: pip install 'regluon[{extra}]'" for name, extra in _EXTRAS.items()},
             "dot": shutil.which("dot") or "missing: install Graphviz to draw plot_network's pictures",
         },
-        "Fast paths": {name: "yes" if probe() else "no: a slower way is used" for name, probe in _FAST_PATHS.items()},
+        "Fast paths": {
+            **{name: "yes" if probe() else "no: a slower way is used" for name, probe in _FAST_PATHS.items()},
+            "native kernels": "yes" if library.wait() else f"no: {library.problem}",
+        },
         "Old programs": {"import mxnet": _mxnet()},
         "Self-test": trials,
     }

@@ -58,7 +58,10 @@ def softmax(site: Site, x: Term, length: Term | None = None) -> Term:
             return (g - y.apply("exp") * reduced(g, last, "sum")).apply("shrunk", k=_VANISHING)
         return y * (g - reduced(g * y, last, "sum"))
 
-    return output.pulls((rows, pullback))
+    output.pulls((rows, pullback))
+    is_handed_out = any(reader is None or reader.op == "own" for reader in site.readers)
+    # With lengths, the imperative tape keeps an array of its own, which no later write reaches.
+    return output.copy() if length and output.learns and is_handed_out else output
 
 
 def _standardized(rows: Term, eps: float, gamma: Term, beta: Term, shape: Formula) -> Term:

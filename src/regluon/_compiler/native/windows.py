@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from .terms import NO_EXIT, Shape, Term
 
 _MAXIMUM, _AVERAGE, _AVERAGE_INSIDE, _SUM = 1, 2, 3, 4  # mirrored in windows.c
 _LARGEST_WINDOW = 1024  # taps
+_FEW_PLANES, _MANY_PLANES = 8, 1024
+_RELUS = ([("relu", {})], [("Activation", {"act_type": "relu"})])
 
 
 def _is_planar(node: Node, attrs: Attrs) -> bool:
@@ -83,6 +86,17 @@ def deconvolution(site: Site, data: Term, weight: Term, bias: Term | None = None
         (data, lambda g: layer.convolve(g, data.shape)), (layer.weight, lambda g: layer.weight_gradient(g, data))
     )
     return (output if bias is None else output + _per_channel(bias)).reshape(site.shape)
+
+
+def _makes_few_planes(node: Node, attrs: Attrs) -> bool:
+    results, channels = node.inputs[1].shape[:2]
+    return results <= _FEW_PLANES and channels <= _MANY_PLANES and (not attrs.first or attrs.first in _RELUS)
+
+
+@lowers("pointwise_convolution", when=_makes_few_planes, cost=2)
+def pointwise_convolution(site: Site, data: Term, weight: Term, bias: Term | None = None) -> Term:
+    least = 0.0 if site.attrs.first else -math.inf
+    return site.builder.emit("mix_planes", [data, weight, bias], site.shape, numbers=[least])
 
 
 def _pools_plainly(node: Node, attrs: Attrs) -> bool:

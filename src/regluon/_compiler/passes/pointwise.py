@@ -15,7 +15,7 @@ _STRIP = 1 << 18  # elements of the data that stay in the cache
 
 @operator("pointwise_convolution", internal=True)
 def pointwise_convolution(data: Tensor, weight: Tensor, bias: Tensor | None = None, *, first: Any) -> Tensor:
-    """`first` lists elementwise functions and their attributes. They are applied a strip at a time, to save memory."""
+    """`first` lists elementwise operators and their attributes. They are applied a strip at a time, to save memory."""
     batch, channels, height, width = data.shape
     if not height or not width:
         raise ArgumentError("data has no pixels.")
@@ -25,8 +25,8 @@ def pointwise_convolution(data: Tensor, weight: Tensor, bias: Tensor | None = No
     down = max(across // (height * width), 1) if first else max(batch, 1)
     for images, results in zip(pixels.split(down), output.split(down), strict=True):
         for strip, result in zip(images.split(across, 2), results.split(across, 2), strict=True):
-            for function, attrs in first:
-                strip = function(strip, **attrs)
+            for name, attrs in first:
+                strip = OPERATORS[name].fn(strip, **attrs)
             torch.bmm(matrix.expand(len(strip), -1, -1), strip, out=result)
     return (output if bias is None else output.add_(bias[:, None])).unflatten(2, (height, width))
 
@@ -46,7 +46,7 @@ def multiply_pointwise(graph: Graph) -> None:
         first: list[Any] = []
         reader = node
         while _is_function_of_one_array(data.node) and only_user(data, users) is reader and is_cpu_float32(data.node):
-            first.insert(0, (OPERATORS[data.node.op].fn, data.node.attrs))
+            first.insert(0, (data.node.op, data.node.attrs))
             reader, data = data.node, data.node.inputs[0]
         if plain and data in graph.inputs and weight.shape and weight.shape[0] < weight.shape[1]:
             node.op, node.inputs, node.attrs = "pointwise_convolution", [data, weight, bias], {"first": first}

@@ -182,3 +182,35 @@ static void do_weight_gradient(Call *call) {
     }
     transfer(call, &to, &from, 0);
 }
+
+/* A 1x1 convolution of planar images to a few channels. The time goes into reading, so the data is read in place, once. */
+
+enum { MIXED = 1024, AT_ONCE = 4 }; /* pixels whose sums stay in the cache; planes that are read side by side */
+typedef struct { const float *data, *weights, *bias; float *output; size channels, results, pixels; float low; } Mixture;
+
+static int mixture_item(const void *shared, size item) {
+    const Mixture m = *(const Mixture *)shared;
+    size image = item / parts(m.pixels, MIXED), first = item % parts(m.pixels, MIXED) * MIXED, count = least(MIXED, m.pixels - first);
+    const float *data = m.data + image * m.channels * m.pixels + first;
+    float *output = m.output + image * m.results * m.pixels + first;
+    EACH(r, m.results) fill_run(output + r * m.pixels, m.bias ? m.bias[r] : 0, count);
+    for (size c = 0; c < m.channels; c += AT_ONCE)
+        for (size at = 0, planes = m.channels - c; at < count; at += LANES) {
+            vec x[AT_ONCE];
+            UNROLLED(p, AT_ONCE) x[p] = p < planes ? at_least(all(m.low), load(data + (c + p) * m.pixels + at, count - at)) : (vec){0};
+            EACH(r, m.results) {
+                vec sum = {0};
+                UNROLLED(p, AT_ONCE) if (p < planes) sum += x[p] * m.weights[r * m.channels + c + p];
+                store(output + r * m.pixels + at, count - at, sum + load(output + r * m.pixels + at, count - at));
+            }
+        }
+    return 0;
+}
+
+/* Numbers: the least value, to which smaller data is raised first. */
+static void do_mix_planes(Call *call) {
+    const size *shape = call->in->shape;
+    Mixture m = {plain(call, call->in).data, plain(call, call->in + WEIGHT).data, plain(call, call->in + BIAS).data,
+                 output(call, 0, NULL)->data, shape[1], call->out->shape[1], shape[2] * shape[3], call->numbers[0]};
+    share_out(call, mixture_item, &m, shape[0] * parts(m.pixels, MIXED), count_of(call->in));
+}

@@ -7,7 +7,7 @@
     K(input) K(copy) K(fill) K(broadcast) K(permute) K(reshape) K(slice) K(join) K(scatter) K(map) K(reduce)         \
     K(moments) K(softmax) K(indices) K(take) K(put) K(pick) K(unpick) K(product) K(pool) K(unpool) K(convolve)       \
     K(deconvolve) K(weight_gradient) K(normalize) K(normalize_gradient) K(resize) K(anchors) K(survivors) K(detections)\
-    K(recur) K(recur_gradient)
+    K(recur) K(recur_gradient) K(mix_planes)
 
 #define ADDRESS(name) do_##name,
 static void (*const kernels[])(Call *) = {KERNELS(ADDRESS)};
