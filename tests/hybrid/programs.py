@@ -195,7 +195,8 @@ def is_rounding(want, got, exact, disturbed):
         own = max(np.abs(x - exact)[finite & np.isfinite(x)].max(initial=0) for x in (want, *disturbed))
         near = np.abs(got - exact) <= TOLERANCE * scale_of(exact[finite]) + MARGIN * own
     # Where the imperative block has overflowed, the other may do so too, or be right.
-    return bool((near | (~np.isfinite(want) & ~np.isfinite(got)) | (got == want)).all())
+    excused = ~np.isfinite(want) & (~np.isfinite(got) | np.isclose(got, exact, rtol=TOLERANCE))
+    return bool((near | excused | (got == want)).all())
 
 
 def first_difference(source, steps, expected, actual, tally):

@@ -324,6 +324,8 @@ def test_resizing(channels, size, target, corners, after_convolution):
     block(sample(1, channels, 2, 2), sample(3, 3))
     near(replayed(block, x := sample(2, channels, *size), like := sample(*target)), body(nd, x, like))
     assert "resize" in kernels_of(block)
+    x[0, 0, -1, -1] = np.nan
+    close(replayed(block, x, like := sample(size[0], target[1])), body(nd, x, like), 1e-4)
 
 
 @quick

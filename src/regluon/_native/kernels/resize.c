@@ -4,6 +4,7 @@ typedef struct { size before, after; float share; } Source; /* the two neighbour
 typedef struct { const float *data; float *output; const Source *columns; size height, width, rows, wide, inner, corners, band; } Resize;
 
 static Source source_of(size at, size old, size new, size corners) {
+    if (old == new) return (Source){at, at, 0}; /* a neighbour's NaN must not come in, even with no weight */
     float place = new == 1 ? 0 : corners ? (float)(old - 1) / (new - 1) * at : (float)old / new * (at + 0.5f) - 0.5f;
     volatile float rounded = place < 0 ? 0 : place; /* as PyTorch rounds it, and not fused with the subtraction below */
     size before = least(rounded, old - 1);
