@@ -17,7 +17,7 @@ from .terms import NO_EXIT, Shape, Term
 _MAXIMUM, _AVERAGE, _AVERAGE_INSIDE, _SUM = 1, 2, 3, 4  # mirrored in windows.c
 _LARGEST_WINDOW = 1024  # taps
 _FEW_PLANES, _MANY_PLANES = 8, 1024
-_RELUS = ([("relu", {})], [("Activation", {"act_type": "relu"})])
+_RELUS: tuple[list[tuple[str, dict[str, str]]], ...] = ([("relu", {})], [("Activation", {"act_type": "relu"})])
 
 
 def _is_planar(node: Node, attrs: Attrs) -> bool:
