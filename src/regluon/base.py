@@ -59,8 +59,11 @@ def register_error(func_name: str | type | None = None, cls: type | None = None)
 class _NotFor(UnsupportedError):
     _kind = ""
 
-    def __init__(self, function: Callable[..., Any], alias: str | None, *args: Any) -> None:
-        super().__init__(f"{function.__name__}{f' ({alias})' if alias else ''} does not work on a {self._kind}.")
+    def __init__(self, function: Callable[..., Any] | str, alias: str | None = None, *args: Any) -> None:
+        """`function` is what does not work, or else the whole message."""
+        if not isinstance(function, str):
+            function = f"{function.__name__}{f' ({alias})' if alias else ''} does not work on a {self._kind}."
+        super().__init__(function)
 
 
 @register_error

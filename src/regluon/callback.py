@@ -11,7 +11,7 @@ from typing import Any
 from ._core import checks
 from ._formats.files import Path
 from .module._checkpoints import save_checkpoint
-from .module._events import BatchEndParam, LogValidationMetricsCallback
+from .module._events import BatchEndParam, LogValidationMetricsCallback, plain_score
 
 __all__ = [
     "LogValidationMetricsCallback",
@@ -50,7 +50,7 @@ def module_checkpoint(
 def _readings(metric: Any, restart: bool) -> list[tuple[str, float]]:
     if metric is None:
         return []
-    values = list(metric.get_name_value())
+    values = [(name, plain_score(value)) for name, value in metric.get_name_value()]
     if restart:
         metric.reset_local()
     return values

@@ -13,6 +13,7 @@ import torch
 from ._core.context import Context, device_of, memory_info, num_gpus
 from ._core.dtypes import as_dtype
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
+from ._core.homes import home_of
 from ._core.modes import state, using
 
 _Wrapped = TypeVar("_Wrapped")
@@ -81,7 +82,7 @@ def _switched_on(target: Any, **switches: bool) -> Any:
     if inspect.isclass(target):
         members = {name: (base, value) for base in target.__mro__[-2::-1] for name, value in vars(base).items()}
         for name, (base, member) in members.items():
-            inherited = base is not target and base.__module__.startswith(f"{__package__}.")
+            inherited = base is not target and home_of(base).startswith(f"{__package__}.")
             if (name in _MODAL or not inherited) and (replacement := _switched_member(member, switches)):
                 setattr(target, name, replacement)
         return target

@@ -17,30 +17,55 @@ from typing import Any
 
 from .._core.errors import MXNetError, warn
 from .._core.version import MXNET_VERSION
-from . import environment, private, shims
-from .hooks import when_imported
-from .paths import OLD_PATHS
+from . import environment, modules, pickles, private, recognition, shims, variables
+from .paths import ATTRIBUTES, OLD_PATHS, real_name
+from .surroundings.hooks import when_imported
 
 _PACKAGE = __name__.partition(".")[0]
-
-
-def _real_name(name: str) -> str:
-    path = name.removeprefix("mxnet").lstrip(".")
-    return ".".join(filter(None, (_PACKAGE, OLD_PATHS.get(path, path))))
 
 
 class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         if fullname.partition(".")[0] != "mxnet":
             return None
-        real = _real_name(fullname)
+        real = real_name(fullname)
         if real not in sys.modules and importlib.util.find_spec(real) is None:
             return None
         return importlib.machinery.ModuleSpec(fullname, self)
 
     def exec_module(self, module: ModuleType) -> None:
         # The import system returns whatever it finds in sys.modules afterwards.
-        sys.modules[module.__name__] = importlib.import_module(_real_name(module.__name__))
+        sys.modules[module.__name__] = importlib.import_module(real_name(module.__name__))
+        if module.__name__ == "mxnet":
+            variables.obey_variables()  # a script may have set some since regluon was imported
+            _arrive()
+
+
+@functools.cache
+def _arrive() -> None:
+    """Leave behind what `import mxnet` did: nearly all of its modules in sys.modules, where libraries look for them."""
+    for real, served in modules.served_by().items():
+        wanted = modules.records()[served[0]]["loaded"] and "onnx" not in real
+        if wanted and _exists(real):
+            importlib.import_module(real)
+    for real, served in modules.served_by().items():
+        when_imported(real, functools.partial(_serve, served))
+    for path in ATTRIBUTES:
+        sys.modules[f"mxnet.{path}"] = functools.reduce(getattr, path.split("."), sys.modules[_PACKAGE])
+
+
+def _exists(name: str) -> bool:
+    try:
+        return name in sys.modules or importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError:  # not even its package does
+        return False
+
+
+def _serve(served: list[str], module: ModuleType) -> None:
+    modules.equip(module, served)
+    for old in served:
+        sys.modules.setdefault(old, module)
+        recognition.rename_classes(old, module)
 
 
 def _adopt(child: str, module: ModuleType) -> None:
@@ -57,6 +82,8 @@ def activate() -> None:
     if is_active():
         return
     sys.meta_path.insert(0, _Alias())
+    sys.meta_path.append(recognition.MetadataFinder())
+    when_imported("pkg_resources", recognition.tell_pkg_resources)
     sys.modules[_PACKAGE].__version__ = MXNET_VERSION  # type: ignore[attr-defined]  # libraries check it
     for path, real in OLD_PATHS.items():
         parent, _, child = path.rpartition(".")
@@ -64,6 +91,7 @@ def activate() -> None:
             when_imported(f"{_PACKAGE}.{real}", functools.partial(_adopt, child))
     private.install()
     shims.install()
+    pickles.install()
 
 
 def install_as_mxnet() -> None:

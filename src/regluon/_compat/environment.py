@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.machinery
+import inspect
 import os
 import site
+import subprocess
 import sys
 import sysconfig
+from collections.abc import Mapping
+from typing import Any
 
 from .._core.errors import FileError
 from .._formats.files import writing
@@ -24,8 +29,31 @@ def real_mxnet() -> str | None:
 def reach_children() -> None:
     if STUB_FOLDER not in sys.path:
         sys.path.insert(1, STUB_FOLDER)  # multiprocessing hands this list to the processes that it spawns
-    inherited = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([STUB_FOLDER, *inherited]))
+    os.environ["PYTHONPATH"] = _with_stubs(os.environ)
+    _follow_subprocesses()
+
+
+def _with_stubs(variables: Mapping[Any, Any]) -> str:
+    given = os.fsdecode(variables.get("PYTHONPATH") or "")
+    entries = given.split(os.pathsep) if given else []  # an empty entry is the working folder
+    return os.pathsep.join(dict.fromkeys([STUB_FOLDER, *entries]))
+
+
+@functools.cache
+def _follow_subprocesses() -> None:
+    """Keep the stubs on the path of a child that is given a PYTHONPATH or an environment of its own."""
+    start = subprocess.Popen.__init__
+    position = list(inspect.signature(start).parameters).index("env") - 2
+
+    @functools.wraps(start)
+    def start_with_stubs(self: Any, args: Any, *more: Any, **options: Any) -> None:
+        variables = os.environ if options.get("env") is None else options["env"]
+        is_python = "PYTHONPATH" in variables or "python" in str(args).lower()
+        if is_python and len(more) <= position and all(isinstance(name, str) for name in variables):
+            options["env"] = {**variables, "PYTHONPATH": _with_stubs(variables)}
+        start(self, args, *more, **options)
+
+    subprocess.Popen.__init__ = start_with_stubs  # type: ignore[method-assign]
 
 
 def _folders() -> list[str]:

@@ -13,7 +13,8 @@ from .._core.errors import UsageError
 from ..gluon import HybridBlock, Parameter, SymbolBlock
 from ..gluon.block import _regroup
 from ..ndarray import NDArray, _structure
-from .hooks import when_imported
+from .surroundings.hooks import when_imported
+from .surroundings.lending import look_further
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -136,12 +137,7 @@ def _offer_loaders_parts(module: ModuleType) -> None:
             raise AttributeError(name)
         return getattr(importlib.import_module(f"{__package__}.dataloader"), name)
 
-    vars(module)["__getattr__"] = find
-
-
-def _give_context_its_old_name(_: ModuleType) -> None:
-    """GluonTS writes it into saved predictors, which MXNet should be able to read too."""
-    Context.__module__ = "mxnet.context"
+    look_further(module, find)
 
 
 def install() -> None:
@@ -149,4 +145,3 @@ def install() -> None:
     _lend(_HybridBlockNames, HybridBlock)
     ndarray.__name__, symbol.__name__ = "mxnet.ndarray", "mxnet.symbol"  # blocks tell them apart by `F.__name__`
     when_imported(f"{_PACKAGE}.gluon.data.dataloader", _offer_loaders_parts)
-    when_imported("gluonts.mx", _give_context_its_old_name)

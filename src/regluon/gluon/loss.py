@@ -10,6 +10,7 @@ from typing import Any
 
 from .._core import checks
 from .._core.errors import ArgumentError, ArgumentTypeError, warn
+from .._core.homes import home_of
 from .._frontend.methods import Methods
 from ..symbol import Symbol
 from .block import HybridBlock
@@ -36,7 +37,7 @@ def _reshape_like(F: Any, x: Any, y: Any) -> Any:
 
 
 def _refuse_arrays(loss: Loss, *settings: Any) -> None:
-    if type(loss).__module__ == __name__ and any(isinstance(setting, Methods) for setting in settings):
+    if home_of(type(loss)) == __name__ and any(isinstance(setting, Methods) for setting in settings):
         name = type(loss).__name__
         raise ArgumentTypeError(f"{name} is a class. Make the loss first, then call it: {name}()(pred, label).")
 

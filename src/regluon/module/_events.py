@@ -38,6 +38,11 @@ class LogValidationMetricsCallback:
             log_scores(logging, param.epoch, "Validation", param.eval_metric.get_name_value())
 
 
+def plain_score(value: Any) -> Any:
+    """A metric's own function may give an array of one element, which NumPy no longer formats as a number."""
+    return value.item() if getattr(value, "size", None) == 1 and hasattr(value, "item") else value
+
+
 def log_scores(logger: Any, epoch: int, phase: str, scores: list[tuple[str, float]]) -> None:
     for name, value in scores:
-        logger.info("Epoch[%d] %s-%s=%f", epoch, phase, name, value)
+        logger.info("Epoch[%d] %s-%s=%f", epoch, phase, name, plain_score(value))
