@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 REFERENCE = "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
 
-.PHONY: demo test lint fuzz stubs compatibility libraries bench bench-all fuzz-reference golden sweep
+.PHONY: demo wheels test lint fuzz stubs compatibility libraries bench bench-all fuzz-reference golden sweep
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regluon needs Python 3.11 or later: make PYTHON=python3.12")'
@@ -15,6 +15,12 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/python examples/digits.py
+
+# regluon, and stand-ins for MXNet and Horovod. REQUIREMENTS may name files that pin other versions. It needs no .venv.
+wheels:
+	rm -rf build/lib dist/regluon-*.whl
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist .
+	$(PYTHON) tools/stand_ins.py dist $(REQUIREMENTS)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n $(JOBS) --dist loadfile

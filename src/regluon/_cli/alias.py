@@ -22,11 +22,15 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     elif args.action == "off":
         environment.switch_off()
     files, real = environment.switches(), environment.real_mxnet()
-    print(f"The alias is {'on' if files else 'off'} for {sys.executable}.")
+    stand_ins = " ".join(environment.stand_ins())
+    is_on = bool(files or stand_ins)
+    print(f"The alias is {'on' if is_on else 'off'} for {sys.executable}.")
+    if stand_ins:
+        print(f"Stand-in distributions keep it on, until `pip uninstall {stand_ins}`.")
     if files:
         print(f"`import mxnet` gives regluon, through {files[0]}. Restart running notebook kernels.")
     if real:
         print(
             f"The real MXNet is installed in {real}" + (", and is hidden until `regluon alias off`." if files else ".")
         )
-    return int(args.action == "status" and not files)
+    return int(args.action == "status" and not is_on)

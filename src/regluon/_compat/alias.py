@@ -41,6 +41,24 @@ class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             _arrive()
 
 
+class _Horovod(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Answers for `horovod.mxnet`. An installed Horovod keeps its other parts."""
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if fullname == "horovod":
+            return environment.installed("horovod") or importlib.machinery.ModuleSpec(fullname, self)
+        if fullname.split(".")[:2] == ["horovod", "mxnet"] and _exists(self._real_name(fullname)):
+            return importlib.machinery.ModuleSpec(fullname, self)
+        return None
+
+    @staticmethod
+    def _real_name(name: str) -> str:
+        return f"{__package__}.{name.removesuffix('.mpi_ops')}"
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(self._real_name(module.__name__))
+
+
 @functools.cache
 def _arrive() -> None:
     """Leave behind what `import mxnet` did: nearly all of its modules in sys.modules, where libraries look for them."""
@@ -81,7 +99,7 @@ def is_active() -> bool:
 def activate() -> None:
     if is_active():
         return
-    sys.meta_path.insert(0, _Alias())
+    sys.meta_path[:0] = _Alias(), _Horovod()
     sys.meta_path.append(recognition.MetadataFinder())
     when_imported("pkg_resources", recognition.tell_pkg_resources)
     sys.modules[_PACKAGE].__version__ = MXNET_VERSION  # type: ignore[attr-defined]  # libraries check it

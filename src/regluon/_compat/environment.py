@@ -6,6 +6,7 @@ import functools
 import importlib.machinery
 import inspect
 import os
+import re
 import site
 import subprocess
 import sys
@@ -20,10 +21,22 @@ STUB_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 _SWITCH = "regluon-alias.pth"
 
 
+def installed(name: str) -> importlib.machinery.ModuleSpec | None:
+    """The real package of that name, if there is one. Stubs and stand-ins are single modules."""
+    spec = importlib.machinery.PathFinder.find_spec(name, [entry for entry in sys.path if entry != STUB_FOLDER])
+    return spec if spec and spec.origin and spec.submodule_search_locations else None
+
+
 def real_mxnet() -> str | None:
     """Where the real MXNet is installed, if it is."""
-    spec = importlib.machinery.PathFinder.find_spec("mxnet", [entry for entry in sys.path if entry != STUB_FOLDER])
-    return os.path.dirname(spec.origin) if spec and spec.origin and spec.submodule_search_locations else None
+    spec = installed("mxnet")
+    return os.path.dirname(spec.origin) if spec and spec.origin else None
+
+
+def stand_ins() -> list[str]:
+    """The installed distributions from `make wheels`, each of which keeps the alias on."""
+    files = [name for folder in _folders() if os.path.isdir(folder) for name in sorted(os.listdir(folder))]
+    return [found[1] for name in files if (found := re.fullmatch(r"regluon-as-(.+)\.pth", name))]
 
 
 def reach_children() -> None:

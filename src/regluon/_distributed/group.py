@@ -22,6 +22,7 @@ from .launch import PeerError
 
 _SMALL, _ROW = 1 << 14, 8 * 127  # bytes
 joined: Workers | None = None  # set once this process has met others
+looked = False  # whether it has looked for any
 
 
 def wire(device: torch.device) -> torch.device:
@@ -130,22 +131,23 @@ class Channel:
         self.wait(*self._offers)
         self._offers = []
 
-    def hand_down(self, number: int, copies: Sequence[Tensor]) -> None:
-        """Like `share` for one weight, in any order. The first worker does not wait, so it may run ahead alone."""
+    def hand_down(self, number: int, copies: Sequence[Tensor], root: int = 0) -> None:
+        """Like `share` for one weight, in any order. The worker `root` does not wait, so it may run ahead alone."""
         own = torch.tensor([_fingerprint((copies[0].shape, copies[0].dtype))])
         header, content = own.clone(), _bytes_of(copies[0], torch.device("cpu"))
         with self._guarded():
             for tag, part in enumerate((header, content), 2 * number):
-                if self.rank == 0:
-                    self._offers += [dist.isend(part, rank, self._handle, tag) for rank in range(1, self.size)]
+                if self.rank == root:
+                    others = (rank for rank in range(self.size) if rank != root)
+                    self._offers += [dist.isend(part, rank, self._handle, tag) for rank in others]
                 elif header == own:
-                    dist.recv(part, 0, self._handle, tag)
+                    dist.recv(part, root, self._handle, tag)
         if header != own:
             raise UsageError(
                 f"A parameter has shape {tuple(copies[0].shape)} on worker {self.rank}, and another shape or dtype on "
-                "worker 0. Give each the same network, and inputs with the same features."
+                f"worker {root}. Give each the same network, and inputs with the same features."
             )
-        for copy in copies if self.rank else ():
+        for copy in copies if self.rank != root else ():
             overwrite(copy, content.view(copy.dtype).view(copy.shape))
 
 
@@ -182,7 +184,8 @@ def _backend() -> str:
 
 def join() -> Workers | None:
     """Meet the other workers, once. None if this process is the only one."""
-    global joined
+    global joined, looked
+    looked = True
     if joined is not None:
         return joined
     plan, adopted = launch.from_environment(), dist.is_available() and dist.is_initialized()
