@@ -57,7 +57,6 @@ LEFT_OUT = [
         "`libinfo`'s paths, `library.load`, `rtc`",
         "They need MXNet's native library. Write a `CustomOp`, or hand arrays to CuPy or Triton through DLPack",
     ),
-    (r"autograd:get_symbol", "`autograd.get_symbol`", "Put the code in a `HybridBlock`, and `export` it"),
     (
         r"contrib\.onnx:(import_model|import_to_gluon)",
         "`contrib.onnx.import_model`, `import_to_gluon`",
@@ -68,7 +67,6 @@ LEFT_OUT = [
         "`executor_manager`'s classes",
         "The machinery of `FeedForward`, which runs on [Module](module.md) here",
     ),
-    (r"contrib\.svrg_optimization.*", "`SVRGModule`", "Experimental in MXNet. Subclass `Module`"),
     (r"notebook.*", "`notebook`", "Live charts for an old Bokeh. Use a callback, or `contrib.tensorboard`"),
     (r"misc:.*", "`misc`", "An earlier form of `lr_scheduler`"),
     (

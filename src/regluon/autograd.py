@@ -1,6 +1,7 @@
 """Recording computations and differentiating them."""
 
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -140,18 +141,25 @@ def grad(
     retain = create_graph or bool(retain_graph)
     with torch.set_grad_enabled(bool(create_graph)):  # whatever the caller has told torch
         tensors = list(map(own_copy, _tape.differentiate(heads, seeds, variables, retain, create_graph, train_mode)))
-    step = _tape.Step([step for array in heads + seeds if array is not None and (step := _tape.live_step(array))])
+    sources = [_tape.live_step(array) for array in heads + seeds if array is not None]
+    step = _tape.GradientStep([source for source in sources if source is not None])
     results = []
     for tensor, variable in zip(tensors, variables, strict=True):
+        tensor = tensor.to(_tape.outline(variable).dtype)
         results.append(variable._dense_kind()(tensor.detach(), variable.context))
         if create_graph:
             results[-1]._step, results[-1]._tracked = step, tensor
     return results
 
 
-def get_symbol(x: NDArray) -> None:
-    """Not supported: the tape holds torch's operations, not MXNet's."""
-    raise UnsupportedError("autograd.get_symbol is not supported. Put the code in a HybridBlock and export() it.")
+def get_symbol(x: NDArray) -> Any:
+    """The recorded computation of `x` as a Symbol.
+
+    The arrays that it starts from are variables: var0, var1... if they want gradients, and otherwise null0, null1...
+    """
+    if not isinstance(x, NDArray):
+        raise ArgumentTypeError(f"get_symbol takes an NDArray, got {type(x).__name__}.")
+    return importlib.import_module("._export.tape", __package__).symbol_of(x)
 
 
 class Function:

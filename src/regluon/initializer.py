@@ -403,7 +403,10 @@ class Load:
         saved = self.param.get(name)
         if saved is not None:
             if saved.shape != arr.shape:
-                raise UsageError(f"Load: {name!r} has shape {arr.shape}, and the saved array {saved.shape}.")
+                raise UsageError(
+                    f"Load: {name!r} has shape {arr.shape}, and the saved array {saved.shape}. "
+                    "To start that layer afresh, give it a new name, or remove it from the saved arrays."
+                )
             arr[:] = saved
         elif self.default_init is not None:
             self.default_init(name, arr)

@@ -145,7 +145,7 @@ class PolyScheduler(_Glide):
     ) -> None:
         super().__init__(base_lr, warmup_steps, warmup_begin_lr, warmup_mode)
         self._span(max_update, final_lr)
-        self.power = checks.number(self, "pwr", pwr, least=0)
+        self.power = checks.usual(self, "pwr", pwr, 0)
 
     def _height(self, progress: float) -> float:
         return (1 - progress) ** self.power

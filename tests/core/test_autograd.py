@@ -162,8 +162,6 @@ def test_mistakes_are_explained():
     x = variable(1, 2)
     with pytest.raises(mx.MXNetError, match="autograd.record"):
         (x * 2).backward()
-    with pytest.raises(mx.MXNetError, match="int32"):
-        x.astype("int32").attach_grad()
     with autograd.record():
         y = x * 2
     with pytest.raises(mx.MXNetError, match=r"\(1,\).*\(2,\)"):

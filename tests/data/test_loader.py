@@ -240,7 +240,7 @@ def test_a_batch_that_cannot_be_sent():
         ({"batch_size": 2, "shuffle": True, "sampler": [0]}, ValueError, "leave out shuffle"),
         ({"batch_size": 2, "batch_sampler": [[0]]}, ValueError, "leave out batch_size"),
         ({"batch_size": 2, "timeout": 0}, AssertionError, "timeout"),
-        ({"batch_size": 2, "num_workers": "4"}, ValueError, "num_workers"),
+        ({"batch_size": 2, "num_workers": "four"}, ValueError, "num_workers"),
         ({"batch_size": 2, "batchify_fn": "stack"}, TypeError, "batchify_fn"),
     ],
 )

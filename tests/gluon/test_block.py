@@ -175,5 +175,3 @@ def test_an_error_names_the_blocks_and_the_line():
         net(np.ones((2, 3)))
     with pytest.raises(mx.MXNetError, match=r"on \[cpu\(0\)\].*cpu\(1\)"):
         net(nd.ones((2, 3), mx.cpu(1)))
-    with pytest.raises(mx.MXNetError, match="Did you mean 'static_alloc'"):
-        net.hybridize(static_aloc=True)

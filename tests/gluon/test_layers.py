@@ -108,13 +108,13 @@ def test_a_label_of_another_size_is_refused():
         (lambda: nn.Conv2D(4, 3, groups=2, in_channels=3), "in_channels=3 must be a multiple"),
         (lambda: nn.Conv1D(4, 3, layout="NCHW"), "layout must be one of 'NCW'"),
         (lambda: nn.MaxPool2D(layout="NCW"), "layout"),
-        (lambda: nn.BatchNorm(momentum=9), "momentum"),
+        (lambda: nn.BatchNorm(momentum=None), "momentum"),
         (lambda: nn.ReflectionPad2D((1, 1)), "tuple of 8"),
         (lambda: nn.HybridLambda("tahn"), "no function 'tahn'"),
         (lambda: nn.Lambda(3), "takes a function"),
         (lambda: loss.CTCLoss("NCT"), "layout"),
         (lambda: loss.LogisticLoss(label_format="unsigned"), "label_format"),
-        (lambda: loss.L1Loss(weight="2")(nd.ones(2), nd.ones(2)), "weight must be a number"),
+        (lambda: loss.L1Loss(weight="two")(nd.ones(2), nd.ones(2)), "weight must be a number"),
     ],
 )
 def test_bad_arguments(build, message):

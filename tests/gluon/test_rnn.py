@@ -196,7 +196,6 @@ X = nd.ones((2, 3, 4))
     [
         (lambda: rnn.LSTM(2, layout="NCT"), "layout must be one of 'TNC', 'NTC'"),
         (lambda: rnn.RNN(2, activation="sigmoid"), "activation must be one of 'relu', 'tanh'"),
-        (lambda: rnn.LSTM(2, state_clip_min=0), "both state_clip_min and state_clip_max"),
         (lambda: ready(rnn.GRU(2))(X[0]), r"layout TNC, got shape \(3, 4\)"),
         (lambda: ready(rnn.GRU(2, input_size=5))(X), "with C=5"),
         (lambda: ready(rnn.LSTM(2))(X, nd.ones((1, 3, 2))), "list of 2 state"),

@@ -33,6 +33,7 @@ from tqdm import tqdm
 import regluon as mx
 from regluon._compiler.interpreter import interpret
 from regluon._compiler.passes import regions
+from regluon._core.errors import MistakeWarning
 from regluon._core.modes import state
 from regluon._core.writes import shares_memory
 from regluon._hybrid import cache, piece
@@ -231,7 +232,8 @@ def settings_for(seed):
 
 def check(seed, tally=None):
     """The first difference that a program shows, in words; or None."""
-    with statistics_as_on_a_gpu() if seed % 8 < 4 else contextlib.nullcontext():
+    with statistics_as_on_a_gpu() if seed % 8 < 4 else contextlib.nullcontext(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", MistakeWarning)  # the programs' indices go anywhere
         return compare(seed, Counter() if tally is None else tally)
 
 
@@ -241,6 +243,7 @@ def compare(seed, tally):
     for engine, program in (("interpreted", Interpreted), ("optimised", piece.Program)):
         with mock.patch.object(piece, "Program", program), settings_for(seed), warnings.catch_warnings():
             warnings.simplefilter("error", UserWarning)
+            warnings.simplefilter("ignore", MistakeWarning)
             actual, net = observe(source, steps, hybrid=True)
         if problem := first_difference(source, steps, expected, actual, tally):
             listing = "\n".join(f"{number}: {step}" for number, step in enumerate(steps))

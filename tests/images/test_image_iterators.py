@@ -99,7 +99,6 @@ def test_options_beside_aug_list_are_not_dropped_quietly(listed):
         ("0\t5\tsub/0.png", {"label_width": 2}, "has 1 labels, but label_width is 2"),
         ("0\t5\tsub/0.png", {"aug_list": [mx.image.ResizeAug(5)]}, r"\(3, 5, 5\) after the augmenters"),
         ("0\t5\tsub/0.png", {"shufle": True}, "Did you mean 'shuffle'"),
-        ("0\t5\tsub/0.png", {"last_batch_handle": "keep"}, "must be one of"),
         ("0\t5\tsub/0.png", {"num_parts": 2, "part_index": 2}, "below num_parts"),
         ("", {}, "lists no images"),
         ("", {"path_imglist": None}, "needs images"),

@@ -96,7 +96,6 @@ def test_to_tensor_is_differentiable_and_leaves_its_input_alone():
         (lambda: transforms.Resize((1, 2, 3)), "Resize: size must be"),
         (lambda: transforms.RandomResizedCrop(4, ratio=2), r"ratio must be \(lowest, highest\)"),
         (lambda: transforms.RandomRotation((5, 5)), "angle_limits must be"),
-        (lambda: transforms.RandomApply(abs, 2), "p must be between 0 and 1"),
         (lambda: transforms.RandomHue(-1), "hue must be at least 0"),
         (lambda: transforms.CenterCrop(2)(np.ones((4, 4))), r"\(height, width, channels\)"),
         (lambda: transforms.Cast("float33"), "not a supported dtype"),

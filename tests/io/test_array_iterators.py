@@ -105,7 +105,6 @@ def test_an_error_in_a_prefetching_thread_reaches_the_caller():
     ("call", "cause"),
     [
         (lambda: io.NDArrayIter(np.ones(4), np.ones(3)), "data has 4, softmax_label has 3"),
-        (lambda: io.NDArrayIter(np.ones(4), last_batch_handle="rollover"), "Did you mean 'roll_over'"),
         (lambda: io.NDArrayIter(None), "at least one"),
         (lambda: io.NDArrayIter("file.csv"), "data is not an array"),
         (lambda: io.NDArrayIter(np.ones(4)).getdata(), "no current batch"),

@@ -117,8 +117,6 @@ def test_bad_input_is_explained(name, labels, preds, message):
         metric.create(name).update(labels, preds)
 
 
-def test_bad_index_and_average_are_refused():
+def test_a_bad_index_is_refused():
     with pytest.raises(IndexError, match="holds 1 metric"):
         metric.create(["acc"]).get_metric(3)
-    with pytest.raises(ValueError, match="'macro', 'micro'"):
-        metric.F1(average="weighted")

@@ -286,7 +286,7 @@ MISTAKES = {
     "shared_module must be": lambda: ready(mx, bind={"shared_module": mx.mod.Module(mlp(mx))}),
     "allow_extra=True": lambda: ready(mx).set_params({"fc9_bias": mx.nd.ones(1)}, {}, allow_missing=True),
     "forward takes a batch": lambda: ready(mx).forward(sample(4, 4)),
-    "the batch has 2 arrays": lambda: ready(mx).forward(mx.io.DataBatch([sample(4, 4)] * 2)),
+    "the batch has 0 arrays": lambda: ready(mx).forward(mx.io.DataBatch([])),
     "num_epoch must be": lambda: ready(mx).fit(rows(mx)),
     "fit takes an iterator": lambda: ready(mx).fit(sample(4, 4), num_epoch=1),
     "epoch_end_callback must be": lambda: ready(mx).fit(rows(mx), num_epoch=1, epoch_end_callback="model"),

@@ -98,7 +98,7 @@ def test_compression_sends_the_rest_later():
         (lambda kv: kv.set_gradient_compression({"type": "2bit"}), "kvstore='device'"),
         (lambda kv: kv.row_sparse_pull(3, nd.zeros(2), row_ids=nd.zeros(1)), "sparse"),
         (lambda kv: kvstore.create("dist_async"), "dist_sync"),
-        (lambda kv: kvstore.create("devcie"), "Did you mean 'device'"),
+        (lambda kv: kvstore.create("dist_snc"), "Did you mean 'dist_sync'"),
     ],
 )
 def test_a_mistake_is_explained_and_changes_nothing(mistake, message):
@@ -193,7 +193,6 @@ def test_a_subclass_can_sum_in_its_own_way():
 def test_a_trainers_mistakes_with_stores_are_explained():
     for options, message in [
         ({"kvstore": "teststore", "update_on_kvstore": True}, "cannot run an optimizer"),
-        ({"kvstore": None, "compression_params": {"type": "2bit"}}, "does not compress"),
         ({"kvstore": 2}, "kvstore must be"),
     ]:
         with pytest.raises(mx.MXNetError, match=message):

@@ -153,11 +153,10 @@ def test_a_misfit_gradient_is_refused_before_any_weight_moves(name):
     [
         (lambda: optimizer.create("adam", lr=1), TypeError, "no option 'lr'. Did you mean 'learning_rate'"),
         (lambda: optimizer.create("adagrad", epsilon=1), TypeError, "Did you mean 'eps'"),
-        (lambda: optimizer.SGD(learning_rate="1e-3"), ValueError, "learning_rate must be a number"),
+        (lambda: optimizer.SGD(learning_rate="fast"), ValueError, "learning_rate must be a number"),
         (lambda: optimizer.Adam(beta2=99), ValueError, "beta2 must be between 0 and 1"),
         (lambda: optimizer.SGD(lr_scheduler=0.1), TypeError, "lr_scheduler"),
         (lambda: optimizer.SGD(param_idx2name=["w"]), AssertionError, "param_idx2name"),
-        (lambda: optimizer.LBSGD(warmup_strategy="liner"), ValueError, "Did you mean 'linear'"),
         (lambda: optimizer.SGD().set_lr_scale({}), DeprecationWarning, "set_lr_mult"),
         (lambda: optimizer.Updater("sgd"), TypeError, "optimizer.create"),
         (lambda: steps(optimizer.Optimizer(), 1), NotImplementedError, "must define update"),

@@ -31,7 +31,7 @@ def module_of(name: str) -> Any:
 
 def chosen(backend: Any) -> str | None:
     """The backend that a user's word names, once it is known to be installed. None is regluon's own compiler."""
-    name = "default" if backend is None else str(backend).lower()
+    name = str(backend or "default").lower()
     if name in _HINTS:
         return None
     if name not in _MODULES:

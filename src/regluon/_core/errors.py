@@ -84,6 +84,10 @@ class HybridizeWarning(UserWarning):
     """A hybridized block runs imperatively, or means something else than it did on MXNet."""
 
 
+class MistakeWarning(UserWarning):
+    """A call does what it did on MXNet, but its data suggest that something else was meant."""
+
+
 class Location(NamedTuple):
     """A line of the user's code."""
 

@@ -30,7 +30,7 @@ from .numbers import NUMBER_OPS
 from .recording import Trace
 
 F: Any = symbol
-_RENAMED = {"reshape_view": "Reshape", "detach": "BlockGrad", "_copyto": "_copy", "view": "_copy"}
+RENAMED = {"reshape_view": "Reshape", "detach": "BlockGrad", "_copyto": "_copy", "view": "_copy"}
 
 
 class Lowering:
@@ -107,7 +107,7 @@ class Lowering:
         try:
             result = self._translate(node, inputs, attrs)
         except Inexpressible:
-            self._freeze(node, numbers, f"an argument of {_RENAMED.get(node.op, node.op)}")
+            self._freeze(node, numbers, f"an argument of {RENAMED.get(node.op, node.op)}")
             recorded = {name: substituted(attribute, lambda v: v.number) for name, attribute in node.attrs.items()}
             result = self._translate(node, inputs, recorded)
         outputs = [F.stop_gradient(output) for output in result] if node.paused else result
@@ -142,7 +142,7 @@ class Lowering:
         return [self._symbols[result] for result in body.results if isinstance(result, Value)]
 
     def _translate(self, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
-        op = _RENAMED.get(node.op, node.op)
+        op = RENAMED.get(node.op, node.op)
         if op in ("constant", "_np_constant"):
             return self._weight(NDArray(attrs["value"], node.ctx))
         if rule := lower_numpy.binary if op in lower_numpy.BINARY else _COMPOSED.get(op):

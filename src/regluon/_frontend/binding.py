@@ -45,9 +45,14 @@ def _is_attribute(op: Operator, key: str) -> bool:
     return key in op.attrs or (op.open_attrs and key not in ("name", "attr", "out", "ctx", "lr_mult", "wd_mult"))
 
 
+def _has_axes(operand: Any) -> bool:
+    """An array without any may stand for a number. A Symbol may not."""
+    return not hasattr(type(operand), "__array__") or operand.ndim > 0
+
+
 def _bind_positional_attributes(op: Operator, values: Sequence[Any], kwargs: dict[str, Any], kind: type) -> None:
     names = [*op.positional_attrs(), *kind._TRAILING]  # type: ignore[attr-defined]
-    arrays = [name for name, value in zip(names, values, strict=False) if isinstance(value, kind)]
+    arrays = [name for name, value in zip(names, values, strict=False) if isinstance(value, kind) and _has_axes(value)]
     if len(values) > len(names) or any(name != "out" for name in arrays):
         raise ArgumentTypeError(
             f"{op.name} was given too many arrays. Its inputs are: {', '.join(op.inputs) or 'none'}."

@@ -62,8 +62,7 @@ class Methods(Fluent):
     """A subclass supplies its module as `_F`, and `_arithmetic`."""
 
     __slots__ = ()
-    __array_ufunc__ = None  # makes `numpy_scalar * array` come to __rmul__
-    __array_priority__ = 1000.0
+    __array_priority__ = 1000.0  # makes `numpy_scalar * array` come to __rmul__
     _F: ClassVar[Any]
     _TRAILING: ClassVar[tuple[str, ...]]  # the arguments that follow every operator's attributes
 

@@ -23,7 +23,7 @@ from .shortcuts import Shortcuts
 from .stream import Batch, Stream, is_plain_torch, spec_of
 
 _ASSIGN, _DROPOUT, _MASK, _TIMES = (OPERATORS[name] for name in ("assign", "Dropout", "dropout_mask", "broadcast_mul"))
-_SYNC_NORM = OPERATORS["_contrib_SyncBatchNorm"]
+_CAST, _SYNC_NORM = OPERATORS["Cast"], OPERATORS["_contrib_SyncBatchNorm"]
 _LONGEST_STREAM = 20_000  # results. A stream keeps all that they read alive.
 
 
@@ -57,6 +57,8 @@ class Follower(Tracer):
                 return self._dropout(call, rest)
             if op is _ASSIGN:
                 outputs = self._replace_values(call, rest)
+            elif op is _CAST and recording and self._may_need_a_proxy(call):
+                outputs = None
             elif op is not _SYNC_NORM or as_recorded(op, call.attrs, state.training) is op:
                 with stream.lock:
                     stream.rest = rest
@@ -70,6 +72,15 @@ class Follower(Tracer):
         if self.verbatim:
             self._habits.look(call, outputs)
         return outputs
+
+    def _may_need_a_proxy(self, call: OpCall) -> bool:
+        """Only the dispatcher can pass a gradient through a cast to integers."""
+        (source,) = call.inputs
+        if source is None or call.attrs["dtype"].is_floating_point or not dtype_of(source).is_floating_point:
+            return False
+        self._shortcuts.spoil()
+        with self.stream.lock:
+            return self.stream.may_be_recorded(source)
 
     def _add_verbatim(self, call: OpCall) -> list[NDArray] | None:
         stream = self.stream

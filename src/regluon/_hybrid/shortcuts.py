@@ -104,7 +104,7 @@ class Shortcuts:
                 return None
             elif (found := stream.known(leaf)) is not None:
                 key += type(leaf), found
-            elif leaf._pending is not None or writes.is_exposed(leaf._data):
+            elif leaf._pending is not None or leaf._proxy is not None or writes.is_exposed(leaf._data):
                 return None
             else:
                 key += type(leaf), spec_of(leaf), new.setdefault(id(leaf), position)

@@ -17,6 +17,7 @@ from .._graph import Origin
 from ..ndarray import NDArray, _dispatch
 from ..ndarray._interceptors import Chain, OpCall
 from ..ndarray._pending import Spec, Weight, spec_for
+from ..ndarray._tape import live_step
 from .forms import Form, form_of
 
 # An operand is the position of an earlier result, ~position among the stream's inputs, a Weight, or None.
@@ -109,8 +110,8 @@ class Stream:
         return pending[1:] if pending[0] is self else None
 
     def admit(self, array: NDArray) -> tuple[int, Spec] | None:
-        """Take an array as an input; unless another call has yet to compute it, or it may change unannounced."""
-        if array._pending is not None or writes.is_exposed(array._data):
+        """Take an array as an input, unless it waits for another call, may change unannounced, or has a proxy."""
+        if array._pending is not None or array._proxy is not None or writes.is_exposed(array._data):
             return None
         found = self._inputs_by_id[id(array)] = ~len(self.inputs), spec_of(array)
         self.inputs.append(array)
@@ -191,6 +192,21 @@ class Stream:
             if end <= position:
                 break
         return True
+
+    def may_be_recorded(self, array: NDArray) -> bool:
+        """Whether an array may be on the tape, as far as that can be told without computing it."""
+        position = self.position_of(array)
+        if position is None:
+            return array._pending is not None or live_step(array) is not None
+        sources: set[Operand] = {position}
+        end = self.count
+        for form, *operands in reversed(self.entries):
+            end -= len(form.outputs)
+            if form.recording and not sources.isdisjoint(range(end, end + len(form.outputs))):
+                sources.update(operands)
+        arrays = [source.array() for source in sources if isinstance(source, Weight)]
+        arrays += [self.inputs[~source] for source in sources if isinstance(source, int) and source < 0]
+        return any(each is not None and live_step(each) is not None for each in arrays)
 
     def reads_lent_weights(self) -> bool:
         """Whether one of the weights that it has taken since it was last asked is also a torch module's."""

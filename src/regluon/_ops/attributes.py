@@ -3,9 +3,7 @@
 Each takes a Python value, a NumPy scalar, or the text that MXNet's JSON holds. Text is never evaluated.
 """
 
-import contextlib
 import functools
-import operator
 import re
 import types
 import typing
@@ -33,26 +31,30 @@ def _is_none(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value.strip() == "None")
 
 
+def _number_in(value: Any) -> Any:
+    """An array without axes, NumPy's or ours, stands for its element."""
+    if isinstance(value, np.ndarray) or hasattr(type(value), "asnumpy"):
+        return np.asarray(value)[()] if value.ndim == 0 else value
+    return value
+
+
 def parse_int(value: Any) -> int:
     if type(value) is int:
         return value
     if isinstance(value, str) and _INTEGER.fullmatch(value.strip()):
         return int(value.strip().rstrip("L"))
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
+    value = _number_in(value)
     if isinstance(value, _NUMBERS) and float(value).is_integer():
         return int(value)
     if isinstance(value, torch.SymInt):  # a size under torch.export
         return typing.cast(int, value)
-    if hasattr(value, "as_np_ndarray"):  # an integer array without axes
-        with contextlib.suppress(TypeError):
-            return operator.index(value)
     raise _refuse(value, "an integer")
 
 
 def parse_float(value: Any) -> float:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
+    if type(value) is float:
+        return value
+    value = _number_in(value)
     if isinstance(value, (str, *_NUMBERS)):
         try:
             return float(value)
@@ -65,6 +67,9 @@ def parse_float(value: Any) -> float:
 
 def parse_number(value: Any) -> int | float:
     """Keeps an integer exact, which a float would not beyond 2**53."""
+    if type(value) is float or type(value) is int:
+        return value
+    value = _number_in(value)
     if isinstance(value, (int, np.integer)) or (isinstance(value, str) and _INTEGER.fullmatch(value.strip())):
         return parse_int(value)
     return parse_float(value)

@@ -9,13 +9,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._core.errors import ArgumentError, OutOfRangeError
+from .._core.errors import ArgumentError, MistakeWarning, OutOfRangeError, warn
 from .._core.writes import own_copy, shares_memory, unseen, will_write, written
 from .attributes import Number
 from .registry import AnyTensor, Attrs, Env, operator
-from .support import as_indices, scalar_like
+from .support import as_indices, has_values, scalar_like
 from .unary import cast
 
+MASK_ADVICE = (
+    "This index looks like a mask, but an NDArray takes its values for the positions 0 and 1. "
+    "Use nd.where, nd.contrib.boolean_mask, or an array of mx.np."
+)
 ARRAY = "array"
 
 
@@ -31,10 +35,19 @@ def spelled_out(key: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
     return (*key[:at], *[(None, None, None)] * (rank - used), *key[at + 1 :])
 
 
+def _mention_mask(data: Tensor, index: Tensor) -> None:
+    """A comparison gives zeros and ones, which classic arrays take for row numbers."""
+    has_its_form = index.shape == data.shape and index.dtype is data.dtype and index.numel() > 2
+    if has_its_form and index.is_cpu and has_values(index) and index.eq(index.bool()).all():
+        warn(MASK_ADVICE, MistakeWarning)
+
+
 def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -> tuple[tuple[Any, ...], list[int]]:
     """An index for torch, and the axes to flip before it applies, since torch has no negative steps."""
     index: list[Any] = []
     flips, pending, axis = [], iter(arrays), 0
+    if key == (ARRAY,) and not torch.compiler.is_compiling():
+        _mention_mask(data, arrays[0])
     wide = any(array.ndim for array in arrays)  # torch takes an array without axes for an int
     for entry in spelled_out(key, data.ndim):
         if entry is None:

@@ -36,13 +36,13 @@ def full(*, shape: Shape = (), dtype: torch.dtype = torch.float32, value: Number
     return _filled(shape, value, dtype, env)
 
 
-@operator("zeros_like", elementwise=True, unlisted=("dtype",))
+@operator("zeros_like", elementwise=True, unlisted=("dtype",), lenient=True)
 def zeros_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     """Zeros with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.zeros_like(data)
 
 
-@operator("ones_like", elementwise=True, unlisted=("dtype",))
+@operator("ones_like", elementwise=True, unlisted=("dtype",), lenient=True)
 def ones_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     """Ones with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.ones_like(data)

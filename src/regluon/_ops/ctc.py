@@ -31,7 +31,10 @@ def _losses(data: Tensor, labels: Tensor, steps: Tensor | None, counts: Tensor, 
             f"label {int(labels[outside][0])} is out of range for {classes} classes, the blank included. "
             f"Labels are padded with {padding} when the blank is class {blank}."
         )
-    steps = counts.new_full((batch,), time) if steps is None else steps
+    if steps is None:
+        steps = counts.new_full((batch,), time)
+    else:  # the padding may hold anything, NaN too
+        data = data.where((torch.arange(time, device=steps.device).unsqueeze(1) < steps).unsqueeze(2), 0)
     scores = data.log_softmax(2, torch.promote_types(data.dtype, torch.float32))
     return functional.ctc_loss(scores, labels, steps, counts, blank, "none", zero_infinity=True).to(data.dtype)
 

@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
-from .._core.errors import ArgumentError
+from .._core.errors import ArgumentError, MistakeWarning, warn
 from .registry import AnyTensor, Attrs, operator
 from .sparse import takes_sparse_gradient
-from .support import as_indices, expect_float, expect_shape
+from .support import as_indices, expect_float, expect_shape, has_values
 
 
 def bias_unless_disabled(attrs: Attrs) -> tuple[str, ...]:
@@ -52,6 +52,15 @@ def fully_connected(
     return functional.linear(data, weight, bias)
 
 
+def _mention_indices_beyond(data: Tensor, input_dim: int) -> None:
+    if data.dtype is not torch.bool and data.detach().max().item() >= input_dim:
+        warn(
+            f"Embedding: an index lies beyond input_dim={input_dim}, and gets the last row. "
+            "input_dim must be larger than every index.",
+            MistakeWarning,
+        )
+
+
 @operator("Embedding", shapes=lambda attrs, shape: {"weight": (attrs.input_dim, attrs.output_dim)})
 def embedding(
     data: AnyTensor,
@@ -68,5 +77,7 @@ def embedding(
         raise ArgumentError(
             f"weight must have shape (input_dim, output_dim) = {(input_dim, output_dim)}, got {tuple(weight.shape)}."
         )
+    if data.is_cpu and data.numel() and has_values(data) and not torch.compiler.is_compiling():
+        _mention_indices_beyond(data, input_dim)
     sparse = sparse_grad and takes_sparse_gradient(weight)
     return torch.embedding(weight, as_indices(data, input_dim, "clip"), -1, False, sparse)

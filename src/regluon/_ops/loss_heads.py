@@ -131,7 +131,9 @@ def _regression(name: str, predict: Callable[[Tensor], Tensor], slope: Callable[
         return head(data, label, scale=grad_scale / max(math.prod(data.shape[1:]), 1))
 
     function.__doc__ = f"{doc}, averaged over each sample's outputs."
-    operator(name, shapes=_regression_label, advice=_LABEL_ADVICE, aliasing=predict is _unchanged)(function)
+    operator(name, shapes=_regression_label, advice=_LABEL_ADVICE, aliasing=predict is _unchanged, lenient=True)(
+        function
+    )
 
 
 _regression("LinearRegressionOutput", _unchanged, torch.sub, "data, with the gradient of half the squared error")

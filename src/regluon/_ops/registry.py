@@ -22,7 +22,7 @@ from torch import Tensor
 
 from .._core import moving
 from .._core.context import Context
-from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError, suggestion
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError, suggestion, warn
 from .._core.writes import own_copy, shares_memory
 from .attributes import allows_none, is_real, parser_for
 
@@ -54,6 +54,7 @@ class Operator:
     count: str | None = None  # the attribute that MXNet fills with the number of variadic inputs
     members: Callable[[Attrs], tuple[Sequence[str], Sequence[str]]] | None = None  # variadic inputs' names: plain, aux
     renamed: Mapping[str, str] = field(default_factory=dict)  # earlier spellings of attributes
+    lenient: bool = False  # ignores attributes that it does not know, as those without any do
     unlisted: tuple[str, ...] = ()  # inputs and attributes that had no place in MXNet's signature
     ctx_before: str | None = None  # the attribute that `ctx` precedes there; without inputs it is dtype
     advice: Mapping[str, str] = field(default_factory=dict)  # what to do when an input is missing
@@ -121,9 +122,10 @@ class Operator:
         for name, value in given.items():
             parser = self._parsers.get(name) or self._parsers.get(name := self.renamed.get(name, name))
             if parser is None:
-                if not self.open_attrs:
-                    raise self._unknown(name)
-                attrs[name] = value
+                if self.open_attrs:
+                    attrs[name] = value
+                elif not (name.startswith("__") and name.endswith("__")):
+                    self._spare(name, value)
             elif value is not None or name in self._nullable:
                 try:
                     attrs[name] = parser(value)
@@ -137,11 +139,15 @@ class Operator:
     def parser(self, name: str) -> Callable[[Any], Any]:
         return self._parsers[name]
 
-    def _unknown(self, name: str) -> MXNetError:
+    def _spare(self, name: str, value: Any) -> None:
+        """An operator without attributes ignores any that it is given, as in MXNet. Libraries rely on that."""
+        if (self.lenient or not self.attrs) and not hasattr(value, "as_np_ndarray"):
+            warn(f"{self.name} has no attribute {name!r}, and ignores it.{suggestion(name, self.attrs)}")
+            return
         known = f"It takes {', '.join(self.attrs)}." if self.attrs else "It takes none."
         names = [*self.attrs, *self.inputs]
         nearest = suggestion(name, names) or suggestion({"axis": "dim", "dim": "axis"}.get(name, name), names)
-        return ArgumentTypeError(f"{self.name} has no attribute {name!r}.{nearest}\n  {known}")
+        raise ArgumentTypeError(f"{self.name} has no attribute {name!r}.{nearest}\n  {known}")
 
     def complete(self, attrs: Mapping[str, Any]) -> Attrs:
         return Attrs(**{**self.defaults, **attrs})
@@ -210,7 +216,7 @@ _LEFT_OUT = (
     (r"dgl_|edge_id$", "DGL graph operators", "DGL itself runs on PyTorch."),
     (r"_(cvimread|(cv)?imdecode)$", "Decoders inside a graph", "Call mx.image.imdecode or imread beforehand."),
     (r"_(NDArray|Native)$", "The oldest Python operators", "Write a mx.operator.CustomOp."),
-    (r"_?CachedOp", "MXNet's engine internals", "Use gluon.SymbolBlock, or hybridize()."),
+    (r"_CachedOp", "MXNet's engine internals", "Use gluon.SymbolBlock, or hybridize()."),
     (r"_?backward_|_\w+_backward$|_(CustomFunction|NoGradient)$", "MXNet's engine internals", "Use mx.autograd."),
 )
 

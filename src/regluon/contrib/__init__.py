@@ -4,7 +4,7 @@ from .._core.lazy import lazy_modules as _lazy_modules
 
 __getattr__, __dir__ = _lazy_modules(
     __name__,
-    "amp autograd io ndarray onnx quantization symbol tensorboard text",
+    "amp autograd io ndarray onnx quantization svrg_optimization symbol tensorboard text",
     nd="ndarray",
     quant="quantization",
     sym="symbol",

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import ndarray, symbol
 from .._compiler import backends
-from .._core.errors import ArgumentTypeError, UnsupportedError, suggestion
+from .._core.errors import ArgumentTypeError, UnsupportedError, suggestion, warn
 from .._core.modes import state, using
 from .._core.sizes import pinned
 from .._formats.files import Path
@@ -22,7 +22,10 @@ from ._seal import Seal, is_single_layer, may_have_a_shortcut
 from .parameter import ParameterDict
 
 # Ways to tune MXNet's executor. They never changed an answer, and regluon has no use for them.
-_HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size", "backend_opts")
+_HINTS = (
+    *("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size", "backend_opts"),
+    *("data_indices", "param_indices", "is_dynamic"),
+)
 
 
 class HybridBlock(Block):
@@ -61,7 +64,7 @@ class HybridBlock(Block):
         """
         chosen = backends.chosen(backend)
         for name in hints.keys() - set(_HINTS) if backend is None else ():
-            raise ArgumentTypeError(f"hybridize has no option {name!r}.{suggestion(name, (*_HINTS, 'strict'))}")
+            warn(f"hybridize has no option {name!r}, and ignores it.{suggestion(name, (*_HINTS, 'strict'))}")
         self._active = bool(active)
         if clear or (strict, chosen) != (self._cache.strict, self._cache.backend):
             self._cache = Cache(strict, chosen)
@@ -119,6 +122,11 @@ class HybridBlock(Block):
         if first is None and args and hasattr(args[0], "__array__") and hasattr(args[0], "__len__"):
             kind = f"{type(args[0]).__module__}.{type(args[0]).__name__}"
             raise ArgumentTypeError(f"A block takes NDArrays, got a {kind}. Convert it with mx.nd.array().")
+        if not state.in_block:  # the user has called this, and not the block
+            if type(self).forward is HybridBlock.forward:
+                return self._call(args, kwargs)
+            with using(in_block=True):
+                return HybridBlock.forward(self, *args, **kwargs)
         params = self._reg_params
         if type(self).infer_shape is not HybridBlock.infer_shape and any(p._deferred_init for p in params.values()):
             self._own_inference(args)

@@ -20,6 +20,8 @@ def unknown_argument(block: Any, name: str) -> ArgumentTypeError:
     constructors = [vars(kind)["__init__"] for kind in type(block).__mro__[:-1] if "__init__" in vars(kind)]
     own = _arguments(constructors[0])[1:]
     nearest = suggestion(name, own) or suggestion(name, [each for init in constructors for each in _arguments(init)])
+    if name.startswith("ignore_") and "sample_weight" in _arguments(getattr(block, "hybrid_forward", block.forward)):
+        nearest = " To ignore a label, call the loss with a sample_weight that is 0 where it stands."
     known = ", ".join(dict.fromkeys([*own, "prefix", "params"]))
     return ArgumentTypeError(f"{type(block).__name__} has no argument {name!r}.{nearest}\n  It takes {known}.")
 

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -52,6 +52,10 @@ def _off_the_record() -> Iterator[None]:
         yield
 
 
+def _holds_a_gradient(step: _tape.Step | None) -> TypeGuard[_tape.Leaf]:
+    return isinstance(step, _tape.Leaf) and (step.grad.stype != "default" or bool(step.grad._data.any()))
+
+
 class Parameter:
     """An array that a block learns or keeps. A size of 0 in `shape` is taken from the first input.
 
@@ -90,13 +94,20 @@ class Parameter:
         return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_var": None}
+        leaves = {context: data._step for context, data in self._arrays.items()}
+        grads = {context: leaf.grad for context, leaf in leaves.items() if _holds_a_gradient(leaf)}
+        return {**vars(self), "_var": None, "_saved_grads": grads}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update({"_is_frozen": False, **saved})
+        grads = vars(self).pop("_saved_grads", {})
         for data in self._arrays.values():
             mark_as_weight(data)
         self._attach_grads()
+        with _off_the_record():
+            for context, grad in grads.items():
+                if isinstance(leaf := self._arrays[context]._step, _tape.Leaf):
+                    grad.copyto(leaf.grad)
 
     # Its description.
 
@@ -173,6 +184,8 @@ class Parameter:
             return
         default_init = initializer.Uniform() if default_init is None else default_init
         chosen = next(choice for choice in (init, self.init, default_init) if choice is not None)
+        if chosen is not default_init and self.name.endswith("bias"):
+            _mention_unused_rule(default_init, chosen)
         _check_initializer(chosen)
         plan = initializer.create(chosen) if isinstance(chosen, str) else chosen, context_list(ctx), default_init
         if not (self._shape_is_known or self._allow_deferred_init):
@@ -244,7 +257,10 @@ class Parameter:
         try:
             self._merged(data.shape)
         except UsageError:
-            raise UsageError(f"{self.name!r} has shape {self._shape}, and the saved array {data.shape}.") from None
+            raise UsageError(
+                f"{self.name!r} has shape {self._shape}, and the saved array {data.shape}. To fine-tune with a new "
+                "head, load the file into the model as it was saved, and then replace that layer."
+            ) from None
         own, saved = as_dtype(self._dtype), as_dtype(data.dtype)
         if own is not saved and not cast_dtype:
             raise UsageError(
@@ -313,6 +329,8 @@ class Parameter:
             if ctx is None or ctx is home or ctx == home:
                 return only
         found = arrays.get(ctx or current_context())
+        if found is None and ctx is not None and ctx.device_type != "gpu":  # pinned and shared memory are the CPU's
+            found = arrays.get(Context("cpu", ctx.device_id))
         if found is None:
             raise MXNetError(
                 f"Parameter {self.name!r} is on {self.list_ctx()}, and is needed on {ctx or current_context()}. "
@@ -337,7 +355,7 @@ class Parameter:
             return self._array(ctx) if self._arrays else _F.zeros(self._shape, ctx, self._dtype)
 
         pattern = tuple(max(size, 0) for size in self._shape or ())
-        return Unsized(pattern, ctx or current_context(), NUMPY_TYPE[as_dtype(self._dtype)], make)
+        return Unsized(pattern, ctx or current_context(), NUMPY_TYPE[as_dtype(self._dtype)], make, never_empty=True)
 
     def list_ctx(self) -> list[Context]:
         if self._arrays or self._deferred_init:
@@ -368,8 +386,10 @@ class Parameter:
 
     def _leaf(self, data: NDArray) -> _tape.Leaf:
         not_compilable("it uses a parameter's gradient")
+        if data._step is None and self._grad_req != "null" and not self._learns:  # integers, which nothing updates
+            return _tape.Leaf(data._data, in_mode(_F.zeros(data.shape, data.context, data.dtype)), "null")
         if not isinstance(data._step, _tape.Leaf):
-            raise MXNetError(f"Parameter {self.name!r} has no gradient: its grad_req is 'null', or it is not a float.")
+            raise MXNetError(f"Parameter {self.name!r} has no gradient, because its grad_req is 'null'.")
         return data._step
 
     def grad(self, ctx: Context | None = None) -> NDArray:
@@ -415,6 +435,15 @@ class Constant(Parameter):
 
     def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:
         self._place(self.value, contexts)
+
+
+def _mention_unused_rule(general: Any, own: Any) -> None:
+    rule = getattr(type(general), "_init_bias", None)
+    if rule is not None and rule.__module__ != initializer.__name__ and isinstance(own, str) and own == "zeros":
+        warn(
+            f"{type(general).__name__}._init_bias is not used, because a layer's bias_initializer, by default "
+            "'zeros', comes first. Give the layers bias_initializer=None."
+        )
 
 
 def _check_initializer(init: Any) -> None:

@@ -63,15 +63,19 @@ class SymbolBlock(HybridBlock):
     @staticmethod
     def imports(
         symbol_file: Path,
-        input_names: str | list[str],
+        input_names: str | list[str] | None = None,
         param_file: Path | None = None,
         ctx: Any = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
     ) -> SymbolBlock:
         """Load what `export` wrote. `input_names` are usually "data", or "data0", "data1"... if there are several."""
-        names = [input_names] if isinstance(input_names, str) else input_names
         graph = symbol.load(symbol_file)
+        if input_names is None:
+            stored = set(map(without_kind, named_arrays(param_file))) if param_file else set()
+            likely = [name for name in graph.list_arguments() if name not in stored and not name.endswith("label")]
+            raise ArgumentTypeError(f"SymbolBlock.imports needs input_names. They are among {likely[:8]}.")
+        names = [input_names] if isinstance(input_names, str) else input_names
         block = SymbolBlock(graph, [symbol.var(name) for name in names])
         if param_file is None:
             return block

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
+from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, warn
 from .._core.modes import state
 from .._formats import files
 from ..ndarray import NDArray
@@ -28,10 +28,11 @@ def _store_for(kvstore: Any, compression_params: Any) -> Any:
     if not isinstance(kvstore or "", (str, kvstores.KVStoreBase)):
         raise ArgumentTypeError(f"kvstore must be a name such as 'device', a store, or None; got {kvstore!r}.")
     store = kvstores.create(kvstore) if kvstore and isinstance(kvstore, str) else kvstore or None
-    if compression_params:
-        if not hasattr(store, "set_gradient_compression"):
-            raise UnsupportedError(f"kvstore={kvstore!r} does not compress gradients. Use kvstore='device'.")
-        store.set_gradient_compression(compression_params)  # type: ignore[union-attr]
+    if compression_params and compression_params != {"type": "none"}:
+        if kvstore != "local" and isinstance(store, kvstores.KVStore):
+            store.set_gradient_compression(compression_params)
+        else:
+            warn(f"kvstore={kvstore!r} does not compress gradients, so compression_params is ignored. Use 'device'.")
     return store
 
 
@@ -79,6 +80,11 @@ class Trainer:
         self._number(list(dict.fromkeys(params)))
         self._checked: list[dict[int, NDArray]] | None = None  # what `_due` found for the step in progress
         self._workers = Workers.of(self._store, self._params)  # None, unless other processes take part
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An optimizer's copy leaves the parameters behind, and with them their `lr_mult` and `wd_mult`."""
+        vars(self).update(state)
+        self._optimizer.param_dict = dict(enumerate(self._params))
 
     def _number(self, params: list[Parameter]) -> None:
         self._params = params
@@ -128,8 +134,10 @@ class Trainer:
         not_compilable("it takes a training step")
         if isinstance(batch_size, NDArray) and batch_size.size == 1:
             batch_size = batch_size.asscalar()
-        if not hasattr(batch_size, "__float__") or isinstance(batch_size, NDArray) or not batch_size > 0:
+        if not hasattr(batch_size, "__float__") or isinstance(batch_size, NDArray) or not abs(batch_size) > 0:
             raise ArgumentError(f"batch_size must be a positive number, got {batch_size!r}.")
+        if batch_size < 0:
+            warn("batch_size is negative, so this step raises the loss.")
         recording, state.recording = state.recording, False
         try:
             self._checked = self._due(ignore_stale_grad)
@@ -179,7 +187,8 @@ class Trainer:
                 raise StaleGradient(
                     f"The gradient of {param.name!r} on {arrays[fresh.index(False)].context} has not been updated by "
                     "backward() since the last step. If the model rightly uses only some of its parameters, "
-                    "pass ignore_stale_grad=True to skip the others."
+                    "pass ignore_stale_grad=True to skip the others. Otherwise look for what cuts the way to the loss: "
+                    "detach(), asnumpy(), or attach_grad() on a result."
                 )
             # Once the gradients are summed, every copy must take the step, or the copies would drift apart.
             for copy, weight in enumerate(arrays):
@@ -209,11 +218,40 @@ class Trainer:
             wanted = False
         elif wanted is None:
             # Sparse gradients are cheap to pass round, and whole weights are not.
-            dense = all(param._grad_stype == "default" for param in self._params)
+            dense = not self._contains_sparse_grad
             wanted = dense and self._store_can_update() and os.environ.get("MXNET_UPDATE_ON_KVSTORE") != "0"
         self._kvstore, self._update_on_kvstore = self._store, bool(wanted)
         if wanted and not self._store_is_local():
             self._store.set_optimizer(self._optimizer)
+
+    @property
+    def _params_to_init(self) -> list[Parameter]:
+        """Libraries look at this, and call `_init_params`, before they touch the optimizer's states."""
+        if not self._kv_initialized:
+            return list(self._params)
+        return [param for param in self._params if param._deferred_init and self._kvstore is not None]
+
+    def _init_params(self) -> None:
+        """Let the store have the weights, and the updater if it is to run that."""
+        self._init_kvstore()
+        if self._kvstore is not None and self._store_is_local():
+            firsts = {index: param.list_data()[0] for index, param in enumerate(self._params) if param._arrays}
+            self._kvstore._borrow(firsts, self._updaters[0] if self._update_on_kvstore else None)
+
+    def _reset_kvstore(self) -> None:
+        self._kvstore, self._update_on_kvstore, self._kv_initialized = None, None, False
+
+    @property
+    def _distributed(self) -> bool | None:
+        return self._store is not None and "dist" in self._store.type if self._kv_initialized else None
+
+    @property
+    def _contains_sparse_weight(self) -> bool:
+        return any(param._stype != "default" for param in self._params)
+
+    @property
+    def _contains_sparse_grad(self) -> bool:
+        return any(param._grad_stype != "default" for param in self._params)
 
     def _leave_updates_to_copies(self, call: str) -> None:
         if self._update_on_kvstore:

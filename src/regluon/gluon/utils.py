@@ -79,7 +79,7 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
         groups.setdefault((array.context, outline(array).dtype), []).append(array)
     if not groups:
         raise UsageError("clip_global_norm needs at least one array.")
-    checks.number("clip_global_norm", "max_norm", max_norm, least=0)
+    max_norm = checks.number("clip_global_norm", "max_norm", max_norm, least=0)
     home = next(iter(groups))[0]
     with using(recording=False):
         squares = [_F.multi_sum_sq(*group, num_arrays=len(group)).as_in_context(home) for group in groups.values()]

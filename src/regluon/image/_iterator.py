@@ -77,8 +77,8 @@ class ImageIter(DataIter):
         self.provide_data: Any = [(data_name, (self.batch_size, *self.data_shape))]
         label_shape = (self.batch_size,) if self.label_width == 1 else (self.batch_size, self.label_width)
         self.provide_label: Any = [(label_name, label_shape)]
-        self.last_batch_handle = checks.choice(
-            self, "last_batch_handle", last_batch_handle, ("pad", "discard", "roll_over")
+        self.last_batch_handle = checks.choice_or(
+            self, "last_batch_handle", last_batch_handle, ("pad", "discard", "roll_over"), "pad"
         )
         self.auglist = augmenters_for(self, CreateAugmenter, data_shape, aug_list, kwargs)
         self.path_root, self.shuffle = path_root, shuffle

@@ -9,9 +9,10 @@ import numpy as np
 
 from .. import ndarray as nd
 from .._core import checks
-from .._core.errors import ArgumentTypeError, MXNetError, UsageError
+from .._core.errors import ArgumentTypeError, MXNetError, UsageError, warn
 from ._base import DataDesc, DataIter
 
+_ENDINGS = ("pad", "discard", "roll_over")
 Named = list[tuple[str, Any]]
 
 
@@ -61,9 +62,7 @@ class NDArrayIter(DataIter):
         layout: str = "NCHW",
     ) -> None:
         super().__init__(checks.count(self, "batch_size", batch_size))
-        self.last_batch_handle = checks.choice(
-            self, "last_batch_handle", last_batch_handle, ("pad", "discard", "roll_over")
-        )
+        self.last_batch_handle = checks.choice_or(self, "last_batch_handle", last_batch_handle, _ENDINGS, "discard")
         self.shuffle, self.layout = shuffle, layout
         self.data, self.label = _named(data, data_name), _named(label, label_name)
         if not self.data:
@@ -71,7 +70,9 @@ class NDArrayIter(DataIter):
         lengths = {name: len(source) for name, source in self.data + self.label}
         if len(set(lengths.values())) > 1:
             listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
-            raise UsageError(f"NDArrayIter: all arrays must have the same number of examples, but {listed}.")
+            if min(lengths.values()) < len(self.data[0][1]):
+                raise UsageError(f"NDArrayIter: all arrays must have the same number of examples, but {listed}.")
+            warn(f"NDArrayIter uses only the first {len(self.data[0][1])} examples of each array, since {listed}.")
         self.num_data, self.num_source = len(self.data[0][1]), len(self.data) + len(self.label)
         self.idx = np.arange(self.num_data)
         self._stored_at = np.arange(self.num_data)  # for sources on disk, which cannot be reordered

@@ -89,11 +89,13 @@ class Detection(Augmentation):
         checks.choice(owner, "resize_mode", self.resize_mode, ("force", "fit", "shrink"))
         checks.choice(owner, "crop_emit_mode", self.crop_emit_mode, ("center", "overlap"))
         self.within(owner, " ".join(name for name in vars(self) if name.endswith(("_prob", "_scales"))), 0, 1)
-        self.within(owner, "num_crop_sampler max_pad_scale", 1)
-        self.within(owner, "min_crop_aspect_ratios", 0)
+        self.within(owner, "max_pad_scale", 1)
+        self.within(owner, "num_crop_sampler min_crop_aspect_ratios", 0)
         self.need_colour(owner, "random_hue_prob random_saturation_prob random_illumination_prob")
         for name in ("max_crop_trials", *(f"{end}_{name}" for name in _RANGES for end in ("min", "max"))):
             values = getattr(self, name)
+            if not self.num_crop_sampler:
+                continue
             if len(values) not in (1, self.num_crop_sampler):
                 raise UsageError(f"{owner}: {name} has {len(values)} values for {self.num_crop_sampler} samplers.")
             setattr(self, name, values * (self.num_crop_sampler // len(values)))

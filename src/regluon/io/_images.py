@@ -21,6 +21,8 @@ from ._loading import Loader, RecordSet
 from ._normalize import Exposure, Normalization, Normalizer, read_mean, write_mean
 from ._options import FLOAT32, Dtype, Names, Options, Parts, parse
 
+_REPACK = "Give the labels in path_imglist, or pack the records again with --pack-label."
+
 
 @dataclasses.dataclass(kw_only=True)
 class _Reading(Options):
@@ -76,7 +78,8 @@ class _Examples:
                 raise FormatError(f"{self.reading.path_imglist} has no line for its id, {header.id}.")
             label = np.array(self.listed.get(header.id, header.label), np.float32, ndmin=1)
             if 0 < self.reading.label_width != len(label):
-                raise FormatError(f"it has {len(label)} labels, but label_width is {self.reading.label_width}.")
+                width = self.reading.label_width
+                raise FormatError(f"it has {len(label)} labels, but label_width is {width}. {_REPACK}")
         except FormatError as error:
             raise FormatError(f"{self.records.place(number)}: {error}") from None
         return header.id, label, content

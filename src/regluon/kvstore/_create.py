@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import autograd
 from .._core import checks
-from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
+from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion, warn
 from .._distributed import launch
 from ._base import KVStoreBase, catalogue, grouped, summed
 from ._distributed import DistributedStore
@@ -34,7 +34,11 @@ def create(name: str = "local") -> KVStoreBase:
             "Use 'dist_sync', in which the workers take each step together."
         )
     known = [*LOCAL_TYPES, *DISTRIBUTED_TYPES, *catalogue.entries]
-    raise ArgumentError(f"There is no kvstore named {name!r}.{suggestion(name, known) or ' Use local or device.'}")
+    nearest = suggestion(name, known)
+    if "dist" in kind + nearest:  # as a local store it would leave each worker training alone
+        raise ArgumentError(f"There is no kvstore named {name!r}.{nearest or ' Use dist_sync.'}")
+    warn(f"There is no kvstore named {name!r}, so this is a local one.{nearest}")
+    return KVStore(kind)
 
 
 class KVStoreServer:

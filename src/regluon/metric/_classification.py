@@ -96,8 +96,8 @@ class _BinaryScore(EvalMetric):
     """A score of two classes: "macro" averages it over the calls of `update`, "micro" takes all samples together."""
 
     def __init__(self, name: str, output_names: Names, label_names: Names, average: str) -> None:
-        self.average = checks.choice(self, "average", average, AVERAGES)
-        unusual = {} if average == "macro" else {"average": average}
+        self.average = checks.choice_or(self, "average", average, AVERAGES, "micro")
+        unusual = {} if self.average == "macro" else {"average": self.average}
         super().__init__(name, output_names, label_names, has_global_stats=True, **unusual)
 
     def _score(self, outcomes: _Outcomes) -> float:

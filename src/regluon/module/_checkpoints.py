@@ -27,7 +27,7 @@ def file_of(prefix: Path, ending: str) -> str:
 
 
 def file_of_epoch(prefix: Path, epoch: int, kind: str = "params") -> str:
-    return file_of(prefix, f"-{checks.count('checkpoint', 'epoch', epoch, least=0):04d}.{kind}")
+    return file_of(prefix, f"-{checks.count('checkpoint', 'epoch', epoch, least=-1):04d}.{kind}")
 
 
 def write_weights(path: Path, args: Arrays, auxs: Arrays, beside: Mapping[str, bytes] | None = None) -> None:

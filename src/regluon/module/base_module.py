@@ -213,6 +213,7 @@ class BaseModule:
             tic = time.time()
             eval_metric.reset()
             scores = []
+            self._before_epoch(epoch, train_data)
             steps = self._steps(train_data, eval_metric, monitor, sparse_row_id_fn)
             for nbatch, data_batch, end_of_batch in steps:  # noqa: B007  (callbacks find the batch in `locals`)
                 if end_of_batch:  # before a callback can reset the metric
@@ -233,6 +234,9 @@ class BaseModule:
                 )
                 log_scores(self.logger, epoch, "Validation", scores)
             train_data.reset()
+
+    def _before_epoch(self, epoch: int, source: Any) -> None:
+        """For a subclass that makes a pass of its own over the data."""
 
     def _steps(self, source: Any, eval_metric: Any, monitor: Any, row_ids: Any) -> Iterator[tuple[int, Any, bool]]:
         """Train for one pass. After each step: its number, its batch, and whether it was the last."""

@@ -293,7 +293,11 @@ class Module(BaseModule):
             raise ArgumentTypeError(f"forward takes a batch, as in mx.io.DataBatch([x]); got {type(batch).__name__}.")
         arrays = as_arrays(batch.data)
         if len(arrays) != len(group.data_names):
-            raise ArgumentError(f"The module's data is {group.data_names}, and the batch has {len(arrays)} arrays.")
+            misfit = f"The module's data is {group.data_names}, and the batch has {len(arrays)} arrays."
+            if len(arrays) < len(group.data_names):
+                raise ArgumentError(misfit)
+            warn(f"{misfit} It ignores the last {len(arrays) - len(group.data_names)}.")
+            arrays = arrays[: len(group.data_names)]
         given = getattr(batch, "label", None)
         unlabelled = isinstance(given, (list, tuple)) and any(label is None for label in given)
         return arrays, [] if unlabelled else as_arrays(given)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .._core.context import Context, as_context, device_of, synchronize
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
-from .._core.errors import ArgumentError, ArgumentTypeError
+from .._core.errors import ArgumentError, ArgumentTypeError, warn
 from .._core.memory import host_copy, untouched_zeros
 from .._core.modes import state
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
@@ -34,6 +34,8 @@ class NDArray(Methods, SymbolQuestions):
     __slots__ = ("_ctx", "_step", "_tracked", "__dict__", "__weakref__")
     _data: Tensor = WhenNeeded()  # type: ignore[assignment]
     _tracked: Tensor
+    _proxy: Tensor | None = None  # what stands on torch's tape for an array of integers; see `_integers`
+    _position = 0  # among its step's outputs
     _pending: Pending | None = None  # inside a hybridized call, until it has `_data`
     _weight: Weight | None = None  # if it is a parameter's
     _TRAILING = ("out", "name")
@@ -109,6 +111,16 @@ class NDArray(Methods, SymbolQuestions):
         if copy is False:
             raise ArgumentError("An NDArray reaches NumPy only as a copy.")
         return np.asarray(self._readable(), dtype)
+
+    def __array_wrap__(self, result: np.ndarray, context: Any = None, return_scalar: bool = False) -> Any:
+        """NumPy's functions compute on a copy, and give NumPy's own arrays."""
+        if context is not None and state.recording and _tape.is_recorded(self):
+            warn(f"NumPy computes {context[0].__name__}, so no gradient flows through it. Use a function of mx.nd.")
+        return result[()] if return_scalar else result
+
+    @property
+    def __numpy_dtype__(self) -> np.dtype:
+        return np.dtype(self.dtype)
 
     def __bool__(self) -> bool:
         if _tape.outline(self).numel() > 1:
@@ -288,6 +300,8 @@ class NDArray(Methods, SymbolQuestions):
             return _dispatch.invoke(forms.broadcast, [other, self] if reverse else [self, other], {})
         if isinstance(other, (int, float, np.number, np.bool_)):
             return _dispatch.invoke(forms.reverse if reverse else forms.scalar, [self], {"scalar": other})
+        if isinstance(other, np.ndarray) and not other.ndim:
+            return self._arithmetic(forms, other[()], reverse)
         if isinstance(other, (np.ndarray, list, tuple)):
             raise ArgumentTypeError(f"Cannot combine an NDArray with a {kind.__name__}. Convert it with mx.nd.array().")
         return NotImplemented
@@ -362,6 +376,8 @@ class NDArray(Methods, SymbolQuestions):
         self._step = other._step
         if other._step is not None:
             self._tracked = other._tracked
+        if other._proxy is not self._proxy or other._position != self._position:
+            self._proxy, self._position = other._proxy, other._position
 
     def _alias(self, kind: type[NDArray] | None = None) -> NDArray:
         """Another object for the same memory and the same place on the tape."""

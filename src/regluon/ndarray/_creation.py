@@ -9,10 +9,11 @@ import torch
 
 from .._core.context import Context, as_context, device_of
 from .._core.dtypes import BFLOAT16, as_dtype
-from .._core.errors import ArgumentTypeError
+from .._core.errors import ArgumentTypeError, warn
+from .._core.modes import state
 from .._core.sizes import pinned
 from .._ops.registry import OPERATORS
-from . import _dispatch, _numpy
+from . import _dispatch, _numpy, _tape
 from ._array import NDArray, from_numpy_copy
 from ._interceptors import active
 
@@ -41,10 +42,19 @@ def numpy_array(source: Any, dtype: Any = None, ctx: Any = None) -> Any:
     return _from_data(source, as_dtype(dtype), as_context(ctx), _numpy.ndarray)
 
 
+def _holds_recorded_arrays(data: Any) -> bool:
+    if isinstance(data, (list, tuple)):
+        return any(map(_holds_recorded_arrays, data))
+    return isinstance(data, NDArray) and _tape.is_recorded(data)
+
+
 def _from_data(source_array: Any, kind: torch.dtype, context: Context, result: type[NDArray]) -> Any:
     try:
         values = np.asarray(pinned(source_array))
-        if values.dtype.kind not in "biufO" and values.dtype != BFLOAT16:
+        if values.dtype.kind == "c":
+            warn("MXNet's arrays are real, so the imaginary parts are dropped. Pass .real or abs() of the data.")
+            values = values.real
+        if values.dtype.kind == "V" and values.dtype != BFLOAT16:
             raise TypeError(f"its elements are of type {values.dtype.name}")
         if source_array is None:
             raise TypeError("it has no elements")
@@ -54,6 +64,8 @@ def _from_data(source_array: Any, kind: torch.dtype, context: Context, result: t
             f"{'nd' if result is NDArray else 'np'}.array takes numbers, in nested lists of equal length or in an "
             f"array. Got a {type(source_array).__name__}: {str(error).split('. ')[0]}."
         ) from None
+    if state.recording and _holds_recorded_arrays(source_array):
+        warn("array() copies the values of the arrays in a list, so no gradient reaches them. Use stack or concat.")
     if active.tracer is not None and active.tracer.keeps_literals:
         return _dispatch.invoke(
             OPERATORS["constant" if result is NDArray else "_np_constant"], [], {"value": tensor}, context, None, result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -17,15 +17,17 @@ from .._core.sizes import hint
 from .._frontend.binding import arrange, bind
 from .._ops.failures import check_dtypes, explained
 from .._ops.registry import OPERATORS, Env, Operator, as_output
-from . import _unsized
+from . import _integers, _unsized
 from ._array import NDArray
 from ._interceptors import Chain, OpCall, Stage, active, installed
 from ._numpy import ndarray
-from ._tape import MovingStep, Step, inference_mode_refused, is_recorded, live_step, outline
+from ._tape import MovingStep, Step, inference_mode_refused, is_recorded, live_step, outline, source_of
 
-_ASSIGN, _DETACH = OPERATORS["assign"], OPERATORS["detach"]
+_ASSIGN, _CAST, _DETACH = OPERATORS["assign"], OPERATORS["Cast"], OPERATORS["detach"]
 _ANNOTATIONS = ("attr", "lr_mult", "wd_mult", "__layout__")  # they describe a symbol's node, and mean nothing here
 Inputs = Sequence[NDArray | None]
+# For an operator that may give sparse arrays for dense ones: its result if it does, and else None.
+MAKES_SPARSE: dict[str, Callable[[Inputs, dict[str, Any], Context | None], Any]] = {}
 
 
 def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -98,7 +100,9 @@ def invoke(
         if missing:
             raise _missing_input(op, missing[0], inputs, attrs)
         if waiting := _unsized.settle(op, inputs, attrs, lambda ready: invoke(op, ready, given, ctx, name, kind)):
-            return waiting[0]
+            return waiting if len(waiting) > 1 else waiting[0]
+        if op.name in MAKES_SPARSE and (made := MAKES_SPARSE[op.name](inputs, given, ctx)) is not None:
+            return made
         if ndarray in map(type, inputs):
             kind = ndarray
     if ctx is None:
@@ -158,7 +162,7 @@ def proceed(call: OpCall, rest: Chain) -> list[NDArray]:
 def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, kind: type[NDArray]) -> list[NDArray]:
     recording = state.recording
     tensors: list[Any] = [None if x is None else x._data for x in inputs]
-    parents = []
+    parents, has_proxies = [], False
     if recording and op is not _DETACH:
         for position, x in enumerate(inputs):
             if x is not None and (step := live_step(x)):
@@ -166,6 +170,7 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
                     raise write_refused()
                 parents.append(step)
                 tensors[position] = x._tracked
+                has_proxies |= x._proxy is not None
         if parents and not torch.is_grad_enabled():  # only autograd's own modes say what is recorded
             if torch.is_inference_mode_enabled():
                 raise inference_mode_refused()
@@ -194,6 +199,14 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
         outputs = [kind(tensor.detach(), ctx) for tensor in raw]
         for output, tensor in zip(outputs, raw, strict=True):
             output._step, output._tracked = step, tensor
+        for position in range(1, len(outputs)):
+            outputs[position]._position = position
+        step.call = op, attrs, [None if x is None else source_of(x) for x in inputs]
+        if op is _CAST and inputs[0] is not None:
+            _integers.follow_cast(inputs[0], outputs[0])
+        elif has_proxies and outputs:
+            modes = {"env": Env(state.training, recording, device_of(ctx))} if op.takes_env else {}
+            _integers.follow(op, lambda floats: op.fn(*floats, **attrs, **modes), inputs, outputs)
     else:
         outputs = [kind(tensor, ctx) for tensor in raw]
     return outputs

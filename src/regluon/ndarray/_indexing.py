@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._core.errors import ArgumentError
+from .._core.errors import ArgumentError, MistakeWarning, warn
 from .._core.modes import state, using
 from .._core.sizes import Symbolic, pinned
-from .._ops.brackets import ARRAY
+from .._ops.brackets import ARRAY, MASK_ADVICE
 from .._ops.registry import OPERATORS
 from . import _dispatch, _numpy
 from ._array import NDArray
@@ -36,6 +36,12 @@ def _integer(value: Any) -> Any:
     return value if type(value) is Symbolic and value.live else int(value)
 
 
+def _is_boolean(index: Any) -> bool:
+    if isinstance(index, NDArray):
+        return outline(index).dtype is torch.bool
+    return index.dtype == bool if isinstance(index, np.ndarray) else len(index) > 0 and type(index[0]) is bool
+
+
 def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
     entries: list[Any] = []
     arrays = []
@@ -48,6 +54,8 @@ def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
             )
         elif isinstance(entry, (NDArray, np.ndarray, list, tuple, range)):
             entries.append(ARRAY)
+            if _is_boolean(entry):
+                warn(MASK_ADVICE, MistakeWarning)
             arrays.append(entry if isinstance(entry, NDArray) else array(pinned(entry), target._ctx, "int64"))
         else:
             entries.append(_integer(entry))

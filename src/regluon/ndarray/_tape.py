@@ -8,21 +8,27 @@ fresh), and which results an earlier backward pass has used up (those are consta
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from .._core import moving, torch_private
-from .._core.dtypes import name_of
-from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UsageError
+from .._core.errors import ArgumentError, MXNetError, UsageError, warn
 from .._core.modes import state
 from .._core.writes import will_write, written
+from . import _integers
 from ._interceptors import not_compilable
 
 if TYPE_CHECKING:
+    from .._ops.registry import Operator
     from ._array import NDArray
+
+    # For `get_symbol`: what made an array, which of its outputs that is, and its shape. A constant stands for itself.
+    Source = tuple["Step | weakref.ref[NDArray]", int, torch.Size]
+    Call = tuple[Operator, dict[str, Any], list[Source | None]]
 
 GRAD_REQS = ("write", "add", "null")
 _serials = itertools.count()
@@ -32,7 +38,8 @@ _RETAIN = "Pass retain_graph=True to the first backward(), or detach() what is c
 class Step:
     """One recorded computation. Its parents become None once a backward pass has used it up."""
 
-    __slots__ = ("parents",)
+    __slots__ = ("parents", "call")
+    call: Call | None  # set by the dispatcher alone
 
     def __init__(self, parents: Sequence[Step]) -> None:
         self.parents: Sequence[Step] | None = parents
@@ -45,6 +52,22 @@ class MovingStep(Step):
 
     def __init__(self, parents: Sequence[Step], moves: list[moving.Move]) -> None:
         self.parents, self.moves, self.serial = parents, moves, next(_serials)
+
+
+class GradientStep(Step):
+    """What `grad(create_graph=True)` returns. Differentiating it does not use up the computation behind it."""
+
+    __slots__ = ()
+
+
+class SparseStep(Step):
+    """A user's operator on sparse arrays. Torch's gradients are dense, so it notes how its head gradients came."""
+
+    __slots__ = ("seeds",)
+
+    def __init__(self, parents: Sequence[Step]) -> None:
+        self.parents = parents
+        self.seeds: dict[int, str] = {}  # storage types, by the id of the output's tensor
 
 
 class Leaf(Step):
@@ -67,6 +90,10 @@ def inference_mode_refused() -> UsageError:
 def live_step(array: NDArray) -> Step | None:
     step = array._step
     return step if step is not None and step.parents is not None else None
+
+
+def source_of(array: NDArray) -> Source:
+    return live_step(array) or weakref.ref(array), array._position, array._data.shape
 
 
 def is_recorded(array: NDArray) -> bool:
@@ -102,15 +129,12 @@ def make_leaf(array: NDArray, grad: NDArray, req: str) -> None:
     if array._pending is not None:  # in another thread's call
         array._compute()
     tensor = outline(array)
-    if req != "null" and not tensor.is_floating_point():
-        kind = name_of(tensor.dtype)
-        raise ArgumentTypeError(
-            f"Only floating-point arrays have gradients, and this is {kind}. Use astype('float32')."
-        )
     if outline(grad).shape != tensor.shape:
         raise ArgumentError(f"An array of shape {array.shape} cannot keep its gradient in one of shape {grad.shape}.")
-    array._tracked = tensor.data.requires_grad_(req != "null")
-    array._step = Leaf(array._tracked, grad, req)
+    array._tracked = tensor.data.requires_grad_(req != "null" and tensor.is_floating_point())
+    if not tensor.is_floating_point():
+        array._proxy = None if req == "null" else _integers.new_proxy(tensor)
+    array._step = Leaf(array._tracked if array._proxy is None else array._proxy, grad, req)
 
 
 def _walk(heads: Sequence[NDArray]) -> list[Step]:
@@ -135,12 +159,37 @@ def _walk(heads: Sequence[NDArray]) -> list[Step]:
     return steps
 
 
-def _seed(head: NDArray, given: NDArray | None, create: bool) -> Tensor:
+def _before_gradients(heads: Sequence[NDArray]) -> set[Step]:
+    """The steps that lead to the heads, as far back as the recorded gradients."""
+    waiting = [head._step for head in heads if head._step is not None]
+    found = set(waiting)
+    while waiting:
+        if type(step := waiting.pop()) is not GradientStep:
+            fresh = set(step.parents or ()) - found
+            found |= fresh
+            waiting += fresh
+    return found
+
+
+def _seeded(head: NDArray, given: NDArray | None, create: bool) -> tuple[Tensor, Tensor]:
+    """A head as torch's tape knows it, and its gradient."""
+    if head._proxy is None:
+        output = head._tracked
+    else:
+        with torch.enable_grad():
+            output = _integers.as_floats(head)
     if given is None:
-        return torch.ones_like(head._data)
-    if given._data.shape != head._data.shape:
-        raise ArgumentError(f"The head gradient has shape {given.shape}, but the array has shape {head.shape}.")
-    return (for_recording(given) if create else given._data).to(head._data)
+        return output, torch.ones_like(output)
+    if isinstance(head._step, SparseStep):
+        head._step.seeds[id(output)] = given.stype
+    seed = (for_recording(given) if create else given._data).to(output)
+    if seed.shape != output.shape:
+        if seed.numel() != output.numel():
+            raise ArgumentError(f"The head gradient has shape {given.shape}, but the array has shape {head.shape}.")
+        if seed.squeeze().shape != output.squeeze().shape:
+            warn(f"The head gradient has shape {given.shape}, and is reshaped to the array's, {head.shape}.")
+        seed = seed.reshape(output.shape)
+    return output, seed
 
 
 def differentiate(
@@ -158,16 +207,17 @@ def differentiate(
     wanted = [leaf.tensor for leaf in leaves] if variables is None else _reached(variables, set(steps))
     if not wanted:
         raise MXNetError("Nothing in this computation wants a gradient. Call attach_grad(), or check grad_req.")
-    pairs = [(head._tracked, _seed(head, given, create)) for head, given in zip(heads, head_grads, strict=True)]
+    pairs = [_seeded(head, given, create) for head, given in zip(heads, head_grads, strict=True)]
     pairs = [pair for pair in pairs if pair[0].requires_grad]
     found: Sequence[Tensor | None] = [None] * len(wanted)
     endings = [observe(leaves) for observe in tuple(OBSERVERS)] if OBSERVERS and variables is None else ()
+    is_second_order = GradientStep in map(type, steps)
     before = state.training, state.frees_tape
-    state.training, state.frees_tape = train_mode, not retain
+    state.training, state.frees_tape = train_mode, not (retain or is_second_order)
     try:
         if pairs:
             outputs, seeds = zip(*pairs, strict=True)
-            found = torch_private.gradients(outputs, seeds, wanted, retain, create)
+            found = torch_private.gradients(outputs, seeds, wanted, retain or is_second_order, create)
     except MXNetError:
         raise
     except RuntimeError as error:
@@ -180,9 +230,9 @@ def differentiate(
     if train_mode and (norms := [step for step in steps if type(step) is MovingStep]):
         _move_statistics(norms, steps, leaves if variables is None else [variable._step for variable in variables])
     if not retain:
-        for step in steps:
+        for step in _before_gradients(heads) if is_second_order else steps:
             if type(step) is not Leaf:
-                step.parents = None
+                step.parents = step.call = None
     if variables is None:
         _store(leaves, found)
         for ending in filter(None, endings):
@@ -212,12 +262,14 @@ def _move_statistics(norms: list[MovingStep], steps: list[Step], wanted: Sequenc
 
 
 def _reached(variables: Sequence[NDArray], steps: set[Step]) -> list[Tensor]:
+    tensors = []
     for position, variable in enumerate(variables):
-        if not isinstance(variable._step, Leaf) or not variable._tracked.requires_grad:
+        if not isinstance(variable._step, Leaf) or variable._step.req == "null":
             raise MXNetError(f"grad: variable {position} wants no gradient. Call attach_grad() on it before using it.")
         if variable._step not in steps:
             raise MXNetError(f"grad: the heads were not computed from variable {position}.")
-    return [variable._tracked for variable in variables]
+        tensors.append(variable._step.tensor)
+    return tensors
 
 
 def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
@@ -232,7 +284,7 @@ def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
         buffer = leaf.grad._data.data
         if leaf.req == "add":
             if grad is not None:
-                buffer.add_(grad.to(buffer) if grad.is_sparse else grad)
+                buffer.add_(grad.to(buffer))
         elif grad is None:
             buffer.zero_()
         elif grad.is_sparse:

@@ -59,7 +59,7 @@ class Optimizer:
         self.lr = 0.01 if learning_rate is None else self._number("learning_rate", learning_rate)
         self.lr_scheduler = lr_scheduler
         if learning_rate is not None and hasattr(lr_scheduler, "base_lr"):
-            lr_scheduler.base_lr = learning_rate  # type: ignore[union-attr]
+            lr_scheduler.base_lr = self.lr  # type: ignore[union-attr]
         self.begin_num_update = self.num_update = begin_num_update
         self.multi_precision, self.aggregate_num = multi_precision, 0
         self.idx2name, self.param_dict = dict(param_idx2name or {}), param_dict or {}
@@ -71,8 +71,7 @@ class Optimizer:
         self.set_wd_mult({})
 
     def _number(self, name: str, value: Any, least: float | None = None, most: float | None = None) -> Any:
-        plain = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
-        return checks.number(self, name, plain, least, most)
+        return checks.number(self, name, value, least, most)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy does not take the model along."""

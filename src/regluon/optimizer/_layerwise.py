@@ -13,6 +13,8 @@ from ._descent import WithMomentum
 
 _WARMUP_POWERS = {"linear": 1.0, "power2": 2.0, "sqrt": 0.5}
 
+_STRATEGIES = (*_WARMUP_POWERS, "lars", "none")
+
 
 class _Layerwise(WithMomentum):
     _aggregates = False
@@ -69,7 +71,8 @@ class LARS(_Layerwise):
 class LBSGD(_Layerwise):
     """SGD on the mean of every `batch_scale` gradients, at a rate that grows by that factor over `warmup_epochs`.
 
-    `warmup_strategy` is the curve: "linear", "power2" or "sqrt". With "lars" the rate follows the norms instead.
+    `warmup_strategy` is the curve: "linear", "power2", "sqrt", or "none" for a jump at the end.
+    With "lars" the rate follows the norms instead.
     """
 
     def __init__(
@@ -86,7 +89,7 @@ class LBSGD(_Layerwise):
     ) -> None:
         super().__init__(multi_precision=multi_precision, **kwargs)
         self.momentum, self.num_epochs = self._number("momentum", momentum), num_epochs
-        self.warmup_strategy = checks.choice(self, "warmup_strategy", warmup_strategy, [*_WARMUP_POWERS, "lars"])
+        self.warmup_strategy = checks.choice_or(self, "warmup_strategy", warmup_strategy, _STRATEGIES, "none")
         self.warmup_epochs = self._number("warmup_epochs", warmup_epochs, 0)
         self.batch_scale = checks.count(self, "batch_scale", batch_scale)
         self.updates_per_epoch = self._number("updates_per_epoch", updates_per_epoch, 0)
@@ -103,6 +106,8 @@ class LBSGD(_Layerwise):
         length = self.warmup_epochs * self.updates_per_epoch
         if nup >= length:
             return float(self.batch_scale)
+        if self.warmup_strategy == "none":
+            return 1.0
         return 1 + (self.batch_scale - 1) * (nup / length) ** _WARMUP_POWERS[self.warmup_strategy]
 
     def _step(self, batch: Batch) -> None:

@@ -3,6 +3,7 @@
 import sys as _sys
 import typing as _typing
 
+from .. import ndarray as _ndarray
 from .._frontend.namespaces import populate as _populate
 from ._symbol import Symbol as Symbol
 from ._symbol import load_json as load_json
@@ -13,6 +14,7 @@ from ._build import Group as Group
 from ._build import function_for as _function_for
 from ._build import load as load
 from ._build import var as var
+from ._cached_op import CachedOp as _CachedOp
 from ._composing import Composing as _in_numpy_mode
 
 if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
@@ -26,6 +28,7 @@ if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
 
 Variable = var
 
+vars(_ndarray)["CachedOp"] = _CachedOp  # it has its name there, and needs Symbols
 Symbol._F = _sys.modules[__name__]
 _populate(__name__, _function_for, Symbol._TRAILING)
 

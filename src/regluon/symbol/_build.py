@@ -96,6 +96,7 @@ def compose(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spellin
         if symbol is not None and len(symbol) != 1:
             raise ArgumentError(f"{op.name}: {op.input_name(position)} has {len(symbol)} outputs. Choose one with [].")
     attrs = op.parse(given)
+    notes |= {key: str(value) for key, value in given.items() if not (op.attrs or op.open_attrs)}  # spare ones
     values, missing = arrange(op, [None if symbol is None else symbol._values[0] for symbol in inputs], attrs)
     result = Symbol(_json.completed(op, Node(op.name, values, attrs, name, notes), missing, composing=True).outputs)
     return result.as_np_ndarray() if any(isinstance(symbol, NumpyMethods) for symbol in inputs) else result

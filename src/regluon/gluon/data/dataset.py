@@ -183,7 +183,7 @@ class _DownloadedDataset(Dataset):
     def __getitem__(self, idx: Any) -> Any:
         label = _item(self._label, idx)
         sample = self._data[int(idx) if isinstance(idx, np.integer) else idx], label
-        return sample if self._transform is None else self._transform(*sample)
+        return _transformed(self._transform, *sample)
 
     def __len__(self) -> int:
         return len(self._label)
@@ -191,3 +191,17 @@ class _DownloadedDataset(Dataset):
 
 def _optional_transform(owner: object, transform: Any) -> Any:
     return None if transform is None else _function(f"{type(owner).__name__}: transform", transform)
+
+
+def _transformed(transform: Any, data: Any, label: Any) -> Any:
+    if transform is None:
+        return data, label
+    try:
+        return transform(data, label)
+    except TypeError as error:
+        if "positional argument" not in str(error):
+            raise
+        raise ArgumentTypeError(
+            f"A data set's transform= is given both the data and the label: {str(error).splitlines()[0]}\n"
+            "  For a transform of the data alone, use dataset.transform_first(transform)."
+        ) from error

@@ -89,7 +89,7 @@ class Dropout(HybridBlock):
 
     def __init__(self, rate: float, axes: Any = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._rate, self._axes = checks.number(self, "rate", rate, 0, 1), axes
+        self._rate, self._axes = checks.number(self, "rate", max(checks.number(self, "rate", rate), 0), 0, 1), axes
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(p = {self._rate}, axes={self._axes})"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from ... import ndarray
@@ -46,9 +48,9 @@ class Sequential(Chain):
         super().__init__(prefix=prefix, params=params)
 
     def add(self, *blocks: Block) -> None:
-        """Append blocks."""
+        """Append blocks, or functions of one array."""
         for block in blocks:
-            self.register_child(block)
+            self.register_child(Lambda(block) if inspect.isroutine(block) or type(block) is partial else block)
 
     def forward(self, x: Any) -> Any:
         for block in self._children.values():

@@ -30,6 +30,11 @@ def description(layer: HybridBlock, given: dict[str, Any], weight: Any, act: Any
     return f"{type(layer).__name__}({', '.join(part for part, shown in parts.items() if shown)})"
 
 
+def _or(sizes: Sizes, default: int) -> Sizes:
+    """An empty tuple stands for the default, as it does for the operator."""
+    return default if isinstance(sizes, (tuple, list)) and not sizes else sizes
+
+
 class _Conv(HybridBlock):
     """The common part. With `output_padding`, the convolution is transposed."""
 
@@ -59,9 +64,9 @@ class _Conv(HybridBlock):
         self._op_name = "Convolution" if output_padding is None else "Deconvolution"
         self._kwargs: dict[str, Any] = {
             "kernel": checks.counts(self, "kernel_size", kernel_size, rank),
-            "stride": checks.counts(self, "strides", strides, rank),
-            "dilate": checks.counts(self, "dilation", dilation, rank),
-            "pad": checks.counts(self, "padding", padding, rank, least=0),
+            "stride": checks.counts(self, "strides", _or(strides, 1), rank),
+            "dilate": checks.counts(self, "dilation", _or(dilation, 1), rank),
+            "pad": checks.counts(self, "padding", _or(padding, 0), rank, least=0),
             "num_filter": self._channels,
             "num_group": checks.count(self, "groups", groups),
             "no_bias": not use_bias,

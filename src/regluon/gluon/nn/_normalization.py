@@ -48,7 +48,7 @@ class _BatchNorm(_Normalization):
         self._kwargs = {
             "axis": axis,
             "eps": checks.number(self, "epsilon", epsilon, least=0),
-            "momentum": checks.number(self, "momentum", momentum, 0, 1),
+            "momentum": checks.usual(self, "momentum", momentum, 0, 1),
             "fix_gamma": not scale,
             "use_global_stats": use_global_stats,
         }

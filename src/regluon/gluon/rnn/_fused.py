@@ -11,13 +11,16 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._core import checks
-from ..._core.errors import UsageError, warn
+from ..._core.errors import UnsupportedError, UsageError, warn
 from ..._core.sizes import hint
 from ...ndarray import NDArray
 from ...ndarray._numpy import in_mode
 from ..block import HybridBlock
 from ..parameter import Parameter
-from ._cell import ZEROS, StateInfo
+from ._cell import ZEROS, RecurrentCell, StateInfo
+from ._composite import BidirectionalCell, HybridSequentialRNNCell
+from ._gated import GRUCell, LSTMCell, RNNCell
+from ._modifiers import DropoutCell
 from ._sequences import as_list, settle_states
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
@@ -116,6 +119,25 @@ class _RNNLayer(HybridBlock):
         """
         infos = enumerate(self.state_info(batch_size))
         return [in_mode(func(name=f"{self.prefix}h0_{n}", **{**info, **kwargs})) for n, info in infos]
+
+    def _unfuse(self) -> HybridSequentialRNNCell:
+        """A stack of cells that shares the layer's weights. Programs use it to decode a step at a time."""
+        if self._projection_size:
+            raise UnsupportedError("An LSTM with a projection has no cells. Call the layer on one step at a time.")
+
+        def cell(side: str, layer: int) -> RecurrentCell:
+            options: dict[str, Any] = {"input_size": self._shapes(layer)["i2h_weight"][1], "prefix": f"{side}{layer}_"}
+            if self._mode.startswith("rnn_"):
+                return RNNCell(self._hidden_size, activation=self._mode.removeprefix("rnn_"), **options)
+            return (LSTMCell if self._mode == "lstm" else GRUCell)(self._hidden_size, **options)
+
+        stack = HybridSequentialRNNCell(prefix=self.prefix, params=self.params)
+        with stack.name_scope():
+            for layer in range(self._num_layers):
+                stack.add(BidirectionalCell(cell("l", layer), cell("r", layer)) if self._dir == 2 else cell("l", layer))
+                if self._dropout > 0 and layer < self._num_layers - 1:
+                    stack.add(DropoutCell(self._dropout))
+        return stack
 
     def _fit_to(self, inputs: NDArray) -> None:
         """Complete the weights' shapes, which the operator cannot do once they are packed."""
@@ -235,7 +257,8 @@ class LSTM(_RNNLayer):
         **kwargs: Any,
     ) -> None:
         if (state_clip_min is None) != (state_clip_max is None):
-            raise UsageError("LSTM: give both state_clip_min and state_clip_max, or neither.")
+            warn("LSTM clips its state only if it is given both state_clip_min and state_clip_max.")
+            state_clip_min = state_clip_max = None
         inits = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
         shape = hidden_size, num_layers, layout, dropout, bidirectional, input_size
         clip = state_clip_min, state_clip_max, state_clip_nan

@@ -17,7 +17,7 @@ from ...._formats.idx import read as read_idx
 from ....ndarray import NDArray
 from ....ndarray._numpy import in_mode
 from ..._store import Published, Source, damaged, folder_of, obtain
-from ..dataset import Dataset, RecordFileDataset, _DownloadedDataset, _item, _optional_transform
+from ..dataset import Dataset, RecordFileDataset, _DownloadedDataset, _item, _optional_transform, _transformed
 
 __all__ = ["MNIST", "FashionMNIST", "CIFAR10", "CIFAR100", "ImageRecordDataset", "ImageFolderDataset"]
 
@@ -156,7 +156,7 @@ class ImageRecordDataset(RecordFileDataset):
     def __getitem__(self, idx: Any) -> Any:
         header, encoded = records.unpack(super().__getitem__(idx))
         image = _wrap(images.decode(encoded, self._flag, name=f"record {idx} of {self.filename}"))
-        return (image, header.label) if self._transform is None else self._transform(image, header.label)
+        return _transformed(self._transform, image, header.label)
 
 
 class ImageFolderDataset(Dataset):
@@ -182,7 +182,7 @@ class ImageFolderDataset(Dataset):
     def __getitem__(self, idx: Any) -> Any:
         path, label = _item(self.items, idx)
         image = _wrap(images.read(path, self._flag))
-        return (image, label) if self._transform is None else self._transform(image, label)
+        return _transformed(self._transform, image, label)
 
     def __len__(self) -> int:
         return len(self.items)

@@ -15,7 +15,7 @@ import numpy as np
 from .... import image
 from ...._core import checks
 from ...._core.dtypes import as_dtype
-from ...._core.errors import ArgumentError, ArgumentTypeError
+from ...._core.errors import ArgumentError, ArgumentTypeError, warn
 from ...nn import Block, HybridBlock, Lambda, Sequential
 
 
@@ -26,6 +26,8 @@ class Compose(Sequential):
         super().__init__()
         if not isinstance(transforms, Iterable):
             raise ArgumentTypeError(f"Compose takes a list of transforms, got {type(transforms).__name__}.")
+        transforms = list(transforms)
+        _mention_wrong_order(transforms)
         for transform in transforms:
             if isinstance(transform, type):
                 raise ArgumentTypeError(f"Compose got the class {transform.__name__}. Call it: {transform.__name__}().")
@@ -35,13 +37,23 @@ class Compose(Sequential):
         return Compose([])
 
 
+def _mention_wrong_order(transforms: list[Any]) -> None:
+    channels_first = False
+    for transform in transforms:
+        if channels_first and isinstance(transform, _CHANNELS_LAST):
+            name = type(transform).__name__
+            warn(f"{name} takes (height, width, channels), and ToTensor puts the channels first. Put {name} before it.")
+        if not isinstance(transform, (Cast, Normalize)):  # one of the user's own may turn the image back
+            channels_first = isinstance(transform, ToTensor)
+
+
 class RandomApply(Sequential):
     """Applies a transform, or a list of them, with probability `p`."""
 
     def __init__(self, transforms: Any, p: float = 0.5) -> None:
         super().__init__()
         self.transforms = transforms if callable(transforms) else Compose(transforms)
-        self.p = checks.number(self, "p", p, 0, 1)
+        self.p = checks.usual(self, "p", p, 0, 1)
 
     def forward(self, x: Any) -> Any:
         return self.transforms(x) if random.random() < self.p else x
@@ -206,7 +218,7 @@ class _Jitter(HybridBlock):
 
     def __init__(self, quality: str, amount: float) -> None:
         super().__init__()
-        checks.number(self, quality, amount, 0)
+        amount = checks.number(self, quality, amount, 0)
         self._operator, self._args = f"random_{quality}", (max(0, 1 - amount), 1 + amount)
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
@@ -259,7 +271,13 @@ class RandomLighting(HybridBlock):
 
     def __init__(self, alpha: float) -> None:
         super().__init__()
-        self._alpha = checks.number(self, "alpha", alpha, 0)
+        self._alpha = abs(checks.number(self, "alpha", alpha))
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         return F.image.random_lighting(x, alpha_std=self._alpha)
+
+
+_CHANNELS_LAST = (
+    *(Resize, CropResize, CenterCrop, RandomResizedCrop, RandomFlipLeftRight, RandomFlipTopBottom),
+    *(_Jitter, RandomColorJitter, RandomLighting),
+)

@@ -56,7 +56,7 @@ class MobileNet(Classifier):
 
     def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        checks.number(self, "multiplier", multiplier, least=1 / 32)
+        multiplier = checks.number(self, "multiplier", multiplier, least=1 / 32)
         with self.name_scope():
             self.features = chain(*_unit(relu, int(32 * multiplier), 3, 2))
             for before, width, stride in _blocks(_STAGES_V1, multiplier):
@@ -70,7 +70,7 @@ class MobileNetV2(Classifier):
 
     def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        checks.number(self, "multiplier", multiplier, least=1 / 16)
+        multiplier = checks.number(self, "multiplier", multiplier, least=1 / 16)
         with self.name_scope():
             self.features = nn.HybridSequential(prefix="features_")
             self.output = head = nn.HybridSequential(prefix="output_")

@@ -1,0 +1,3 @@
+"""Training with stochastic variance-reduced gradients (Johnson and Zhang, 2013)."""
+
+from . import svrg_module
