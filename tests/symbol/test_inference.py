@@ -30,7 +30,7 @@ def test_a_size_that_several_inputs_would_give_is_not_guessed():
 def test_a_clash_names_its_node():
     with pytest.raises(mx.MXNetError, match="sum"):
         sym.elemwise_add(a, b, name="sum").infer_shape(a=(2, 3), b=(1, 3))
-    with pytest.raises(mx.MXNetError, match=r"(?s)\(5, 3\).*\(5, 4\).*dense|same shape"):
+    with pytest.raises(mx.MXNetError, match=r"(?s)elemwise_add.*\(\?, 3\), \(5, 4\).*at node"):
         (sym.FullyConnected(sym.zeros((0, 2)), num_hidden=3, name="dense") + a).infer_shape(a=(5, 4))
 
 
@@ -134,5 +134,5 @@ def test_each_level_of_nested_loops_is_inferred_once(monkeypatch, shape):
 
         monkeypatch.setattr(module._Inference, "_visit", visit)
     graph = nest(30, mx.sym.var("data"))
-    assert graph.infer_shape_partial(data=shape)[1] == [shape or ()]
+    assert graph.infer_shape_partial(data=shape)[1] == [shape or (0, 1)]
     assert graph.infer_type_partial(data=shape and "float16")[1] == [shape and np.float16]

@@ -62,7 +62,7 @@ class Example:
 
 def example_of(leaves: list[Any], layout: _structure.Layout) -> Example | None:
     """None if an array's shape is still open."""
-    return None if Unsized in map(type, leaves) else Example(leaves, layout)
+    return None if any(isinstance(x, Unsized) for x in leaves) else Example(leaves, layout)
 
 
 def _blank(array: NDArray) -> Blank:

@@ -9,11 +9,11 @@ from torch import Tensor
 from .._core.errors import ArgumentError, OutOfRangeError
 from .._core.writes import will_write, written
 from .attributes import Number, Shape
-from .registry import AnyTensor, operator
+from .registry import AnyTensor, Attrs, operator
 from .support import as_indices, axis_of, expect_rank, expect_room, expect_shape, has_values, scalar_like
 
 
-@operator("where", shapes=lambda attrs, shape: {"x": shape, "y": shape})
+@operator("where")
 def where(condition: AnyTensor, x: Tensor, y: Tensor) -> Tensor:
     """x where condition is nonzero and y elsewhere. A condition with one axis chooses whole rows."""
     shape = x.shape
@@ -47,7 +47,13 @@ def take(a: Tensor, indices: AnyTensor, *, axis: int = 0, mode: Literal["clip", 
     return a.index_select(axis, chosen.reshape(-1)).reshape(shape[:axis] + chosen.shape + shape[axis + 1 :])
 
 
-@operator("pick", "choose_element_0index", fixed=("keepdims",))
+def _index_shape(attrs: Attrs, shape: tuple[int, ...]) -> dict[str, list[int]]:
+    sizes = list(shape)
+    del sizes[axis_of(attrs.axis or 0, len(sizes))]
+    return {"index": sizes or [1]}
+
+
+@operator("pick", "choose_element_0index", shapes=_index_shape, fixed=("keepdims",))
 def pick(
     data: Tensor,
     index: AnyTensor,

@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
 from .attributes import Shape
-from .registry import Attrs, operator
+from .registry import operator
 from .support import axis_of
 
 
@@ -32,14 +31,8 @@ def _expect_alike(arrays: Sequence[Tensor], except_along: int | None = None) -> 
             )
 
 
-def _concat_shapes(attrs: Attrs, shape: tuple[int, ...]) -> dict[str, Any]:
-    sizes = list(shape)
-    sizes[attrs.dim] = 0
-    return {"data": tuple(sizes)}
-
-
-@operator("_rnn_param_concat", count="num_args", shapes=_concat_shapes, fixed=("num_args",))
-@operator("Concat", "concat", count="num_args", shapes=_concat_shapes, fixed=("num_args",))
+@operator("_rnn_param_concat", count="num_args", fixed=("num_args",))
+@operator("Concat", "concat", count="num_args", fixed=("num_args",))
 def concat(*data: Tensor, num_args: int, dim: int = 1) -> Tensor:
     """Join arrays along the existing axis `dim`."""
     if num_args != len(data):
@@ -51,7 +44,7 @@ def concat(*data: Tensor, num_args: int, dim: int = 1) -> Tensor:
         raise
 
 
-@operator("stack", count="num_args", shapes=lambda attrs, shape: {"data": shape}, fixed=("num_args",))
+@operator("stack", count="num_args", fixed=("num_args",))
 def stack(*data: Tensor, axis: int = 0, num_args: int) -> Tensor:
     """Join arrays of one shape along a new axis."""
     expect_count("num_args", num_args, data)
@@ -63,7 +56,7 @@ def stack(*data: Tensor, axis: int = 0, num_args: int) -> Tensor:
         raise
 
 
-@operator("add_n", "ElementWiseSum", count="num_args", shapes=lambda attrs, shape: {"args": shape}, elementwise=True)
+@operator("add_n", "ElementWiseSum", count="num_args", elementwise=True)
 def add_n(*args: Tensor) -> Tensor:
     """The sum of arrays of one shape."""
     if len(args) == 1:

@@ -27,8 +27,10 @@ def target_of(source: Sequence[int], codes: Sequence[int], reverse: bool = False
         except (IndexError, StopIteration, ZeroDivisionError):
             raise ArgumentError(f"the codes in shape={tuple(codes)} do not fit shape {tuple(source)}.") from None
     if math.prod(target) != math.prod(source):
+        fits_other_batch = len(codes) > 1 and min(codes) > 0 and math.prod(source) % math.prod(codes[1:]) == 0
+        advice = f" If {codes[0]} is the batch size, write -1 in its place." if fits_other_batch else ""
         raise ArgumentError(
-            f"cannot fit the {math.prod(source)} elements of shape {tuple(source)} into shape={tuple(codes)}."
+            f"cannot fit the {math.prod(source)} elements of shape {tuple(source)} into shape={tuple(codes)}.{advice}"
         )
     return target
 

@@ -2,19 +2,25 @@
 
 `F.random_uniform()`, `F.zeros((0, 3))` and a parameter with deferred initialisation are all of this kind.
 MXNet could size them only in a graph, by inference. Here the consumer does it, so both modes agree.
+Inside a block, a consumer that cannot tell gives an unsized result, and passes back what that is later told.
 """
 
 from __future__ import annotations
 
+import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core.context import Context
 from .._core.dtypes import NUMPY_TYPE, as_dtype
 from .._core.errors import ArgumentError
+from .._core.modes import state
 from .._core.sizes import hint
+from .._frontend.numpy_methods import NumpyMethods
 from .._ops.attributes import parse_shape
 from .._ops.registry import Operator
+from .._ops.relations import has_rule, is_broadcast, relate
 from ._array import NDArray
 from ._interceptors import active
 
@@ -26,12 +32,19 @@ class Unsized(NDArray):
 
     __slots__ = ()
 
-    def __init__(self, pattern: Pattern, ctx: Context, dtype: Any, make: Callable[[Pattern], NDArray]) -> None:
+    def __init__(
+        self, pattern: Pattern, ctx: Context, dtype: Any, make: Callable[[Pattern], NDArray], never_empty: bool = False
+    ) -> None:
+        """`never_empty` is for a parameter and what is made from it, whose open sizes cannot turn out to be 0."""
         self._ctx, self._step = ctx, None
-        self._pattern, self._dtype, self._make = pattern, dtype, make
+        self._pattern, self._dtype, self._make, self._never_empty = pattern, dtype, make, never_empty
+        if never_empty and state.np_array:
+            self.__class__ = _UnsizedInNumpyMode
 
     @property
     def shape(self) -> tuple[int, ...]:
+        if self._never_empty and not _inside_a_block():  # nothing can size it any more, and that must be said
+            return self._sized().shape
         return self._pattern or self._sized().shape
 
     @property
@@ -50,7 +63,7 @@ class Unsized(NDArray):
 
         def make() -> NDArray:
             made = self._make(_filled(self._pattern, wanted))
-            del self._pattern, self._dtype, self._make
+            del self._pattern, self._dtype, self._make, self._never_empty
             self.__class__ = type(made)  # type: ignore[assignment]
             return made
 
@@ -59,6 +72,16 @@ class Unsized(NDArray):
         else:
             active.tracer.size(self, make)
         return self
+
+
+class _UnsizedInNumpyMode(NumpyMethods, Unsized):  # type: ignore[misc]
+    """A deferred parameter has the methods of the array that it will become, such as `dot`."""
+
+    __slots__ = ()
+
+
+def _inside_a_block() -> bool:
+    return bool(state.in_block or state.inferring)
 
 
 def _is_zero(size: Any) -> bool:
@@ -82,8 +105,7 @@ def _pattern_of(shape: Any) -> Pattern:
 
 def is_open(shape: Any) -> bool:
     """Whether a `shape` attribute leaves something to the consumer."""
-    pattern = _pattern_of(shape)
-    return not pattern or any(map(_is_zero, pattern))
+    return _is_open(_pattern_of(shape))
 
 
 def created(given: dict[str, Any], attrs: dict[str, Any], ctx: Context, run: Callable[[dict], NDArray]) -> Unsized:
@@ -104,9 +126,9 @@ def open_range(attrs: dict[str, Any], ctx: Context, run: Callable[[dict], NDArra
 
 
 def settle(
-    op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str, Any], retry: Callable[[Any], NDArray]
+    op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str, Any], retry: Callable[[Any], Any]
 ) -> list[Unsized]:
-    """Size an operator's unsized inputs. If that has to wait, return its result, itself unsized, in a list."""
+    """Size an operator's unsized inputs. If that has to wait, return its results, themselves unsized."""
     waiting = [(position, x) for position, x in enumerate(inputs) if isinstance(x, Unsized)]
     if not waiting:
         return []
@@ -117,16 +139,103 @@ def settle(
         def make(shape: Pattern) -> NDArray:
             return retry([x._sized(shape) if isinstance(x, Unsized) else x for x in inputs])
 
-        return [Unsized(first._pattern, first._ctx, None, make)]
+        return [Unsized(first._pattern, first._ctx, None, make, any(x._never_empty for _, x in waiting))]
     for position, x in waiting:
         if isinstance(x, Unsized):  # it may have been given twice
-            x._sized(_wanted(op, position, inputs, sized, attrs))
-    return []
+            wanted = _wanted(op, position, inputs, attrs)
+            if op.elementwise or not has_rule(op) or not _is_open(_filled(x._pattern, wanted)):
+                x._sized(wanted)
+    if not any(isinstance(x, Unsized) for x in inputs):
+        return []
+    patterns, results = _related(op, inputs, attrs)
+    for array, pattern in zip(inputs, patterns, strict=True):
+        if isinstance(array, Unsized) and not _is_open(pattern):
+            array._sized(pattern)
+    left = [x for x in inputs if isinstance(x, Unsized)]
+    never_empty = any(x._never_empty for x in left)
+    may_wait = left and _inside_a_block() and not (op.aux or op.writes) and any(map(_is_open, results))
+    if not may_wait or not (never_empty or _stays_empty(op, inputs, attrs, results)):
+        _size_inputs(op, inputs, attrs, results)
+        return []
+    made: list[NDArray] = []
+
+    def make_result(index: int, shape: Pattern) -> NDArray:
+        if not made:
+            _size_inputs(op, inputs, attrs, [*results[:index], shape, *results[index + 1 :]])
+            outputs = retry(inputs)
+            made.extend(outputs if isinstance(outputs, list) else [outputs])
+            for sibling in (*promised[:index], *promised[index + 1 :]):
+                sibling._sized()
+        return made[index]
+
+    promised = [
+        Unsized(pattern, left[0]._ctx, None, functools.partial(make_result, index), never_empty)
+        for index, pattern in enumerate(results)
+    ]
+    return list(promised)
 
 
-def _wanted(
-    op: Operator, position: int, inputs: Sequence[NDArray | None], sized: list[NDArray], attrs: dict[str, Any]
-) -> Sequence[Any]:
+def _size_inputs(op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str, Any], results: list[Pattern]) -> None:
+    for position, pattern in enumerate(_related(op, inputs, attrs, results)[0]):
+        if isinstance(x := inputs[position], Unsized):
+            x._sized(_filled(pattern, _wanted(op, position, inputs, attrs)))
+
+
+def can_size(op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str, Any]) -> bool:
+    """Whether an operator finds the shapes of its unsized inputs by itself, as the whole graph would."""
+    waiting = [(position, x) for position, x in enumerate(inputs) if isinstance(x, Unsized)]
+    if op.elementwise and not is_broadcast(op):
+        return True
+    found = {position: _filled(x._pattern, _wanted(op, position, inputs, attrs)) for position, x in waiting}
+    if op.elementwise:  # a partner of size 1 suits any size
+        guessed = (n for at, x in waiting for n, own in zip(found[at], x._pattern, strict=False) if _is_zero(own))
+        return not any(map(_is_open, found.values())) and 1 not in map(hint, guessed)
+    if has_rule(op) and any(map(_is_open, found.values())):
+        patterns = _related(op, inputs, attrs)[0]
+        found = {position: _filled(patterns[position], pattern) for position, pattern in found.items()}
+    return not any(map(_is_open, found.values()))
+
+
+def _is_open(pattern: Pattern) -> bool:
+    return not pattern or any(map(_is_zero, pattern))
+
+
+def _with_gaps(pattern: Pattern) -> Pattern | None:
+    return tuple(None if _is_zero(size) else size for size in pattern) or None
+
+
+def _with_zeros(pattern: Pattern | None) -> Pattern:
+    return tuple(0 if size is None else size for size in pattern or ())
+
+
+def _related(
+    op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str, Any], wanted: Sequence[Pattern] = ()
+) -> tuple[list[Pattern], list[Pattern]]:
+    """What the operator's rule makes of its inputs' shapes and of those that are wanted for its results."""
+    shapes: Sequence[Pattern | None] = [
+        _with_gaps(x._pattern) if isinstance(x, Unsized) else None if x is None else x.shape for x in inputs
+    ]
+    results: Sequence[Pattern | None] = list(map(_with_gaps, wanted or [()] * op.output_count(attrs)))
+    # If the shapes clash, the operator itself will say so. A second round passes on what the first found last.
+    with contextlib.suppress(ArgumentError):
+        for _ in range(2):
+            shapes, results = relate(op, attrs, shapes, results)
+    return list(map(_with_zeros, shapes)), list(map(_with_zeros, results))
+
+
+def _stays_empty(op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str, Any], results: list[Pattern]) -> bool:
+    """Whether the results have these very shapes if the open sizes are really 0. Not so for a concatenation."""
+    shapes = [(x._pattern or None) if isinstance(x, Unsized) else None if x is None else x.shape for x in inputs]
+    try:
+        found = relate(op, attrs, shapes, [None] * len(results))[1]
+    except ArgumentError:
+        return False
+    return all(results) and hint(list(map(_with_zeros, found))) == hint(results)
+
+
+def _wanted(op: Operator, position: int, inputs: Sequence[NDArray | None], attrs: dict[str, Any]) -> Sequence[Any]:
+    """What an input's shape should be, going by the first input, or by its partner in an elementwise operator."""
+    sized = [x for x in inputs if x is not None and not isinstance(x, Unsized)]
     if not sized:
         return ()
     if op.shapes is None:

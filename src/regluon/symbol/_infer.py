@@ -1,12 +1,15 @@
-"""Shape inference: each operator is run on arrays that have shapes and no values.
+"""Shape inference: what each node tells of its inputs and outputs spreads through the graph, in both directions.
 
-Where a size is open, the operator is run with two trial values for it. What comes out the same both times is
-known, and an output's size that grows with the trial value tells what the open size must be. So shapes flow
-backwards too, with no rule for any operator beyond its `elementwise` and `shapes` traits.
+A node whose inputs' shapes are known is run on arrays without values. Until then its rule in `_ops/relations` speaks.
+An operator without one is run with two trial values for the open sizes: what comes out the same both times is known,
+and an output's size that grows with the trial value tells what the open size must be.
+
+A node is visited again only when one of its values has gained a size or a rank, so the work is linear in the graph.
 """
 
 from __future__ import annotations
 
+import collections
 import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,14 +22,15 @@ from .._core.modes import state, using
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
 from .._ops.registry import OPERATORS, Operator
+from .._ops.relations import Pattern, has_rule, is_broadcast, relate
 from ..ndarray import NDArray
 from ..ndarray._interceptors import traced_by
 from ._node import run_node
 from ._subgraph import COND, FOREACH, KINDS, Flow
 from ._trials import Trials
 
-Pattern = tuple[Any, ...]  # a shape with None for each open size
 _TRIALS = (240, 720)  # they divide by the usual numbers of heads, groups and parts
+_WIDE = 16  # a node with more inputs and outputs than this waits until the others have nothing to tell
 
 
 def by_name(order: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any], known: Sequence[str]) -> dict[Any, Any]:
@@ -61,31 +65,49 @@ class _Inference:
         self.known: dict[Value, Pattern] = {}
         self._learnt = 0
         self._answers: dict[Any, list[tuple[int, ...]]] = {}  # unrolled graphs ask the same again and again
-        self._tried: dict[Node, list[Pattern | None]] = {}  # what was known of a node when it last had nothing to tell
         self._inner: dict[tuple[Node, int], _Inference] = {}  # starting these afresh would double the work per level
-        self._pending = []
+        self._neighbours: dict[Value, list[Node]] = collections.defaultdict(list)
+        self._clashes: dict[Node, str] = {}
+        # The first round goes forwards through all nodes, so that a mistake is reported where it is made.
+        self._queue = collections.deque(node for node in nodes if node.op != VARIABLE and not _is_unsized(node))
+        self._wide_queue: collections.deque[Node] = collections.deque()
+        self._broadcasts: collections.deque[Node] = collections.deque()  # guesses, for when all else has been said
+        self._seen: set[Node] = set()  # those that are listed among their values' neighbours
+        self._resting: set[Node] = set()  # neither queued nor finished
         for node in nodes:
-            if node.op == VARIABLE and numpy and node.name in given:
+            if node.op == VARIABLE and numpy and (node.name in given or node.notes.get("__shape__") == "()"):
                 self._learn(node.outputs[0], tuple(size if size >= 0 else None for size in _shape_of(node, given)))
             elif node.op == VARIABLE:
                 self._learn(node.outputs[0], _declared(_shape_of(node, given)))
             elif _is_unsized(node):
-                self._learn(node.outputs[0], _declared(node.attrs.get("shape") or ()))
-            else:
-                self._pending.append(node)
+                self._learn(node.outputs[0], _declared((0,) if _is_open_range(node) else node.attrs.get("shape") or ()))
 
     def solve(self) -> None:
-        tried = self._tried
-        while self._pending:
-            before, remaining = self._learnt, []
-            for node in self._pending:
-                situation = [self.known.get(value) for value in (*node.inputs, *node.outputs)]
-                if tried.get(node) == situation or not self._visit(node, OPERATORS[node.op]):
-                    tried[node] = situation
-                    remaining.append(node)
-            self._pending = remaining[::-1]  # the sweeps go forwards and backwards in turn
-            if self._learnt == before:
-                return
+        while self._queue or self._wide_queue or self._broadcasts:
+            if not self._queue and not self._wide_queue:
+                self._guess_unsized(self._broadcasts.popleft())
+                continue
+            node, before = (self._queue or self._wide_queue).popleft(), self._learnt
+            self._clashes.pop(node, None)
+            if self._visit(node, OPERATORS[node.op]):
+                continue
+            if node not in self._seen:
+                self._seen.add(node)
+                if is_broadcast(OPERATORS[node.op]):
+                    self._broadcasts.append(node)
+                for value in (*node.operands(), *node.outputs):
+                    self._neighbours[value].append(node)
+            self._resting.add(node)
+            if self._learnt != before:
+                self._wake(node)
+        # These waited in case the operator's own kernel, which explains more, could be run after all.
+        for message in self._clashes.values():
+            raise ArgumentError(message)
+
+    def _wake(self, node: Node) -> None:
+        if node in self._resting:
+            self._resting.remove(node)
+            (self._wide_queue if len(node.inputs) + len(node.outputs) > _WIDE else self._queue).append(node)
 
     def is_complete(self, value: Value) -> bool:
         return value in self.known and None not in self.known[value]
@@ -99,6 +121,8 @@ class _Inference:
         if merged != own:
             self.known[value] = merged
             self._learnt += 1
+            for node in self._neighbours.get(value, ()):
+                self._wake(node)
 
     def _visit(self, node: Node, op: Operator) -> bool:
         """Learn what one node can tell. True if it has no more to tell."""
@@ -107,13 +131,13 @@ class _Inference:
             self._enter(node, node.attrs["flow"])
             return all(map(self.is_complete, inputs))
         if op.shapes and not all(map(self.is_complete, inputs)):
-            self._apply_rule(node, op)
-        if op.elementwise:
-            self._equate(node, op)
+            self._size_weights(node, op)
+        if has_rule(op) and not all(map(self.is_complete, inputs)):
+            self._relate(node, op)
         if op.sized_by_data or not all(value in self.known for value in inputs):
             return False
         if not all(map(self.is_complete, inputs)):
-            if not op.opaque:
+            if not op.opaque and not has_rule(op):
                 self._try_sizes(node)
             return False
         for value, shape in zip(node.outputs, self._run(node, 0), strict=True):
@@ -171,19 +195,28 @@ class _Inference:
             if within in inner.known:
                 self._learn(outside, (turns, *inner.known[within]) if stacked else inner.known[within])
 
-    def _equate(self, node: Node, op: Operator) -> None:
+    def _guess_unsized(self, node: Node) -> None:
+        """The inputs of a broadcast may differ, but an unsized one takes the other's sizes, as it does when it runs."""
         inputs = node.operands()
-        if op.name.startswith("broadcast_") or (op.numpy and len(inputs) > 1):
-            # Its inputs may differ, but an unsized one takes the other's sizes.
-            sources, targets = inputs, [value for value in inputs if _is_unsized(value.node)]
-        else:
-            sources = targets = inputs + node.outputs
-        for source in sources if targets else ():
-            self._learn(targets[0], self.known.get(source))
-        for target in targets[1:]:
-            self._learn(target, self.known.get(targets[0]))
+        for target in inputs:
+            if _is_unsized(target.node):
+                for source in inputs:
+                    self._learn(target, self.known.get(source))
 
-    def _apply_rule(self, node: Node, op: Operator) -> None:
+    def _relate(self, node: Node, op: Operator) -> None:
+        inputs, outputs = ([self.known.get(value) for value in values] for values in (node.inputs, node.outputs))
+        try:
+            found = relate(op, node.attrs, inputs, outputs)
+        except ArgumentError as error:
+            self._clashes[node] = (
+                f"{op.name}: {error}\n  inputs: {_shown(inputs)}; outputs: {_shown(outputs)}\n  at node {node.name!r}"
+            )
+            return
+        for value, pattern in zip((*node.inputs, *node.outputs), (*found[0], *found[1]), strict=True):
+            if value is not None:
+                self._learn(value, pattern)
+
+    def _size_weights(self, node: Node, op: Operator) -> None:
         candidates = [
             value for value in node.inputs[: None if op.variadic and not op.members else 1] if value in self.known
         ]
@@ -195,7 +228,9 @@ class _Inference:
         # A user's rule may read the other inputs' shapes too.
         others = [self.known[value] if self.is_complete(value) else () for value in node.operands()[1:] if op.opaque]
         try:
-            first, second = (op.shapes(attrs, _closed(self.known[source], trial), *others) for trial in _TRIALS)
+            # An open size of 1 can change a rank, as that of a regression's label.
+            trials = _TRIALS[:1] if self.is_complete(source) else (*_TRIALS, 1)
+            answers = [op.shapes(attrs, _closed(self.known[source], trial), *others) for trial in trials]
         except (IndexError, ValueError, ZeroDivisionError):
             if not self.is_complete(source):
                 return
@@ -204,13 +239,15 @@ class _Inference:
                 f"\n  at node {node.name!r}"
             ) from None
         for value, name in zip(node.inputs, op.input_names(node.attrs, len(node.inputs)), strict=False):
-            if value is not None and (a := _declared(first.get(name, ()))) and (b := _declared(second.get(name, ()))):
-                self._learn(value, _agreed(a, b))
+            found = [answer.get(name, ()) for answer in answers]
+            if value is not None and len(set(map(len, found))) == 1:
+                self._learn(
+                    value, _declared([sizes[0] if len(set(sizes)) == 1 else 0 for sizes in zip(*found, strict=True)])
+                )
 
     def _try_sizes(self, node: Node) -> None:
         unfinished = [value for value in dict.fromkeys(node.operands()) if not self.is_complete(value)]
-        # The weights of an RNN's two directions are equally large. Elsewhere two open sizes need not be equal.
-        solvable = sum(self.known[value].count(None) for value in unfinished) == 1 or node.op == "_rnn_param_concat"
+        solvable = sum(self.known[value].count(None) for value in unfinished) == 1
         with contextlib.suppress(MXNetError):  # the trial values may not suit the operator
             for value, low, high in zip(node.outputs, *(self._run(node, trial) for trial in _TRIALS), strict=True):
                 self._learn(value, _agreed(low, high))
@@ -225,6 +262,10 @@ def _shape_of(variable: Node, given: Mapping[Any, Any]) -> tuple[int, ...]:
         return () if isinstance(shape, str) and shape == "None" else parse_shape(shape)
     except ArgumentError as error:
         raise ArgumentError(f"The shape of {variable.name!r} {error}") from None
+
+
+def _shown(patterns: Sequence[Pattern | None]) -> str:
+    return ", ".join(str(pattern).replace("None", "?") for pattern in patterns[:8])
 
 
 def _blank(shape: tuple[int, ...]) -> NDArray:
@@ -245,7 +286,13 @@ def _solved(wanted: Pattern, low: Sequence[int], high: Sequence[int]) -> int | N
     return None
 
 
+def _is_open_range(node: Node) -> bool:
+    return node.op == "_arange" and bool(node.attrs.get("infer_range")) and node.attrs.get("stop") is None
+
+
 def _is_unsized(node: Node) -> bool:
+    if _is_open_range(node):
+        return True
     return node.op != VARIABLE and OPERATORS[node.op].unsized and min(node.attrs.get("shape") or (0,)) <= 0
 
 
