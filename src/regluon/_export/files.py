@@ -30,6 +30,10 @@ class Exportable(NamedTuple):
 
 def lower(block: Any) -> Exportable:
     example = block._cache.example
+    if example is None and isinstance(graph := vars(block).get("_symbol"), Symbol) and "_input_names" in vars(block):
+        # A SymbolBlock has its graph before any call.
+        weights = {name: param._reduce() for name, param in block.collect_params().items()}
+        return Exportable(graph, weights, {}, _structure.rebuild(block._layout, [True] * len(graph)))
     if example is None or not block._active:
         raise HybridizeError("Before export(), call hybridize() and then run the block once, so that it has a graph.")
     try:

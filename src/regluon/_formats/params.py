@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import torch
 from torch import Tensor
 
+from .._core.context import CPU, Context
 from .._core.dtypes import FLAG, FROM_FLAG
 from .._core.errors import ArgumentError, FormatError
 from .._core.memory import as_bytes, untouched_zeros
@@ -64,13 +65,14 @@ def write(file: BinaryIO, tensors: Sequence[Tensor | Stored], names: Sequence[st
 class _Reader:
     """Checks every length against what is left of the file before it allocates."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        self.file, self.name = file, name
+    def __init__(self, file: BinaryIO, name: str, kind: str = ".params file") -> None:
+        self.file, self.name, self.kind = file, name, kind
         self.left = file.seek(0, os.SEEK_END)
         file.seek(0)
+        self.device = _CPU, 0  # where the latest array was when it was saved
 
     def damaged(self, cause: str) -> FormatError:
-        return FormatError(f"{self.name} is not a valid .params file: {cause}.")
+        return FormatError(f"{self.name} is not a valid {self.kind}: {cause}.")
 
     def claim(self, size: int) -> int:
         if size > self.left:
@@ -102,7 +104,12 @@ class _Reader:
         if code:
             return self.sparse(STYPES[code], version)
         shape = self.shape(version)
-        return torch.empty(0) if shape is None else self.elements(shape, self.numbers("<iii")[2])
+        return torch.empty(0) if shape is None else self.elements(shape, self.element_type())
+
+    def element_type(self) -> int:
+        kind, number, flag = self.numbers("<iii")
+        self.device = kind, number
+        return int(flag)
 
     def sparse(self, stype: str, version: int) -> Stored:
         held, shape = self.shape(version) or (), self.shape(version) or ()
@@ -110,8 +117,11 @@ class _Reader:
             check_shape(stype, shape)
         except ArgumentError:
             raise self.damaged(f"a {stype} array claims the shape {shape}") from None
-        flag = self.numbers("<iii")[2]
+        flag = self.element_type()
         layouts = [(self.numbers("<i")[0], self.shape(version) or ()) for _ in range(1 + (stype == "csr"))]
+        if self.kind == "array":
+            # MXNet noted that shape without waiting for the values. In a record by itself, the length bears this out.
+            held = layouts[-1][1] if stype == "csr" else (*layouts[-1][1], *shape[1:])
         values, places = self.elements(held, flag), [self.elements(size, kind) for kind, size in layouts]
         if any(part.ndim != 1 or part.dtype not in (torch.int32, torch.int64) for part in places):
             raise self.damaged(f"the indices of a {stype} array are not a list of integers")
@@ -139,6 +149,18 @@ class _Reader:
             return self.file.read(self.claim(self.numbers("<Q")[0])).decode()
         except UnicodeDecodeError:
             raise self.damaged("an array's name is not UTF-8") from None
+
+
+def read_one(file: BinaryIO, name: str) -> tuple[Tensor | Stored, Context]:
+    """An array's record by itself, as in MXNet's pickles, and the context on which it was."""
+    reader = _Reader(file, name, "array")
+    contents = reader.array()
+    if reader.left and isinstance(contents, Tensor) and not contents.numel():
+        contents = reader.elements((), reader.element_type())  # outside NumPy mode, one without axes looks unshaped
+    if reader.left:
+        raise reader.damaged(f"{reader.left:,} bytes follow the array")
+    kind, number = reader.device
+    return contents, Context(Context.devtype2str[kind], number) if kind in Context.devtype2str else CPU
 
 
 def read(file: BinaryIO, name: str) -> tuple[list[Tensor | Stored], list[str]]:

@@ -21,6 +21,8 @@ from .parameter import Parameter, ParameterDict, load_into, named_arrays, withou
 class HookHandle:
     """What registering a hook returns. `detach` it, or use it in a `with` block."""
 
+    _key: int | None = None  # of its hook, if it came from MXNet's pickle; otherwise the handle is the key
+
     def __init__(self) -> None:
         self._hooks: dict[Any, Any] | None = None
 
@@ -32,7 +34,7 @@ class HookHandle:
 
     def detach(self) -> None:
         if self._hooks is not None:
-            self._hooks.pop(self, None)
+            self._hooks.pop(self._key or self, None)
 
     def __enter__(self) -> Self:
         return self

@@ -10,6 +10,7 @@ import functools
 import inspect
 import itertools
 import types
+from collections import OrderedDict
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ import torch
 from .. import ndarray
 from .._core.context import Context
 from .._core.errors import PACKAGE_FOLDER
+from .._core.homes import home_of
 from .._hybrid import Cache
 from ..symbol import Symbol
 from ._block import Block
@@ -95,10 +97,10 @@ class _Contents:
             if value not in self._params:
                 self._params[value] = None
                 self._ordered.append(value._arrays)
-        elif kind in (tuple, list, dict) and len(value) <= _MOST_ITEMS:
+        elif kind in (tuple, list, dict, OrderedDict) and len(value) <= _MOST_ITEMS:
             if kind is not tuple:
                 self._live.append(value)
-            for item in value.values() if kind is dict else value:
+            for item in value.values() if isinstance(value, dict) else value:
                 self._add(item)
         elif not isinstance(value, (*_UNCHANGING, type)):
             raise _Open
@@ -119,12 +121,12 @@ class _Contents:
 
 
 def may_have_a_shortcut(kind: type) -> bool:
-    return kind.__module__.startswith(_LAYERS)
+    return home_of(kind).startswith(_LAYERS)
 
 
 def is_single_layer(kind: type) -> bool:
     """Without children such a block runs an operator or two, which takes less time than to compare it."""
-    return kind.__module__.startswith(_LAYERS[0])
+    return home_of(kind).startswith(_LAYERS[0])
 
 
 _namespaces: dict[object, tuple[dict[str, Any], bool]] = {}  # as each was when last judged, and whether it was ours

@@ -27,12 +27,13 @@ def _zeros(shape: tuple[int, ...], dtype: Any, context: Context) -> NDArray:
 class Weights:
     """Modules that are bound with `shared_module` have one of these between them."""
 
+    absent: Sequence[str] = ()  # those that a loaded file lacked
+
     def __init__(self) -> None:
         self.args: Any = None
         self.auxs: Any = None
         self.copies: dict[str, list[NDArray]] = {}
         self._grads: dict[str, list[NDArray]] = {}
-        self.absent: list[str] = []  # those that a loaded file lacked
         self.dirty = False  # the copies have changed since `args` and `auxs` were written
 
     def twin(self) -> Weights:

@@ -33,6 +33,8 @@ def shared(array: NDArray) -> Tensor:
 
 def adopt(array: NDArray, tensor: Any, ctx: Any, writable: bool) -> None:
     """Make a new array the view of a tensor that comes from outside."""
+    if tensor is None:  # a blank, which is how the arrays in MXNet's pickles begin
+        tensor = torch.empty(0)
     if not isinstance(tensor, Tensor):
         raise ArgumentTypeError(f"NDArray() wraps a torch tensor, got {type(tensor).__name__}. Use mx.nd.array().")
     if tensor.dtype not in NUMPY_TYPE:

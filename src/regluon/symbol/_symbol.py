@@ -13,6 +13,7 @@ from .._formats.files import Path, writing
 from .._frontend.methods import Arithmetic, Methods, shape_argument
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.registry import OPERATORS
+from ..base import NotImplementedForSymbol
 from . import _binding, _dtypes, _infer, _json, _run
 
 if TYPE_CHECKING:
@@ -27,11 +28,12 @@ _SIGN_SPELLINGS |= {f"_{sign}_scalar": f"_{sign}scalar" for sign in _SCALAR_SIGN
 class Symbol(Methods):
     """A symbolic expression, built from `sym.var` and the operators of `sym`."""
 
+    __array_ufunc__ = None  # NumPy would take a Symbol for a sequence
     _TRAILING = ("name", "attr", "out")
     _backend: str | None = None
 
-    def __init__(self, handle: Sequence[Value]) -> None:
-        self._values = list(handle)
+    def __init__(self, handle: Sequence[Value] | None) -> None:
+        self._values = [] if handle is None else list(handle)  # the Symbols in MXNet's pickles begin blank
 
     @property
     def handle(self) -> Sequence[Value]:
@@ -301,7 +303,7 @@ class Symbol(Methods):
         return self._F.squeeze(self, axis=axis, **kwargs)
 
     def _needs_values(self, *args: Any, **kwargs: Any) -> Any:
-        raise UnsupportedError(
+        raise NotImplementedForSymbol(
             "A Symbol has no values to read, copy or branch on. "
             "Call the block with NDArrays: after hybridize() it is compiled all the same."
         )

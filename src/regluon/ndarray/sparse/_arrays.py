@@ -40,7 +40,9 @@ class BaseSparseNDArray(NDArray):
 
     __slots__ = ("_cell",)
 
-    def __init__(self, handle: Stored | _Cell, ctx: Any = None, writable: bool = True) -> None:
+    def __init__(self, handle: Stored | _Cell | None, ctx: Any = None, writable: bool = True) -> None:
+        if handle is None:  # a blank, which is how the arrays in MXNet's pickles begin
+            handle = layouts.nothing(self.stype, (0, 0), torch.float32, device_of(CPU))
         if not isinstance(handle, (Stored, _Cell)):
             raise ArgumentTypeError("Make a sparse array with csr_matrix(), row_sparse_array() or tostype().")
         not_compilable(WHY_NOT_COMPILED)
