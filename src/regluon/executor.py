@@ -16,6 +16,8 @@ from ._core.modes import using
 from ._core.writes import overwrite
 from .ndarray import NDArray, _tape, array
 from .ndarray._interceptors import not_compilable
+from .ndarray.sparse import BaseSparseNDArray
+from .ndarray.sparse._forms import restored
 from .symbol import Symbol, _binding
 
 __all__ = ["Executor"]
@@ -88,7 +90,9 @@ class Executor:
         # Few passes in predict mode are differentiated, so `backward` repeats those that it can.
         results = self._run(self._graph.has_gradients and (self._trained or not self._graph.repeatable), self._monitor)
         for position, (result, output) in enumerate(zip(results, self.outputs, strict=True)):
-            if output._data.shape == result._data.shape and output._data.dtype is result._data.dtype:
+            if isinstance(output, BaseSparseNDArray):
+                output._hold(restored(result, output.stype))  # type: ignore[arg-type]
+            elif output._data.shape == result._data.shape and output._data.dtype is result._data.dtype:
                 overwrite(output._data, result._data)
             else:
                 self.outputs[position] = NDArray(result._data.clone(), result._ctx)
@@ -107,7 +111,7 @@ class Executor:
         if not self._graph.has_gradients:
             return
         heads = self._heads or self._run(True, None)
-        pairs = [(head, grad) for head, grad in zip(heads, given, strict=True) if head._step is not None]
+        pairs = [(head, _stored_like(head, grad)) for head, grad in zip(heads, given, strict=True) if head._step]
         if pairs:
             _tape.differentiate([head for head, _ in pairs], [grad for _, grad in pairs], None, True, False, is_train)
 
@@ -188,6 +192,13 @@ class Executor:
     def debug_str(self) -> str:
         """The graph, and the code that has been generated for it."""
         return "\n".join([self._symbol.debug_str(), *self._graph.sources()])
+
+
+def _stored_like(head: NDArray, grad: NDArray | None) -> NDArray | None:
+    """A custom operator gets its output's gradient in the storage of that output."""
+    if grad is None or not isinstance(head._step, _tape.SparseStep) or grad.shape != head.shape:
+        return grad
+    return grad.detach().tostype(head.stype)
 
 
 def _copy_all(pairs: Mapping[str, Sequence[Any]], way_out: str) -> None:

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import contextvars
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -13,13 +13,21 @@ from torch import Tensor
 from ._core.context import CPU, Context, context_of
 from ._core.dtypes import NUMPY_TYPE, as_dtype
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
+from ._core.modes import state, using
 from ._core.sizes import hint
+from ._core.stored import STYPES
 from ._ops.attributes import type_text
 from ._ops.registry import OPERATORS, REQUIRED, AnyTensor, Attrs, Env, lookup
 from ._ops.registry import operator as _operator
 from .ndarray import NDArray
+from .ndarray._dispatch import MAKES_SPARSE, Inputs
 from .ndarray._foreign import run_user_code
+from .ndarray._interceptors import traced_by
 from .ndarray._numpy import in_mode
+from .ndarray._tape import Leaf, outline
+from .ndarray.sparse import _forms
+from .ndarray.sparse._foreign import record
+from .ndarray.sparse._forms import Call, form, is_live
 
 __all__ = [
     "CustomOp",
@@ -287,6 +295,19 @@ def _shapes(attrs: Attrs, *known: tuple[int, ...]) -> dict[str, Sequence[int]]:
     return dict(zip(names, [*inputs, *(states[0] if states else ())], strict=False))
 
 
+def _outputs(
+    prop: CustomOpProp, op_type: str, shapes: list[list[int]], dtypes: list[Any]
+) -> list[tuple[tuple[int, ...], Any]]:
+    """The shape and the dtype of each."""
+    out_shapes, out_dtypes = prop.infer_shape(shapes)[1], prop.infer_type(dtypes)[1]
+    if not len(out_shapes) == len(out_dtypes) == len(prop.list_outputs()):
+        raise ArgumentError(
+            f"Custom operator {op_type!r} lists {len(prop.list_outputs())} outputs, but infers "
+            f"{len(out_shapes)} shapes and {len(out_dtypes)} dtypes for them."
+        )
+    return [(tuple(map(int, shape)), dtype) for shape, dtype in zip(out_shapes, out_dtypes, strict=True)]
+
+
 @_operator(
     "Custom",
     opaque=True,
@@ -300,15 +321,9 @@ def _custom(*data: AnyTensor, op_type: str, env: Env, **options: Any) -> Sequenc
     prop = _describe(op_type, **options)
     count = len(prop.list_arguments())
     shapes, dtypes = [list(x.shape) for x in data[:count]], [NUMPY_TYPE[x.dtype] for x in data[:count]]
-    out_shapes, out_dtypes = prop.infer_shape(shapes)[1], prop.infer_type(dtypes)[1]
-    if not len(out_shapes) == len(out_dtypes) == len(prop.list_outputs()):
-        raise ArgumentError(
-            f"Custom operator {op_type!r} lists {len(prop.list_outputs())} outputs, but infers "
-            f"{len(out_shapes)} shapes and {len(out_dtypes)} dtypes for them."
-        )
     blanks = [
-        torch.zeros(tuple(map(int, shape)), dtype=as_dtype(dtype), device=env.device)
-        for shape, dtype in zip(out_shapes, out_dtypes, strict=True)
+        torch.zeros(shape, dtype=as_dtype(dtype), device=env.device)
+        for shape, dtype in _outputs(prop, op_type, shapes, dtypes)
     ]
     if env.device.type == "meta":
         return blanks
@@ -328,3 +343,119 @@ def _custom(*data: AnyTensor, op_type: str, env: Env, **options: Any) -> Sequenc
         return [*grads, *[None] * (len(inputs) - count)]
 
     return run_user_code(forward, backward, data, ctx, env.training)
+
+
+# Storage types. An array is converted wherever it does not come in the storage that the operator has asked for.
+
+
+def _knows_of_storage(kind: object) -> bool:
+    methods = "infer_storage_type", "infer_storage_type_backward"
+    return any(getattr(kind, name, None) is not getattr(CustomOpProp, name) for name in methods)
+
+
+def _inferred(
+    prop: CustomOpProp, method: str, given: Sequence[list[str]], usual: Sequence[list[str]]
+) -> list[list[str]]:
+    """A method's lists of storage types. It may leave out what it does not use, which then is as in `usual`."""
+    answer = getattr(prop, method)(*map(list, given))
+    fits = isinstance(answer, (list, tuple)) and all(isinstance(group, (list, tuple)) for group in answer)
+    if not fits or any(stype not in (*STYPES, "undefined") for group in answer for stype in group):
+        raise ArgumentError(
+            f"{type(prop).__name__}.{method} must return {len(usual)} lists with items from {STYPES}, got {answer!r}."
+        )
+    groups = itertools.chain(answer, itertools.repeat(()))
+    filled = ([*group, *rest[len(group) :]][: len(rest)] for rest, group in zip(usual, groups, strict=False))
+    return [["default" if stype == "undefined" else stype for stype in group] for group in filled]
+
+
+def _forward_stypes(prop: CustomOpProp, stypes: Sequence[str]) -> list[list[str]]:
+    """Those of the inputs, the outputs and the auxiliary states."""
+    sizes = len(prop.list_arguments()), len(prop.list_outputs()), len(prop.list_auxiliary_states())
+    dense = [["default"] * size for size in sizes]
+    if type(prop).infer_storage_type is CustomOpProp.infer_storage_type:
+        return dense
+    return _inferred(prop, "infer_storage_type", [list(stypes[: sizes[0]])], dense)
+
+
+def _backward_stypes(prop: CustomOpProp, *given: list[str]) -> list[list[str]]:
+    """Those of the outputs' gradients, the inputs, the outputs, the inputs' gradients and the auxiliary states."""
+    return _inferred(prop, "infer_storage_type_backward", given, given)
+
+
+def _output_stypes(attrs: Mapping[str, Any], stypes: Sequence[str]) -> list[str]:
+    """For a node of a graph."""
+    return _forward_stypes(_describe(**attrs), stypes)[1]
+
+
+def _gradient_stypes(attrs: Mapping[str, Any], heads: list[str], stypes: list[str], outputs: list[str]) -> list[str]:
+    """For a node of a graph: one for each input and auxiliary state."""
+    prop = _describe(**attrs)
+    count = len(prop.list_arguments())
+    grads = _backward_stypes(prop, heads, stypes[:count], outputs, ["undefined"] * count, stypes[count:])[3]
+    return grads + ["default"] * (len(stypes) - count)
+
+
+def _stypes_of(arrays: Sequence[NDArray]) -> list[str]:
+    return [x.stype for x in arrays]
+
+
+def _stored_as(arrays: Sequence[NDArray], stypes: Sequence[str]) -> list[NDArray]:
+    return [x if x.stype == stype else x.tostype(stype) for x, stype in zip(arrays, stypes, strict=True)]
+
+
+def _wanted_stypes(arrays: Sequence[NDArray]) -> list[str]:
+    """In which storage each array keeps its gradient, if it does."""
+    return [x._step.grad.stype if isinstance(x._step, Leaf) else "undefined" for x in arrays]
+
+
+@form("Custom", records=True)
+def _custom_on_sparse(call: Call) -> Any:
+    prop = _describe(**call.given)
+    if not _knows_of_storage(type(prop)):
+        return None
+    options = dict(call.given)
+    op_type, count, ctx = options.pop("op_type"), len(prop.list_arguments()), call.ctx
+    shapes, dtypes = [list(hint(x.shape)) for x in call.inputs[:count]], [x.dtype for x in call.inputs[:count]]
+    in_stypes, out_stypes, _ = _forward_stypes(prop, call.stypes)
+    wanted = _wanted_stypes(call.inputs[:count])
+    with traced_by(None), using(recording=False, context=ctx):
+        op = _instance(repr((op_type, options, shapes, dtypes)), lambda: prop.create_operator(ctx, shapes, dtypes))
+        arrays = [x.detach() for x in call.inputs]
+        inputs, states = _stored_as(arrays[:count], in_stypes), arrays[count:]
+        forms = zip(_outputs(prop, op_type, shapes, dtypes), out_stypes, strict=True)
+        outputs = [NDArray._F.zeros(shape, ctx, dtype, stype) for (shape, dtype), stype in forms]
+        with _keeping(None):
+            op.forward(state.training, ["write"] * len(outputs), inputs, outputs, states)
+        results = [output.copy() for output in outputs]  # the operator may keep its own, and write into them
+
+    def backward(heads: list[NDArray]) -> list[NDArray]:
+        given = *map(_stypes_of, (heads, inputs, outputs)), wanted, _stypes_of(states)
+        *read, grad_stypes, _ = _backward_stypes(prop, *given)
+        grads = [NDArray._F.zeros(x.shape, ctx, x.dtype, stype) for x, stype in zip(inputs, grad_stypes, strict=True)]
+        out_grad, in_data, out_data = map(_stored_as, (heads, inputs, outputs), read)
+        op.backward(["write"] * count, out_grad, in_data, out_data, grads, states)
+        return grads
+
+    if any(map(is_live, call.inputs[:count])):
+        record(call.inputs[:count], results, backward, ctx)
+    return results[0] if len(results) == 1 else results
+
+
+def _custom_on_dense(inputs: Inputs, given: dict[str, Any], ctx: Context | None) -> Any:
+    """The result, if the operator has asked for any sparse array."""
+    if not _knows_of_storage(_registered.get(given.get("op_type", ""), CustomOpProp)):
+        return None
+    arrays = [x for x in inputs if x is not None]
+    if not arrays or outline(arrays[0]).is_meta:
+        return None
+    prop = _describe(**given)
+    groups = in_stypes, out_stypes, aux_stypes = _forward_stypes(prop, _stypes_of(arrays))
+    if state.recording:
+        heads, wanted = ["default"] * len(out_stypes), _wanted_stypes(arrays[: len(in_stypes)])
+        groups += _backward_stypes(prop, heads, in_stypes, out_stypes, wanted, aux_stypes)
+    if all(stype == "default" for group in groups for stype in group):
+        return None
+    return _forms.invoke(OPERATORS["Custom"], inputs, given, ctx)
+
+
+MAKES_SPARSE["Custom"] = _custom_on_dense

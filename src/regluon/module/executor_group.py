@@ -73,7 +73,9 @@ class DataParallelExecutorGroup:
         self.group2ctxs = group2ctxs
         self._attrs = symbol.attr_dict() if any(group2ctxs) else {}
         self._monitors: list[Any] = []
-        self._stypes, self._grad_stypes = storage_types(symbol._values)  # weights are dense whatever they declare
+        # Weights are dense whatever they declare.
+        learns = any(req != "null" for req in grad_req.values())
+        self._stypes, self._grad_stypes = storage_types(symbol._values, with_gradients=learns)
         slices, shapes = self._divide(data_shapes, label_shapes)
         self._layouts: dict[Any, Layout] = {}
         layout = self._layout(data_shapes + label_shapes, shapes[0])
@@ -148,9 +150,10 @@ class DataParallelExecutorGroup:
                 else:
                     arrays[name] = _F.zeros(shape, self._place(name, i), dtype, self._stypes.get(name))
                 if self.grad_req.get(name, "null") != "null" and name in weights:
-                    grads[name] = self._weights.grads(name, self._grad_stypes.get(name, "default"))[i]
+                    by_rows = self._grad_stypes.get(name) == "row_sparse"  # no optimizer takes CSR
+                    grads[name] = self._weights.grads(name, "row_sparse" if by_rows else "default")[i]
                 elif self.grad_req.get(name, "null") != "null":
-                    grads[name] = _F.zeros(shape, arrays[name].context, dtype)
+                    grads[name] = _F.zeros(shape, arrays[name].context, dtype, self._grad_stypes.get(name))
             auxs = {name: arrays.pop(name) for name in self.aux_names}
             requests = {name: self.grad_req.get(name, "null") for name in arrays}
             binding = bind(graph, context, arrays, grads or None, requests, auxs, self.group2ctxs[i])

@@ -10,12 +10,14 @@ from .._core.context import Context, as_context, device_of
 from .._core.dtypes import as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._core.memory import untouched_zeros
+from .._core.modes import state
 from .._graph import Node
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray
 from ..ndarray._tape import GRAD_REQS
+from ..ndarray.sparse._updates import counts_as_row_sparse
 from . import _infer
-from ._storage import storage_types
+from ._storage import output_types, storage_types
 
 if TYPE_CHECKING:
     from ._symbol import Symbol
@@ -35,15 +37,22 @@ class Binding(NamedTuple):
     def blank_outputs(self) -> list[NDArray]:
         """Zeros for each output. Working out their shapes and dtypes also checks that the arrays suit the graph."""
         heads = self.symbol._values
-        shapes = _infer.propagate(heads, {name: array.shape for name, array in self.arrays.items()})
+        shapes = _infer.propagate(heads, {name: array.shape for name, array in self.arrays.items()}, state.np_shape)
         dtypes = self.symbol.infer_type_partial(**{name: array.dtype for name, array in self.arrays.items()})[1]
+        stypes = output_types(heads, {name: _stype_of(array) for name, array in self.arrays.items()})
         return [
-            _zeros([size or 0 for size in shapes.get(head, (0,))], dtype, self.context_of(head.node))
-            for head, dtype in zip(heads, dtypes, strict=True)
+            _zeros([size or 0 for size in shapes.get(head, (0,))], dtype, self.context_of(head.node), stype)
+            for head, dtype, stype in zip(heads, dtypes, stypes, strict=True)
         ]
 
 
-def _zeros(shape: Sequence[int], dtype: Any, ctx: Context) -> NDArray:
+def _stype_of(array: NDArray) -> str:
+    return "row_sparse" if counts_as_row_sparse(array) else array.stype
+
+
+def _zeros(shape: Sequence[int], dtype: Any, ctx: Context, stype: str = "default") -> NDArray:
+    if (stype == "row_sparse" and shape) or (stype == "csr" and len(shape) == 2):
+        return NDArray._F.zeros(tuple(shape), ctx, dtype, stype)
     try:
         return NDArray(untouched_zeros(tuple(shape), as_dtype(dtype), device_of(ctx)), ctx)
     except (MemoryError, ValueError, RuntimeError):
@@ -125,7 +134,7 @@ def inferred_shapes(
     variables = [node for group in symbol._variables() for node in group]
     shapes = {name: parse_shape(shape) for name, shape in given.items() if shape is not None}
     while True:
-        known = _infer.propagate(symbol._values, shapes)
+        known = _infer.propagate(symbol._values, shapes, state.np_shape)
         unknown = [str(node.name) for node in variables if None in known.get(node.outputs[0], (None,))]
         kept = next((name for name in unknown if name in fallback and name not in shapes), None)
         if kept is None:
@@ -159,7 +168,7 @@ def allocate(
     dtypes = _inferred_dtypes(symbol, {name: dtype for name, dtype in (type_dict or {}).items() if name in shapes})
     inherited = {*(shared_names or ()), *(node.name for node in states)}
 
-    stypes, grad_stypes = storage_types(symbol._values, stype_dict)
+    stypes, grad_stypes = storage_types(symbol._values, stype_dict, any(req != "null" for req in reqs.values()))
 
     def provide(node: Node, key: str, theirs: Mapping[str, NDArray], sparse: Mapping[str, str]) -> NDArray:
         name = str(node.name)

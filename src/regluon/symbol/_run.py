@@ -10,13 +10,17 @@ from .._core.context import Context, as_context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._core.sizes import hint, pinned
 from .._graph import VARIABLE, Node, Value, upstream
+from .._hybrid.follower import Follower
 from .._ops.attributes import Bounds, parser_for
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _control
-from ..ndarray._unsized import Unsized
+from ..ndarray._interceptors import active
+from ..ndarray._unsized import Unsized, can_size
+from ..ndarray.sparse._forms import stored_as
 from ._dtypes import dtypes
 from ._infer import propagate
 from ._node import run_node
+from ._storage import asked_for
 from ._subgraph import COND, FOREACH, KINDS, Flow, Subgraph
 
 Observer = Callable[[Node, Sequence[NDArray | None], Sequence[NDArray]], None]  # told of a node's inputs and outputs
@@ -35,13 +39,6 @@ def _check_sizes(value: Value, array: NDArray) -> None:
                 f"This model was exported for {value.node.name} of shape {str(sizes).replace('None', 'any')}, and "
                 f"would be wrong for {array.shape}. Export the block again after a call with the size that you need."
             )
-
-
-def _can_size(node: Node, inputs: Sequence[NDArray | None]) -> bool:
-    """Whether an operator finds the shapes of its unsized inputs by itself."""
-    op = OPERATORS[node.op]
-    guides = inputs if op.variadic else inputs[:1]
-    return op.elementwise or (op.shapes is not None and not all(isinstance(x, Unsized) for x in guides))
 
 
 class _Sizer:
@@ -77,9 +74,12 @@ def evaluate(
         if node.op != VARIABLE:
             inputs = [known[value] for value in node.inputs]
             for value, array in zip(node.inputs, inputs, strict=True):
-                if isinstance(array, Unsized) and not _can_size(node, inputs):
+                if isinstance(array, Unsized) and not can_size(OPERATORS[node.op], inputs, node.attrs):
                     sizer.size(value, array)
             outputs = _run_flow(node, inputs) if node.op in KINDS else run_node(node, inputs, place and place(node))
+            # An export has no sparse arrays, and the values are the same without them.
+            if (stype := asked_for(node)) and stype != outputs[0].stype and isinstance(active.tracer, Follower | None):
+                outputs = [stored_as(outputs[0], stype)]
             known.update(zip(node.outputs, outputs, strict=True))
             if observe is not None:
                 observe(node, inputs, outputs)

@@ -21,7 +21,7 @@ form(
     "clip _plus_scalar _minus_scalar _contrib_quadratic _equal_scalar _not_equal_scalar _greater_scalar "
     "_greater_equal_scalar _lesser_scalar _lesser_equal_scalar"
 )
-def _if_zero_stays(call: Call) -> Stored | None:
+def if_zero_stays(call: Call) -> Stored | None:
     return None if call.on(call.inputs[0]._stored.values.new_zeros(1)).any() else on_stored_values(call)
 
 

@@ -65,7 +65,7 @@ def _csr_second(table: NDArray, matrix: Stored, transposed: bool, stype: str) ->
     return wrap(Stored((count, matrix.shape[1]), values, used.repeat(count), indptr), table._ctx)
 
 
-def _usual_stype(stypes: tuple[str, ...], transpose_a: bool, transpose_b: bool) -> str:
+def usual_stype(stypes: tuple[str, ...], transpose_a: bool, transpose_b: bool) -> str:
     if stypes == ("default", "csr") and not transpose_a:
         return "csr"
     return "row_sparse" if stypes[0] == "csr" != stypes[1] and transpose_a and not transpose_b else "default"
@@ -81,7 +81,7 @@ def _dot(call: Call) -> Any:
             f"the axes that are summed over must be equally long, but lhs's has size {left} and rhs's {right} "
             f"(transpose_a={flip_a}, transpose_b={flip_b})."
         )
-    stype = attrs.forward_stype or (_usual_stype(stypes, flip_a, flip_b) if lhs.ndim == rhs.ndim else "default")
+    stype = attrs.forward_stype or (usual_stype(stypes, flip_a, flip_b) if lhs.ndim == rhs.ndim else "default")
     if stypes == ("csr", "default") and rhs.ndim == 1 and not is_live(lhs):
         result = _csr_first(lhs._stored, rhs.reshape((len(rhs), 1)), flip_a, "default").reshape(-1)
     elif lhs.ndim != 2 or rhs.ndim != 2 or stypes.count("csr") != 1 or (stypes[1] == "csr" and stypes[0] != "default"):
