@@ -32,7 +32,11 @@ BUILDS = {
     **dict.fromkeys(("cu80", "cu80mkl", "cu90", "cu90mkl"), (0, 6)),
     **dict.fromkeys(("cu91", "cu91mkl"), (0, 3)),
     **dict.fromkeys(("cu92mkl", "cu100mkl", "cu101mkl"), (2, 6)),
-    "cu92": (2, 7), "cu100": (3, 9), "cu101": (4, 9), "cu102": (6, 9), "cu102mkl": (6, 6),
+    "cu92": (2, 7),
+    "cu100": (3, 9),
+    "cu101": (4, 9),
+    "cu102": (6, 9),
+    "cu102mkl": (6, 6),
     **dict.fromkeys(("cu110", "cu111", "cu112"), (8, 9)),
     **dict.fromkeys(("cu113", "cu114", "cu115", "cu116", "cu117"), (9, 9)),
 }
@@ -47,7 +51,7 @@ SWITCH = (
     "sys.path.insert(0, os.path.join(os.path.dirname(_found.origin), '_compat', 'site')), "
     "importlib.import_module('_regluon_start'))\n"
 )
-MODULE = '''"""A stand-in that gives regluon. It serves where .pth files are not read, as after `pip install --target`."""
+MODULE = '''"""A stand-in that gives regluon, also where no .pth file is read, as after `pip install --target`."""
 
 import importlib
 import sys

@@ -143,7 +143,8 @@ def plot_network(
     types = dict(zip(internals._values, internals.infer_type(**dtype)[1] or (), strict=False)) if dtype else {}
     weights = weights_among(nodes) - {x.node for x in (*_named(nodes, shape), *symbol._values)}
     hidden = weights if hide_weights else set()
-    picture = graphviz.Digraph(graphviz.escape(str(title)), filename=f"{title}.gv", format=save_format)
+    name = graphviz.nohtml(str(title).replace("\\", "\\\\"))  # MXNet pins a graphviz that lacks `escape`
+    picture = graphviz.Digraph(name, filename=f"{title}.gv", format=save_format)
     picture.attr(rankdir="BT")
     picture.attr("edge", fontname="Helvetica", fontsize="10")
     ids = _identifiers(nodes)

@@ -43,6 +43,12 @@ def test_run_is_like_python(target, tmp_path):
     assert (ours.returncode, ours.stdout, ours.stderr) == (plain.returncode, plain.stdout, plain.stderr)
 
 
+def test_a_scripts_own_module_wins_over_one_that_regluon_has_imported(tmp_path):
+    (tmp_path / "difflib.py").write_text("print('own')")
+    (tmp_path / "job.py").write_text("import difflib")
+    assert run("-m", "regluon", "run", tmp_path / "job.py").stdout == "own\n"
+
+
 def test_variables_that_a_script_sets_before_its_import_count():
     code = (
         "import os; os.environ.update(MXNET_ENFORCE_DETERMINISM='1', MXNET_OMP_MAX_THREADS='3'); import mxnet, torch;"

@@ -39,6 +39,8 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(write_through=True, line_buffering=True)  # type: ignore[union-attr]
     install_as_mxnet()
+    if not sys.flags.safe_path:
+        _make_way_for(sys.path[0])
     sys.modules["__main__"] = ModuleType("__main__")  # it outlasts its last line, for its threads and exit handlers
     vars(sys.modules["__main__"]).update(__builtins__=builtins, __annotations__={})
     try:
@@ -78,6 +80,16 @@ def _begin(argv: list[str], folder: str) -> None:
     sys.argv = list(argv)
     if not sys.flags.safe_path:
         sys.path.insert(0, folder)
+
+
+def _make_way_for(folder: str) -> None:
+    """Forget what this command has imported under the name of one of the program's own modules."""
+    for _, name, _ in pkgutil.iter_modules([folder or os.curdir]):
+        spec = getattr(sys.modules.get(name), "__spec__", None)
+        if name == "__main__" or spec is None or not spec.has_location:
+            continue
+        if not os.path.realpath(spec.origin).startswith(os.path.join(os.path.realpath(folder), name)):
+            del sys.modules[name]
 
 
 def _run_module(name: str, alter_argv: bool) -> None:
