@@ -184,6 +184,7 @@ from regluon import cpu, sym
 image = sym.Convolution(sym.var("image"), kernel=(3, 3), num_filter=64)
 image = sym.Pooling(sym.relu(sym.BatchNorm(image)), kernel=(2, 2), stride=(2, 2))
 hidden = sym.FullyConnected(sym.flatten(image), num_hidden=8) + sym.FullyConnected(sym.zeros((0, 3)), num_hidden=8)
+hidden = hidden + sym.random.normal_like(hidden) + sym.broadcast_mul(hidden, sym.random.uniform(shape=(1, 8)))
 net = sym.SoftmaxOutput(sym.concat(*sym.split(sym.Dropout(hidden), 2)))
 assert net.infer_shape_partial(image=(0, 3, 0, 0))[1] == [(0, 8)]
 net.simple_bind(cpu(), image=(4, 3, 32, 32))

@@ -132,15 +132,24 @@ class _Inference:
             return all(map(self.is_complete, inputs))
         if op.shapes and not all(map(self.is_complete, inputs)):
             self._size_weights(node, op)
-        if has_rule(op) and not all(map(self.is_complete, inputs)):
+        # What draws numbers has no trial on zeros, and running it without values would import torch's compiler.
+        draws = op.random is True
+        if draws and op.unsized:
+            return self._finish(node, [tuple(node.attrs["shape"])])
+        if has_rule(op) and (draws or not all(map(self.is_complete, inputs))):
             self._relate(node, op)
+            if draws and all(map(self.is_complete, (*inputs, *node.outputs))) and node not in self._clashes:
+                return True
         if op.sized_by_data or not all(value in self.known for value in inputs):
             return False
         if not all(map(self.is_complete, inputs)):
             if not op.opaque and not has_rule(op):
                 self._try_sizes(node)
             return False
-        for value, shape in zip(node.outputs, self._run(node, 0), strict=True):
+        return self._finish(node, self._run(node, 0))
+
+    def _finish(self, node: Node, shapes: list[tuple[int, ...]]) -> bool:
+        for value, shape in zip(node.outputs, shapes, strict=True):
             self._learn(value, shape)
             if self.known[value] != shape:
                 needed = _closed(self.known[value], 0)
