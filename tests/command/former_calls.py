@@ -3,12 +3,19 @@
 `$MXNET_PYTHON tests/command/former_calls.py` records NumPy's answers in former_numpy.json.
 """
 
+import io
 import json
 import math
 import pathlib
 import warnings
 
 import numpy as np
+
+
+def saved(value):
+    np.save(file := io.BytesIO(), value)
+    return np.load(io.BytesIO(file.getvalue()), allow_pickle=True)
+
 
 GOLDEN = pathlib.Path(__file__).with_name("former_numpy.json")
 
@@ -61,6 +68,7 @@ CALLS = {
     ],
     "records": lambda: np.recfromcsv(["A,b", "1,2.5", "3,4"]).a,
     "fromstring": lambda: [np.fromstring(b"\1\2\3", np.uint8, 2), np.fromstring("1 2", sep=" ")],
+    "ragged": lambda: [saved([np.ones(2), np.zeros(1)]).tolist(), saved([[1, 2], [3, 4]])],
     "writable": lambda: np.fromstring(b"\1", dtype="uint8").flags.writeable,
     "methods": lambda: [np.array([1, 5]).ptp(), list(np.int16(1).tostring()), np.ones(1, "i2").newbyteorder()],
     "tostring": lambda: list(np.array([[1, 2], [3, 4]], "u1").tostring("F")),

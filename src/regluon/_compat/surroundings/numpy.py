@@ -163,6 +163,8 @@ def restore_numpy() -> None:
     _restore_methods()
     if _refuses(lambda: np.fromstring(b"\1", "uint8")):  # type: ignore[call-overload]
         np.fromstring = numpy_functions.reading_bytes(np.fromstring)
+    for name in ("save", "savez", "savez_compressed"):
+        setattr(np, name, numpy_functions.saving_ragged_lists(getattr(np, name)))
     sys.meta_path.append(_FormerModules())
     for package in (np, np.lib, np.linalg):
         look_further(package, functools.partial(_former_part, package.__name__))

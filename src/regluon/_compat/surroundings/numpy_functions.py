@@ -126,6 +126,25 @@ def reading_bytes(strict: Callable[..., np.ndarray]) -> Callable[..., np.ndarray
     return fromstring
 
 
+def _storable(value: Any) -> Any:
+    if not isinstance(value, (list, tuple)):
+        return value
+    try:
+        return np.asarray(value)
+    except ValueError:
+        return np.fromiter(value, object, len(value))
+
+
+def saving_ragged_lists(strict: Callable[..., None]) -> Callable[..., None]:
+    """`np.save` or one of its kin, which stores a list of arrays of unequal lengths as an array of objects."""
+
+    @functools.wraps(strict)
+    def save(file: Any, *arrays: Any, **named: Any) -> None:
+        strict(file, *map(_storable, arrays), **{name: _storable(value) for name, value in named.items()})
+
+    return save
+
+
 def _itemset(self: np.ndarray, *args: Any) -> None:
     *index, value = args
     if not index:
