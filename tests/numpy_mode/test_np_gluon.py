@@ -269,3 +269,10 @@ def test_metrics(name):
     classic.update([labels], [scores])
     mx.use_np(ours.update)([labels.as_np_ndarray()], [scores.as_np_ndarray()])
     assert ours.get() == classic.get() and not npx.is_np_array()
+
+
+def test_numpy_takes_over_where_an_operand_is_no_number():
+    import numpy
+
+    numbers, nothing = numpy.broadcast_arrays(mx.np.arange(2), None)  # as Matplotlib's bar() does
+    assert numbers.tolist() == [0, 1] and nothing.tolist() == [None, None]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import itertools
 from types import ModuleType
 from typing import Any
 
@@ -11,7 +10,6 @@ from .. import ndarray, symbol
 from .._core.context import Context
 from .._core.errors import UsageError
 from ..gluon import HybridBlock, Parameter, SymbolBlock
-from ..gluon.block import _regroup
 from ..ndarray import NDArray, _structure
 from .surroundings.hooks import when_imported
 from .surroundings.lending import look_further
@@ -80,6 +78,15 @@ def _nesting(value: Any) -> Any:
     return list(map(_nesting, value)) if isinstance(value, (list, tuple)) else 0 if value else -1
 
 
+def _layout_of(nesting: Any) -> _structure.Layout:
+    """The other way round. A positive number stands for a list of that many arrays."""
+    if isinstance(nesting, (list, tuple)):
+        return list, None, tuple(map(_layout_of, nesting))
+    if nesting < 0:
+        return _structure.NOTHING
+    return (list, None, (None,) * nesting) if nesting else None
+
+
 class _HybridBlockNames(HybridBlock):
     """GluonTS saves the formats beside an exported graph, and gives them to the SymbolBlock that it loads."""
 
@@ -107,7 +114,7 @@ class _HybridBlockNames(HybridBlock):
     def _out_format(self, nesting: Any) -> None:
         vars(self)["_out_format"] = nesting
         if isinstance(self, SymbolBlock) and nesting is not None:
-            self._layout = _structure.flatten(_regroup(itertools.repeat(0), nesting))[1]
+            self._layout = _layout_of(nesting)
             self._clear_cached_op()
 
     @property

@@ -9,6 +9,7 @@ from typing import Any
 from ._array import NDArray
 
 Layout = Any  # None for a leaf; else (type, keys or None, the items' layouts). Hashable.
+NOTHING: Layout = ()  # stands for None, and takes no leaf
 _SEQUENCES, _MAPPINGS = (list, tuple), (dict, OrderedDict)
 
 
@@ -34,6 +35,8 @@ def rebuild(layout: Layout, leaves: Iterable[Any]) -> Any:
 def _rebuild(layout: Layout, leaves: Iterator[Any]) -> Any:
     if layout is None:
         return next(leaves)
+    if layout == NOTHING:
+        return None
     kind, keys, parts = layout
     items = [_rebuild(part, leaves) for part in parts]
     if keys is not None:

@@ -26,6 +26,9 @@ _ERRORS: dict[type, type[MXNetError]] = {
 }
 
 
+_ALL_OPERANDS = ("broadcast_arrays", "atleast_1d", "atleast_2d", "atleast_3d", "meshgrid", "where", "array_equal")
+
+
 def on_host(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Call a NumPy function on copies of the arrays. Arrays among its results come back as ours."""
     arrays = [leaf for leaf in _structure.flatten((args, kwargs))[0] if isinstance(leaf, NDArray)]
@@ -81,7 +84,17 @@ def _takes(ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> bool:
         _signature(ours).bind(*args, **kwargs)
     except (TypeError, ValueError):
         return False
-    return isinstance(kwargs.get("out"), NDArray | None)
+    operands = args if ours.__name__ in _ALL_OPERANDS else args[:1]
+    return isinstance(kwargs.get("out"), NDArray | None) and all(map(_is_numeric, operands))
+
+
+def _is_numeric(operand: Any) -> bool:
+    """Libraries such as Matplotlib put None or text beside arrays, which only NumPy can hold."""
+    if isinstance(operand, (list, tuple)):
+        return all(map(_is_numeric, operand))
+    if isinstance(operand, np.ndarray):
+        return operand.dtype.kind in "biufV"
+    return operand is not None and not isinstance(operand, (bytes, dict))
 
 
 def call_function(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:

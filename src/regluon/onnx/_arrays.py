@@ -195,7 +195,7 @@ def full(shape: Sequence[Any], value: Any, dtype: torch.dtype) -> Term:
 
 def arange(count: Any, dtype: torch.dtype = INT64) -> Term:
     if is_static(count) and count <= 1024:
-        return const(np.arange(count), dtype)
+        return const(np.arange(count, dtype=np.int64), dtype)
     return cast(op("Range", 0, count, 1, shape=[count]), dtype)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import numbers
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -67,7 +68,12 @@ def export_model(
     block = SymbolBlock(predictor, [symbol.var(name) for name in names])
     block.params.load_dict({name: weights[name] for name in block.params}, cpu(), cast_dtype=True, dtype_source="saved")
     examples = [zeros(shapes[name], cpu(), dtypes[name]) for name in names]
-    model = model_for(block, examples, patterns, names, _output_names(graph, names))
+    try:
+        model = model_for(block, examples, patterns, names, _output_names(graph, names))
+    except ArgumentTypeError as error:
+        given = ", ".join(f"{name} as {np.dtype(x.dtype)}" for name, x in zip(names, examples, strict=True))
+        error.advise(f"in_types gives {given}. Name the types that the model was made for, as in 'float32'.")
+        raise
     if run_shape_inference:
         if sum(len(weight.raw_data) for weight in model.graph.initializer) > LARGEST_FILE:
             raise UnsupportedError("run_shape_inference needs a model below 2 GB. Leave it out; no runtime needs it.")
@@ -101,10 +107,10 @@ def predicting(graph: Symbol) -> Symbol:
 
 
 def _output_names(graph: Symbol, inputs: list[str]) -> list[str]:
-    """As in MXNet's exports, a node's only output has the node's name."""
+    """As in MXNet's exports, an output has its node's name, and a number if the node has several."""
     taken, listed = list(inputs), graph.list_outputs()
     for at in _kept(graph):
-        name = listed[at].removesuffix("_output")
+        name = re.sub(r"_output(\d*)$", r"\1", listed[at])
         while name in taken:
             name += "_output"
         taken.append(name)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -170,6 +171,9 @@ class Builder:
         self._names.add(name)
         return name
 
+    def serial(self) -> int:
+        return next(self._counter)
+
     def constant(self, array: np.ndarray, name: str = "") -> Term:
         key = (array.dtype, array.shape, array.tobytes()) if array.size <= _SMALL and not name else None
         if key in self._constants:
@@ -288,13 +292,15 @@ def pinned(number: Any) -> Any:
 
 
 def require(condition: Term, failure: str) -> None:
-    """Stop a run in which a condition is false. ONNX has no assertion, but an index out of range does as well,
-    and the runtime's error gives the node's name."""
+    """Stop a run in which a condition is false. ONNX has no assertion, but a reshape that cannot be done does as
+    well, and the runtime's error gives the node's name. An index out of range would not: OpenVINO reads zero there."""
     build = builder()
-    index = cast(~condition, INT64)
+    failed = cast(~condition, INT64)
+    size = op("Reshape", failed + 1, const([1]))
     label, build.label = build.label, failure
-    build.checks.append(op("Gather", const([0]), index))
+    zero = op("Reshape", const([0]), size, shape=[None])
     build.label = label
+    build.checks.append(op("ReduceSum", zero, keepdims=0) + failed)  # which spoils the shape of a result, too
 
 
 def settle(size: Any, weight_size: Any) -> None:
@@ -309,7 +315,10 @@ def const(value: Any, dtype: torch.dtype | None = None) -> Term:
         return value if dtype is None else cast(value, dtype)
     if dtype is not None and np.ndim(value) == 0:
         return builder().constant(scalar_like(np.asarray(value).item(), torch.empty(0, dtype=dtype)).numpy())
-    return builder().constant(np.asarray(value, None if dtype is None else NUMPY_TYPE[dtype]))
+    array = np.asarray(value, None if dtype is None else NUMPY_TYPE[dtype])
+    if dtype is None and array.dtype.kind == "i" and not isinstance(value, (np.ndarray, np.generic)):
+        array = array.astype(np.int64)  # on Windows, NumPy 1 makes 32 bits of Python's integers
+    return builder().constant(array)
 
 
 def derived(source: Term, array: np.ndarray) -> Term:
@@ -325,6 +334,8 @@ def cast(x: Any, dtype: torch.dtype) -> Term:
         return x
     if x.array is not None:
         return derived(x, torch.tensor(x.array).to(dtype).numpy())
+    if dtype is BOOL and x.dtype.is_floating_point:
+        return ~op("Equal", x, const(0, x.dtype))  # OpenVINO's cast makes NaN false
     if dtype is torch.uint8 and x.dtype.is_floating_point:
         x = cast(x, torch.int32)  # ONNX leaves the direct cast of a negative float undefined
     (result,) = builder().add("Cast", [x], [dtype], {"to": ELEMENT_TYPES[dtype]})
@@ -367,6 +378,8 @@ def alike(*operands: Any) -> list[Term]:
 
 
 def binary(kind: str, left: Any, right: Any, **attrs: Any) -> Term:
+    if kind == "Sub" and left is right and left.dtype.is_floating_point:  # a test for infinity, which OpenVINO drops
+        return cast(where(op("Abs", left) < math.inf, const(0, FLOAT), math.nan), left.dtype)
     return op(kind, *alike(left, right), **attrs)
 
 

@@ -6,6 +6,7 @@ from . import (
     brackets,
     creation,
     detectors,
+    draws,
     elementwise,
     indexing,
     layers,

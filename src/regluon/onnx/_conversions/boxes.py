@@ -93,7 +93,8 @@ def ranked(scores: Term, valid: Term, limit: Any = None) -> tuple[Term, Term]:
 
 def packed(mask: Term) -> tuple[Term, Term]:
     """The same for each row's true positions, in order."""
-    marks, places = best(cast(mask, FLOAT), 1, _fullest(mask))
+    countdown = mask.shape[1] - arange(mask.shape[1])  # without ties, whose order not every runtime keeps
+    marks, places = best(where(mask, countdown, -countdown), 1, _fullest(mask))
     return places, marks > 0
 
 

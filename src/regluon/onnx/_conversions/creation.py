@@ -1,16 +1,15 @@
-"""Operators that make arrays out of attributes, shapes and random draws."""
+"""Operators that make arrays out of attributes and shapes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from ..._ops.registry import Attrs
-from .._arrays import aligned, arange, equal, full, maximum, real, reshape, unsqueeze, vector
-from .._library import DOUBLE, FLOAT, INT64
+from .._arrays import arange, equal, full, maximum, real, reshape, unsqueeze, vector
+from .._library import DOUBLE, INT64
 from .._table import converts
 from .._terms import Term, array_of, builder, cast, is_int, is_static, op, where
 
@@ -63,27 +62,3 @@ def linspace(a: Attrs) -> Term:
 @converts("_eye", live="N M k")
 def eye(a: Attrs) -> Any:
     return equal(unsqueeze(arange(a.N), 1) + a.k, arange(a.N if is_int(a.M, 0) else a.M))
-
-
-def drawn(kind: str, shape: Sequence[Any], dtype: torch.dtype = FLOAT) -> Term:
-    """Standard Uniform or Normal numbers."""
-    return cast(op(f"Random{kind}Like", full(shape, 0, FLOAT), shape=shape), dtype)
-
-
-def _random(kind: str, form: Any) -> None:
-    converts(f"_random_{kind}", live="shape")(lambda a: form(a, a.shape or [1], a.results[0].dtype))
-    converts(f"_random_{kind}_like")(lambda a, x: form(a, x.shape, x.dtype))
-
-
-def _sampler(kind: str, form: Any) -> None:
-    @converts(f"_sample_{kind}", live="shape")
-    def conversion(a: Attrs, first: Term, second: Term) -> Any:
-        shape = [*first.shape, *(a.shape or ())]
-        first, second = (aligned(cast(x, a.results[0].dtype), 0, len(shape)) for x in (first, second))
-        return form(drawn(kind.capitalize(), shape, first.dtype), first, second)
-
-
-_sampler("uniform", lambda draws, low, high: draws * (high - low) + low)
-_sampler("normal", lambda draws, mean, deviation: draws * deviation + mean)
-_random("uniform", lambda a, shape, dtype: drawn("Uniform", shape, dtype) * (a.high - a.low) + a.low)
-_random("normal", lambda a, shape, dtype: drawn("Normal", shape, dtype) * a.scale + a.loc)

@@ -26,7 +26,7 @@ from .._library import DOUBLE, FLOAT, INT64
 from .._table import converts
 from .._terms import Term, cast, const, is_static, op, settle, where
 from .axes import flatten
-from .creation import drawn
+from .draws import drawn
 from .indexing import picked
 from .reduction import mean_and_variance
 

@@ -100,7 +100,7 @@ converts("argmax_channel")(lambda a, x: op("ArgMax", x, axis=1, keepdims=0))
 
 
 def best(x: Term, axis: int, count: Any, ascending: bool = False) -> list[Term]:
-    """The values and the indices of the first `count` elements in order. Ties keep theirs."""
+    """The values and the indices of the first `count` elements in order. Not every runtime keeps that of ties."""
     return ops(
         "TopK", 2, x, vector([count]), axis=axis, largest=int(not ascending), shape=replaced(x.shape, axis, count)
     )

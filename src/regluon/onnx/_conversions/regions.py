@@ -33,7 +33,7 @@ from .._arrays import (
 )
 from .._library import DOUBLE, INT64
 from .._table import converts
-from .._terms import Term, cast, const, op, settle, where
+from .._terms import Term, cast, const, op, pinned, settle, where
 from .boxes import planes
 from .windows import geometry
 
@@ -79,11 +79,21 @@ def roi_pooling(a: Attrs, x: Term, rois: Term) -> Term:
     return fill_where(padding, 0, pooled)
 
 
+def _rounded(x: Term) -> Term:
+    """Halves go away from zero."""
+    return trunc(x) + trunc((x - trunc(x)) * 2)
+
+
+def _channel_of_each_bin(depth: int, side: int, bins: int) -> Term:
+    group = np.arange(bins) * side // bins
+    return const((np.arange(depth)[:, None, None] * side + group[:, None]) * side + group, INT64)
+
+
 @converts("_contrib_PSROIPooling")
 def ps_roi_pooling(a: Attrs, x: Term, rois: Term) -> Term:
     """A bin's sum is four entries of a table of running totals."""
     (rois, padding), bins, side = _regions(rois), a.pooled_size, a.group_size or a.pooled_size
-    x1, y1, x2, y2 = (unsqueeze(trunc(c) + trunc((c - trunc(c)) * 2), 1) for c in planes(rois, 1))
+    x1, y1, x2, y2 = (unsqueeze(_rounded(c), 1) for c in planes(rois, 1))
     bounds = []
     for first, last, size in zip((y1, x1), (y2, x2), x.shape[2:], strict=True):
         start, end = first * a.spatial_scale, (last + 1) * a.spatial_scale
@@ -94,8 +104,7 @@ def ps_roi_pooling(a: Attrs, x: Term, rois: Term) -> Term:
         [unsqueeze(e, *axes) for e in pair] for pair, axes in zip(bounds, [(1, 3), (1, 2)], strict=True)
     )
     totals = op("Pad", op("CumSum", op("CumSum", cast(x, DOUBLE), 2), 3), vector([0, 0, 1, 1, 0, 0, 0, 0]))
-    group = np.arange(bins) * side // bins
-    channel = const((np.arange(a.output_dim)[:, None, None] * side + group[:, None]) * side + group)
+    channel = _channel_of_each_bin(a.output_dim, side, bins)
     plane = (unsqueeze(cast(select(rois, 1, 0), INT64), 1, 2, 3) * x.shape[1] + channel) * (x.shape[2] + 1)
 
     def total(row: Term, column: Term) -> Term:
@@ -103,6 +112,46 @@ def ps_roi_pooling(a: Attrs, x: Term, rois: Term) -> Term:
 
     sums = total(bottom, right) - total(top, right) - total(bottom, left) + total(top, left)
     return fill_where(padding, 0, sums / maximum((bottom - top) * (right - left), 1))
+
+
+def _taps(origin: Term, step: Term, samples: int, size: Any) -> tuple[Term, Term]:
+    """Along a new last axis, the pixels around a bin's samples, and their weights in the mean of those on the map."""
+    position = unsqueeze(origin, origin.ndim) + arange(samples, origin.dtype) * unsqueeze(step / samples, step.ndim)
+    last = cast(size - 1, origin.dtype)
+    inside = cast((position >= -0.5) & (position <= last + 0.5), origin.dtype)
+    share = inside / maximum(reduce("Sum", inside, [-1], True), 1)
+    position = clip(where(op("IsNaN", position), 0, position), 0, last)
+    low = op("Floor", position)
+    pixels = cast(concat([low, minimum(low + 1, last)], -1), INT64)
+    return pixels, concat([(1 - (position - low)) * share, (position - low) * share], -1)
+
+
+@converts("_contrib_DeformablePSROIPooling")
+def deformable_ps_roi_pooling(a: Attrs, x: Term, rois: Term, trans: Term | None = None) -> Term:
+    """The axes are the region, the class, a channel of that class, and the bin's row and column."""
+    (rois, padding), bins, (_, channels, height, width) = _regions(rois), a.pooled_size, x.shape
+    classes, shifts = 1, [const(0, rois.dtype)] * 2
+    if trans is not None:
+        classes, parts = pinned(trans.shape[1]) // 2, a.part_size or bins
+        part = const(np.arange(bins, dtype=np.float32) / np.float32(bins) * np.float32(parts), INT64)
+        moves = select(select(widened(narrow(trans, 0, 0, rois.shape[0])), 2, part), 3, part) * a.trans_std
+        moves = reshape(moves, [rois.shape[0], classes, 2, bins, bins])
+        shifts = [narrow(moves, 2, axis, 1) for axis in (0, 1)]
+    corners, taps = [unsqueeze(_rounded(c), 1, 2, 3, 4) for c in planes(rois, 1)], []
+    for axis, size in enumerate((width, height)):
+        start = corners[axis] * a.spatial_scale - 0.5
+        length = maximum((corners[axis + 2] + 1) * a.spatial_scale - 0.5 - start, 0.1)
+        number = unsqueeze(arange(bins, rois.dtype), *range(1, axis + 1))
+        origin = number * (length / bins) + start + length * shifts[axis]
+        taps.append(_taps(origin, length / bins, a.sample_per_part, size))
+    (columns, across), (rows, down) = taps
+    channel = reshape(_channel_of_each_bin(a.output_dim, a.group_size, bins), [classes, -1, bins, bins])
+    plane = (unsqueeze(cast(select(rois, 1, 0), INT64), 1, 2, 3, 4) * channels + channel) * height
+    pixels, total = flat(widened(x)), const(0, rois.dtype)
+    for tap in range(2 * a.sample_per_part):  # one row at a time, to save memory
+        line = unsqueeze((plane + select(rows, -1, tap)) * width, 5)
+        total += reduce("Sum", select(pixels, 0, line + columns) * across, [-1]) * select(down, -1, tap)
+    return fill_where(padding, 0, reshape(total, [rois.shape[0], a.output_dim, bins, bins]))
 
 
 def _sampled(x: Term, grid: Term) -> Term:
