@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 REFERENCE = "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
 
-.PHONY: demo wheels test lint fuzz stubs compatibility libraries bench bench-all fuzz-reference golden sweep
+.PHONY: demo wheels test lint floors fuzz stubs compatibility libraries bench bench-all fuzz-reference golden sweep
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regluon needs Python 3.11 or later: make PYTHON=python3.12")'
@@ -30,6 +30,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests, with the oldest releases that pyproject.toml allows. EXCEPT=torch keeps the usual PyTorch.
+floors:
+	$(PYTHON) -m venv --clear build/floors
+	$(PYTHON) tools/floors.py $(EXCEPT) > build/floors/constraints.txt
+	build/floors/bin/python -m pip install --quiet -c build/floors/constraints.txt -e '.[dev]'
+	OMP_NUM_THREADS=1 build/floors/bin/python -m pytest -q -n $(JOBS) --dist loadfile $(TESTS)
 
 fuzz: $(READY)
 	$(BIN)/python tests/hybrid/programs.py 20000

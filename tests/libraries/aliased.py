@@ -124,6 +124,27 @@ def test_gluonts_trains_and_ships_a_predictor(tmp_path):
     assert forecast.samples.shape == (100, 2) and np.abs(forecast.mean - 5).max() < 1.5
 
 
+@pytest.mark.parametrize("name", ["DeepAREstimator", "TemporalFusionTransformerEstimator"])
+def test_gluonts_forecasters_leave_as_symbols_and_as_onnx(name, tmp_path):
+    """The first draws from Student's t, and the second has None among its outputs."""
+    models, common, runtime = library("gluonts.mx"), library("gluonts.dataset.common"), library("onnxruntime")
+    series = common.ListDataset([{"start": "2021-01-04", "target": 5 + np.sin(np.arange(60))}], freq="D")
+    trainer = models.Trainer(epochs=1, num_batches_per_epoch=1)
+    sizes = {"num_parallel_samples": 2000, "num_layers": 1} if name == "DeepAREstimator" else {"hidden_dim": 4}
+    predictor = getattr(models, name)(freq="D", prediction_length=2, trainer=trainer, **sizes).train(series)
+    batches = []
+    predictor.prediction_net.register_forward_pre_hook(lambda block, inputs: batches.append(inputs))
+    (expected,) = predictor.predict(series)
+    (forecast,) = predictor.as_symbol_block_predictor(dataset=series).predict(series)
+    path = mx.onnx.export_block(predictor.prediction_net, tmp_path / "m.onnx", *batches[0], dynamic=False)
+    session = runtime.InferenceSession(path)
+    found = session.run(None, {x.name: y.asnumpy() for x, y in zip(session.get_inputs(), batches[0], strict=True)})[0]
+    median = np.median(found[0], 0) if name == "DeepAREstimator" else found[0, :, found.shape[2] // 2]
+    spread = expected.quantile(0.9) - expected.quantile(0.1)
+    for other in (forecast.quantile(0.5), median):
+        assert (np.abs(other - expected.quantile(0.5)) < 0.1 * np.abs(spread)).all()
+
+
 @pytest.mark.parametrize("initialized_first", [False, True])
 def test_gluonnlp_drops_weights_afresh_and_still_trains_them(initialized_first):
     apply_weight_drop, lstm = library("gluonnlp.model.utils").apply_weight_drop, mx.gluon.rnn.LSTM(4)

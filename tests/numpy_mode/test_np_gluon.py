@@ -272,7 +272,5 @@ def test_metrics(name):
 
 
 def test_numpy_takes_over_where_an_operand_is_no_number():
-    import numpy
-
-    numbers, nothing = numpy.broadcast_arrays(mx.np.arange(2), None)  # as Matplotlib's bar() does
+    numbers, nothing = onp.broadcast_arrays(np.arange(2), None)  # as Matplotlib's bar() does
     assert numbers.tolist() == [0, 1] and nothing.tolist() == [None, None]

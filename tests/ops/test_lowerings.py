@@ -18,7 +18,17 @@ from regluon._native import library
 
 pytestmark = pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
 DRAWS = 10
-INTERNAL = {"detach", "own", "plain_layout", "view", "reshape_view", "getitem", "_np_getitem", "_rnn_param_concat"}
+INTERNAL = {
+    "pointwise_convolution",
+    "detach",
+    "own",
+    "plain_layout",
+    "view",
+    "reshape_view",
+    "getitem",
+    "_np_getitem",
+    "_rnn_param_concat",
+}
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def spelled_out(key: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
 def _mention_mask(data: Tensor, index: Tensor) -> None:
     """A comparison gives zeros and ones, which classic arrays take for row numbers."""
     has_its_form = index.shape == data.shape and index.dtype is data.dtype and index.numel() > 2
-    if has_its_form and index.is_cpu and has_values(index) and index.eq(index.bool()).all():
+    if has_its_form and index.is_cpu and has_values(index) and index.unique().tolist() == [0, 1]:
         warn(MASK_ADVICE, MistakeWarning)
 
 

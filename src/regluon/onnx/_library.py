@@ -15,7 +15,7 @@ HALF, FLOAT, DOUBLE = torch.float16, torch.float32, torch.float64
 ELEMENT_TYPES = {FLOAT: 1, UINT8: 2, INT8: 3, INT32: 6, INT64: 7, BOOL: 9, HALF: 10, DOUBLE: 11}
 DTYPES = {number: dtype for dtype, number in ELEMENT_TYPES.items()}
 
-_WITHOUT_DOUBLES = """Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Det Elu Erf GRU
+_WITHOUT_DOUBLES = """Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh Det Elu Erf GRU
     GlobalAveragePool GlobalMaxPool GridSample HardSigmoid InstanceNormalization LRN LSTM LeakyRelu MaxRoiPool PRelu RNN
     Resize Selu Sinh Softplus Softsign Tan"""
 _WITHOUT_BYTES = """Abs Add ArgMax ArgMin CumSum Div Equal Greater GreaterOrEqual Less LessOrEqual MatMul Max Min Mod

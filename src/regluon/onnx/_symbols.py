@@ -14,13 +14,16 @@ import numpy as np
 from .. import symbol
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError
 from .._formats.files import Path
-from .._graph import VARIABLE, Value, upstream
+from .._graph import Value
 from ..context import cpu
 from ..gluon import SymbolBlock
 from ..gluon.parameter import named_arrays, without_kind
 from ..ndarray import NDArray, array, zeros
 from ..symbol import Symbol
-from ..symbol._heads import without_labels
+from ..symbol._expansion import expanded
+from ..symbol._heads import predicting
+from ..symbol._matching import matched
+from ..symbol._saved import read_graph
 from ._blocks import checked_patterns, model_for
 from ._convert import refuse_unsupported
 from ._files import LARGEST_FILE, save
@@ -48,12 +51,13 @@ def export_model(
     Loss heads and the labels that only they need are dropped. `input_shape` and `input_type` are older spellings.
     """
     onnx = library()
-    graph = symbol.load(sym) if isinstance(sym, (str, os.PathLike)) else sym
+    graph = Symbol(read_graph(sym).heads()) if isinstance(sym, (str, os.PathLike)) else sym
     if not isinstance(graph, Symbol):
         raise ArgumentTypeError(
             f"sym must be a Symbol or the name of its file, got {type(sym).__name__}. For a block, use export_block."
         )
-    weights, predictor = _weights(params), predicting(graph)
+    weights = matched(graph._values, _weights(params), "params")
+    predictor = _predictor(graph, weights, _listed(in_shapes if input_shape is None else input_shape))
     refuse_unsupported(_operators(predictor._values))
     shapes = _by_name(graph, predictor, weights, in_shapes if input_shape is None else input_shape)
     dtypes = _for_each("in_types", in_types if input_type is None else input_type, shapes)
@@ -69,10 +73,10 @@ def export_model(
     block.params.load_dict({name: weights[name] for name in block.params}, cpu(), cast_dtype=True, dtype_source="saved")
     examples = [zeros(shapes[name], cpu(), dtypes[name]) for name in names]
     try:
-        model = model_for(block, examples, patterns, names, _output_names(graph, names))
+        model = model_for(block, examples, patterns, names, _output_names(predictor, names))
     except ArgumentTypeError as error:
-        given = ", ".join(f"{name} as {np.dtype(x.dtype)}" for name, x in zip(names, examples, strict=True))
-        error.advise(f"in_types gives {given}. Name the types that the model was made for, as in 'float32'.")
+        types = ", ".join(f"{name} as {np.dtype(x.dtype)}" for name, x in zip(names, examples, strict=True))
+        error.advise(f"in_types gives {types}. Name the types that the model was made for, as in 'float32'.")
         raise
     if run_shape_inference:
         if sum(len(weight.raw_data) for weight in model.graph.initializer) > LARGEST_FILE:
@@ -84,33 +88,20 @@ def export_model(
     return onnx_file_path
 
 
-def _variables(heads: Sequence[Value]) -> set[Any]:
-    return {node.name for node in upstream(heads) if node.op == VARIABLE}
-
-
-def _kept(graph: Symbol) -> list[int]:
-    """The positions of the outputs that are not losses. A graph that has only losses keeps them."""
-    heads = without_labels(graph._values)
-    plain = [at for at, head in enumerate(heads) if head.node.op not in ("MakeLoss", "make_loss")]
-
-    def reports(head: Value) -> bool:  # SSD's training graph gives its detections as a loss without a gradient
-        source = head.node.inputs[0].node if head.node.inputs else head.node
-        fed = _variables([head]) <= _variables([heads[at] for at in plain]) or source.op == "_contrib_MultiBoxDetection"
-        return head.node.attrs.get("grad_scale") == 0 and fed
-
-    return [at for at, head in enumerate(heads) if at in plain or reports(head)] or list(range(len(heads)))
-
-
-def predicting(graph: Symbol) -> Symbol:
-    """The graph without its losses, and with its other training heads as the operators that they predict with."""
-    return Symbol(without_labels([graph._values[at] for at in _kept(graph)]))
+def _predictor(graph: Symbol, weights: Mapping[str, Any], shapes: Any) -> Symbol:
+    """An output that needs a label stays only if `shapes` has one for that label."""
+    labelled = Symbol(list(predicting(graph._values, graph.list_inputs()).values()))
+    if isinstance(shapes, (tuple, list)) and len(shapes) >= len(set(labelled.list_inputs()) - weights.keys()):
+        return labelled
+    given = [*weights, *shapes] if isinstance(shapes, Mapping) else list(weights)
+    return Symbol(list(predicting(graph._values, given).values()))
 
 
 def _output_names(graph: Symbol, inputs: list[str]) -> list[str]:
     """As in MXNet's exports, an output has its node's name, and a number if the node has several."""
-    taken, listed = list(inputs), graph.list_outputs()
-    for at in _kept(graph):
-        name = re.sub(r"_output(\d*)$", r"\1", listed[at])
+    taken = list(inputs)
+    for listed in graph.list_outputs():
+        name = re.sub(r"_output(\d*)$", r"\1", listed)
         while name in taken:
             name += "_output"
         taken.append(name)
@@ -118,7 +109,7 @@ def _output_names(graph: Symbol, inputs: list[str]) -> list[str]:
 
 
 def _operators(heads: Sequence[Value]) -> Iterator[str]:
-    for node in upstream(heads):
+    for node in expanded(heads, {}).nodes:
         yield node.op
         for subgraph in getattr(node.attrs.get("flow"), "subgraphs", ()):
             yield from _operators(subgraph.heads)

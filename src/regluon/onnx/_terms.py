@@ -88,7 +88,7 @@ class Term:
         return _quotient(other, self)
 
     def __matmul__(self, other: Term) -> Term:
-        return op("MatMul", self, other)
+        return op("MatMul", _unfusable(self), _unfusable(other))
 
     def __neg__(self) -> Term:
         return op("Neg", self)
@@ -387,6 +387,12 @@ def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     if not isinstance(condition, Term):
         return chosen if condition else otherwise
     return op("Where", cast(condition, BOOL), *alike(chosen, otherwise))
+
+
+def _unfusable(x: Term) -> Term:
+    """Many releases of ONNX Runtime fuse a transposition into a product, and then have no float64 kernel for that."""
+    is_transposed = x.step is not None and x.step.node.op_type == "Transpose"
+    return op("Neg", -x) if is_transposed and x.dtype is DOUBLE else x
 
 
 def _remainder(left: Any, right: Any) -> Term:
