@@ -75,13 +75,13 @@ def test_guesses_ids_and_lengths(tmp_path, command):
 
 def test_names_every_unsupported_operator(model, command):
     path = model.parent / "net-symbol.json"
-    text = path.read_text().replace('"BatchNorm"', '"Odd\\u001b"').replace('"Convolution"', '"_sg_mkldnn_conv"')
+    text = path.read_text().replace('"BatchNorm"', '"Odd\\u001b"').replace('"Convolution"', '"QConvolution"')
     path.write_text(text)
     report = command("inspect", model, "--json")
-    assert list(report["unsupported"]) == ["_sg_mkldnn_conv", "Odd\x1b"]
+    assert list(report["unsupported"]) == ["QConvolution", "Odd\x1b"]
     assert report["parameters"] == 748 and [x["name"] for x in report["inputs"]] == ["data"]
     assert "Odd\\x1b" in command("inspect", model)
-    assert "_sg_mkldnn_conv, Odd" in command("convert", model, "-o", model.parent / "net.pt2", status=1)
+    assert "QConvolution, Odd" in command("convert", model, "-o", model.parent / "net.pt2", status=1)
 
 
 def predictions(model, data):

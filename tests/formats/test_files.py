@@ -99,7 +99,7 @@ def test_a_foreign_file_is_named_for_what_it_is(load, content, cause, tmp_path):
 @pytest.mark.parametrize(
     "node, cause",
     [
-        ({"op": "Relu", "inputs": [[0, 0, 0]]}, "Did you mean 'relu'"),
+        ({"op": "Relu", "inputs": [[0, 0, 0]]}, "'Relu'.*from a fork"),
         ({"op": "relu", "inputs": [[1, 0, 0]]}, "cycle through node 'layer'"),
         ({"op": "relu", "inputs": [[0, 3, 0]]}, "no output 3"),
         ({"op": "getitem", "inputs": [[0, 0, 0]], "attrs": {"key": "0"}}, "no operator 'getitem'"),

@@ -1,14 +1,18 @@
 """Whatever a file holds, reading it gives an answer or an MXNetError. REGLUON_FUZZ multiplies the number of tries."""
 
 import contextlib
+import gzip
+import io
 import json
 import os
 from pathlib import Path
 
+import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import regluon as mx
+from formats.packing import tar, zipped
 from regluon._ops.registry import OPERATORS
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -59,11 +63,9 @@ def places(value):
     st.lists(st.tuples(st.integers(0, len(ARRAYS)), st.integers(0, 9), st.binary(max_size=9)), min_size=1, max_size=4)
 )
 def test_damaged_arrays(edits):
-    content = bytearray(ARRAYS)
-    for position, length, replacement in edits:
-        content[position : position + (length if length > 6 else len(replacement))] = replacement
+    content = edited(ARRAYS, edits)
     with contextlib.suppress(mx.MXNetError):
-        arrays = mx.nd.load_frombuffer(bytes(content))
+        arrays = mx.nd.load_frombuffer(content)
         assert sum(x.asnumpy().nbytes for x in (arrays.values() if isinstance(arrays, dict) else arrays)) < len(content)
 
 
@@ -89,3 +91,69 @@ def test_any_attribute_text(name, inputs, data):
         "inputs": [[0, 0]] * inputs,
     }
     used(json.dumps({"nodes": [{"op": "null", "name": "x", "inputs": []}, node], "heads": [[1, 0]]}))
+
+
+def edited(original, edits):
+    content = bytearray(original)
+    for position, length, replacement in edits:
+        start = position % len(original)
+        content[start : start + (length if length > 6 else len(replacement))] = replacement
+    return bytes(content)
+
+
+def npy(values):
+    np.save(buffer := io.BytesIO(), values)
+    return buffer.getvalue()
+
+
+EDITS = st.lists(
+    st.tuples(
+        st.integers(0, 4000),
+        st.integers(0, 9),
+        st.binary(max_size=9) | st.text("0179-,()[]{}'<>|fiObSV \n", max_size=4).map(str.encode),
+    ),
+    min_size=1,
+    max_size=3,
+)
+SPARSE = {"data": [1.0, 2.0], "indptr": [0, 1, 2], "indices": [1, 0], "shape": [2, 2], "format": "csr"}
+NUMPY = {"w.npy": npy(np.ones((2, 3), "float32"))} | {f"m/{key}.npy": npy(part) for key, part in SPARSE.items()}
+MODEL = {"net-symbol.json": mx.sym.var("x").tojson().encode(), "net-0000.params": zipped(NUMPY), "é" * 80: b""}
+
+
+@fuzzed
+@given(st.sampled_from([None, *NUMPY]), st.booleans(), EDITS)
+def test_damaged_numpy_files(member, alone, edits):
+    """Damage to a member comes with a right checksum, so that it reaches the reader behind it."""
+    content = edited(NUMPY[member] if member else zipped(NUMPY), edits)
+    with contextlib.suppress(mx.MXNetError):
+        arrays = mx.nd.load_frombuffer(content if alone or not member else zipped(NUMPY | {member: content}))
+        for array in arrays.values() if isinstance(arrays, dict) else arrays:
+            assert array.stype != "default" or array.asnumpy().nbytes < len(content) + 200
+
+
+def with_right_checksums(content):
+    """tarfile stops at a header whose checksum is wrong."""
+    blocks = [content[at : at + 512] for at in range(0, len(content), 512)]
+    for at, block in enumerate(blocks):
+        if block[257:262] == b"ustar":
+            blocks[at] = block[:148] + b"%06o\0 " % (sum(block[:148] + block[156:]) + 256) + block[156:]
+    return b"".join(blocks)
+
+
+PACKINGS = [
+    lambda edits: edited(zipped(MODEL), edits),
+    lambda edits: edited(gzip.compress(tar(MODEL, "w"), mtime=0), edits),
+    lambda edits: with_right_checksums(edited(tar(MODEL, "w"), edits)),
+    lambda edits: gzip.compress(with_right_checksums(edited(tar(MODEL, "w"), edits))),
+    lambda edits: tar({"model_algo-1": edited(zipped(MODEL), edits)}),
+]
+
+
+@fuzzed
+@given(st.sampled_from(PACKINGS), EDITS)
+def test_damaged_archives(tmp_path, packing, edits):
+    (path := tmp_path / "model").write_bytes(packing(edits))
+    for load in (mx.sym.load, mx.nd.load):
+        with contextlib.suppress(mx.MXNetError):
+            load(path)
+    assert list(tmp_path.iterdir()) == [path]

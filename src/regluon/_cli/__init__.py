@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from .._core.errors import MXNetError
 from .._core.version import VERSION
 from . import alias, bench, convert, doctor, im2rec, inspect, run
+from ._text import harmless
 
 _MODULES = (run, alias, inspect, convert, bench, im2rec, doctor)
 _COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
@@ -32,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(module.main(own_parser, args))
     except MXNetError as error:
-        print(f"{own_parser.prog}: error: {error}", file=sys.stderr)
+        print(*map(harmless, f"{own_parser.prog}: error: {error}".split("\n")), sep="\n", file=sys.stderr)
         return 1
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

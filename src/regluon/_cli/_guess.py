@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -18,6 +19,7 @@ _Family = Callable[[int], Shape]  # the shape for one free size
 _IMAGE_SIZES = (224, 256, 112, 299, 512, 416, 300, 128, 96, 64, 48, 32, 28, 24)
 _LENGTHS = (32, 128, 384, 512, 64, 256, 16)
 _LARGEST = 2048
+_RANKS = (2, 3, 4, 5, 1)
 
 
 def readers(heads: Sequence[Value], variable: Node) -> list[tuple[Node, str]]:
@@ -33,13 +35,18 @@ def readers(heads: Sequence[Value], variable: Node) -> list[tuple[Node, str]]:
     return found
 
 
-def guess_shapes(heads: Sequence[Value], inputs: Mapping[str, Node], given: Shapes, weights: Shapes) -> Shapes:
-    """Shapes for all the inputs that are not given, or for none. The batch has size 1, unless that is fixed."""
+def guess_shapes(
+    heads: Sequence[Value], inputs: Mapping[str, Node], given: Shapes, weights: Shapes, stated: Shapes
+) -> Shapes:
+    """Shapes for all the inputs that are not given, or for none. The batch has size 1, unless that is fixed.
+
+    `stated` are those from a description of the model, which count if the weights accept them.
+    """
     variables = [node for node in upstream(heads) if node.op == VARIABLE]
     weights = {str(node.name): shape for node in variables if (shape := _declared(node))} | weights
     weights = {name: shape for name, shape in weights.items() if name not in inputs}
     batch = next((shape[0] for shape in given.values()), 1)
-    fixed, free, declared = dict(given), {}, {}
+    fixed, free, declared, layers = dict(given), {}, {}, []
     for name, node in inputs.items():
         found = readers(heads, node)
         if name in given:
@@ -50,14 +57,28 @@ def guess_shapes(heads: Sequence[Value], inputs: Mapping[str, Node], given: Shap
             fixed[name] = (batch,)
         elif not any(role.startswith("state") for _, role in found):  # those follow from the data
             free[name] = list(_families(found, weights, batch))
+            layers.append(_first_layer(found))
+    described = {name: (batch, *shape[1:]) for name, shape in stated.items() if name in inputs and name not in given}
     rebatched = {name: (batch, *shape[1:]) for name, shape in declared.items()}
-    for stated in [rebatched] + [declared] * (declared != rebatched) if all(free.values()) else ():
-        search = _Search(heads, inputs, fixed | stated, weights)
-        for choice in range(max(map(len, free.values()), default=1)):
-            chosen = {name: families[min(choice, len(families) - 1)] for name, families in free.items()}
-            if shapes := search.within(chosen):
-                return {name: shape for name, shape in shapes.items() if name not in given}
-    return {}
+
+    def attempts() -> Iterator[Shapes | None]:
+        if described:
+            yield _Search(heads, inputs, fixed, weights).fitting(described)
+        for known in [rebatched] if declared == rebatched else [rebatched, declared]:
+            search = _Search(heads, inputs, fixed | known, weights)
+            if not all(layers):
+                yield search.settled(list(free), batch, fill=False)
+            for choice in range(max(map(len, free.values()), default=1)) if all(free.values()) else ():
+                yield search.within({name: each[min(choice, len(each) - 1)] for name, each in free.items()})
+            yield search.settled(list(free), batch, fill=False)
+            yield search.settled(list(free), batch, fill=True)
+
+    found_shapes = next(filter(None, attempts()), {})
+    return {name: shape for name, shape in found_shapes.items() if name not in given}
+
+
+def _first_layer(found: list[tuple[Node, str]]) -> Node | None:
+    return next((node for node, _ in found if {"weight", "parameters"} & set(OPERATORS[node.op].inputs)), None)
 
 
 def _declared(variable: Node, batch: int = 0) -> Shape | None:
@@ -71,7 +92,7 @@ def _declared(variable: Node, batch: int = 0) -> Shape | None:
 
 def _families(found: list[tuple[Node, str]], weights: Shapes, batch: int) -> Iterator[_Family]:
     """The layouts to try, by the first layer that has weights."""
-    layer = next((node for node, _ in found if {"weight", "parameters"} & set(OPERATORS[node.op].inputs)), None)
+    layer = _first_layer(found)
     kind = layer.op if layer else ""
     weight = weights.get(str(layer.inputs[1].node.name), ()) if layer and len(layer.inputs) > 1 else ()
     if layer and layer.attrs.get("kernel"):
@@ -114,20 +135,40 @@ class _Search:
             return {name: family(size) for name, family in families.items()}
 
         usual = _IMAGE_SIZES if any(len(shape) > 3 for shape in shapes(1).values()) else _LENGTHS
-        if found := self._fitting(shapes(usual[0])):
+        if found := self.fitting(shapes(usual[0])):
             return found
         for size in [*usual[1:], *self._by_weights(shapes)] if shapes(1) != shapes(2) else ():
-            if found := self._fitting(shapes(size)):
+            if found := self.fitting(shapes(size)):
                 return found
         return None
 
-    def _fitting(self, shapes: Shapes) -> Shapes | None:
+    def settled(self, names: list[str], batch: int, fill: bool) -> Shapes | None:
+        """For the lowest ranks at which inference finds the sizes. With `fill`, those that it leaves are customary."""
+        if not self._weights:
+            return None
+        choices = itertools.product(_RANKS, repeat=len(names)) if len(names) < 4 else ([r] * len(names) for r in _RANKS)
+        for ranks, first in itertools.product(list(choices), (batch, 0)):
+            found = self._inferred({name: (first, *[0] * (rank - 1)) for name, rank in zip(names, ranks, strict=True)})
+            while fill and found and (name := next((name for name in found if 0 in found[name]), None)):
+                axis, sizes = found[name].index(0), list(found[name])
+                sizes[axis] = batch if not axis else _IMAGE_SIZES[0] if len(sizes) > 3 else _LENGTHS[0]
+                found = self._inferred(found | {name: tuple(sizes)})
+            if found and len(found) == len(self._inputs) and all(map(all, found.values())):
+                return found
+        return None
+
+    def _inferred(self, shapes: Shapes) -> Shapes | None:
+        """The inputs whose ranks follow, with 0 for an open size. None if the shapes do not fit."""
         try:
             known = propagate(self._heads, self._weights | self._fixed | shapes)
         except MXNetError:
             return None
-        found = {name: known.get(node.outputs[0], (None,)) for name, node in self._inputs.items()}
-        return None if any(None in shape for shape in found.values()) else found
+        values = {name: node.outputs[0] for name, node in self._inputs.items()}
+        return {name: tuple(size or 0 for size in known[value]) for name, value in values.items() if value in known}
+
+    def fitting(self, shapes: Shapes) -> Shapes | None:
+        found = self._inferred(shapes)
+        return found if found and len(found) == len(self._inputs) and all(map(all, found.values())) else None
 
     def _by_weights(self, shapes: Callable[[int], Shapes]) -> list[int]:
         """Larger inputs call for larger dense layers, so the size that the weights were made for can be bisected."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import functools
-import os
 import re
 from typing import NamedTuple
 
@@ -12,21 +11,17 @@ import numpy as np
 
 from .. import gluon, ndarray, symbol
 from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, as_dtype, name_of
-from .._core.errors import ArgumentError, FileError, MXNetError, UnsupportedError, suggestion
-from .._formats import symbol_json
-from .._formats.files import reading
+from .._core.errors import ArgumentError, FileError, MXNetError, UnsupportedError
 from .._graph import VARIABLE, Node, upstream
-from .._ops.registry import OPERATORS, left_out
-from ..gluon.parameter import named_arrays, without_kind
+from ..gluon.parameter import without_kind
 from ..ndarray import NDArray
-from ..symbol import Symbol, _json, _subgraph
-from ..symbol._heads import without_labels
+from ..symbol import Symbol
+from ..symbol._heads import predicting
 from ..symbol._infer import propagate
+from ..symbol._matching import matched
 from ..symbol._variables import is_label, weights_among
+from ._files import Files, open_files
 from ._guess import Shapes, guess_shapes, readers
-
-_GRAPH = "-symbol.json"
-_WEIGHTS = re.compile(r"(.*)-(\d+)\.params", re.DOTALL)
 
 
 class Given(NamedTuple):
@@ -50,98 +45,53 @@ def _given(text: str) -> Given:
 def add_arguments(parser: argparse.ArgumentParser, epilog: str) -> None:
     parser.epilog, parser.formatter_class = epilog, argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
-    add("model", metavar="MODEL", help="PREFIX-symbol.json, PREFIX-0000.params, PREFIX, or a folder with one model")
+    add("model", metavar="MODEL", help="PREFIX-symbol.json, PREFIX-0000.params, PREFIX, a folder or an archive")
     add("--epoch", type=int, help="which weights to use (default: the latest)")
     add("--params", metavar="FILE", help="the weights, if they are not named after the graph")
     shape = "the shape of an input, as in data=1,3,224,224 or ids=1,128:int32; once for each (default: a guess)"
     add("--input", type=_given, action="append", default=[], metavar="NAME=SHAPE", help=shape)
 
 
-def locate(model: str, epoch: int | None, params: str | None) -> tuple[str, str | None]:
-    """The graph's file, and that of the weights if there is one."""
-    model = os.path.expanduser(model)
-    if os.path.isdir(model) and not os.path.isfile(model + _GRAPH):
-        graphs = [name for name in _listing(model) if name.endswith(_GRAPH)]
-        if len(graphs) != 1:
-            advice = f"several models: {', '.join(graphs)}. Name one" if graphs else f"no file *{_GRAPH}"
-            raise FileError(f"The folder {model} holds {advice}.")
-        model = os.path.join(model, graphs[0])
-    if model.endswith(".params"):
-        prefix = match[1] if (match := _WEIGHTS.fullmatch(model)) else model.removesuffix(".params")
-        params = params or (model if epoch is None else None)
-    else:
-        prefix = model.removesuffix(".json").removesuffix("-symbol")
-    names = [model] if model.endswith(".json") else [prefix + _GRAPH, prefix + ".json"]
-    folder, stem = os.path.split(prefix)
-    graph = next(filter(os.path.isfile, names), None)
-    if graph is None:
-        nearest = suggestion(os.path.basename(names[0]), (name for name in _listing(folder) if name.endswith(".json")))
-        only_weights = " Weights alone do not make a model: export() the block." * (os.path.isfile(params or ""))
-        raise FileError(f"There is no file {names[0]}.{nearest or only_weights}")
-    saved = {int(m[2]): name for name in _listing(folder) if (m := _WEIGHTS.fullmatch(name)) and m[1] == stem}
-    if params is None and epoch is not None and epoch not in saved:
-        others = f" There are epochs {', '.join(map(str, sorted(saved)))}." if saved else ""
-        raise FileError(f"There is no file {prefix}-{epoch:04d}.params.{others}")
-    if params is None and saved:
-        params = os.path.join(folder, saved[max(saved) if epoch is None else epoch])
-    return graph, params or next(filter(os.path.isfile, [prefix + ".params"]), None)
-
-
-def _listing(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder or "."))
-    except OSError:
-        return []
-
-
-def all_entries(document: symbol_json.Document) -> list[symbol_json.Entry]:
-    """With those in the bodies of loops and branches."""
-    inner = (body for entry in document.entries if entry.op in _subgraph.KINDS for body in entry.subgraphs)
-    return [*document.entries, *(entry for body in inner for entry in all_entries(body))]
+def files_of(args: argparse.Namespace) -> Files:
+    return open_files(args.model, args.epoch, args.params)
 
 
 class Model:
-    def __init__(self, args: argparse.Namespace) -> None:
-        self.graph_file, self.params_file = locate(args.model, args.epoch, args.params)
-        self._given: list[Given] = args.input
-        with reading(self.graph_file) as file:
-            self.document = symbol_json.read(file.read(), self.graph_file)
-        self.saved = named_arrays(self.params_file) if self.params_file else {}
+    def __init__(self, files: Files, given: list[Given]) -> None:
+        if files.graph is None:
+            raise FileError(
+                f"{files.weights_name} holds weights without a graph. They convert only to .safetensors. "
+                "For a whole model, build the block in Python, call load_parameters, and export() it."
+            )
+        self._graph, self._given, self._stated = files.graph, given, files.stated
+        self.graph_file, self.document = files.graph
+        self.params_file, self.saved = files.weights_name, files.arrays
         self.guessed: set[str] = set()
 
     @functools.cached_property
     def unsupported(self) -> dict[str, str]:
-        """Why the graph cannot be loaded, for each operator that is in the way."""
-        from ..operator import _registered
-
-        found = {}
-        for entry in all_entries(self.document):
-            if entry.op == "Custom" and (kind := entry.attrs.get("op_type")) not in _registered:
-                found[f"Custom:{kind}"] = "Its code is in the program that made the model. Load the model from there."
-            elif entry.op not in (VARIABLE, *_subgraph.KINDS) and getattr(OPERATORS.get(entry.op), "internal", True):
-                found[entry.op] = (
-                    left_out(entry.op) or "MXNet 1.9.1 has no such operator: it is from a fork or a plugin."
-                )
-        return found
+        return self._graph.unsupported()
 
     @functools.cached_property
     def whole(self) -> Symbol:
-        if self.unsupported:
-            raise UnsupportedError(f"{self.graph_file} has unsupported operators: {', '.join(self.unsupported)}.")
-        return Symbol(_json._graph(self.document, self.graph_file))
+        """Without any outputs that only train and need unsupported operators."""
+        if not self.unsupported:
+            return Symbol(self._graph.whole())
+        if heads := self._graph.without_obstacles():
+            return Symbol(heads)
+        names, reason = ", ".join(self.unsupported), next(iter(self.unsupported.values()))
+        raise UnsupportedError(f"{self.graph_file} has unsupported operators: {names}.\n  {reason}")
 
     @functools.cached_property
     def symbol(self) -> Symbol:
-        """Without the training heads, nor the losses that need a label."""
-        heads = without_labels(self.whole._values)
-        named = {given.name for given in self._given}
-        free = [h for h in heads if not any(is_label(node) and node.name not in named for node in upstream([h]))]
-        return Symbol(free or heads)
+        """The part that predicts."""
+        return Symbol(list(predicting(self.whole._values, [str(given.name) for given in self._given]).values()))
 
     @functools.cached_property
     def weights(self) -> dict[str, NDArray]:
         """Those that the graph reads. Some checkpoints hold a batch of their data or labels too."""
-        arrays = {without_kind(name): array for name, array in self.saved.items()}
+        saved = matched(self.whole._values, self.saved, str(self.params_file))
+        arrays = {without_kind(name): array for name, array in saved.items()}
         variables = (node for node in upstream(self.symbol._values) if node.op == VARIABLE)
         names = [str(node.name) for node in variables if node.name != "data" and not is_label(node)]
         return {name: arrays[name] for name in names if name in arrays}
@@ -175,7 +125,7 @@ class Model:
         if given.keys() == self.inputs.keys():
             propagate(self.symbol._values, given | weights)
             return {name: given[name] for name in self.inputs}
-        guesses = guess_shapes(self.symbol._values, self.inputs, given, weights)
+        guesses = guess_shapes(self.symbol._values, self.inputs, given, weights, self._stated)
         self.guessed = set(guesses)
         return {name: shape for name in self.inputs if (shape := given.get(name) or guesses.get(name))}
 
@@ -199,7 +149,7 @@ class Model:
 
     def describe_inputs(self) -> str:
         shapes = ", ".join(f"{name}={','.join(map(str, shape))}" for name, shape in self.complete_shapes().items())
-        return shapes + " (guessed)" * bool(self.guessed)
+        return f"{shapes} (guessed)" if self.guessed else shapes
 
     def sample(self, shapes: Shapes, seed: int = 0) -> list[NDArray]:
         """Random inputs: ids where an Embedding reads them, and valid lengths of sequences.

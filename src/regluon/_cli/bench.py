@@ -14,7 +14,8 @@ import torch
 from .. import ndarray
 from .._core.context import device_of
 from ..context import cpu, gpu
-from ._model import Model, add_arguments
+from ._model import Model, add_arguments, files_of
+from ._text import harmless
 
 SUMMARY = "time a saved model's predictions, imperative and hybridized"
 _EPILOG = """\
@@ -50,7 +51,7 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     device_of(context)
     if args.threads:
         torch.set_num_threads(args.threads)
-    model = Model(args)
+    model = Model(files_of(args), args.input)
     inputs = [array.as_in_context(context) for array in model.sample(model.complete_shapes())]
     block = model.block()
     if context != cpu():
@@ -70,13 +71,13 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         print(json.dumps(report | ({"profile": json.loads(profile)} if profile else {}), indent=2))
         return 0
     print(f"{model.graph_file}, with {model.params_file or 'random weights'}")
-    print(f"{model.describe_inputs()}, on {context}, threads: {report['threads']}\n")
+    print(f"{harmless(model.describe_inputs())}, on {context}, threads: {report['threads']}\n")
     print(f"{'':12}{'median ms':>12}{'fastest ms':>12}{'slowest ms':>12}{'first ms':>12}{'runs':>8}")
     for mode in ("imperative", "hybridized"):
         *times, runs = report[mode].values()
         print(f"{mode:12}{''.join(f'{value:12.2f}' for value in times)}{runs:8}")
     if profile:
-        print(profile.rstrip())
+        print(*map(harmless, profile.rstrip().split("\n")), sep="\n")
     return 0
 
 

@@ -10,11 +10,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core.dtypes import as_dtype, name_of
-from .._core.errors import MXNetError
+from .._core.errors import MXNetError, UnsupportedError
 from .._graph import VARIABLE, Value, upstream
 from ..gluon.parameter import without_kind
 from ..symbol._infer import propagate
-from ._model import Model, add_arguments, all_entries
+from ..symbol._saved import all_entries
+from ._files import Files
+from ._model import Model, add_arguments, files_of
+from ._text import harmless
 
 SUMMARY = "show a saved model's inputs, outputs, layers, parameters and unsupported operators"
 _EPILOG = """\
@@ -34,11 +37,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
-    report = _report(Model(args), strict=bool(args.input))
+    files = files_of(args)
+    report = _report(Model(files, args.input), strict=bool(args.input)) if files.graph else _of_weights(files)
     if args.brief:
-        del report["layers"]
-    print(json.dumps(report, indent=2) if args.json else _text(report))
+        del report["layers" if files.graph else "arrays"]
+    if args.json:
+        print(json.dumps(report, indent=2))
+    else:
+        print(*map(harmless, _lines(report) if files.graph else _lines_of_weights(report)), sep="\n")
     return 0
+
+
+def _of_weights(files: Files) -> dict[str, Any]:
+    arrays = [{"name": name, "shape": x.shape, "dtype": name_of(as_dtype(x.dtype))} for name, x in files.arrays.items()]
+    return {
+        "graph": None,
+        "weights": files.weights_name,
+        "parameters": sum(x.size for name, x in files.arrays.items() if not name.startswith("aux:")),
+        "auxiliary": sum(x.size for name, x in files.arrays.items() if name.startswith("aux:")),
+        "dtypes": sorted({str(each["dtype"]) for each in arrays}),
+        "arrays": arrays,
+    }
 
 
 def _report(model: Model, strict: bool) -> dict[str, Any]:
@@ -55,8 +74,10 @@ def _report(model: Model, strict: bool) -> dict[str, Any]:
         "problem": None,
     }
     try:
-        return report | (_from_file(model) if model.unsupported else _from_graph(model))
+        return report | _from_graph(model)
     except MXNetError as error:
+        if model.unsupported and isinstance(error, UnsupportedError):
+            return report | _from_file(model)
         if strict:
             raise
         return report | _from_file(model) | {"problem": str(error)}
@@ -72,7 +93,8 @@ def _from_graph(model: Model) -> dict[str, Any]:
 
     arguments, states = ([n.outputs[0] for n in group if n.name not in inputs] for group in model.symbol._variables())
     uncounted, layers = set(arguments), []
-    saved = {(entry.name, entry.op) for entry in model.document.entries}
+    entries = model.document.entries
+    saved = {(entry.name, entry.op) for entry in entries}
     kinds = {name: op for name, op in saved if op != VARIABLE}  # a training head has become other operators
     for node in upstream(heads):
         if node.op != VARIABLE and node.name in kinds:
@@ -95,8 +117,8 @@ def _from_graph(model: Model) -> dict[str, Any]:
             {"name": name, "shape": known.get(head)}
             for name, head in zip(model.symbol.list_outputs(), heads, strict=True)
         ],
-        "for_training": [name for name in model.whole.list_inputs() if name not in read]
-        + [head.node.name for head in model.whole._values if head.node.name not in kept],
+        "for_training": [entry.name for entry in entries if entry.op == VARIABLE and entry.name not in read]
+        + [entries[at].name for at, _ in model.document.heads if entries[at].name not in kept],
         "parameters": _total(list(map(size, arguments))),
         "auxiliary": _total(list(map(size, states))),
         "dtypes": sorted({name_of(array._data.dtype) for array in model.weights.values()}),
@@ -157,7 +179,22 @@ def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
-def _text(report: dict[str, Any]) -> str:
+def _counts(report: dict[str, Any]) -> str:
+    dtypes = f" ({', '.join(report['dtypes'])})" if report["dtypes"] else ""
+    return f"{_number(report['parameters'])} learned, {_number(report['auxiliary'])} auxiliary{dtypes}"
+
+
+def _titled(sections: dict[str, list[str]]) -> list[str]:
+    return [f"{'' if at else title:<15}{text}" for title, texts in sections.items() for at, text in enumerate(texts)]
+
+
+def _lines_of_weights(report: dict[str, Any]) -> list[str]:
+    rows = [(x["name"], _shape(x["shape"]), x["dtype"]) for x in report.get("arrays", ())]
+    table = [*_table([("Array", "Shape", "Type"), *rows]), ""] if rows else []
+    return table + _titled({"Graph": ["none found"], "Weights": [report["weights"]], "Parameters": [_counts(report)]})
+
+
+def _lines(report: dict[str, Any]) -> list[str]:
     """The layers come first, so that the summary is what stays on the screen."""
     lines = []
     if "layers" in report:
@@ -165,7 +202,6 @@ def _text(report: dict[str, Any]) -> str:
         lines += [*_table([("Layer", "Operator", "Output", "Parameters"), *rows]), ""]
     inputs = [(x["name"], _shape(x["shape"]), x["dtype"] or "", "(guessed)" * x["guessed"]) for x in report["inputs"]]
     operators = ", ".join(f"{name} {count}" for name, count in report["operators"].items())
-    dtypes = f" ({', '.join(report['dtypes'])})" if report["dtypes"] else ""
     sections = {
         "Graph": [report["graph"]],
         "Weights": [report["weights"] or "none found"],
@@ -173,12 +209,9 @@ def _text(report: dict[str, Any]) -> str:
         "Inputs": _table(inputs),
         "Outputs": _table([(output["name"], _shape(output["shape"])) for output in report["outputs"]]),
         "Training only": [", ".join(report["for_training"])] if report["for_training"] else [],
-        "Parameters": [f"{_number(report['parameters'])} learned, {_number(report['auxiliary'])} auxiliary{dtypes}"],
+        "Parameters": [_counts(report)],
         "Operators": [operators],
         "Unsupported": [f"{name}: {reason}" for name, reason in report["unsupported"].items()] or ["none"],
         "Problem": (report["problem"] or "").splitlines(),
     }
-    for title, texts in sections.items():
-        lines += [f"{'' if position else title:<15}{text}" for position, text in enumerate(texts)]
-    # A name from a file must not be able to steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+    return lines + _titled(sections)

@@ -16,7 +16,7 @@ Path = str | os.PathLike[str]
 _PIECE = 1 << 21  # bytes that are worth a thread
 
 
-def _text(path: Path) -> str:
+def as_text(path: Path) -> str:
     if not isinstance(path, (str, bytes, os.PathLike)):
         raise ArgumentTypeError(f"A file name must be a string or a path, got {type(path).__name__}.")
     return os.path.expanduser(os.fsdecode(path))
@@ -25,9 +25,9 @@ def _text(path: Path) -> str:
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
     try:
-        file = open(_text(path), "rb")  # noqa: SIM115  (errors of the caller's block are not about opening)
+        file = open(as_text(path), "rb")  # noqa: SIM115  (errors of the caller's block are not about opening)
     except OSError as error:
-        raise FileError(f"Cannot read {_text(path)}: {error.strerror}.") from None
+        raise FileError(f"Cannot read {as_text(path)}: {error.strerror}.") from None
     with file:
         drafts.own_descriptors.add(descriptor := file.fileno())
         try:
@@ -40,12 +40,12 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 def writing(path: Path) -> Iterator[BinaryIO]:
     """A file whose contents reach `path` only if the block finishes."""
     try:
-        with drafts.draft_of(_text(path)) as file:
+        with drafts.draft_of(as_text(path)) as file:
             yield file
     except FileError:
         raise
     except OSError as error:
-        raise FileError(f"Cannot write {_text(path)}: {error.strerror}. Any earlier file is unchanged.") from None
+        raise FileError(f"Cannot write {as_text(path)}: {error.strerror}. Any earlier file is unchanged.") from None
 
 
 def what_it_is(start: bytes) -> str | None:

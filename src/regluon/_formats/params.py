@@ -20,6 +20,7 @@ from .._core.stored import STYPES, Stored, check_shape
 from .files import read_into, what_it_is
 
 _LIST = 0x112
+MAGIC = struct.pack("<Q", _LIST)
 _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA  # V3 is V2 with NumPy's meaning of empty shapes
 _CPU, _MAX_RANK, _MOST_UNLISTED_ROWS = 1, 32, 1 << 26
 
@@ -167,7 +168,7 @@ def read(file: BinaryIO, name: str) -> tuple[list[Tensor | Stored], list[str]]:
     """The arrays and their names, of which there may be none. `name` is for error messages."""
     start = file.read(64)
     reader = _Reader(file, name)
-    if not start or not struct.pack("<Q", _LIST).startswith(start[:8]):
+    if not start or not MAGIC.startswith(start[:8]):
         graph = "it looks like JSON; a -symbol.json file opens with mx.sym.load" if start.startswith(b"{") else None
         raise reader.damaged(what_it_is(start) or graph or "it does not begin with the format's magic number")
     _, _, count = reader.numbers("<QQQ")

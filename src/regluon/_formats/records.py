@@ -109,7 +109,7 @@ def _opened(name: str) -> Any:
 
 
 def name_of(path: files.Path) -> str:
-    name = files._text(path)
+    name = files.as_text(path)
     if name.startswith(("s3://", "hdfs://", "http://", "https://")):
         raise FileError(f"Cannot open {name}: only local files are supported. Copy it to this machine first.")
     return name.removeprefix("file://")

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import symbol
 from .._core.dtypes import FROM_FLAG, NUMPY_TYPE
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion
+from .._formats.deliveries import archive_of, delivered
 from .._formats.files import Path
 from .._frontend.numpy_methods import NumpyMethods
-from .._graph import VARIABLE, Node
+from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _structure
-from ..symbol import Symbol, _run
-from ..symbol._heads import without_labels
+from ..symbol import Symbol, _run, _saved
+from ..symbol._heads import predicting, without_labels
+from ..symbol._matching import matched
+from ..symbol._quantized_types import int8_weights
+from ..symbol._variables import is_label
 from ._hybrid_block import HybridBlock
-from .parameter import Parameter, ParameterDict, named_arrays, without_kind
+from .parameter import Parameter, ParameterDict, by_name, named_arrays, without_kind
 
 _DTYPES = {str(flag): NUMPY_TYPE[dtype] for flag, dtype in FROM_FLAG.items()}
 
@@ -43,19 +48,20 @@ class SymbolBlock(HybridBlock):
                 raise ArgumentError(
                     f"The graph has no input {name!r}.{suggestion(name, known)} Its first is {known[:1]}."
                 )
+        integers = int8_weights(self._symbol._values)
         for nodes, learned in ((arguments, True), (states, False)):
             for node in nodes:
                 if node.name not in self._input_names:
-                    self._declare(node, learned)
+                    self._declare(node, learned and node not in integers, "int8" if node in integers else "float32")
         shared = os.path.commonprefix(list(self._params.keys()))  # noqa: RUF071  (these are names, not paths)
         self._reg_params = {name.removeprefix(shared): param for name, param in self._params.items()}
         self._active, self._cache.backend = True, getattr(outputs, "_backend", None)
 
-    def _declare(self, node: Node, learned: bool) -> Parameter:
+    def _declare(self, node: Node, learned: bool, dtype: str = "float32") -> Parameter:
         return self._params._find(str(node.name)) or self._params.get(
             str(node.name),
             shape=parse_shape(node.notes.get("__shape__", ())) or None,
-            dtype=_DTYPES.get(node.notes.get("__dtype__", ""), "float32"),
+            dtype=_DTYPES.get(node.notes.get("__dtype__", ""), dtype),
             allow_deferred_init=True,
             differentiable=learned,
         )
@@ -69,19 +75,28 @@ class SymbolBlock(HybridBlock):
         allow_missing: bool = False,
         ignore_extra: bool = False,
     ) -> SymbolBlock:
-        """Load what `export` wrote. `input_names` are usually "data", or "data0", "data1"... if there are several."""
-        graph = symbol.load(symbol_file)
+        """Load what `export` wrote. `input_names` are usually "data", or "data0", "data1"... if there are several.
+
+        `symbol_file` may be a model's archive, which has the weights too. A training graph needs no labels.
+        """
+        graph, param_file, saved = _read(symbol_file, param_file)
+        try:
+            saved = matched(graph._values, saved, str(param_file))
+        except UsageError:
+            if not allow_missing:
+                raise
+        stored = set(map(without_kind, saved))
         if input_names is None:
-            stored = set(map(without_kind, named_arrays(param_file))) if param_file else set()
             likely = [name for name in graph.list_arguments() if name not in stored and not name.endswith("label")]
             raise ArgumentTypeError(f"SymbolBlock.imports needs input_names. They are among {likely[:8]}.")
         names = [input_names] if isinstance(input_names, str) else input_names
-        block = SymbolBlock(graph, [symbol.var(name) for name in names])
+        complete = param_file is not None and not allow_missing
+        block = SymbolBlock(_runnable(graph, names, stored, complete), [symbol.var(name) for name in names])
         if param_file is None:
             return block
         # Some checkpoints hold a batch of their labels or data too.
         unneeded = set(graph.list_inputs()) - set(block.params)
-        arrays = {name: x for name, x in named_arrays(param_file).items() if without_kind(name) not in unneeded}
+        arrays = {name: x for name, x in saved.items() if without_kind(name) not in unneeded}
         missing = sorted(set(block.params) - set(map(without_kind, arrays)))
         if 0 < len(missing) < 4 and len(missing) < len(block.params.keys()) and not allow_missing:
             raise UsageError(
@@ -112,6 +127,31 @@ class SymbolBlock(HybridBlock):
         else:
             raise ArgumentTypeError("A block takes NDArrays. Convert other arrays with mx.nd.array().")
         return _structure.rebuild(self._layout, results)
+
+
+def _read(symbol_file: Path, param_file: Path | None) -> tuple[Symbol, Path | None, Mapping[str, NDArray]]:
+    """The graph, the name of the file of weights, and its arrays."""
+    if param_file not in (None, symbol_file) or not archive_of(symbol_file):
+        graph = Symbol(_saved.read_graph(symbol_file).heads())
+        return graph, param_file, {} if param_file is None else named_arrays(param_file)
+    with delivered(symbol_file) as delivery:
+        graph, name = Symbol(_saved.graph_in(delivery).heads()), delivery.weights()
+        if name is None and param_file is not None:
+            raise delivery.lacks("weights")
+        return graph, name, {} if name is None else by_name(_saved.weights_in(delivery, name), name)
+
+
+def _runnable(graph: Symbol, inputs: Sequence[str], stored: set[str], complete: bool) -> Symbol:
+    """The whole graph if nothing that it reads is lacking, as in MXNet, and otherwise the part that predicts."""
+
+    def lacking(heads: Sequence[Value]) -> set[str]:
+        variables = (node for node in upstream(heads) if node.op == VARIABLE and (complete or is_label(node)))
+        return {str(node.name) for node in variables}.difference(inputs, stored)
+
+    before = lacking(without_labels(graph._values, inputs))
+    if before and lacking(part := list(predicting(graph._values, inputs).values())) < before:
+        return Symbol(part)
+    return graph
 
 
 def _variables(inputs: Any) -> list[Symbol]:

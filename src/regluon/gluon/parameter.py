@@ -177,7 +177,11 @@ def without_kind(name: str) -> str:
 
 
 def named_arrays(filename: Path) -> dict[str, NDArray]:
-    arrays = ndarray.load(filename)
+    return by_name(ndarray.load(filename), filename)
+
+
+def by_name(arrays: list[NDArray] | dict[str, NDArray], filename: Path) -> dict[str, NDArray]:
+    """Arrays that have just been read from a file."""
     if isinstance(arrays, list) and arrays:
         raise UsageError(f"{filename} holds a list of arrays without names, so it cannot fill parameters.")
     named: dict[str, NDArray] = dict(arrays)  # type: ignore[arg-type]

@@ -6,16 +6,18 @@ import contextlib
 import io
 import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from .. import ndarray
 from .. import symbol as symbols
 from .._core import checks
 from .._core.errors import ArgumentTypeError, FormatError
 from .._formats import params
+from .._formats.deliveries import Delivery, archive_of, delivered
 from .._formats.files import Path, writing
 from ..ndarray import NDArray
-from ..symbol import Symbol
+from ..symbol import Symbol, _saved
+from ..symbol._matching import matched
 
 Arrays = dict[str, NDArray]
 
@@ -50,18 +52,24 @@ def saved_bytes(array: NDArray) -> bytes:
     return buffer.getvalue()
 
 
-def read_weights(path: Path, aux_names: Collection[str] | None = None) -> tuple[Arrays, Arrays]:
-    """A file's arguments and auxiliary states. Given the graph's `aux_names`, its names need no `arg:` or `aux:`."""
-    stored = ndarray.load(path)
+def read_weights(path: Path, graph: Symbol | None = None) -> tuple[Arrays, Arrays]:
+    """A file's arguments and auxiliary states."""
+    return _grouped(ndarray.load(path), path, graph)
+
+
+def _grouped(stored: list[NDArray] | Arrays, path: Path, graph: Symbol | None) -> tuple[Arrays, Arrays]:
+    """Given the graph, the names need no `arg:` or `aux:`."""
+    aux_names = set(graph.list_auxiliary_states() if graph is not None else ())
     groups: dict[str, Arrays] = {"arg": {}, "aux": {}}
     if not stored:
         logging.warning("%s holds no arrays.", path)
     elif not isinstance(stored, dict):
         raise FormatError(f"{path} holds arrays without names, so it is not a checkpoint. Read it with mx.nd.load.")
-    for key, array in dict(stored).items():  # type: ignore[arg-type]
+    named: Mapping[str, NDArray] = stored if isinstance(stored, dict) else {}
+    for key, array in (named if graph is None else matched(graph._values, named, str(path))).items():
         if key.startswith(("arg:", "aux:")):
             groups[key[:3]][key[4:]] = array
-        elif aux_names is not None:
+        elif graph is not None:
             groups["aux" if key in aux_names else "arg"][key] = array
         else:
             raise FormatError(
@@ -93,12 +101,27 @@ def save_checkpoint(
 
 def load_params(prefix: Path, epoch: int) -> tuple[Arrays, Arrays]:
     """A checkpoint's `arg_params` and `aux_params`."""
-    return read_weights(file_of_epoch(prefix, epoch))
+    if not _is_packed(prefix, epoch):
+        return read_weights(file_of_epoch(prefix, epoch))
+    with delivered(prefix) as delivery:
+        return _unpacked(delivery, epoch, None)
 
 
 def load_checkpoint(prefix: Path, epoch: int) -> tuple[Symbol, Arrays, Arrays]:
-    """A checkpoint's symbol, `arg_params` and `aux_params`."""
-    graph = symbols.load(file_of(prefix, "-symbol.json"))
-    path = file_of_epoch(prefix, epoch)
-    args, auxs = read_weights(path, set(graph.list_auxiliary_states()))
-    return graph, args, auxs
+    """A checkpoint's symbol, `arg_params` and `aux_params`. `prefix` may be a model's archive."""
+    if not _is_packed(prefix, epoch):
+        graph = symbols.load(file_of(prefix, "-symbol.json"))
+        return graph, *read_weights(file_of_epoch(prefix, epoch), graph)
+    with delivered(prefix) as delivery:
+        graph = Symbol(_saved.graph_in(delivery).whole())
+        return graph, *_unpacked(delivery, epoch, graph)
+
+
+def _is_packed(prefix: Path, epoch: int) -> bool:
+    return not os.path.exists(file_of_epoch(prefix, epoch)) and archive_of(prefix) is not None
+
+
+def _unpacked(delivery: Delivery, epoch: int, graph: Symbol | None) -> tuple[Arrays, Arrays]:
+    if (name := delivery.weights(epoch)) is None:
+        raise delivery.lacks("weights")
+    return _grouped(_saved.weights_in(delivery, name), name, graph)

@@ -1,4 +1,4 @@
-"""Labels that only a training head reads. Prediction does not need them, so nobody has to name or give them."""
+"""Labels that only a training head or a loss reads. To predict, nobody has to name or give them."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Collection
 
 from .._graph import VARIABLE, Node, Value, upstream
 from ..symbol import Symbol, var
+from ..symbol._heads import predicting
+from ..symbol._variables import is_label
 
 # Their second input is a label, which matters to the gradient alone.
 _HEADS = {"SoftmaxOutput", "LinearRegressionOutput", "LogisticRegressionOutput", "MAERegressionOutput", "SVMOutput"}
@@ -16,19 +18,21 @@ def _label_of(node: Node) -> Value | None:
 
 
 def head_labels(symbol: Symbol) -> list[str]:
-    """The variables that no output depends on, and that a head takes as its label or that are named like one."""
+    """The variables that no prediction depends on, and that a head takes as its label or that are named like one."""
     nodes = upstream(symbol.handle)
+    predicted = set(upstream(list(predicting(symbol.handle).values())))
     needed = {value.node for value in symbol.handle}
     for node in reversed(nodes):
         if node in needed:
             needed.update(value.node for value in node.operands()[: 1 if node.op in _HEADS else None])
     direct = {label.node for node in nodes if (label := _label_of(node))}
     # The name tells a reshaped label from the weights of a teacher network, which are just as unneeded.
-    return [
-        str(node.name)
-        for node in nodes
-        if node.op == VARIABLE and node not in needed and (node in direct or str(node.name).endswith("label"))
-    ]
+    labels = [node for node in nodes if node.op == VARIABLE and (node in direct or is_label(node))]
+
+    def is_for_a_loss(node: Node) -> bool:
+        return node not in predicted and "__init__" not in node.notes  # with an initializer it is meant as a weight
+
+    return [str(node.name) for node in labels if node not in needed or is_for_a_loss(node)]
 
 
 def without_labels(symbol: Symbol, names: Collection[str]) -> Symbol:

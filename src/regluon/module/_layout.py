@@ -11,7 +11,9 @@ from .._core.errors import ArgumentError
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ..symbol._binding import Binding
-from ._labels import head_labels, without_labels
+from ..symbol._heads import predicting
+from ._batches import output_axes
+from ._labels import without_labels
 from ._weights import Spec, listed
 
 Shapes = dict[str, tuple[int, ...]]
@@ -25,14 +27,15 @@ class Layout:
         self.graph = symbol
         self._seen: dict[Any, Shapes] = {}
         unsized = _unsized(shapes := self._infer(given))
-        if unsized and set(unsized) <= set(head_labels(symbol)):
-            cut = without_labels(symbol, unsized)
-            if {*weights, *given} <= set(cut.list_inputs()):
-                self.graph, self._seen = cut, {}
-                shapes = self._infer(given)
-        args, _, auxs = self.graph.infer_type_partial(**{name: dtypes[name] for name in given})
-        self._dtypes = {name: dtype or np.float32 for name, dtype in zip(shapes, [*args, *auxs], strict=True)}
         self._weight_shapes = {name: shapes[name] for name in weights}
+        self._dtypes = _dtypes(symbol, {name: dtypes[name] for name in given})
+        only_labels = unsized and self._weight_shapes.keys().isdisjoint(unsized)
+        if only_labels and (cut := _without(symbol, unsized, given)) is not None:
+            self.graph, self._seen = cut, {}
+            shapes = self._infer(given)
+            self._dtypes |= _dtypes(cut, {name: dtypes[name] for name in given})
+        self.inputs = set(shapes)
+        self.output_names, self.output_axes = self.graph.list_outputs(), output_axes(self.graph)
         self._all_given = shapes.keys() <= {*weights, *given}
 
     def _infer(self, given: Shapes) -> Shapes:
@@ -47,12 +50,29 @@ class Layout:
     def specs(self, given: Shapes, about_to_run: bool = False) -> dict[str, Spec]:
         """Each variable's shape and dtype. Inference can cost more than a pass, which checks the shapes anyway."""
         shapes = self._weight_shapes | given if about_to_run and self._all_given else self._infer(given)
+        shapes = shapes | {name: shape for name, shape in self._weight_shapes.items() if name not in shapes}
         if unsized := _unsized(shapes):
             raise ArgumentError(
                 f"Cannot work out the shapes of {listed(unsized)} from {given}. "
                 "If they are inputs, put them in data_names or label_names, and give bind their shapes."
             )
         return {name: (shape, self._dtypes[name]) for name, shape in shapes.items()}
+
+
+def _dtypes(graph: Symbol, given: Mapping[str, Any]) -> dict[str, Any]:
+    args, _, auxs = graph.infer_type_partial(**given)
+    names = graph.list_arguments() + graph.list_auxiliary_states()
+    return {name: dtype or np.float32 for name, dtype in zip(names, [*args, *auxs], strict=True)}
+
+
+def _without(symbol: Symbol, labels: list[str], given: Shapes) -> Symbol | None:
+    """A graph that does without some labels: one with all the outputs, or else with those that predict."""
+    predictions = Symbol([symbol.handle[at] for at in predicting(symbol.handle, given)])
+    for graph in (symbol, predictions):
+        cut = without_labels(graph, labels)
+        if (inputs := set(cut.list_inputs())).isdisjoint(labels) and inputs >= given.keys():
+            return cut
+    return None
 
 
 def _unsized(shapes: Shapes) -> list[str]:

@@ -291,7 +291,7 @@ class BaseModule:
 
     def load_params(self, fname: Path) -> None:
         """Take all the weights from a file, or none if it does not fit."""
-        self.set_params(*read_weights(fname, None if self.symbol is None else self.symbol.list_auxiliary_states()))
+        self.set_params(*read_weights(fname, self.symbol))
 
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:
         """The arrays of `state_names`."""

@@ -18,7 +18,7 @@ from ..ndarray.sparse._updates import declare_row_sparse
 from ..symbol import Symbol
 from ..symbol._binding import bind
 from ..symbol._storage import storage_types
-from ._batches import as_arrays, batch_axis, joined, output_axes, part, shares
+from ._batches import as_arrays, batch_axis, joined, part, shares
 from ._layout import AboutToRun, Layout, Shapes
 from ._weights import Spec, Weights, listed
 
@@ -68,7 +68,6 @@ class DataParallelExecutorGroup:
         self.symbol, self.contexts, self.workload, self.grad_req = symbol, contexts, workload, grad_req
         self.param_names, self.state_names, self._weights = list(param_names), list(state_names), weights
         self.arg_names, self.aux_names = symbol.list_arguments(), symbol.list_auxiliary_states()
-        self.output_names, self.output_layouts = symbol.list_outputs(), output_axes(symbol)
         self.learners = [name for name in param_names if grad_req[name] != "null"]
         self.group2ctxs = group2ctxs
         self._attrs = symbol.attr_dict() if any(group2ctxs) else {}
@@ -79,12 +78,12 @@ class DataParallelExecutorGroup:
         slices, shapes = self._divide(data_shapes, label_shapes)
         self._layouts: dict[Any, Layout] = {}
         layout = self._layout(data_shapes + label_shapes, shapes[0])
-        graph, specs = layout.graph, list(map(layout.specs, shapes))
+        specs = list(map(layout.specs, shapes))
         if shared_group is None:
             args, auxs = ({name: specs[0][name] for name in names} for names in (param_names, self.aux_names))
             places = {name: [self._place(name, i) for i in range(len(contexts))] for name in args | auxs}
             weights.allocate(args, auxs, places, keep_values)
-        self._adopt(data_shapes, label_shapes, slices, self._bind(graph, specs, shared_group))
+        self._adopt(data_shapes, label_shapes, slices, layout, self._bind(layout, specs, shared_group))
 
     # Binding.
 
@@ -130,7 +129,7 @@ class DataParallelExecutorGroup:
 
     def _bind(
         self,
-        graph: Symbol,
+        layout: Layout,
         specs: list[dict[str, Spec]],
         shared: DataParallelExecutorGroup | None,
         about_to_run: bool = False,
@@ -141,6 +140,8 @@ class DataParallelExecutorGroup:
             states = {name: shared.execs[i].arg_dict[name] for name in shared.state_names} if shared else {}
             arrays, grads = {}, {}
             for name, (shape, dtype) in spec.items():
+                if name not in layout.inputs:  # a weight that only a dropped loss reads
+                    continue
                 if name in weights:
                     arrays[name] = self._weights.copies[name][i]
                     if self._stypes.get(name) == "row_sparse":
@@ -154,9 +155,9 @@ class DataParallelExecutorGroup:
                     grads[name] = self._weights.grads(name, "row_sparse" if by_rows else "default")[i]
                 elif self.grad_req.get(name, "null") != "null":
                     grads[name] = _F.zeros(shape, arrays[name].context, dtype, self._grad_stypes.get(name))
-            auxs = {name: arrays.pop(name) for name in self.aux_names}
+            auxs = {name: arrays.pop(name) for name in self.aux_names if name in arrays}
             requests = {name: self.grad_req.get(name, "null") for name in arrays}
-            binding = bind(graph, context, arrays, grads or None, requests, auxs, self.group2ctxs[i])
+            binding = bind(layout.graph, context, arrays, grads or None, requests, auxs, self.group2ctxs[i])
             relative = shared.execs[i] if shared else None  # which lends its compiled code, if the graph is the same
             executors.append(Executor(AboutToRun(*binding) if about_to_run else binding, relative))
         return executors
@@ -168,14 +169,17 @@ class DataParallelExecutorGroup:
         labels = label_shapes or []
         slices, shapes = self._divide(data_shapes, labels)
         layout = self._layout(data_shapes + labels, shapes[0])
-        executors = self._bind(layout.graph, [layout.specs(each, about_to_run) for each in shapes], self, about_to_run)
+        executors = self._bind(layout, [layout.specs(each, about_to_run) for each in shapes], self, about_to_run)
         for monitor in self._monitors:
             monitor.exes = [executor for executor in monitor.exes if executor not in self.execs]
             for executor in executors:
                 monitor.install(executor)
-        self._adopt(data_shapes, labels, slices, executors)
+        self._adopt(data_shapes, labels, slices, layout, executors)
 
-    def _adopt(self, data: list[DataDesc], labels: list[DataDesc], slices: list[slice], executors: list[Any]) -> None:
+    def _adopt(
+        self, data: list[DataDesc], labels: list[DataDesc], slices: list[slice], layout: Layout, executors: list[Any]
+    ) -> None:
+        self.output_names, self.output_layouts = layout.output_names, layout.output_axes
         self.data_shapes, self.label_shapes, self.execs = data, labels or None, executors
         self.slices, self.batch_size = slices, slices[-1].stop
         self.data_names, self.label_names = [desc.name for desc in data], [desc.name for desc in labels]

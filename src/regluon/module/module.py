@@ -52,6 +52,7 @@ class Module(BaseModule):
     _optimizer = _delegated("_updater", "optimizer")
     _data_shapes, _label_shapes = _delegated("_exec_group", "data_shapes"), _delegated("_exec_group", "label_shapes")
     _update_on_kvstore = False
+    _constant_labels: Mapping[str, NDArray] = {}
 
     def __init__(
         self,
@@ -121,7 +122,7 @@ class Module(BaseModule):
 
     @property
     def output_names(self) -> list[str]:
-        return self._output_names
+        return self._output_names if self._exec_group is None else list(self._exec_group.output_names)
 
     @property
     def data_shapes(self) -> Any:
@@ -174,6 +175,7 @@ class Module(BaseModule):
         fixed = set(self._fixed_param_names)
         learners = [name for name in self._param_names if name not in fixed]
         learners += self._data_names if inputs_need_grad else []
+        loaded = {**self._constant_labels, **(self._arg_params or {})}
         weights = shared_module._weights if shared_module else self._weights.twin() if self._borrows else self._weights
         self._exec_group = DataParallelExecutorGroup(
             self._symbol,
@@ -192,6 +194,7 @@ class Module(BaseModule):
         self._weights, self._label_forms, self._grad_req = weights, labels, grad_req
         self.binded, self.for_training, self.inputs_need_grad = True, for_training, inputs_need_grad
         self._borrows = shared_module is not None
+        self._take_constant_labels(loaded)
         if self._borrows:
             self.params_initialized = True
             if shared_module.optimizer_initialized:
@@ -262,6 +265,7 @@ class Module(BaseModule):
             if all(target is not None and target.shape == getattr(given[name], "shape", None) for target in targets):
                 group.feed([name], [-1], as_arrays(given[name]))
                 self._labels_never_given.discard(name)
+                self._constant_labels = {**self._constant_labels, name: given[name]}
 
     def set_params(
         self,

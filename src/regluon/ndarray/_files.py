@@ -1,15 +1,16 @@
-"""Saving and loading arrays, in MXNet's `.params` format."""
+"""Saving and loading arrays, in MXNet's `.params` format. NumPy's files, as MXNet 2.0 wrote them, load too."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 from .._core.context import CPU
 from .._core.errors import ArgumentError
-from .._formats import params
-from .._formats.files import Path, reading, writing
+from .._formats import archives, numpy_files, params
+from .._formats.deliveries import reading_part
+from .._formats.files import Path, writing
 from ._array import NDArray
 from ._interceptors import not_compilable
 from .sparse._arrays import contents_of, wrap
@@ -28,19 +29,27 @@ def save(fname: Path, data: Any) -> None:
         params.write(file, list(map(contents_of, arrays)), names)
 
 
-def _wrapped(tensors: list[Any], names: list[str]) -> Arrays:
+def read(file: BinaryIO, name: str) -> Arrays:
+    """`name` is for error messages."""
+    start = archives.start_of(file)
+    if start.startswith(numpy_files.MAGIC):
+        return [wrap(numpy_files.read_array(file, name), CPU)]
+    tensors, names = numpy_files.read_archive(file, name) if archives.is_zip(start) else params.read(file, name)
     arrays = [wrap(tensor, CPU) for tensor in tensors]
     return dict(zip(names, arrays, strict=True)) if names else arrays
 
 
 def load(fname: Path) -> Arrays:
-    """Read what `save` wrote, onto the CPU: a list, or a dict if the arrays have names."""
+    """Read what `save` wrote, onto the CPU: a list, or a dict if the arrays have names.
+
+    From a model's archive, this reads its weights.
+    """
     not_compilable("it loads arrays from a file")
-    with reading(fname) as file:
-        return _wrapped(*params.read(file, str(fname)))
+    with reading_part(fname, "weights") as (file, name):
+        return read(file, name)
 
 
 def load_frombuffer(buf: bytes) -> Arrays:
     """Like `load`, from the file's bytes."""
     not_compilable("it loads arrays from a buffer")
-    return _wrapped(*params.read(io.BytesIO(buf), "The buffer"))
+    return read(io.BytesIO(buf), "The buffer")

@@ -10,7 +10,8 @@ from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import state
 from .._core.naming import next_name, scopes
 from .._core.stored import STYPES, check_stype
-from .._formats.files import Path, reading
+from .._formats.deliveries import reading_part
+from .._formats.files import Path
 from .._frontend.binding import ONE_DRAW, arrange, bind
 from .._frontend.numpy_methods import NumpyMethods
 from .._graph import VARIABLE, Node
@@ -63,9 +64,9 @@ def Group(symbols: Iterable[Symbol], create_fn: Any = Symbol) -> Symbol:
 
 
 def load(fname: Path) -> Symbol:
-    """Read a `-symbol.json` file."""
-    with reading(fname) as file:
-        return Symbol(_json.parse(file.read(), str(fname)))
+    """Read a `-symbol.json` file, or the graph in a model's archive."""
+    with reading_part(fname, "graph") as (file, name):
+        return Symbol(_json.parse(file.read(), name))
 
 
 def function_for(op: Operator, spelling: str) -> Callable[..., Any]:

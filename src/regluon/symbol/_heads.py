@@ -1,4 +1,4 @@
-"""Turns training heads, which published graphs usually keep, into the plain operators that they predict with."""
+"""Finds the part of a training graph that predicts. Published graphs usually keep their losses and labels."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from .._graph import VARIABLE, Node, Value, upstream
+from ._variables import is_label, weights_among
 
+_LOSSES = ("MakeLoss", "make_loss")
 _PREDICTIONS = {
     **dict.fromkeys(("SoftmaxOutput", "WarpCTC"), "softmax"),
     **dict.fromkeys(("LinearRegressionOutput", "MAERegressionOutput", "SVMOutput"), "_copy"),
@@ -45,3 +47,37 @@ def without_labels(heads: Sequence[Value], given: Collection[str] | None = None)
             twin = node if inputs == node.inputs else Node(node.op, inputs, node.attrs, node.name, node.notes)
         twins.update((value, value if twin is node else twin.add_output()) for value in node.outputs)
     return [twins[value] for value in heads]
+
+
+def _data_variables(heads: Sequence[Value]) -> set[Node]:
+    nodes = upstream(heads)
+    return {node for node in nodes if node.op == VARIABLE} - weights_among(nodes)
+
+
+def predicting(heads: Sequence[Value], given: Collection[str] = ()) -> dict[int, Value]:
+    """The outputs that a training graph predicts with, by their positions. Every route to a prediction uses this.
+
+    Training heads become plain operators. Losses go, and so do outputs that need a label which is not `given`,
+    unless nothing else would be left.
+    """
+    plain = without_labels(heads)
+    trainers = [node for node in upstream(heads) if node.op in _PREDICTIONS]
+    targets = _data_variables([node.inputs[1] for node in trainers])
+    targets -= _data_variables(without_labels([node.inputs[0] for node in trainers]))
+    labels = {node for node in upstream(plain) if (is_label(node) or node in targets) and node.name not in given}
+    dependents = set(labels)
+    for node in upstream(plain) if labels else ():
+        if any(value.node in dependents for value in node.operands()):
+            dependents.add(node)
+    results = [head for head in plain if head.node.op not in _LOSSES]
+    fed = _data_variables(results)
+
+    def is_result(head: Value) -> bool:
+        if head.node.op not in _LOSSES:
+            return True
+        # SSD's training graph gives its detections as a loss without a gradient.
+        detects = head.node.inputs[0].node.op == "_contrib_MultiBoxDetection"
+        return head.node.attrs.get("grad_scale") == 0 and (detects or _data_variables([head]) <= fed)
+
+    kept = {at: head for at, head in enumerate(plain) if is_result(head)} or dict(enumerate(plain))
+    return {at: head for at, head in kept.items() if head.node not in dependents} or kept

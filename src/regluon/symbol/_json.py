@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import inspect
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._core.errors import FormatError, MXNetError
+from .._core.errors import ArgumentTypeError, FormatError, MXNetError, UnsupportedError
 from .._formats import symbol_json
 from .._frontend.binding import arrange
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import to_text
-from .._ops.registry import OPERATORS, Operator, lookup
+from .._ops.fused import FUSED, fused_attributes, subgraph_of
+from .._ops.registry import OPERATORS, Operator
 from . import _subgraph
-from ._upgrade import for_mxnet, upgraded
+from ._upgrade import for_mxnet, spelling_of, upgraded, why_unsupported
 
 # Annotations that users and old files may spell without underscores.
 _BARE_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
@@ -77,6 +80,8 @@ def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool 
 def attributes_of(node: Node) -> dict[str, str]:
     if node.op in _subgraph.KINDS:
         return _subgraph.attributes_of(node) | node.notes
+    if node.op in FUSED:
+        return dict(node.attrs["fusion"].texts) | node.notes
     attrs = {name: to_text(value) for name, value in node.attrs.items() if value is not None}
     if node.op != VARIABLE:
         op = OPERATORS[node.op]
@@ -134,6 +139,8 @@ def _document(heads: Sequence[Value], remove_amp_cast: bool) -> symbol_json.Docu
             attrs = {f"__{k}__" if k in node.notes and not k.startswith("__") else k: v for k, v in attrs.items()}
         bodies = node.attrs["flow"].subgraphs if node.op in _subgraph.KINDS else ()
         subgraphs = [_document(body.heads, remove_amp_cast) for body in bodies]
+        if fused := subgraph_of(node):
+            subgraphs = [_document([fused], remove_amp_cast)]
         entry = symbol_json.Entry(node.op, str(node.name), attrs, inputs, len(node.outputs), subgraphs)
         entries.append(for_mxnet(entry))
     return symbol_json.Document(entries, [places[value] for value in heads])
@@ -153,24 +160,56 @@ def _graph(document: symbol_json.Document, name: str) -> list[Value]:
 
     for entry in document.entries:
         inputs = [value_at(*reference) for reference in entry.inputs]
-        subgraphs = entry.subgraphs if entry.op in _subgraph.KINDS else ()
+        subgraphs = entry.subgraphs if entry.op in (*_subgraph.KINDS, *FUSED) else ()
         bodies = [_graph(subgraph._replace(numpy=document.numpy), name) for subgraph in subgraphs]
         try:
-            nodes.append(_node(upgraded(entry, document.version, document.numpy), inputs, bodies))
+            nodes.append(_loaded(entry, document, inputs, bodies))
         except MXNetError as error:
             raise type(error)(f"{name}, node {entry.name!r}: {error}") from None
     return [value_at(*reference) for reference in document.heads]
+
+
+def _loaded(
+    saved: symbol_json.Entry, document: symbol_json.Document, inputs: list[Value], bodies: list[list[Value]]
+) -> Node:
+    entry = upgraded(saved, document.version, document.numpy)
+    if spelling := spelling_of(entry, document.version, inputs):
+        return _spelt_out(entry, inputs, spelling)
+    if entry.op not in (VARIABLE, *_subgraph.KINDS) and (reason := why_unsupported(entry, document.version)):
+        raise UnsupportedError(reason)
+    return _node(entry, inputs, bodies)
+
+
+def _spelt_out(entry: symbol_json.Entry, inputs: list[Value], spelling: Callable[..., Value]) -> Node:
+    """The last of the nodes that stand for an entry, which gets its name."""
+    numbers = itertools.count()
+
+    def add(op: str, /, *operands: Value, **attrs: Any) -> Value:
+        texts = {key: str(value) for key, value in attrs.items() if value is not None}
+        part = symbol_json.Entry(op, f"{entry.name}_part{next(numbers)}", texts, [])
+        return _node(part, list(operands), []).outputs[0]
+
+    try:
+        inspect.signature(spelling).bind(add, entry.attrs, *inputs)
+    except TypeError:
+        raise FormatError(f"{entry.op} cannot have {len(inputs)} inputs.") from None
+    last = spelling(add, entry.attrs, *inputs).node
+    last.name = entry.name
+    return last
 
 
 def _node(entry: symbol_json.Entry, inputs: list[Value], bodies: list[list[Value]]) -> Node:
     if entry.op == VARIABLE:
         node = Node(VARIABLE, name=entry.name, notes={note_name(key): text for key, text in entry.attrs.items()})
         return node.add_output().node
-    op = OPERATORS[entry.op] if entry.op in _subgraph.KINDS else lookup(entry.op)
+    op = OPERATORS[entry.op]
     given, notes = split_notes(op, entry.attrs)
     if entry.op in _subgraph.KINDS:
         flow = _subgraph.flow_from(entry.op, given, bodies, len(inputs))
         return completed(op, Node(op.name, inputs, {"flow": flow}, entry.name, notes), ())
+    if entry.op in FUSED:
+        attrs = fused_attributes(entry.op, given, bodies, len(inputs))
+        return completed(op, Node(op.name, inputs, attrs, entry.name, notes), ())
     if "ctx" not in op.attrs:
         given.pop("ctx", None)  # a graph runs where its inputs are
     if op.count in op.attrs:
@@ -179,6 +218,11 @@ def _node(entry: symbol_json.Entry, inputs: list[Value], bodies: list[list[Value
         given.pop(op.count, None)
     takes_none = not op.attrs and not op.open_attrs  # so whatever it carries cannot change its meaning
     notes |= {key: given.pop(key) for key in list(given) if key not in op.attrs and (takes_none or key in entry.notes)}
+    foreign = [key for key in given if key not in op.attrs and key not in op.renamed]
+    if foreign and not op.open_attrs and not op.lenient:
+        raise ArgumentTypeError(
+            f"MXNet 1.9.1's {op.name} has no attribute {foreign[0]!r}. The file may be from a fork."
+        )
     attrs = op.parse(given)
     values, missing = arrange(op, inputs, attrs)  # the oldest files leave out auxiliary states
     if len(missing) > _MOST_MISSING:

@@ -14,7 +14,8 @@ from .._frontend.methods import Arithmetic, Methods, shape_argument
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.registry import OPERATORS
 from ..base import NotImplementedForSymbol
-from . import _binding, _dtypes, _infer, _json, _run
+from . import _binding, _dtypes, _fusing, _infer, _json, _run
+from ._upgrade import STATE_NOTE
 
 if TYPE_CHECKING:
     from ..executor import Executor
@@ -107,6 +108,7 @@ class Symbol(Methods):
             for position in OPERATORS[node.op].aux_positions(node.attrs)
         }
         variables = [node for node in nodes if node.op == VARIABLE]
+        states.update(node for node in variables if STATE_NOTE in node.notes)
         return [node for node in variables if node not in states], [node for node in variables if node in states]
 
     def list_inputs(self) -> list[str]:
@@ -234,7 +236,8 @@ class Symbol(Methods):
 
     def get_backend_symbol(self, backend: str) -> Symbol:
         """The same graph, whose Executors and SymbolBlocks use "inductor" or "onnxruntime". MXNet's names are hints."""
-        twin = type(self)(self._values)
+        fuses = str(backend).lower() == "mkldnn_quantize"  # the step before `contrib.quantization.quantize_model`
+        twin = type(self)(_fusing.fused(self._values) if fuses else self._values)
         twin._backend = backends.chosen(backend)
         return twin
 

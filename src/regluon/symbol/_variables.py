@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from .._graph import VARIABLE, Node
 from .._ops.registry import OPERATORS
 
-_ENDINGS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "running_mean", "running_var")
+_STATISTICS = ("moving_mean", "moving_var", "moving_inv_var", "running_mean", "running_var")
+_ENDINGS = ("weight", "bias", "gamma", "beta", *_STATISTICS)
 _ROLES = (*_ENDINGS, "parameters", "moving_avg")
 
 
