@@ -35,11 +35,6 @@ _MODULES = """
 # Patterns for `module:name`, what they are, and why. A name that matches counts as left out even where it exists in
 # order to raise an error, and a missing name that matches none stops this script.
 LEFT_OUT = [
-    (
-        r"\w+\.contrib:((de|re)?quantize.*|calibrate_entropy)|contrib\.quantization:.*",
-        "8-bit operators, `contrib.quantization`",
-        "They run on MXNet's own kernels. [Export](onnx.md) the float model, and quantize it with ONNX Runtime",
-    ),
     (r"\w+\.contrib:(dgl_.*|edge_id)", "`contrib.dgl_*`, `contrib.edge_id`", "DGL itself runs on PyTorch"),
     (r"\w+\.contrib:backward_.*", "`contrib.backward_*`", "Internals of MXNet's engine. Use `autograd`"),
     (
@@ -56,11 +51,6 @@ LEFT_OUT = [
         r"(libinfo|library|rtc):.*",
         "`libinfo`'s paths, `library.load`, `rtc`",
         "They need MXNet's native library. Write a `CustomOp`, or hand arrays to CuPy or Triton through DLPack",
-    ),
-    (
-        r"contrib\.onnx:(import_model|import_to_gluon)",
-        "`contrib.onnx.import_model`, `import_to_gluon`",
-        "ONNX is written, not read. ONNX Runtime runs such models",
     ),
     (
         r"executor_manager:DataParallelExecutor.*",

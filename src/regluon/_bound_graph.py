@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ._graph import VARIABLE, Node, upstream
+from ._graph import VARIABLE, Node
 from ._hybrid import Cache
 from ._ops.registry import OPERATORS
 from .ndarray import NDArray
@@ -14,6 +14,7 @@ from .ndarray._tape import make_leaf, outline
 from .operator import CustomOp, _keeping
 from .symbol import Symbol, _run
 from .symbol._binding import Binding
+from .symbol._expansion import expanded
 
 _WEIGHTS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters")
 
@@ -42,7 +43,7 @@ class _Network:
 class BoundGraph:
     def __init__(self, binding: Binding, relative: BoundGraph | None) -> None:
         """It shares the compiled code of a `relative` that has the same graph and the same weights."""
-        nodes = upstream(binding.symbol._values)
+        nodes = expanded(binding.symbol._values, binding.arrays).nodes
         ops = [(OPERATORS[node.op], node) for node in nodes if node.op != VARIABLE]
         self.repeatable = not any(op.opaque or op.writes or op.draws(node.attrs, False) for op, node in ops)
         self.has_gradients = any(_is_learned(binding, name) for name in binding.grads)
@@ -93,7 +94,7 @@ def _fed_variables(nodes: Sequence[Node], names: Mapping[str, Any]) -> list[str]
     """The variables that may change with every call. A wrong guess costs only time."""
     fed = {node.name for node in nodes[-1:] if node.op == VARIABLE}
     for node in nodes:
-        if node.op not in (VARIABLE, "_rnn_param_concat"):
+        if node.op not in (VARIABLE, "_rnn_param_concat", "dequantize_weight"):
             roles = OPERATORS[node.op].input_names(node.attrs, len(node.inputs))
             used = zip(node.inputs, roles, strict=False)
             fed.update(v.node.name for v, role in used if v and v.node.op == VARIABLE and role not in _WEIGHTS)

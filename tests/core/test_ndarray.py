@@ -186,7 +186,7 @@ MISTAKES = [
     ("nd.relu(x, out=nd.zeros(2))", ValueError, r"\(3, 4\).*\(2,\)"),
     ("nd.zeros((10**6, 10**7))", mx.MXNetError, "GiB"),
     ("nd.zeros(2, stype='csr')", ValueError, "two axes"),
-    ("nd.contrib.quantize", AttributeError, "Quantized operators"),
+    ("nd.contrib.intgemm_maxabsolute", AttributeError, "intgemm operators"),
     ("nd.ones(2, ctx=mx.gpu(99))", mx.MXNetError, r"gpu\(99\) is not available"),
 ]
 

@@ -15,13 +15,10 @@ a, b = sym.var("a"), sym.var("b")
 @pytest.mark.parametrize("F", [nd, sym])
 def test_what_is_left_out_says_why(F):
     for module, name, why in [
-        (F.contrib, "quantize_v2", "Quantized"),
-        (F.contrib, "dequantize", "Quantized"),
-        (F.contrib, "calibrate_entropy", "Quantized"),
         (F.contrib, "intgemm_maxabsolute", "intgemm"),
         (F.contrib, "edge_id", "DGL"),
         (F._internal, "_imdecode", "mx.image.imdecode"),
-        (F._internal, "_sg_mkldnn_conv", "oneDNN"),
+        (F._internal, "_sg_onednn_conv", "Fused"),
         (F._internal, "_backward_relu", "engine internals"),
     ]:
         with pytest.raises(mx.MXNetError, match=why):
@@ -30,8 +27,8 @@ def test_what_is_left_out_says_why(F):
 
 
 def test_a_file_with_a_left_out_operator_says_why():
-    with pytest.raises(NotImplementedError, match="Quantized.*float32"):
-        sym.load_json(sym.relu(a, name="r").tojson().replace('"relu"', '"_contrib_quantized_act"'))
+    with pytest.raises(NotImplementedError, match="intgemm.*float32"):
+        sym.load_json(sym.relu(a, name="r").tojson().replace('"relu"', '"_contrib_intgemm_maxabsolute"'))
 
 
 def test_arrays_have_no_attribute_fallback():

@@ -142,8 +142,8 @@ def test_optimize_for_prepares_an_export_without_training(tmp_path):
         net.optimize_for(IMAGES, backend="MKLDNN", static_alloc=True, dedup_subgraph=True)
     close(net[1].running_mean.data(), np.zeros(4))
     close(replayed(net, IMAGES * 2), reimported(net, tmp_path)(IMAGES * 2))
-    with pytest.raises(mx.MXNetError, match="no backend 'MKLDNN_QUANTIZE'"):
-        hybridized(lambda F, x: x).optimize_for(IMAGES, backend="MKLDNN_QUANTIZE")
+    with pytest.raises(mx.MXNetError, match="no backend 'myProp'"):
+        hybridized(lambda F, x: x).optimize_for(IMAGES, backend="myProp")
 
 
 def test_infer_type_fills_open_types_and_checks_the_others():

@@ -183,3 +183,15 @@ def test_mxfusion_infers_the_weights_of_a_gluon_block():
     fit, x = inference.GradBasedInference(inference_algorithm=algorithm), sample(20, 1)
     fit.run(x=x, y=3 * x, learning_rate=0.2, max_iter=100)
     close(fit.params[algorithm.posterior[weight].factor.location], [[3]], 0.05)
+
+
+def test_gluoncvs_int8_model_takes_the_float_models_weights(tmp_path):
+    zoo = library("gluoncv").model_zoo
+    net, small = zoo.get_model("mobilenet1.0", prefix="mobilenet0_"), zoo.get_model("mobilenet1.0_int8")
+    net.initialize(mx.init.Xavier(magnitude=6))
+    net.hybridize()
+    net(sample(1, 3, 32, 32))
+    small.collect_params().load(net.export(tmp_path / "float")[1])
+    small(sample(1, 3, 32, 32))
+    expected = net(x := sample(2, 3, 32, 32, seed=1))
+    close(replayed(small, x) / expected.abs().max(), expected / expected.abs().max(), 1e-4)

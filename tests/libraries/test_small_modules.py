@@ -72,7 +72,6 @@ def test_base(monkeypatch):
         (lambda: mx.libinfo.find_lib_path(), "no libmxnet"),
         (lambda: mx.library.load("ops.so"), "CustomOp"),
         (lambda: mx.rtc.CudaModule("source"), "DLPack"),
-        (lambda: mx.contrib.quantization.quantize_net(None), "onnxruntime.quantization"),
     ],
 )
 def test_what_cannot_exist_says_so(use, advice):

@@ -159,7 +159,7 @@ def test_a_failed_copy_changes_nothing():
         (lambda: a.simple_bind(CPU, "wrote", a=(2,)), "'write', 'add' or 'null'"),
         (lambda: network().simple_bind(CPU, date=(1, 2, 5, 5)), "no input 'date'. Did you mean 'data'"),
         (lambda: a.gradient(["a"]), "backward"),
-        (lambda: a.optimize_for("MKLDNN_QUANTIZE"), "no backend .MKLDNN_QUANTIZE."),
+        (lambda: a.optimize_for("myProp"), "no backend .myProp."),
         (lambda: bound().forward(data=nd.ones((1, 2, 5, 5))), "reshape"),
         (lambda: bound().backward([nd.ones(1)] * 2), "2 gradients for 1 outputs"),
     ],

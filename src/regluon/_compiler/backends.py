@@ -12,7 +12,8 @@ from .._core.errors import UnsupportedError, suggestion
 
 # Each module has `check()`, which raises if something is not installed, and `Runner(graph)`.
 _MODULES = {"inductor": "._compiler.inductor", "onnxruntime": ".onnx._backend"}
-_HINTS = ("mkldnn", "onednn", "tensorrt", "default", "none")  # MXNet's, which promised the same answers
+# MXNet's, which promised the same answers.
+_HINTS = ("mkldnn", "mkldnn_quantize", "onednn", "tensorrt", "default", "none")
 _PACKAGE = __name__.partition(".")[0]
 
 

@@ -14,6 +14,7 @@ from .._hybrid.example import Blank, Example
 from ..ndarray import NDArray, _structure
 from ..ndarray._interceptors import traced_by
 from ..symbol import Symbol
+from ..symbol._expansion import as_written
 from .lowering import Lowering
 from .recorder import Obstacle
 from .recording import Trace, attributes_kept, record
@@ -37,7 +38,8 @@ def lower(block: Any) -> Exportable:
     if example is None or not block._active:
         raise HybridizeError("Before export(), call hybridize() and then run the block once, so that it has a graph.")
     try:
-        trace = _trace_in_predict_mode(block, example)
+        with as_written():
+            trace = _trace_in_predict_mode(block, example)
     except Obstacle as obstacle:
         if not obstacle.reason.endswith("an array's values"):
             raise

@@ -1,4 +1,4 @@
-"""The operators into which MXNet fused layers for oneDNN, in floats or in 8 bits, and the float form of any such node."""
+"""The operators into which MXNet fused layers for oneDNN, and the float form of each fused or 8-bit operator."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypeVar
@@ -101,6 +101,17 @@ def fused_attributes(kind: str, texts: Mapping[str, str], bodies: Sequence[list[
     return {"fusion": fusion}
 
 
+def subgraph_of(node: Node) -> Value | None:
+    """The plain operators that a file lists inside a fused node. MXNet needs them for attention too."""
+    if node.op in FUSED:
+        return _as_fusion(node.attrs["fusion"]).head
+    if node.op not in ATTENTION:
+        return None
+    plain = OPERATORS[ATTENTION[node.op]]
+    inputs = [Node(VARIABLE, name=name).add_output() for name in plain.inputs]
+    return Node(plain.name, inputs, {"heads": node.attrs["heads"]}, node.name).add_output()
+
+
 def with_ranges(names: Sequence[str], inputs: Sequence[_Operand]) -> list[tuple[str, _Operand, list[_Operand]]]:
     """The inputs that a float operator would take too, each with its name and the two that scale it, if any."""
     ends = {name: x for name, x in zip(names, inputs, strict=True) if is_range(name) and x is not None}
@@ -120,7 +131,7 @@ def float_form(
         return operands[:1]
     if name in FUSED:
         fusion: Fusion = attrs["fusion"]
-        known = {None: None, **dict(zip(fusion.variables, operands, strict=True))}
+        known: dict[Any, Any] = dict(zip((None, *fusion.variables), (None, *operands), strict=True))
         for step in fusion.steps:
             known[step.outputs[0]] = call(_predicting(step.op, step.attrs), [known[value] for value in step.inputs])[0]
         return [known[fusion.head]]

@@ -14,8 +14,8 @@ from .support import expect_float, expect_rank, expect_shape
 Quantized = tuple[Tensor, Tensor, Tensor]  # the integers, and the least and greatest value that they can stand for
 OutType = Literal["auto", "int8", "uint8"]
 BYTES = (torch.int8, torch.uint8)
-# The integer that stands for the end of a range. quantize_v2, dequantize and the fused operators stretch the range
-# by half a step, and the other operators do not.
+# The integer that stands for the end of a range. Some of MXNet's operators, such as quantize_v2 and dequantize,
+# add half a step to it, and others do not.
 STEPS = {torch.int8: 127.0, torch.uint8: 255.0, torch.int32: 2.0**31 - 1}
 WIDE_STEPS = {**STEPS, torch.int8: 127.5, torch.uint8: 255.5}
 _RANGE = {"min_range": (1,), "max_range": (1,)}
@@ -173,7 +173,10 @@ def calibrate_entropy(hist: Tensor, hist_edges: Tensor, *, num_quantized_bins: i
         mass[:, group] += clipped
         filled[:, group] += (edge == 0) & (clipped > 0)
         entropy = entropy + torch.xlogy(edge + clipped, edge + clipped) - torch.xlogy(edge, edge)
+    kept[:, 0] -= counts[starts]  # MXNet counts the window's first bin as clipped
     merged = (kept / filled.clamp(min=1)).clamp(min=_SMOOTHING)
     divergence = (entropy - (mass * merged.log()).sum(1)) / totals[-1] + (kept.sum(1) / totals[-1]).log()
+    # A window that clips nearly everything looks lossless, since both forms are then one spike at its edge.
+    divergence = divergence.masked_fill(2 * (totals[stops] - totals[starts]) < totals[-1], math.inf)
     least, best = divergence.nan_to_num(math.inf, math.inf, math.inf).min(0, keepdim=True)
     return hist_edges[size - best].float(), least.clamp(min=0).float()

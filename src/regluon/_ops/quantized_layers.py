@@ -13,7 +13,18 @@ from torch import Tensor
 from .._core.errors import ArgumentError
 from . import batch_norm, convolution, dense, pooling, recurrent
 from .activation import activation
-from .quantization import BYTES, STEPS, Quantized, as_floats, as_integers, expect_integers, range_of, reach, rounded
+from .quantization import (
+    BYTES,
+    STEPS,
+    WIDE_STEPS,
+    Quantized,
+    as_floats,
+    as_integers,
+    expect_integers,
+    range_of,
+    reach,
+    rounded,
+)
 from .registry import OPERATORS, AnyTensor, Attrs, Env, operator
 from .support import expect_shape
 
@@ -60,10 +71,10 @@ def _layer(name: str, **traits: Any) -> Callable[[_Function], _Function]:
     return register
 
 
-def _step(name: str, data: Tensor, low: Tensor, high: Tensor) -> Tensor:
+def _step(name: str, data: Tensor, low: Tensor, high: Tensor, *, steps: dict[torch.dtype, float] = STEPS) -> Tensor:
     """What the integer 1 stands for."""
     expect_integers(name, data, *BYTES)
-    return reach(low, high).double() / STEPS[data.dtype]
+    return reach(low, high).double() / steps[data.dtype]
 
 
 def _in_int32(counts: Tensor, step: Tensor) -> Quantized:
@@ -76,7 +87,10 @@ def _product(layer: Callable[..., Tensor], inputs: Sequence[Any], attrs: dict[st
     data, weight, bias, *ranges = inputs
     step = _step("data", data, *ranges[:2]) * _step("weight", weight, *ranges[2:4])
     if bias is not None:
-        bias = torch.where(step > 0, bias * _step("bias", bias, *ranges[4:]) / step, 0).round()
+        wide = _step("data", data, *ranges[:2], steps=WIDE_STEPS) * _step(
+            "weight", weight, *ranges[2:4], steps=WIDE_STEPS
+        )
+        bias = torch.where(wide > 0, bias * _step("bias", bias, *ranges[4:], steps=WIDE_STEPS) / wide, 0).trunc()
     return _in_int32(layer(data.double(), weight.double(), bias, **attrs), step)
 
 
@@ -178,9 +192,11 @@ def common_type(dtypes: Sequence[torch.dtype | None]) -> torch.dtype:
     return torch.uint8 if all(dtype is torch.uint8 for dtype in dtypes) else torch.int8
 
 
-def _calibrated(result: Tensor, low: float, high: float, dtype: torch.dtype) -> Quantized:
+def _calibrated(
+    result: Tensor, low: float, high: float, dtype: torch.dtype, steps: dict[torch.dtype, float]
+) -> Quantized:
     ends = range_of(result, low, high)
-    return as_integers(result, *ends, dtype, STEPS[dtype])[0], *ends
+    return as_integers(result, *ends, dtype, steps[dtype])[0], *ends
 
 
 @_layer("_contrib_quantized_elemwise_add")
@@ -197,9 +213,10 @@ def quantized_elemwise_add(
 ) -> Quantized:
     """The sum: in 8 bits for a calibrated range, and otherwise in int32."""
     expect_shape("rhs", rhs, lhs.shape)
-    total = lhs * _step("lhs", lhs, lhs_min, lhs_max) + rhs * _step("rhs", rhs, rhs_min, rhs_max)
+    total = lhs * _step("lhs", lhs, lhs_min, lhs_max, steps=WIDE_STEPS)
+    total = total + rhs * _step("rhs", rhs, rhs_min, rhs_max, steps=WIDE_STEPS)
     if min_calib_range is not None and max_calib_range is not None:
-        return _calibrated(total, min_calib_range, max_calib_range, common_type([lhs.dtype, rhs.dtype]))
+        return _calibrated(total, min_calib_range, max_calib_range, common_type([lhs.dtype, rhs.dtype]), WIDE_STEPS)
     top = reach(lhs_min, lhs_max) + reach(rhs_min, rhs_max)
     return as_integers(total, -top, top, torch.int32, STEPS[torch.int32])
 
@@ -223,7 +240,7 @@ def quantized_elemwise_mul(
     if enable_float_output:
         return (counts * step).float()
     if min_calib_range is not None and max_calib_range is not None:
-        return _calibrated(counts * step, min_calib_range, max_calib_range, torch.int8)
+        return _calibrated(counts * step, min_calib_range, max_calib_range, torch.int8, STEPS)
     return _in_int32(counts, step)
 
 

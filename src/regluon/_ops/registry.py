@@ -175,7 +175,8 @@ class Operator:
     def aux_positions(self, attrs: Mapping[str, Any]) -> Sequence[int]:
         if self.members:
             plain, aux = self.members(self.complete(attrs))
-            return range(len(plain), len(plain) + len(aux))
+            among = [position for position, name in enumerate(plain) if name in self.aux]
+            return [*among, *range(len(plain), len(plain) + len(aux))]
         return [self.inputs.index(name) for name in self.aux]
 
     def inputs_in_use(self, attrs: Mapping[str, Any]) -> list[str]:
@@ -210,9 +211,8 @@ LISTENERS: list[Callable[[Operator], None]] = []  # told of operators that highe
 _USE_FLOAT = "Use the float32 model that they came from."
 # A pattern for the start of a name without "_contrib_", what such operators are, and the way out.
 _LEFT_OUT = (
-    (r"(de|re)?quantize|calibrate_entropy$", "Quantized operators", _USE_FLOAT),
     (r"intgemm_", "intgemm operators", _USE_FLOAT),
-    (r"_sg_", "Fused oneDNN operators", _USE_FLOAT),
+    (r"_sg_", "Fused operators from after MXNet 1.9", _USE_FLOAT),
     (r"dgl_|edge_id$", "DGL graph operators", "DGL itself runs on PyTorch."),
     (r"_(cvimread|(cv)?imdecode)$", "Decoders inside a graph", "Call mx.image.imdecode or imread beforehand."),
     (r"_(NDArray|Native)$", "The oldest Python operators", "Write a mx.operator.CustomOp."),

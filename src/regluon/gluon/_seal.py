@@ -84,7 +84,7 @@ class _Contents:
                 self._live.append(params := value._params if isinstance(value, ParameterDict) else value)
                 for param in params.values():
                     self._add(param)
-            else:
+            elif not _is_unread(block, name):
                 self._add(value)  # a hook is a function, and so opens the block
 
     def _add(self, value: Any) -> None:
@@ -118,6 +118,11 @@ class _Contents:
             )
         except Exception:  # a new value, such as an array, does not compare as settings do
             return False
+
+
+def _is_unread(block: Block, name: str) -> bool:
+    """A SymbolBlock reads no public attribute that its class lacks. GluonCV puts functions on its `_int8` models."""
+    return home_of(type(block)) == _LAYERS[-1] and not name.startswith("_") and not hasattr(type(block), name)
 
 
 def may_have_a_shortcut(kind: type) -> bool:

@@ -249,6 +249,14 @@ def _scatter_set_nd(lhs: NDArray | None = None, rhs: NDArray | None = None, indi
     """A copy of lhs, with rhs at the places that gather_nd would read."""
 def _set_value(src: float, out: Any = None, **kwargs: Any) -> NDArray:
     """Fill the array `out` with a number."""
+def _sg_mkldnn_conv(*data: NDArray, fusion: Any = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+    """A layer with what follows it, in floats or in 8 bits. Only a graph can hold one."""
+def _sg_mkldnn_fully_connected(*data: NDArray, fusion: Any = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+    """A layer with what follows it, in floats or in 8 bits. Only a graph can hold one."""
+def _sg_mkldnn_selfatt_qk(*data: NDArray, heads: int = ..., quantized: bool = False, enable_float_output: bool = False, min_calib_range: float | None = None, max_calib_range: float | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+    """A product of interleaved self-attention, in floats or in 8 bits."""
+def _sg_mkldnn_selfatt_valatt(*data: NDArray, heads: int = ..., quantized: bool = False, enable_float_output: bool = False, min_calib_range: float | None = None, max_calib_range: float | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+    """A product of interleaved self-attention, in floats or in 8 bits."""
 def _shuffle(data: NDArray | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """data with its first axis in a random order."""
 _slice_assign = _crop_assign

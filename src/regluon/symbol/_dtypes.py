@@ -16,9 +16,11 @@ import torch
 from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, as_dtype, name_of
 from .._core.errors import ArgumentTypeError, FormatError
 from .._graph import VARIABLE, Node, Value, upstream
+from .._ops.fused import HAVE_FLOAT_FORMS
 from .._ops.registry import OPERATORS, Attrs, Env, Operator
 from ..operator import _describe as describe_custom
 from ._infer import by_name
+from ._quantized_types import output_types, usual_types
 from ._subgraph import FOREACH, KINDS, Flow
 
 SHARED = "shared"  # an output that has the inputs' dtype
@@ -132,6 +134,9 @@ class _Inference:
         if op.name in KINDS:
             self._enter(node, node.attrs["flow"])
             return
+        if op.name in HAVE_FLOAT_FORMS:
+            self._visit_quantized(node, guessing)
+            return
         attrs, names = op.complete(node.attrs), op.input_names(node.attrs, len(node.inputs))
         group = []
         for position, value in enumerate(node.inputs):
@@ -159,6 +164,15 @@ class _Inference:
         shared = next((self.known[value] for value in group if value in self.known), None)
         for value in group:
             self._assign(node, value, shared)
+
+    def _visit_quantized(self, node: Node, guessing: bool) -> None:
+        for value, dtype in usual_types(node).items() if guessing else ():
+            if value.node.op == VARIABLE:
+                self.known.setdefault(value, dtype)
+        if all(value in self.known for value in node.operands()):
+            dtypes = output_types(node, [self.known[value] for value in node.operands()])
+            for value, dtype in zip(node.outputs, dtypes, strict=True):
+                self._assign(node, value, dtype)
 
     def _enter(self, node: Node, flow: Flow) -> None:
         """Pass dtypes into a loop's or a branch's subgraphs, and back out."""

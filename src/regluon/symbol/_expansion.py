@@ -66,12 +66,20 @@ def _expansion(heads: tuple[Value, ...], integers: tuple[str, ...]) -> Expansion
         return Expansion(heads, nodes)
     twins = _twins(nodes, integers)
     new = [twins[value] for value in heads]
-    entries = [node.inputs[0].node for node in nodes if node.op in QUANTIZERS]
+    entries = [_source(node) for node in nodes if node.op in QUANTIZERS]
     found = Expansion(new, upstream(new), [str(node.name) for node in entries if node.op == VARIABLE])
     with _lock:
         if len(_kept) >= _MOST_KEPT:
             del _kept[next(iter(_kept))]
         return _kept.setdefault((heads, integers), found)
+
+
+def _source(node: Node) -> Node:
+    """Where a node's data comes from, before it is transposed or the like."""
+    node = node.inputs[0].node
+    while len(node.inputs) == 1:
+        node = node.inputs[0].node
+    return node
 
 
 def _twins(nodes: Sequence[Node], integers: Sequence[str]) -> dict[Any, Any]:
@@ -81,7 +89,7 @@ def _twins(nodes: Sequence[Node], integers: Sequence[str]) -> dict[Any, Any]:
 
     def in_floats(role: str, value: Value, ends: list[Value]) -> Value:
         if not ends:
-            return twins[value]  # type: ignore[no-any-return]
+            return twins[value]
         if value in floats and ends == value.node.outputs[1:]:
             return floats[value]
         op = "dequantize_weight" if role in WEIGHTS else "_contrib_dequantize"
@@ -92,7 +100,7 @@ def _twins(nodes: Sequence[Node], integers: Sequence[str]) -> dict[Any, Any]:
         twin = node if inputs == node.inputs else Node(node.op, inputs, node.attrs, node.name, node.notes)
         twins.update((value, value if twin is node else twin.add_output()) for value in node.outputs)
         if node.op in QUANTIZERS:
-            if node.inputs[0].node.name not in integers:
+            if _source(node).name not in integers:
                 floats[node.outputs[0]] = inputs[0]
         elif node.op in HAVE_FLOAT_FORMS and _is_worth_expanding(node, floats):
             names = OPERATORS[node.op].input_names(node.attrs, len(node.inputs))

@@ -21,10 +21,12 @@ from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, suggest
 from .._core.modes import state, using
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
+from .._ops.fused import HAVE_FLOAT_FORMS
 from .._ops.registry import OPERATORS, Operator
 from .._ops.relations import Pattern, has_rule, is_broadcast, relate
 from ..ndarray import NDArray
 from ..ndarray._interceptors import traced_by
+from ._expansion import output_shapes
 from ._node import run_node
 from ._subgraph import COND, FOREACH, KINDS, Flow
 from ._trials import Trials
@@ -162,6 +164,8 @@ class _Inference:
         if question not in self._answers:
             # Shapes do not depend on dtypes, which are not known here and so must not clash.
             blanks = [None if shape is None else _blank(shape) for shape in shapes]
+            if node.op in HAVE_FLOAT_FORMS:
+                return self._answers.setdefault(question, output_shapes(node, blanks))
             try:
                 outputs = run_node(node, blanks)
             except ArgumentTypeError:

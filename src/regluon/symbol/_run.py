@@ -18,6 +18,7 @@ from ..ndarray._interceptors import active
 from ..ndarray._unsized import Unsized, can_size
 from ..ndarray.sparse._forms import stored_as
 from ._dtypes import dtypes
+from ._expansion import expanded
 from ._infer import propagate
 from ._node import run_node
 from ._storage import asked_for
@@ -65,7 +66,8 @@ def evaluate(
     observe: Observer | None = None,
 ) -> list[NDArray]:
     """The outputs, from an array for each variable. A node runs where `place` says, or else where its inputs are."""
-    nodes = upstream(heads)
+    # An observer is shown the graph's own nodes, with their integers.
+    heads, nodes = (heads, upstream(heads)) if observe else expanded(heads, arrays)[:2]
     last_reader: dict[Value, Node | None] = {value: node for node in nodes for value in node.operands()}
     last_reader.update(dict.fromkeys(heads))
     known: dict[Any, Any] = {None: None}

@@ -287,6 +287,7 @@ def quantize_net_v2(
         count = _called(network, [x.as_in_context(home) for x in example])
     names = ["data"] if count == 1 else [f"data{number}" for number in range(count)]
     sym, arrays, *_ = lower(network)
+    _graphs.mark_residual_sums(sym, {name: x.shape for name, x in zip(names, example, strict=False)})
     if ctx.device_type != "gpu":
         sym = Symbol(fused(sym._values))
     patterns = _names("exclude_layers_match", exclude_layers_match)
@@ -329,8 +330,18 @@ def quantize_net(
     logger: Any = None,
 ) -> SymbolBlock:
     """`quantize_net_v2`, with one range for each weight."""
-    exclusions = exclude_layers, exclude_layers_match, exclude_operators
-    calibration = calib_data, data_shapes, calib_mode, num_calib_examples
     return quantize_net_v2(
-        network, quantized_dtype, quantize_mode, "tensor-wise", *exclusions, *calibration, ctx, logger=logger
+        network,
+        quantized_dtype,
+        quantize_mode,
+        "tensor-wise",
+        exclude_layers,
+        exclude_layers_match,
+        exclude_operators,
+        calib_data,
+        data_shapes,
+        calib_mode,
+        num_calib_examples,
+        ctx,
+        logger=logger,
     )

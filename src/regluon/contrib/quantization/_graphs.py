@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..._core.errors import MXNetError
 from ..._graph import VARIABLE, Node, Value, upstream
 from ..._ops.fused import ATTENTION, CONV, DENSE, FUSED, WEIGHTS, Fusion, with_ranges
 from ..._ops.quantized_layers import FLOAT_OPERATORS
 from ..._ops.registry import OPERATORS
 from ...symbol import Symbol
+from ...symbol._infer import propagate
 
 Range = tuple[float, float]
 # MXNet's kernel for products of two arrays refuses uint8, which most layers give.
@@ -28,6 +31,20 @@ class Settings(NamedTuple):
     smart: bool
     channel_wise: bool
     calibrates: bool
+
+
+def mark_residual_sums(sym: Symbol, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    """An export spells every `+` as a broadcast, and only a sum of equal shapes can be fused. Changes `sym`."""
+    with contextlib.suppress(MXNetError):  # a model that takes only batches of one keeps its broadcasts
+        # An axis of size 1 might be broadcast for other inputs.
+        known = propagate(
+            sym._values, {name: (max(shape[0], 2), *shape[1:]) for name, shape in shapes.items() if shape}
+        )
+        for node in upstream(sym._values):
+            if node.op == "broadcast_add":
+                left, right = (known.get(value, (None,)) for value in node.inputs)
+                if left == right and {None, 1}.isdisjoint(left):
+                    node.op = "elemwise_add"
 
 
 def _can_quantize(node: Node, settings: Settings) -> bool:
@@ -124,7 +141,8 @@ class Quantization:
         elif node.op == "Concat":
             attrs["num_args"] = len(node.inputs)
         roles = OPERATORS[op].input_names(attrs, len(node.inputs))
-        inputs, ranges = [], []
+        inputs: list[Value] = []
+        ranges: list[Value] = []
         for (role, _, ends), value in zip(with_ranges(roles, roles), node.inputs, strict=True):
             own = self._as_integers(value, role) if ends and value is not None else [self._floats[value]]
             inputs.append(own[0])

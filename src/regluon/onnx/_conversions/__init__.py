@@ -11,6 +11,7 @@ from . import (
     indexing,
     layers,
     numpy_mode,
+    quantization,
     recurrent,
     reduction,
     regions,

@@ -38,7 +38,7 @@ def quantize_v2(a: Attrs, x: Term) -> list[Term]:
         top = WIDE_STEPS[x.dtype]
         low, high = (vector([end], _FLOAT) for end in (-top if x.dtype is torch.int8 else 0.0, top))
     else:
-        low, high = (reshape(reduce(kind, x, range(x.ndim)), [1]) for kind in ("ReduceMin", "ReduceMax"))
+        low, high = (reshape(reduce(kind, x, range(x.ndim)), [1]) for kind in ("Min", "Max"))
     if x.dtype in BYTES:
         return [x, low, high]
     dtype = chosen_type(a.out_type, a.min_calib_range)
