@@ -55,6 +55,7 @@ def test_weights_alone(tmp_path, command):
     ("graph", "shapes"),
     [
         (S.dot(DATA, S.var("w_weight", shape=(7, 2))), {"data": (1, 7)}),
+        (dense(S.Embedding(DATA, input_dim=5, output_dim=3).reshape((-1, 33))), {"data": (1, 11)}),
         (dense(S.add_n(*S.split(DATA, 5, squeeze_axis=True))), {"data": (1, 5, 7)}),
         (dense(S.concat(dense(), dense(S.var("b"), name="b"), dim=1), name="c"), {"data": (1, 6), "b": (1, 2)}),
         (
@@ -100,6 +101,11 @@ def test_nan_is_no_pass(tmp_path, command):
     model = checkpoint(tmp_path / "net", S.Group([dense(), S.log(-1 - dense(name="b") ** 2, name="bad")]), data=(1, 4))
     assert "only NaN or infinity in bad_output" in command("convert", model, "-o", tmp_path / "net.onnx", status=1)
     assert "were not compared" in command("convert", model, "-o", tmp_path / "net.onnx", "--tolerance", "inf")
+
+
+def test_a_model_that_draws_is_told_so(tmp_path, command):
+    model = checkpoint(tmp_path / "net", S.sample_normal(dense(), S.exp(dense(name="b"))), data=(1, 4))
+    assert "draws random numbers" in command("convert", model, "-o", tmp_path / "net.onnx", status=1)
 
 
 def detector(folder, spread, keep, step=2.0):

@@ -47,6 +47,7 @@ LAYOUTS = {
     "from Jupyter": tar(PAIR | {".ipynb_checkpoints/net-symbol.json": GRAPH}),
     "several epochs": tar(PAIR | {"net-0002.params": weights(0)}),
     "unrelated names": zipped({"graph/a.json": GRAPH, "weights/b.bin.gz": gzip.compress(weights())}),
+    "with a mean image": tar(BARE | {"mean.nd": weights(0), "sample.npz": weights(0)}),
     "three deep": zipped({"output/model.tar.gz": tar({"model_algo-1": zipped(BARE)})}),
 }
 

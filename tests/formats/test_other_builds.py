@@ -98,6 +98,11 @@ def test_early_spellings_and_hints_for_kernels():
     close(graph.eval(x=x)[0], x.softmax(axis=1))
 
 
+def test_a_name_must_be_text():
+    with pytest.raises(mx.MXNetError, match="name of node 0 is not Unicode"):
+        loaded(node("null", "x\ud800"))
+
+
 def test_a_forks_attribute_is_not_dropped():
     with pytest.raises(mx.MXNetError, match="Activation has no attribute 'bits'.*fork"):
         loaded(node("null", "x"), node("Activation", "a", 0, attrs={"act_type": "relu", "bits": "1"}))

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._core.errors import MXNetError
+from .._graph import VARIABLE, upstream
+from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, array
 from ..symbol._infer import propagate
 from . import _detections
@@ -120,11 +122,13 @@ class Check:
         return listed(self.block(*inputs))
 
     def _refuse_a_blind_check(self) -> None:
+        if self._tolerance == math.inf:
+            return
         outputs = self._original(self._model.sample(self.shapes, seed=1))
         for name, output in zip(self._model.symbol.list_outputs(), outputs, strict=True):
             values = np.asarray(output, np.float64)
             finite = np.isfinite(values)
-            if self._tolerance == math.inf or not values.size:
+            if not values.size:
                 continue
             if not finite.any():
                 broken = (key for key, x in self._model.weights.items() if not np.isfinite(np.asarray(x, float)).all())
@@ -148,7 +152,7 @@ class Check:
                 return self._compare(inputs, [np.asarray(output, np.float64) for output in run(inputs)])
             except _Unsettled as error:
                 failure = error
-        raise Differs(str(failure))
+        raise failure
 
     def _compare(self, inputs: Sequence[NDArray], actual: list[Table]) -> float:
         arrays, names = self._original(inputs), self._model.symbol.list_outputs()
@@ -174,9 +178,17 @@ class Check:
             if not errors[at] <= allowed[at]:
                 raise (_Unsettled if at in unsettled else Differs)(
                     f"The converted model differs from the original in {names[at]}, by {errors[at]:.2g} of its "
-                    f"largest value where --tolerance allows {allowed[at]:g}. Nothing was written."
+                    f"largest value where --tolerance allows {allowed[at]:g}. Nothing was written.{self._draws(at)}"
                 )
         return max(errors)
+
+    def _draws(self, output: int) -> str:
+        for node in upstream([self._model.symbol._values[output]]):
+            if node.op != VARIABLE and OPERATORS[node.op].draws(node.attrs, False):
+                return (
+                    f" Its node {node.name!r} draws random numbers. --tolerance inf converts without comparing values."
+                )
+        return ""
 
     def _error_of_rows(
         self, inputs: Sequence[NDArray], actual: list[Table], expected: list[Table], group: list[int], allowed: float

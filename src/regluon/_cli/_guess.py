@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from .._core.errors import MXNetError
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
+from .._ops.fused import FUSED
+from .._ops.quantized_layers import FLOAT_OPERATORS
 from .._ops.registry import OPERATORS
 from ..symbol._infer import propagate
 
@@ -19,7 +21,16 @@ _Family = Callable[[int], Shape]  # the shape for one free size
 _IMAGE_SIZES = (224, 256, 112, 299, 512, 416, 300, 128, 96, 64, 48, 32, 28, 24)
 _LENGTHS = (32, 128, 384, 512, 64, 256, 16)
 _LARGEST = 2048
-_RANKS = (2, 3, 4, 5, 1)
+_MOST_DIVISORS = 40
+_RANKS = (2, 3, 4, 5, 1)  # the first input has more than a batch
+
+
+def _as_float_layer(node: Node) -> Node:
+    """The plain layer with which a fused or an 8-bit one begins."""
+    if node.op in FUSED:
+        first = node.attrs["fusion"].steps[0]
+        return Node(first.op, node.inputs, first.attrs, node.name)
+    return Node(FLOAT_OPERATORS[node.op], node.inputs, node.attrs, node.name) if node.op in FLOAT_OPERATORS else node
 
 
 def readers(heads: Sequence[Value], variable: Node) -> list[tuple[Node, str]]:
@@ -28,8 +39,9 @@ def readers(heads: Sequence[Value], variable: Node) -> list[tuple[Node, str]]:
     for node in upstream(heads):
         for position, value in enumerate(node.inputs):
             if value is not None and value.node in reached:
-                op = OPERATORS[node.op]
-                found.append((node, op.input_name(position)))
+                layer = _as_float_layer(node)
+                op = OPERATORS[layer.op]
+                found.append((layer, op.input_name(position)))
                 if not {"weight", "parameters"} & set(op.inputs) and not found[-1][1].endswith("length"):
                     reached.add(node)
     return found
@@ -71,7 +83,8 @@ def guess_shapes(
             for choice in range(max(map(len, free.values()), default=1)) if all(free.values()) else ():
                 yield search.within({name: each[min(choice, len(each) - 1)] for name, each in free.items()})
             yield search.settled(list(free), batch, fill=False)
-            yield search.settled(list(free), batch, fill=True)
+            if all(free.values()):
+                yield search.settled(list(free), batch, fill=True)
 
     found_shapes = next(filter(None, attempts()), {})
     return {name: shape for name, shape in found_shapes.items() if name not in given}
@@ -137,7 +150,7 @@ class _Search:
         usual = _IMAGE_SIZES if any(len(shape) > 3 for shape in shapes(1).values()) else _LENGTHS
         if found := self.fitting(shapes(usual[0])):
             return found
-        for size in [*usual[1:], *self._by_weights(shapes)] if shapes(1) != shapes(2) else ():
+        for size in [*usual[1:], *self._by_weights(shapes), *self._by_reshapes()] if shapes(1) != shapes(2) else ():
             if found := self.fitting(shapes(size)):
                 return found
         return None
@@ -146,9 +159,12 @@ class _Search:
         """For the lowest ranks at which inference finds the sizes. With `fill`, those that it leaves are customary."""
         if not self._weights:
             return None
-        choices = itertools.product(_RANKS, repeat=len(names)) if len(names) < 4 else ([r] * len(names) for r in _RANKS)
-        for ranks, first in itertools.product(list(choices), (batch, 0)):
-            found = self._inferred({name: (first, *[0] * (rank - 1)) for name, rank in zip(names, ranks, strict=True)})
+        for first, rank in itertools.product((batch, 0), _RANKS[:-1] if names else ()):
+            found = self._inferred({names[0]: (first, *[0] * (rank - 1))})
+            for other in names[1:]:
+                if found and other not in found:
+                    ranked = [found | {other: (size, *[0] * (n - 1))} for n in _RANKS for size in (first, 0)]
+                    found = next(filter(None, map(self._inferred, ranked)), None)
             while fill and found and (name := next((name for name in found if 0 in found[name]), None)):
                 axis, sizes = found[name].index(0), list(found[name])
                 sizes[axis] = batch if not axis else _IMAGE_SIZES[0] if len(sizes) > 3 else _LENGTHS[0]
@@ -178,6 +194,16 @@ class _Search:
             low, high = (low, middle - 1) if self._too_large(shapes(middle)) else (middle, high)
         # Strides make a run of sizes fit, of which the trained one is usually round.
         return list(dict.fromkeys(low // step * step or low for step in (32, 16, 10, 4, 1))) if low < _LARGEST else []
+
+    def _by_reshapes(self) -> list[int]:
+        """A reshape to (-1, 340) takes only sizes that have to do with 340. The least of them makes one row."""
+        targets = [
+            node.attrs.get("newshape") or node.attrs.get("shape")
+            for node in upstream(self._heads)
+            if "reshape" in node.op.lower()
+        ]
+        counts = {math.prod(size for size in target if size > 0) for target in targets if isinstance(target, tuple)}
+        return [size for size in range(2, _LARGEST) if any(count % size == 0 for count in counts)][:_MOST_DIVISORS]
 
     def _too_large(self, shapes: Shapes) -> bool:
         try:

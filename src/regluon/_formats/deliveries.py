@@ -47,6 +47,11 @@ def _is_graph(name: str, file: BinaryIO) -> bool:
     return name.endswith("symbol.json") or bool(re.match(rb'[^"]{0,3}\s*\{.*nodes"\s*:\s*\[', start, re.DOTALL))
 
 
+def _seems_to_be_data(name: str) -> bool:
+    """A mean image or sample inputs often lie beside a model."""
+    return name.endswith((".nd", ".npy", ".npz")) and not re.search("weight|param|model", os.path.basename(name))
+
+
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
@@ -98,7 +103,7 @@ class Delivery:
         found = self._among(self._weights)
         if graph := self.graph():
             prefixes = set(map(prefix_of, self._graphs))
-            free = [name for name in self._weights if prefix_of(name) not in prefixes]
+            free = [name for name in self._weights if prefix_of(name) not in prefixes and not _seems_to_be_data(name)]
             named = [name for name in self._weights if prefix_of(name) == prefix_of(graph)]
             beside = [name for name in free if os.path.dirname(name) == os.path.dirname(graph)]
             found = named or beside or (free if len(self._graphs) == 1 else [])

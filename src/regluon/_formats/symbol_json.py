@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import graphlib
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from .files import what_it_is
 VERSION = 10901
 _UNVERSIONED = 800  # files name their version from 0.9 on
 _DEEPEST = 64  # loops and branches inside each other
+_SURROGATE = re.compile("[\ud800-\udfff]")  # half of a pair, which JSON can spell and UTF-8 cannot
 Reference = tuple[int, int]  # a node's position, and which of its outputs
 
 
@@ -108,6 +110,8 @@ def _document(graph: Any, version: int, depth: int) -> Document:
 def _entry(node: Any, position: int, count: int, version: int, depth: int) -> Entry:
     if not isinstance(node, dict) or not all(isinstance(node.get(key), str) for key in ("op", "name")):
         raise _Damage(f'node {position} lacks "op" or "name"')
+    if _SURROGATE.search(node["name"]):
+        raise _Damage(f"the name of node {position} is not Unicode text")
     attrs: dict[str, str] = {}
     for key in ("attr", "param", "attrs"):  # as successive versions of MXNet called them
         if not isinstance(found := node.get(key, {}), dict):

@@ -49,9 +49,10 @@ def without_labels(heads: Sequence[Value], given: Collection[str] | None = None)
     return [twins[value] for value in heads]
 
 
-def _data_variables(heads: Sequence[Value]) -> set[Node]:
+def _data_variables(heads: Sequence[Value]) -> set[str | None]:
     nodes = upstream(heads)
-    return {node for node in nodes if node.op == VARIABLE} - weights_among(nodes)
+    weights = weights_among(nodes)
+    return {node.name for node in nodes if node.op == VARIABLE and node not in weights}
 
 
 def predicting(heads: Sequence[Value], given: Collection[str] = ()) -> dict[int, Value]:
@@ -64,10 +65,10 @@ def predicting(heads: Sequence[Value], given: Collection[str] = ()) -> dict[int,
     trainers = [node for node in upstream(heads) if node.op in _PREDICTIONS]
     targets = _data_variables([node.inputs[1] for node in trainers])
     targets -= _data_variables(without_labels([node.inputs[0] for node in trainers]))
-    labels = {node for node in upstream(plain) if (is_label(node) or node in targets) and node.name not in given}
-    dependents = set(labels)
-    for node in upstream(plain) if labels else ():
-        if any(value.node in dependents for value in node.operands()):
+    dependents: set[Node] = set()
+    for node in upstream(plain):
+        is_target = is_label(node) or (node.op == VARIABLE and node.name in targets)
+        if (is_target and node.name not in given) or any(value.node in dependents for value in node.operands()):
             dependents.add(node)
     results = [head for head in plain if head.node.op not in _LOSSES]
     fed = _data_variables(results)
