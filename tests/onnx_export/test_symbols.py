@@ -135,10 +135,7 @@ def test_bad_arguments(path, changes, message):
     assert not Path(path).exists()
 
 
-def test_import_is_refused(path):
-    for function in (mx.contrib.onnx.import_model, mx.contrib.onnx.import_to_gluon):
-        with pytest.raises(NotImplementedError, match="onnxruntime.InferenceSession"):
-            function(path)
+def test_metadata_of_another_file_is_refused(path):
     Path(path).write_text("{}")
     with pytest.raises(ValueError, match="not an ONNX model"):
         mx.contrib.onnx.get_model_metadata(path)

@@ -106,6 +106,12 @@ def onnx():
 
 
 @given
+def onnx_import():
+    pytest.importorskip("onnx")
+    mx.onnx.export_block(checkpoint("net"), "net.onnx", mx.nd.ones((1, 3, 8, 8)))
+
+
+@given
 def rnn():
     return {"words": [["a", "rose", "is", "a", "rose"]] * 32}
 
@@ -150,7 +156,7 @@ def _leaving_no_trace(tmp_path, monkeypatch):
     ids=lambda page: page.stem,
 )
 def test_a_pages_examples_run(page, capsys):
-    namespace = {"__name__": page.stem, **COMMON, **(GIVEN.get(page.stem, dict)() or {})}
+    namespace = {"__name__": page.stem, **COMMON, **(GIVEN.get(page.stem.replace("-", "_"), dict)() or {})}
     for block in blocks(page):
         exec(compile(block, str(page), "exec"), namespace)  # noqa: S102
         printed = capsys.readouterr().out

@@ -18,7 +18,7 @@ from typing import Any
 from .._core.errors import MXNetError, warn
 from .._core.version import MXNET_VERSION
 from . import environment, modules, pickles, private, recognition, shims, variables
-from .paths import ATTRIBUTES, OLD_PATHS, real_name
+from .paths import ATTRIBUTES, EARLIER_PATHS, OLD_PATHS, real_name
 from .surroundings.hooks import when_imported
 
 _PACKAGE = __name__.partition(".")[0]
@@ -68,6 +68,8 @@ def _arrive() -> None:
             importlib.import_module(real)
     for real, served in modules.served_by().items():
         when_imported(real, functools.partial(_serve, served))
+    for path in EARLIER_PATHS:  # or importing one would put the module in the place of its namesake function
+        when_imported(real_name(path), functools.partial(sys.modules.setdefault, f"mxnet.{path}"))
     for path in ATTRIBUTES:
         sys.modules[f"mxnet.{path}"] = functools.reduce(getattr, path.split("."), sys.modules[_PACKAGE])
 

@@ -41,6 +41,9 @@ OLD_PATHS |= {
     "gluon.data.dataloader": "_compat.dataloader",
 }
 
+# Paths that were gone by 1.9.1, so that modules.json does not have them.
+EARLIER_PATHS = ("contrib.onnx.mx2onnx", "contrib.onnx.mx2onnx.export_model")
+
 # Modules that MXNet's `mx.sym` had, and that are attributes without a file here.
 ATTRIBUTES = (
     *(f"symbol.numpy.{child}" for child in ("linalg", "random")),

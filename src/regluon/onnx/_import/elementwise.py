@@ -15,11 +15,12 @@ from .sizes import Inexact, Open, op, quotient
 from .table import Node, converts, folds
 from .values import Known, Value, stored
 
+_NAMESAKES = "Abs Ceil Cos Cosh Erf Exp Floor Log Reciprocal Relu Sigmoid Sign Sin Sinh Softsign Sqrt Tan Tanh"
 _UNARY = {
-    **{name: name.lower() for name in "Abs Ceil Cos Cosh Erf Exp Floor Log Reciprocal Sign Sin Sinh Sqrt Tan".split()},
-    **{name: f"arc{name[1:]}" for name in "Acos Acosh Asin Asinh Atan Atanh".split()},
-    **{"Neg": "negative", "Not": "logical_not", "Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh"},
-    "Softsign": "softsign",
+    **{name: name.lower() for name in _NAMESAKES.split()},
+    **{name: f"arc{name[1:]}" for name in ("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh")},
+    "Neg": "negative",
+    "Not": "logical_not",
 }
 # The operator for two arrays, and those for a number on the right and on the left.
 _BINARY = {
@@ -194,7 +195,9 @@ def fold_where(n: Node, condition: Known, a: Known, b: Known) -> Any:
 
 @converts("Clip")
 def clip(n: Node, x: Value, low: Value | None = None, high: Value | None = None) -> Symbol | Value:
-    bounds = [n.get(name) if given is None else given.scalar for name, given in (("min", low), ("max", high))]
+    bounds: list[Any] = [
+        n.get(name) if given is None else given.scalar for name, given in (("min", low), ("max", high))
+    ]
     if None not in bounds and x.dtype.kind == "f" and -3e38 < bounds[0] <= bounds[1] < 3e38:
         return op("clip", x.sym, a_min=bounds[0], a_max=bounds[1])
     for kind, given, bound in (("Max", low, bounds[0]), ("Min", high, bounds[1])):
@@ -274,7 +277,10 @@ def celu(n: Node, x: Value) -> Symbol:
 def prelu(n: Node, x: Value, slope: Value) -> Symbol:
     channels = (x.shape[1], *[1] * (x.rank - 2)) if x.rank > 1 else None
     # Before opset 7 a vector held a slope for each channel. MXNet's exporter went on writing that.
-    legacy = x.rank > 2 and slope.shape == x.shape[1:2] and (n.opset < 7 or slope.shape != x.shape[-1:])
+    legacy = x.rank > 2 and slope.shape == x.shape[1:2]
+    if legacy and (n.opset < 7 or slope.shape not in (x.shape[-1:], (1,))):
+        n.habits.add("channel slopes")
+    legacy = legacy and "channel slopes" in n.habits
     if x.dtype.kind == "f" and channels and (legacy or slope.shape in (channels, (1, *channels))):
         gamma = slope.sym if slope.rank == 1 else op("reshape", slope.sym, shape=(-1,))
         return op("LeakyReLU", x.sym, gamma, act_type="prelu")

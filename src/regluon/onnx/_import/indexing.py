@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.errors import UnsupportedError
 from ...symbol import Symbol
-from .axes import expanded, in_shape, permuted, replaced
+from .axes import in_shape, permuted, replaced
 from .elementwise import add, mul, sub
 from .sizes import Inexact, Open, Size, along, counted, fixed, number, op, positions, product, quotient, ruler
 from .table import Node, converts, folds
@@ -116,57 +116,55 @@ def split(n: Node, x: Value, lengths: Value | None = None) -> list[Symbol] | lis
     return [sliced(x, axis, begin, end) for begin, end in zip(starts, [*starts[1:], _FAR], strict=True)]
 
 
-def padded(x: Value, widths: Sequence[tuple[Size, Size]], mode: str = "constant", value: float = 0) -> Value:
+def padded(x: Value, widths: Sequence[tuple[int, int]], mode: str = "constant", value: float = 0) -> Value:
     """`widths` has what comes before and after each axis. A negative one cuts."""
     for axis, (before, after) in enumerate(widths):
-        low, high = (min(width, 0) if isinstance(width, int) else 0 for width in (before, after))
-        x = sliced(x, axis, -low, high or _FAR)
-    widths = [(_at_least_0(before), _at_least_0(after)) for before, after in widths]
+        x = sliced(x, axis, max(-before, 0), after if after < 0 else _FAR)
+    widths = [(max(before, 0), max(after, 0)) for before, after in widths]
     flat = [width for pair in widths for width in pair]
-    shape = [size + before + after for size, (before, after) in zip(x.shape, widths, strict=True)]
     if not any(flat):
         return x
-    plain = all(isinstance(width, int) for width in flat) and x.dtype.kind == "f" and np.isfinite(value)
-    fits = all(isinstance(size, Open) or max(pair) < size for size, pair in zip(x.shape, widths, strict=True) if plain)
-    if (
-        plain
-        and x.rank in (4, 5)
-        and not any(flat[:4])
-        and (mode in ("constant", "edge") or (mode == "reflect" and fits))
-    ):
+    shape = [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)]
+    fits = all(isinstance(size, Open) or max(pair) < size for size, pair in zip(x.shape, widths, strict=True))
+    spatial = x.rank in (4, 5) and not any(flat[:4]) and x.dtype.kind == "f" and np.isfinite(value)
+    if spatial and (mode in ("constant", "edge") or (mode == "reflect" and fits)):
         return Value(op("pad", x.sym, mode=mode, pad_width=flat, constant_value=value), x.dtype, shape)
     for axis, (before, after) in enumerate(widths):
         if before or after:
-            result = _padded_axis(x, axis, before, after, mode, value)
-            x = Value(result, x.dtype, replaced(x.shape, axis, shape[axis]))
+            x = _padded_axis(x, axis, number(before), shape[axis], mode, value)
     return x
 
 
-def _at_least_0(width: Size) -> Size:
-    return max(width, 0) if isinstance(width, int) else width
-
-
-def _padded_axis(x: Value, axis: int, before: Size, after: Size, mode: str, value: float) -> Symbol:
-    size = x.shape[axis]
+def _padded_axis(x: Value, axis: int, before: Symbol, length: Size, mode: str, value: float) -> Value:
+    data, places = x.sym, sub(positions(length), before)
     if mode == "constant":
-        line = op("zeros_like", cut(x.sym, axis, 0, 1)) + value
-        one = Value(line, x.dtype, replaced(x.shape, axis, 1))
-        ends = [[expanded(one, replaced(x.shape, axis, width)).sym] if width else [] for width in (before, after)]
-        return op("concat", *ends[0], x.sym, *ends[1], dim=axis)
-    places = sub(positions(size + before + after), number(before))
-    if mode == "reflect":
-        last = op("_maximum_scalar", number(size) - 1, scalar=1)
+        line = op("zeros_like", cut(data, axis, 0, 1)) + value
+        data, places = op("concat", line, data, line, dim=axis), places + 1
+    elif mode == "reflect":
+        last = op("_maximum_scalar", number(x.shape[axis]) - 1, scalar=1)
         places = sub(last, op("abs", sub(op("broadcast_mod", op("abs", places), last * 2), last)))
-    return op("take", x.sym, places, axis=axis, mode="wrap" if mode == "wrap" else "clip")
+    result = op("take", data, places, axis=axis, mode="wrap" if mode == "wrap" else "clip")
+    return Value(result, x.dtype, replaced(x.shape, axis, length))
 
 
 @converts("Pad")
 def pad(n: Node, x: Value, pads: Value | None = None, value: Value | None = None, axes: Value | None = None) -> Value:
-    amounts = n.sizes("pads", pads, n.get("paddings"))
+    amounts = n.get("paddings") or n.entries("pads", pads)
     chosen = [x.axis(axis) for axis in n.numbers("axes", axes, range(x.rank))]
-    given = dict(zip(chosen, zip(amounts[: len(chosen)], amounts[len(chosen) :], strict=True), strict=True))
+    mode, widths = n.get("mode", "constant"), [(0, 0)] * x.rank
     filling = n.get("value", 0) if value is None else n.contents(value, "constant_value").item()
-    return padded(x, [given.get(axis, (0, 0)) for axis in range(x.rank)], n.get("mode", "constant"), filling)
+    for axis, before, after in zip(chosen, amounts[: len(chosen)], amounts[len(chosen) :], strict=True):
+        if isinstance(before, int) and isinstance(after, int):
+            widths[axis] = before, after
+        else:
+            first, last = (w if isinstance(w, Symbol) else number(w, "int64") for w in (before, after))
+            size = number(x.shape[axis], "int64")
+            length = counted(first + last + size)
+            if mode != "constant":  # it repeats only what a negative width leaves
+                x = sliced(x, axis, counted(-first), counted(size + op("_minimum_scalar", last, scalar=0)))
+                first = op("_maximum_scalar", first, scalar=0)
+            x = _padded_axis(x, axis, op("cast", first, dtype="float32"), length, mode, filling)
+    return padded(x, widths, mode, filling)
 
 
 @converts("Gather")

@@ -76,8 +76,12 @@ def arg_extreme(n: Node, x: Value) -> Symbol:
 @converts("Softmax LogSoftmax Hardmax")
 def softmax(n: Node, x: Value) -> Symbol:
     """Before opset 13, all axes from `axis` on count as one."""
-    axis = x.axis(n.get("axis", 1 if n.opset < 13 else -1))
-    joined = n.opset < 13 and product(x.shape[axis + 1 :]) != 1
+    axis = n.get("axis", 1 if n.opset < 13 else -1)
+    if x.declared is None and axis == -1 and n.kind != "Hardmax":
+        joined = False
+    else:
+        axis = x.axis(axis)
+        joined = n.opset < 13 and (x.declared is None or product(x.shape[axis + 1 :]) != 1)
     data = op("reshape", x.sym, shape=[*[0] * axis, -1]) if joined else x.sym
     if n.kind == "Hardmax":
         wide = op("cast", data, dtype="float64")

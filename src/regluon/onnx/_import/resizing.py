@@ -23,6 +23,10 @@ def _scaled_size(size: Size, scale: float) -> Size:
     return size * ratio.numerator // ratio.denominator
 
 
+def _is_whole(size: Size, scale: float) -> bool:
+    return float(scale * size if isinstance(size, int) else scale).is_integer()
+
+
 @converts("Resize Upsample")
 def resize(n: Node, x: Value, *given: Value | None) -> Value:
     n.only(antialias=0, keep_aspect_ratio_policy="stretch")
@@ -36,12 +40,12 @@ def resize(n: Node, x: Value, *given: Value | None) -> Value:
         factors = dict(zip(axes, n.numbers("scales", scales, legacy), strict=True))
         wanted = {axis: _scaled_size(x.shape[axis], factor) for axis, factor in factors.items()}
     else:
-        wanted = dict(zip(axes, n.sizes("sizes", sizes), strict=True))
+        wanted = dict(zip(axes, n.counts("sizes", sizes), strict=True))
     mode = n.get("mode", "nearest").replace("bilinear", "linear")
     rule = "asymmetric" if old else n.get("coordinate_transformation_mode", "half_pixel")
     rounding = n.get("nearest_mode", "round_prefer_floor")
     shape = [wanted.get(axis, size) for axis, size in enumerate(x.shape)]
-    exact = all(isinstance(shape[a], int) and shape[a] == x.shape[a] * f or f % 1 == 0 for a, f in factors.items())
+    exact = all(_is_whole(x.shape[axis], factor) for axis, factor in factors.items())
     if x.rank == 4 and tuple(shape[:2]) == x.shape[:2] and x.dtype.kind == "f" and exact:
         native = _native(x, shape, mode, rule, "floor" if old else rounding)
         if native is not None:

@@ -27,7 +27,7 @@ def op(operator: str, /, *inputs: Symbol, **attrs: Any) -> Symbol:
     return made
 
 
-class Inexact(Exception):
+class Inexact(ArithmeticError):
     """Arithmetic whose result has no ruler. It is left to the graph."""
 
 
@@ -71,16 +71,16 @@ class Open:
     def __add__(self, other: Size) -> Size:
         if isinstance(other, Open) or _whole(other) > 0:
             return Open.measured(lambda: op("concat", ruler(self), ruler(other), dim=0))
-        if other == 0:
-            return self
-        return Open.measured(lambda: op("slice", ruler(self), begin=(int(-other),), end=(None,)))
+        if other < 0:  # the result may be negative, which no ruler is
+            raise Inexact
+        return self
 
     __rmul__, __radd__ = __mul__, __add__
 
     def __sub__(self, other: Size) -> Size:
+        if other == self:
+            return 0
         if isinstance(other, Open):
-            if other == self:
-                return 0
             raise Inexact
         return self + -other
 

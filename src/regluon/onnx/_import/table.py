@@ -32,6 +32,7 @@ class Node:
     outputs: list[str]
     used: list[bool]  # for each output
     weights: Weights
+    habits: set[str]  # where earlier nodes showed that the file's writer departs from the specification
 
     def get(self, name: str, default: Any = None) -> Any:
         return self.attrs.get(name, default)
@@ -45,7 +46,7 @@ class Node:
             return value.known
         if not value.constant:
             raise UnsupportedError(f"its {what} must be constant, or follow from shapes")
-        return self.weights.evaluate(value.sym).astype(value.dtype).reshape([fixed(x, what) for x in value.shape])
+        return self.weights.contents(value)
 
     def sizes(self, name: str, value: Value | None, default: Any = None) -> list[Size]:
         """A list that is an input in later opsets, and an attribute in earlier ones."""

@@ -16,7 +16,7 @@ from ...context import cpu
 from ...ndarray import NDArray, array
 from ...symbol import Symbol, var
 from ...symbol._run import run_node
-from .sizes import Open, Shape, Size, filled, number, op
+from .sizes import Open, Shape, Size, filled, fixed, number, op
 
 _DTYPES = ("float16", "float32", "float64", "int8", "uint8", "int32", "int64")
 
@@ -53,17 +53,19 @@ class Weights:
         rate = None if learned else 0
         return var(name, shape=self.arrays[name].shape, dtype=dtype, lr_mult=rate, wd_mult=rate)
 
-    def evaluate(self, symbol: Symbol) -> Array[Any]:
-        """Compute a symbol that needs nothing but the weights."""
-        found = {}
+    def contents(self, constant: Value) -> Array[Any]:
+        """Compute a tensor that needs nothing but the weights."""
+        (head,) = constant.sym._values
+        found: dict[object, NDArray] = {}
         with using(recording=False, training=False, context=cpu()):
-            for node in upstream(symbol._values):
+            for node in upstream([head]):
                 if node.op == VARIABLE:
                     results = [self.arrays[str(node.name)]]
                 else:
                     results = run_node(node, [value and found[value] for value in node.inputs], cpu())
                 found.update(zip(node.outputs, results, strict=False))
-        return np.asarray(found[symbol._values[0]].asnumpy())
+        shape = [fixed(size, "a constant's shape") for size in constant.shape]
+        return np.asarray(found[head].asnumpy(), constant.dtype).reshape(shape)
 
 
 class Value:
@@ -118,6 +120,8 @@ class Value:
 
     def axis(self, axis: int, extra: int = 0) -> int:
         """An axis counted from the start, among its own and `extra` more."""
+        if self.declared is None and axis >= 0:
+            return axis
         rank = self.rank + extra
         if not -rank <= axis < rank:
             raise ValueError(f"axis {axis} is outside an array of {rank} axes")
@@ -147,5 +151,11 @@ class Known(Value):
         exact = self.dtype.kind == "f" or abs(int(first)) < 2**24
         if not self.learned and exact and np.isfinite(first) and (self.known == first).all():
             return filled(self.shape, float(first), self.stored)
-        variable = self.weights.variable(self.name, self.known, self.learned)
-        return variable if self.learned else op("BlockGrad", variable)
+        if self.learned:
+            return self.weights.variable(self.name, self.known, learned=True)
+        contents = self.known
+        if self.dtype.kind != "f":  # Module hands every variable to its optimizer, which takes only floats
+            largest = max(-int(contents.min()), int(contents.max()))
+            contents = contents.astype("float32" if largest < 2**24 else "float64" if largest < 2**53 else self.stored)
+        constant = op("BlockGrad", self.weights.variable(self.name, contents, learned=False))
+        return constant if contents.dtype == self.stored else op("cast", constant, dtype=self.stored)

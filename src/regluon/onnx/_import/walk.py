@@ -80,6 +80,7 @@ class _Walk:
         self.values: dict[str, Value | None] = {}  # None after a node that cannot be imported
         self.problems: dict[str, list[str]] = collections.defaultdict(list)
         self.sizes: dict[str, Open] = {}  # by the names under which ONNX's inference sees them
+        self.habits: set[str] = set()
         self.named: set[object] = set()
 
     def imported(self) -> Imported:
@@ -176,7 +177,7 @@ class _Walk:
         try:
             attrs = {attribute.name: self.file.attribute(attribute) for attribute in proto.attribute}
             wanted = [name in used for name in proto.output]
-            node = Node(proto.op_type, self.file.opset, attrs, list(proto.output), wanted, self.weights)
+            node = Node(proto.op_type, self.file.opset, attrs, list(proto.output), wanted, self.weights, self.habits)
             return self.branch(node, *inputs) if node.kind == "If" else self.convert(proto, node, inputs)
         except (UnsupportedError, FormatError):
             raise
@@ -227,7 +228,7 @@ class _Walk:
             return Known(np.zeros([x if isinstance(x, int) else 0 for x in value.shape]), value.dtype, self.weights)
         stored(value.dtype)
         if value.constant and not value.learned and isinstance(count, int) and count <= _SMALL:
-            return Known(self.weights.evaluate(value.sym).reshape(value.shape), value.dtype, self.weights, name)  # type: ignore[arg-type]
+            return Known(self.weights.contents(value), value.dtype, self.weights, name)
         return value
 
     def typed(self, symbol: Symbol, found: tuple[Any, Any]) -> Value:
