@@ -88,7 +88,7 @@ class Lowering:
                 self._lower(node)
 
     def _lower(self, node: Node) -> None:
-        if node.op == "guard" and not _is_our_own(node):
+        if node.op == "guard" and not is_our_own(node):
             self._freeze(node, [node.attrs["number"]], "the block's Python code")
         if node.op in NUMBER_OPS:
             return
@@ -223,7 +223,7 @@ def _if_constant(number: Value) -> Any:
     return number if sizes_behind([number]) else number.number
 
 
-def _is_our_own(guard: Node) -> bool:
+def is_our_own(guard: Node) -> bool:
     """The recorder guards ranks, and that a new array's size is not 0. The exported operators need neither."""
     if guard.attrs["number"].node.op == "rank":
         return True

@@ -73,10 +73,10 @@ class Recorder(Tracer):
     def control_flow(self) -> ControlFlow:
         return self.control
 
-    def enter(self, block: Network) -> None:
+    def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))
 
-    def leave(self) -> None:
+    def leave(self, result: Any) -> None:
         self._blocks.pop()
 
     def interrupt(self, reason: str) -> NoReturn:
@@ -121,12 +121,15 @@ class Recorder(Tracer):
     def _mark(self, array: NDArray, value: Value) -> None:
         vars(array)[_TRACED] = self._token, value
 
+    def made(self, array: NDArray) -> Value | None:
+        """The place in the graph of an argument, or of an array that the call has made."""
+        token, value = vars(array).get(_TRACED, (None, None))
+        return value if token is self._token else None
+
     def value_of(self, array: NDArray) -> Value:
         """The array's place in the graph. One that the call did not make is captured by reference."""
         data = array._data  # settles an unsized array
-        value: Value
-        token, value = vars(array).get(_TRACED, (None, None))
-        if token is self._token:
+        if value := self.made(array):
             return value
         if id(array) not in self._captured:
             value = Node(VARIABLE).add_output(shape=tuple(data.shape), dtype=data.dtype, ctx=array._ctx)

@@ -41,10 +41,18 @@ class Trace(NamedTuple):
     positions: list[int]  # which of the call's leaves are the graph's inputs
     results: list[Result]
     layout: _structure.Layout  # of the results
+    recorder: Recorder
 
 
 def record(
-    block: Any, args: Any, kwargs: Any, ctx: Context | None, training: bool = False, changing: Collection[int] = ()
+    block: Any,
+    args: Any,
+    kwargs: Any,
+    ctx: Context | None,
+    training: bool = False,
+    changing: Collection[int] = (),
+    recording: bool = False,
+    kind: type[Recorder] = Recorder,
 ) -> Trace:
     """Raises Obstacle unless one graph can stand for the block. `changing` has the leaves that are number inputs.
 
@@ -53,15 +61,15 @@ def record(
     """
     leaves, layout = _structure.flatten((args, kwargs))
     gpus = [ctx.device_id] if ctx is not None and ctx.device_type == "gpu" else []
-    modes = using(recording=training, training=training, paused=False, in_block=True, context=ctx)
+    modes = using(recording=recording, training=training, paused=False, in_block=True, context=ctx)
     with attributes_kept(block), modes, _rng_kept(gpus):
-        earlier = _run(block, leaves, layout, changing)
+        run = functools.partial(_run, kind, block, leaves, layout, changing)
+        earlier = run()
         for _ in range(_MOST_RUNS - 1):
             drift = Drift(block)
-            trace = _run(block, leaves, layout, changing)
+            trace = run()
             location = _where_they_differ(earlier, trace, block)
             if location is None:
-                run = functools.partial(_run, block, leaves, layout, changing)
                 if drift.has_drawn() and draws_by_itself(block, run):
                     raise Obstacle("it draws random numbers from Python or NumPy", definition_of(block))
                 if counters := drift.counters():
@@ -90,6 +98,7 @@ def attributes_kept(block: Any) -> Iterator[None]:
 
 
 def _run(
+    kind: type[Recorder],
     block: Any,
     leaves: list[Any],
     layout: _structure.Layout,
@@ -101,7 +110,7 @@ def _run(
     The `counters` become symbolic, to see whether the block acts on one.
     """
     undo = Undo()
-    recorder = Recorder(block, undo)
+    recorder = kind(block, undo)
     given, positions = list(leaves), []
     stand_ins: dict[int, Any] = {}
     for position, leaf in enumerate(leaves):
@@ -130,7 +139,7 @@ def _run(
     returned, result_layout = _structure.flatten(result)
     results = [_result(leaf, recorder, positions, block) for leaf in returned]
     recorder.check_open(recorder.graph.outputs)
-    return Trace(recorder.graph, recorder.captured, positions, results, result_layout)
+    return Trace(recorder.graph, recorder.captured, positions, results, result_layout, recorder)
 
 
 def _result(leaf: Any, recorder: Recorder, positions: list[int], block: Any) -> Result:

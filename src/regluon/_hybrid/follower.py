@@ -126,10 +126,10 @@ class Follower(Tracer):
 
     # What else the block does.
 
-    def enter(self, block: Network) -> None:
+    def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))
 
-    def leave(self) -> None:
+    def leave(self, result: Any) -> None:
         self._blocks.pop()
 
     def forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -82,7 +82,7 @@ def convolution(
 operator("Convolution_v1", uses=bias_unless_disabled, shapes=_shapes, advice=BIAS_ADVICE)(convolution)
 
 
-def _trimmed_to(target: Sizes, whole: Sizes) -> tuple[Sizes, Sizes]:
+def trimmed_to(target: Sizes, whole: Sizes) -> tuple[Sizes, Sizes]:
     """The pad and adj that give a target shape. An odd surplus is cut from the start."""
     if len(target) != len(whole) or not all(0 < want <= size for want, size in zip(target, whole, strict=True)):
         raise ArgumentError(f"target_shape={target} must be positive and fit into the unpadded output, {whole}.")
@@ -126,7 +126,7 @@ def deconvolution(
     batch, _, *sizes = data.shape
     whole = tuple(s * (n - 1) + d * (k - 1) + 1 for n, k, s, d in zip(sizes, kernel, stride, dilate, strict=True))
     if targeted := any(target_shape):
-        pad, adj = _trimmed_to(target_shape, whole)
+        pad, adj = trimmed_to(target_shape, whole)
     if any(extra >= step for extra, step in zip(adj, stride, strict=True)):
         source = f", which target_shape={target_shape} calls for," * targeted
         raise ArgumentError(f"adj={adj}{source} must be smaller than stride={stride} on every axis.")

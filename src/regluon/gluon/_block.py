@@ -270,14 +270,15 @@ class Block:
             return self._call(args, kwargs)
         not_compilable(f"{self._label} has an operator hook")
         watcher = Watcher()
-        watcher.enter(self)
+        watcher.enter(self, args, kwargs)
         with traced_by(watcher):
             return self._call(args, kwargs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         tracer = active.tracer
         if tracer is not None and tracer.verbatim:
-            tracer.enter(self)
+            tracer.enter(self, args, kwargs)
+        result = None
         try:
             if self._forward_pre_hooks:
                 for hook in list(self._forward_pre_hooks.values()):
@@ -292,7 +293,7 @@ class Block:
             raise
         finally:
             if tracer is not None and tracer.verbatim:
-                tracer.leave()
+                tracer.leave(result)
 
     @property
     def _label(self) -> str:

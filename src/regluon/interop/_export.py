@@ -90,7 +90,7 @@ def _record(
     context = next((leaf.context for leaf in leaves if isinstance(leaf, NDArray)), None)
     args, kwargs = _structure.rebuild(layout, leaves)
     try:
-        return record(block, args, kwargs, context, training, changing)
+        return record(block, args, kwargs, context, training, changing, recording=training)
     except Obstacle as obstacle:
         because = f"because {obstacle.reason} ({obstacle.line})"
         raise HybridizeError(f"torch.export cannot follow the block, {because}.") from None

@@ -85,11 +85,11 @@ class Tracer:
     def control_flow(self) -> ControlFlow | None:
         return None
 
-    def enter(self, block: Network) -> None:
+    def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """A block is called."""
 
-    def leave(self) -> None:
-        """That call has ended."""
+    def leave(self, result: Any) -> None:
+        """That call has ended. The result of one that failed is None."""
 
     def forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return block.forward(*args, **kwargs)
