@@ -73,6 +73,7 @@ def public_signature(op: Operator, trailing: tuple[str, ...]) -> inspect.Signatu
 def _function(op: Operator, name: str, module: str, make: Maker, trailing: tuple[str, ...]) -> Callable[..., Any]:
     function = make(op, name)
     function.__signature__ = public_signature(op, trailing)  # type: ignore[attr-defined]
+    function._operator = op  # type: ignore[attr-defined]  # for `regluon check`
     return _named(function, name, module, op.fn.__doc__)
 
 

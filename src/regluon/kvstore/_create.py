@@ -17,6 +17,15 @@ LOCAL_TYPES = ("local", "device", "nccl", "local_update_cpu", "local_allreduce_c
 DISTRIBUTED_TYPES = ("dist", "dist_sync", "dist_device_sync", "dist_sync_device", "horovod")
 
 
+def refuse_servers(name: str) -> None:
+    kind = name.lower()
+    if (kind.startswith("dist") and "async" in kind) or kind == "byteps":
+        raise UnsupportedError(
+            f"kvstore={name!r} is not supported, as there are no parameter servers. "
+            "Use 'dist_sync', in which the workers take each step together."
+        )
+
+
 def create(name: str = "local") -> KVStoreBase:
     """A new store: one of LOCAL_TYPES or DISTRIBUTED_TYPES, or a registered class, by name."""
     if not isinstance(name, str):
@@ -28,11 +37,7 @@ def create(name: str = "local") -> KVStoreBase:
         return KVStore(kind)
     if kind in DISTRIBUTED_TYPES:
         return DistributedStore(kind)
-    if (kind.startswith("dist") and "async" in kind) or kind == "byteps":
-        raise UnsupportedError(
-            f"kvstore={name!r} is not supported, as there are no parameter servers. "
-            "Use 'dist_sync', in which the workers take each step together."
-        )
+    refuse_servers(name)
     known = [*LOCAL_TYPES, *DISTRIBUTED_TYPES, *catalogue.entries]
     nearest = suggestion(name, known)
     if "dist" in kind + nearest:  # as a local store it would leave each worker training alone

@@ -26,6 +26,7 @@ def offered(name: str, operator: str, module: str) -> Callable[..., Any]:
         return _structure.map_arrays(lambda array: array.as_np_ndarray(), on_arrays(*args, **kwargs))
 
     function.__signature__ = public_signature(op, NDArray._TRAILING)  # type: ignore[attr-defined]
+    function._operator = op  # type: ignore[attr-defined]  # for `regluon check`
     function.__module__ = module
     result: Callable[..., Any] = named(function, name, op.fn.__doc__)
     return result

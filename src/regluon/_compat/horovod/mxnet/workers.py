@@ -7,7 +7,7 @@ import itertools
 import socket
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import torch.distributed as dist
@@ -164,11 +164,11 @@ def is_homogeneous() -> bool:
     return len(set(map(machines.count, machines))) == 1
 
 
-def start_timeline(file_path: str, mark_cycles: bool = False) -> None:
+def start_timeline(file_path: str, mark_cycles: bool = False) -> NoReturn:
     raise UnsupportedError("Horovod's timeline is not supported. Use mx.profiler.")
 
 
-def stop_timeline() -> None:
+def stop_timeline() -> NoReturn:
     start_timeline("")
 
 
