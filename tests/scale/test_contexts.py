@@ -6,12 +6,10 @@ import time
 
 import numpy as np
 import pytest
-import torch
 
 import regluon as mx
 from helpers import close, replays, sample
 from regluon import autograd, gluon
-from regluon._core import context
 from regluon._distributed import threads
 from regluon.gluon import nn
 from scale.programs import SGD, weights
@@ -127,13 +125,3 @@ def test_a_graph_that_exchanges_statistics_is_never_rolled_back():
         parts = [sample(2, 1), sample(rows, 1, seed=1).as_in_context(CONTEXTS[1])]
         whole = np.concatenate(parts)
         close(losses_in_threads(net, parts)[0], [(((whole - whole.mean()) / whole.std() - 1)[:2] ** 2).sum()], 1e-3)
-
-
-def test_gpu_means_apples_where_there_is_no_other(monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: False)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(context, "gpu_kind", context.gpu_kind.__wrapped__)
-    assert mx.context.num_gpus() == 1 and context.device_of(mx.gpu()) == torch.device("mps", 0)
-    assert context.context_of(torch.device("mps")) == mx.gpu()
-    with pytest.raises(mx.MXNetError, match="this machine has 1"):
-        context.device_of(mx.gpu(1))

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from .errors import ArgumentError, MXNetError, suggestion
+from .late_errors import raise_late_errors
 from .modes import state
 
 
@@ -73,6 +77,7 @@ class Context(metaclass=_WithDefault):
 CPU = Context("cpu", 0)
 SHAPES_ONLY = Context("cpu", -1)  # its arrays have a shape and a dtype, and no values
 _HOST, _META = torch.device("cpu"), torch.device("meta")
+_ALLOW_TF32 = "MXNET_CUDA_TENSOR_OP_MATH_ALLOW_CONVERSION"
 
 
 def current_context() -> Context:
@@ -89,12 +94,34 @@ def gpu_kind() -> str:
 
 def num_gpus() -> int:
     """How many GPUs PyTorch can use."""
-    return 1 if gpu_kind() == "mps" else torch.cuda.device_count()
+    if gpu_kind() == "mps":
+        return 1
+    count = torch.cuda.device_count()  # it also counts those whose driver is too old
+    return count if count and torch.cuda.is_available() else 0
+
+
+BEFORE_FIRST_GPU: list[Callable[[str], None]] = []  # each is told the kind, once
+gpu_in_use = False
+_starting = threading.Lock()
+
+
+def _start_using_gpus() -> None:
+    global gpu_in_use
+    with _starting:
+        if gpu_in_use:
+            return
+        if gpu_kind() == "cuda":
+            # By default cuDNN rounds float32 to three digits, which makes any rewrite of a graph show in its results.
+            torch.backends.cudnn.allow_tf32 = os.environ.get(_ALLOW_TF32, "0") not in ("", "0", "false")
+        for prepare in BEFORE_FIRST_GPU:
+            prepare(gpu_kind())
+        gpu_in_use = True
 
 
 def context_of(device: torch.device) -> Context | None:
     """The context for a torch device, if there is one."""
     if device.type == gpu_kind():
+        _start_using_gpus()
         return Context("gpu", device.index or 0)
     return CPU if device.type == "cpu" else None
 
@@ -109,6 +136,7 @@ def synchronize(device: torch.device | None = None) -> None:
             torch.cuda.synchronize(number)
     elif device.type == "cuda":
         torch.cuda.synchronize(device)
+    raise_late_errors()
 
 
 def memory_info(device_id: int) -> tuple[int, int]:
@@ -140,17 +168,25 @@ def device_of(context: Context) -> torch.device:
     """The torch device behind a context, which must exist on this machine."""
     if context.device_typeid != 2:
         return _META if context is SHAPES_ONLY else _HOST
+    return _gpu_device(context.device_id)
+
+
+@functools.cache
+def _gpu_device(number: int) -> torch.device:
     count = num_gpus()
-    if 0 <= context.device_id < count:
-        return torch.device(gpu_kind(), context.device_id)
+    if 0 <= number < count:
+        _start_using_gpus()
+        return torch.device(gpu_kind(), number)
     if count:
         cause = f"this machine has {count}, numbered from 0. Use one of those or mx.cpu()"
+    elif torch.cuda.device_count():
+        cause = "PyTorch cannot start it, most likely because the driver is too old. Update that, or use mx.cpu()"
     elif torch.version.cuda or torch.version.hip:
         cause = "PyTorch sees no GPU. Use mx.cpu(), or check the driver and CUDA_VISIBLE_DEVICES"
     else:
         cause = "the installed PyTorch is a CPU build. Use mx.cpu(), or install a CUDA build of torch"
     raise MXNetError(
-        f"{context} is not available: {cause}.\n"
+        f"gpu({number}) is not available: {cause}.\n"
         "  To use a GPU where there is one: ctx = mx.gpu() if mx.context.num_gpus() else mx.cpu()"
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import sys
 import traceback
 import warnings
@@ -86,6 +87,25 @@ class HybridizeWarning(UserWarning):
 
 class MistakeWarning(UserWarning):
     """A call does what it did on MXNet, but its data suggest that something else was meant."""
+
+
+def is_beyond_apple(error: Exception) -> bool:
+    """Whether torch says that Apple's GPU lacks a dtype or a kernel."""
+    return "MPS" in str(error).partition("\n")[0] and "out of memory" not in str(error)
+
+
+def device_failure(error: Exception) -> MXNetError | None:
+    """Our error for one of torch's that is about a GPU rather than about the call."""
+    text = str(error).partition("\n")[0]
+    if isinstance(error, MXNetError):
+        return None
+    if "out of memory" in text and ("MPS" in text or "CUDA" in text or "HIP" in text):
+        size = re.search(r"Tried to allocate [\d.]+ \w+", text)
+        detail = f" {size[0]}." if size else ""
+        return MXNetError(f"the GPU is out of memory.{detail} Use a smaller batch, or let go of arrays.")
+    if is_beyond_apple(error) and "float64" in text:
+        return ArgumentTypeError("Apple's GPU has no float64. Use float32, or keep the array on mx.cpu().")
+    return None
 
 
 class Location(NamedTuple):

@@ -14,6 +14,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .errors import device_failure
+from .late_errors import raise_late_errors
+
 _HOST = torch.device("cpu")
 _LARGE, _HUGE_PAGE = 1 << 15, 1 << 21
 HUGE = 32 << 20  # from this size on malloc never reuses memory, so every small page of a result is a fault
@@ -34,7 +37,10 @@ def untouched_zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.devi
     """Zeros that take neither time nor memory until they are written, like the gradients of a model that predicts."""
     size = math.prod(shape) * dtype.itemsize
     if size < _LARGE or (device is not None and device.type != "cpu"):
-        return torch.zeros(shape, dtype=dtype, device=device)
+        try:
+            return torch.zeros(shape, dtype=dtype, device=device)
+        except (RuntimeError, TypeError) as error:
+            raise device_failure(error) or error from None
     try:
         pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)  # calloc would clear whatever it reuses
     except (OSError, OverflowError):  # torch will say why
@@ -52,6 +58,8 @@ def as_bytes(tensor: Tensor) -> Tensor:
 
 
 def host_copy(tensor: Tensor) -> Tensor:
+    if not tensor.is_cpu:
+        raise_late_errors()
     if tensor.nbytes < HUGE:
         return tensor.to("cpu", copy=True)
     return untouched_zeros(tensor.shape, tensor.dtype).copy_(tensor)

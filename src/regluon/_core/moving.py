@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .context import Context
 from .modes import state
+from .torch_private import for_each
 from .writes import unseen, will_write, written
 
 
@@ -40,6 +41,10 @@ def make(moves: Sequence[Move]) -> None:
     averages = [average for move in moves for average in move.averages]
     will_write(*averages)
     for move in moves:
+        if move.averages[0].is_cuda and move.averages[0].dtype is move.of_batch[0].dtype:  # one launch for both
+            values = [value.detach() for value in move.of_batch]
+            for_each("lerp_", list(map(unseen, move.averages)), values, 1 - move.momentum)
+            continue
         for average, value in zip(move.averages, move.of_batch, strict=True):
             unseen(average).lerp_(value if value.dtype is average.dtype else value.to(average.dtype), 1 - move.momentum)
     written(*averages)

@@ -14,6 +14,8 @@ import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
+from . import context
+
 
 def _works(attempt: Callable[[], bool]) -> Callable[[], bool]:
     """Try an entry point once, on first use. Any failure means that this torch has changed it."""
@@ -49,6 +51,10 @@ def gradients(
     heads: Sequence[Tensor], head_grads: Sequence[Tensor], leaves: Sequence[Tensor], retain: bool, create: bool
 ) -> Sequence[Tensor | None]:
     """torch.autograd.grad, without its argument checks, which cost as much as a small model and import SymPy."""
+    if context.gpu_in_use and torch.autograd.is_multithreading_enabled():
+        # Torch would use a thread for each GPU, where a user's backward code finds none of this thread's modes.
+        with torch.autograd.set_multithreading_enabled(False):
+            return gradients(heads, head_grads, leaves, retain, create)
     if has_engine():
         found: Sequence[Tensor | None] = _run_engine(heads, head_grads, leaves, retain, create)
         return found

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import beside
 from .attributes import Number
 from .registry import operator
 from .support import scalar_like, with_gradient
@@ -21,18 +22,19 @@ def _divide(lhs: Tensor, rhs: Tensor) -> Tensor:
         return lhs.div(rhs)
     if lhs.dtype not in (torch.int32, torch.int64):
         return lhs.div(rhs, rounding_mode="trunc")
+    lhs, rhs = beside(lhs, rhs), beside(rhs, lhs)
     negates = rhs == -1  # dividing the least integer by it would abort the process
     return torch.where(negates, -lhs, lhs.div(torch.where(negates, 1, rhs), rounding_mode="trunc"))
 
 
 def _modulo(lhs: Tensor, rhs: Tensor) -> Tensor:
+    lhs, rhs = beside(lhs, rhs), beside(rhs, lhs)
     zero = rhs == 0
-    if lhs.is_cpu and not rhs.is_cpu and not lhs.ndim:  # a number, which the gradient's kernel wants beside rhs
-        lhs = lhs.to(rhs.device)
     return torch.where(zero, 0, lhs.remainder(torch.where(zero, 1, rhs)))
 
 
 def _power(lhs: Tensor, rhs: Tensor) -> Tensor:
+    lhs = beside(lhs, rhs)
     return lhs.pow(rhs) if lhs.is_floating_point() else lhs.double().pow(rhs.double()).to(lhs.dtype)
 
 

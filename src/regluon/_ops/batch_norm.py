@@ -178,6 +178,8 @@ operator("shared_batch_norm", opaque=True, internal=True, **_TRAITS)(sync_batch_
 
 def as_recorded(op: Operator, attrs: dict[str, Any], training: bool) -> Operator:
     """The operator that a graph gets. An exchange with others cannot be taken back and repeated, so it is opaque."""
-    if op.fn is sync_batch_norm and _shares(attrs.get("ndev", 1), training, attrs.get("use_global_stats", False)):
+    if op.name == "_contrib_SyncBatchNorm" and _shares(
+        attrs.get("ndev", 1), training, attrs.get("use_global_stats", False)
+    ):
         return OPERATORS["shared_batch_norm"]
     return op

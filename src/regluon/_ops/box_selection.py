@@ -129,5 +129,4 @@ def match(scores: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
         by_row[image, row], by_column[image, column] = column, row
         if len(row) == int(hopeful.sum()):
             return by_row, by_column
-        free[image, row] = -torch.inf
-        free[image, :, column] = -torch.inf
+        free[image, row] = free[image, :, column] = free.new_full((), -torch.inf)

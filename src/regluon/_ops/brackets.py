@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError, MistakeWarning, OutOfRangeError, warn
+from .._core.transfers import beside, moved
 from .._core.writes import own_copy, shares_memory, unseen, will_write, written
 from .attributes import Number
 from .registry import AnyTensor, Attrs, Env, operator
@@ -66,7 +67,7 @@ def _translate(data: Tensor, key: tuple[Any, ...], arrays: tuple[Tensor, ...]) -
                 flips.append(axis)
             index.append(slice(start, stop, step))
         elif entry == ARRAY:
-            positions = as_indices(next(pending), size, "raise").to(data.device)
+            positions = moved(as_indices(next(pending), size, "raise"), data.device)
             index.append(positions.reshape(1) if wide and not positions.ndim else positions)
         elif not -size <= entry < size:
             raise OutOfRangeError(f"index {entry} is out of range for axis {axis}, which has size {size}.")
@@ -117,7 +118,7 @@ def _store(target: Tensor, source: Tensor, arrays: tuple[Tensor, ...], key: Any,
         will_write(target)
     result = unseen(target) if in_place else own_copy(target.detach())
     index, flips = _translate(result, key, arrays)
-    source = cast(source, dtype=result.dtype).to(result.device)
+    source = moved(beside(cast(source, dtype=result.dtype), result), result.device)
     source = source.clone() if shares_memory(source, result) else source
     work = result.flip(flips) if flips else result
     work[index] = _fitted(source, work[index].shape) if source.ndim else source
@@ -152,6 +153,8 @@ def assign(target: Tensor, source: AnyTensor, *, broadcast: bool = False, in_pla
         will_write(target)
     result = unseen(target) if in_place else torch.empty(target.shape, dtype=target.dtype, device=target.device)
     source = cast(source, dtype=result.dtype)
+    if source.is_cpu != result.is_cpu:
+        source = moved(source, result.device)
     result.copy_(source.clone() if shares_memory(source, result) else source)
     written(result)
     return result
@@ -172,14 +175,14 @@ def view(data: Tensor) -> Tensor:
 @operator("_copyto", "_CrossDeviceCopy", aliasing=True)
 def copy_to(data: Tensor, *, env: Env) -> Tensor:
     """A copy, on the context `ctx` if one is given."""
-    return data.to(env.device)
+    return moved(data, env.device)
 
 
 @operator("constant", internal=True)
 def constant(*, value: Any, env: Env) -> Tensor:
     """An array literal inside an exported block. Each call gets a copy, which it may change or return."""
-    result: Tensor = value.to(env.device, copy=True)
-    return result
+    result = moved(value, env.device)
+    return result.clone() if result is value else result
 
 
 operator("_np_constant", internal=True)(constant)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import moved, tensor_on
 from .attributes import Number, Shape
 from .registry import Env, operator
 from .support import axis_of, expect_room, scalar_like
@@ -52,10 +53,13 @@ def _steps(count: int, start: float, step: float, repeat: int, dtype: torch.dtyp
     if repeat < 1:
         raise ArgumentError(f"repeat must be at least 1, got {repeat}.")
     expect_room((count,), dtype)
+    is_apples = device.type == "mps" and dtype is not torch.float64  # it has no float64 to compute in
+    if is_apples and dtype.is_floating_point and (start % 1 or step % 1):
+        return moved(_steps(count, start, step, repeat, dtype, torch.device("cpu")), device)
     positions = torch.arange(count, device=device)
     if repeat > 1:
         positions = positions.div_(repeat, rounding_mode="floor")
-    if not dtype.is_floating_point:
+    if not dtype.is_floating_point or (is_apples and abs(start) + abs(step) * count < 2**53):
         return positions.mul_(int(step)).add_(int(start)).to(dtype)
     return positions.double().mul_(step).add_(start).to(dtype)
 
@@ -112,10 +116,10 @@ def eye(*, N: int, M: int = 0, k: int = 0, dtype: torch.dtype = torch.float32, e
 @operator("shape_array")
 def shape_array(data: Tensor) -> Tensor:
     """data's shape, as an int64 array."""
-    return torch.tensor(data.shape, dtype=torch.int64, device=data.device)
+    return tensor_on(data.device, data.shape, torch.int64)
 
 
 @operator("size_array")
 def size_array(data: Tensor) -> Tensor:
     """The number of data's elements, as an int64 array of one."""
-    return torch.tensor([data.numel()], device=data.device)
+    return tensor_on(data.device, [data.numel()])

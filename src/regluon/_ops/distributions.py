@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import tensor_on
 from .attributes import Shape
 
 Parameter = TypeVar("Parameter", float, Tensor)
@@ -27,7 +28,9 @@ def _expect_positive(name: str, value: float | Tensor, or_zero: bool = False) ->
 
 
 def _spread(value: float | Tensor, shape: Shape, dtype: torch.dtype, device: torch.device) -> Tensor:
-    return torch.as_tensor(value, dtype=working_dtype(dtype), device=device).expand(shape)
+    if isinstance(value, Tensor):
+        return value.to(device, working_dtype(dtype)).expand(shape)
+    return tensor_on(device, value, working_dtype(dtype)).expand(shape)
 
 
 @functools.lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from .._core.dtypes import name_of
-from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, OutOfRangeError
+from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, OutOfRangeError, device_failure
 from .registry import Operator
 
 _TORCH_TYPES = {"Half": "float16", "Float": "float32", "Double": "float64", "BFloat16": "bfloat16", "Bool": "bool"}
@@ -28,6 +28,8 @@ def describe_inputs(op: Operator, tensors: Sequence[Any]) -> str:
 
 
 def _in_our_words(error: Exception) -> tuple[type[MXNetError], str]:
+    if failure := device_failure(error):
+        return type(failure), str(failure)
     text = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
     if match := re.search(r"size of tensor a \((\d+)\) must match the size of tensor b \((\d+)\)", text):
         return ArgumentError, f"the shapes do not broadcast: an axis of size {match[1]} meets one of size {match[2]}."

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import tensor_on
 from .attributes import Floats
 from .registry import operator
 from .support import expect_rank, has_values, scalar_like
@@ -21,7 +22,7 @@ def to_tensor(data: Tensor) -> Tensor:
 @functools.lru_cache(maxsize=64)
 def _column(values: tuple[float, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
     with torch.inference_mode(False):
-        return torch.tensor(values, dtype=dtype, device=device).reshape(-1, 1, 1)
+        return tensor_on(device, values, dtype).reshape(-1, 1, 1)
 
 
 def _per_channel(name: str, values: tuple[float, ...], data: Tensor) -> Tensor:

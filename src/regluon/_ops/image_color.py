@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import tensor_on
 from .._native import pixels
 from .attributes import Floats
 from .image_geometry import expect_image
@@ -49,9 +50,9 @@ def _mixed(image: Tensor, factor: Amount, of_blue: Amount = None, shifts: Sequen
     values = _as_floats(image)
     result = values * factor
     if of_blue is not None:  # a product spreads blue over the channels faster than broadcasting does
-        result += values @ (values.new_tensor((0, 0, 1))[:, None].expand(3, 3) * of_blue)
+        result += values @ (tensor_on(values.device, (0, 0, 1), values.dtype)[:, None].expand(3, 3) * of_blue)
     if shifts:
-        row = torch.stack([torch.as_tensor(shift, dtype=result.dtype, device=result.device) for shift in shifts])
+        row = torch.stack([x.to(result) if isinstance(x, Tensor) else result.new_full((), x or 0) for x in shifts])
         result = (result.flatten(1) + row.repeat(image.shape[1])).reshape(image.shape)  # long rows vectorise
     return _as_dtype(result, image.dtype)
 
@@ -90,7 +91,7 @@ def _hue(image: Tensor, turns: Amount) -> Tensor:
     around = torch.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
     sixths = torch.where(red == high, green - blue, around) / (chroma + (chroma == 0)) + 6 * turns
     # How far the new hue lies from each primary, in sixths of the circle.
-    away = sixths - high.new_tensor((0, 2, 4))[:, None, None]
+    away = sixths - tensor_on(high.device, (0, 2, 4), high.dtype)[:, None, None]
     away = (away - 6 * (away / 6).round()).abs()
     return _as_dtype(torch.stack((high - chroma * (away - 1).clamp(0, 1)).unbind(), 2), image.dtype)
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import moved
 from .attributes import Floats
 from .image_geometry import expect_image, resize
 from .registry import operator
@@ -58,6 +59,6 @@ def copy_make_border(
     )
     if not src.is_floating_point() and src.dtype is not torch.bool:
         colour = colour.round().clamp(torch.iinfo(src.dtype).min, torch.iinfo(src.dtype).max)
-    result = colour.to(src.device, src.dtype).repeat(shape[1]).repeat(shape[0], 1).reshape(shape)
+    result = moved(colour.to(src.dtype), src.device).repeat(shape[1]).repeat(shape[0], 1).reshape(shape)
     result[top : top + rows, left : left + columns] = src
     return result

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .._core.transfers import moved
 from .._native import pixels as native
 from .gathering import weighted_rows
 
@@ -64,7 +65,7 @@ def _taps(old: int, new: int, method: int, channels: int, dtype: torch.dtype, de
     positions = pixels.T.long().clamp(0, old - 1)[:, :, None] * channels + torch.arange(channels)
     weights = weights if dtype.is_floating_point else (weights * (1 << _BITS)).round()
     weights = weights.T.repeat_interleave(channels, 1)
-    return _Taps(positions.flatten(1).contiguous().to(device), weights.contiguous().to(device, dtype))
+    return _Taps(moved(positions.flatten(1).contiguous(), device), moved(weights.contiguous().to(dtype), device))
 
 
 def _pick_columns(lines: Tensor, positions: Tensor) -> Tensor:

@@ -6,11 +6,22 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from .._core.errors import ArgumentError, OutOfRangeError
+from .._core.errors import ArgumentError
+from .._core.transfers import beside
 from .._core.writes import will_write, written
 from .attributes import Number, Shape
 from .registry import AnyTensor, Attrs, operator
-from .support import as_indices, axis_of, expect_rank, expect_room, expect_shape, has_values, scalar_like
+from .support import (
+    as_indices,
+    axis_of,
+    expect_rank,
+    expect_room,
+    expect_shape,
+    has_values,
+    in_range,
+    index_refused,
+    scalar_like,
+)
 
 
 @operator("where")
@@ -29,10 +40,12 @@ def where(condition: AnyTensor, x: Tensor, y: Tensor) -> Tensor:
 def checked_indices(indices: Tensor, size: int, lowest: int = 0) -> Tensor:
     """Indices as int64, which must lie in [lowest, size)."""
     whole = indices.long()
+    if not whole.is_cpu:
+        return in_range(whole, lowest, size, lambda index: index_refused(index, size))
     if whole.numel() and has_values(whole):
         for extreme in map(int, whole.aminmax()):
             if not lowest <= extreme < size:
-                raise OutOfRangeError(f"index {extreme} is out of range for an axis of size {size}.")
+                raise index_refused(extreme, size)
     return whole
 
 
@@ -97,7 +110,9 @@ def one_hot(
     on, off = scalar_like(on_value, result), scalar_like(off_value, result)
     whole = indices.detach().long().unsqueeze(-1)
     clipped = whole.clamp(0, depth - 1)
-    return result.fill_(off).scatter_(-1, clipped, torch.where(clipped == whole, on, off))
+    return result.fill_(off).scatter_(
+        -1, clipped, torch.where(clipped == whole, beside(on, result), beside(off, result))
+    )
 
 
 def _coordinates(indices: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, ...]:

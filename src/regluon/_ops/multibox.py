@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import tensor_on
 from .attributes import Floats
 from .box_geometry import decode, encode, expect_boxes, overlaps, to_centers, widened, with_areas
 from .box_selection import match, packed, ranked, rows_at, suppress, tile_for
@@ -60,9 +61,9 @@ def multibox_prior(
         steps = (1 / height, 1 / width)
     reach = anchor_edges(height, width, sizes, ratios)
     expect_room((height, width, len(reach)), data.dtype)
-    edges = torch.tensor(reach, dtype=torch.promote_types(data.dtype, torch.float32), device=data.device)
+    edges = tensor_on(data.device, reach, torch.promote_types(data.dtype, torch.float32))
     counts = torch.arange(torch.sym_max(height, width), dtype=edges.dtype, device=data.device)[:, None]
-    in_x = edges.new_tensor([1, 0] * (len(reach) // 2))
+    in_x = tensor_on(data.device, [1, 0] * (len(reach) // 2), edges.dtype)
     columns = edges.addcmul((counts[:width] + offsets[1]).mul_(steps[1]), in_x)
     rows = (counts[:height] + offsets[0]).mul_(steps[0]) * (1 - in_x)
     anchors = (rows[:, None] + columns).reshape(1, -1, 4)
@@ -86,7 +87,7 @@ def _hardest(cls_pred: Tensor, eligible: Tensor, wanted: Tensor) -> Tensor:
     order, present = ranked(-cls_pred.softmax(1)[:, 0].nan_to_num(1.0), eligible, int(wanted.max()))
     image, place = (present & (torch.arange(order.shape[1], device=order.device) < wanted[:, None])).nonzero().unbind(1)
     hardest = torch.zeros_like(eligible)
-    hardest[image, order[image, place]] = True
+    hardest[image, order[image, place]] = hardest.new_ones(())
     return hardest
 
 
@@ -141,8 +142,8 @@ def multibox_target(
     image, index = (owners >= 0).nonzero().unbind(1)
     found = objects[image, owners[image, index]]
     offsets = torch.stack([*encode(found[:, 1:5].unbind(1), corners[index].unbind(1))], 1)
-    targets[image, index] = offsets.div_(offsets.new_tensor(variances)).to(anchor.dtype)
-    masks[image, index] = 1
+    targets[image, index] = offsets.div_(tensor_on(offsets.device, variances, offsets.dtype)).to(anchor.dtype)
+    masks[image, index] = masks.new_ones(())
     classes[image, index] = (found[:, 0] + 1).to(anchor.dtype)
     return targets.flatten(1), masks.flatten(1), classes
 

@@ -1,11 +1,13 @@
 """The operators behind mixed precision, loss scaling and gradient clipping."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.torch_private import for_each
 from .joining import expect_count
 from .registry import AnyTensor, operator
 from .unary import cast
@@ -56,10 +58,11 @@ def multi_all_finite(*data: AnyTensor, num_arrays: int = 1, init_output: bool = 
     expect_count("num_arrays", num_arrays, data)
     if not init_output:
         raise ArgumentError("init_output=False adds to an earlier verdict, so it needs that as out=, through mx.nd.")
-    # The extremes show any infinity or NaN, in one pass and with no temporary.
-    extremes = [x for array in data if array.is_floating_point() and array.numel() for x in array.detach().aminmax()]
-    if not extremes:
+    floats = [array.detach() for array in data if array.is_floating_point() and array.numel()]
+    if not floats:
         return data[0].new_ones(1, dtype=torch.float32)
+    # The extremes show any infinity or NaN, in one pass and with no temporary.
+    extremes = for_each("norm", floats, math.inf) if data[0].is_cuda else [x for y in floats for x in y.aminmax()]
     return torch.stack(extremes).isfinite().all().float()
 
 
@@ -73,4 +76,6 @@ def all_finite(data: Tensor, *, init_output: bool = True) -> Tensor:
 def multi_sum_sq(*data: Tensor, num_arrays: int) -> Tensor:
     """Each input's sum of squares, in one float32 vector."""
     expect_count("num_arrays", num_arrays, data)
+    if data[0].is_cuda and data[0].itemsize <= 4 and not any(array.requires_grad for array in data):
+        return torch.stack(for_each("norm", data, 2, dtype=torch.float32)).square_()
     return torch.stack([(flat := array.reshape(-1).float()).dot(flat) for array in data])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import tensor_on
 from .attributes import Floats
 from .box_geometry import Planes, decode, to_centers, widened
 from .box_selection import packed, ranked, rows_at, suppress
@@ -21,7 +22,7 @@ def _anchors(like: Tensor, scales: Floats, ratios: Floats, stride: int) -> Plane
     for ratio in ratios:
         width = math.floor(math.sqrt(math.floor(stride * stride / ratio)) + 0.5)
         sides += [(width * scale, math.floor(width * ratio + 0.5) * scale) for scale in scales]
-    across, down = (like.new_tensor(sides) / 2).T[..., None, None]
+    across, down = (tensor_on(like.device, sides, like.dtype) / 2).T[..., None, None]
     rows, columns = (torch.arange(size, dtype=like.dtype, device=like.device) for size in like.shape[-2:])
     x, y = (columns + 0.5) * stride, (rows[:, None] + 0.5) * stride
     return x - across, y - down, x + across, y + down
@@ -33,7 +34,7 @@ def _candidates(
     """Rows (left, top, right, bottom, score), pixel by pixel. Those that are too small or off the image score -1."""
     _, count, height, width = scores.shape
     covered = (im_info[:, :2] / stride).trunc()
-    if (covered > covered.new_tensor([height, width])).any():
+    if (covered > tensor_on(covered.device, [height, width], covered.dtype)).any():
         raise ArgumentError(
             f"im_info holds sizes up to {im_info[:, :2].amax(0).tolist()}, more than a feature map of "
             f"{height} x {width} covers at feature_stride={stride}. Its rows are (height, width, scale)."

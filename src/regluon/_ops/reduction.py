@@ -127,11 +127,18 @@ def _length_gradient(grad: Tensor, output: Tensor, data: Tensor, axes: Axes, kee
     return data / _restored(output.masked_fill(output == 0, 1), data, axes) * _restored(grad, data, axes)
 
 
-# In float32 the squares overflow long before the norm does, and torch's running sum of them drifts.
-_length = with_gradient(
-    lambda data, axes, keepdims: torch.linalg.vector_norm(data.double(), 2, axes, keepdims).to(data.dtype),
-    _length_gradient,
-)
+def _euclidean(data: Tensor, axes: Axes, keepdims: bool) -> Tensor:
+    """In float32 the squares overflow long before the norm does, and torch's running sum of them drifts."""
+    if not (data.is_mps and data.numel()):
+        length: Tensor = torch.linalg.vector_norm(data.double(), 2, axes, keepdims)
+        return length.to(data.dtype)
+    wide = data.float()  # Apple's GPU has no float64, so the values are scaled instead
+    scale = wide.abs().amax(axes, True).nan_to_num_(1, 1).clamp_min_(torch.finfo(wide.dtype).tiny)
+    length = (wide / scale).square_().sum(axes, True).sqrt_().mul_(scale)
+    return (length if keepdims else length.squeeze(axes)).to(data.dtype)
+
+
+_length = with_gradient(_euclidean, _length_gradient)
 
 
 @operator("norm", fixed=("axis", "keepdims"))
@@ -189,7 +196,7 @@ def allclose(a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, eq
     expect_shape("b", b, tuple(a.shape))
     dtype = torch.promote_types(a.dtype, torch.float32) if a.is_floating_point() else torch.float64
     a, b = a.detach().to(dtype), b.detach().to(dtype)
-    if a.numel() and not a.is_meta:  # without infinities and NaN, arithmetic does it several times faster
+    if a.numel() and a.is_cpu:  # without infinities and NaN, arithmetic does it several times faster
         worst = (a - b).abs_().sub_(b.abs(), alpha=rtol).amax()
         if worst.isfinite():
             return (worst <= atol).to(torch.uint8)

@@ -14,6 +14,7 @@ import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError, OutOfRangeError
+from .._core.transfers import tensor_on
 from .attributes import Shape
 from .gathering import as_table, corners, neighbours, runs, weighted_rows
 from .registry import operator
@@ -125,7 +126,7 @@ def roi_pooling(data: Tensor, rois: Tensor, *, pooled_size: Shape, spatial_scale
         return data.new_zeros(len(rois), data.shape[1], *pooled_size)
     rois = rois.where(rois[:, :1] < len(data), -1)  # here MXNet took a missing image for padding
     image, real, box = _regions(rois, len(data))
-    x1, y1, x2, y2 = _rounded(widened(box) * box.new_tensor(spatial_scale, dtype=torch.float32)).unbind(1)
+    x1, y1, x2, y2 = _rounded(widened(box) * box.new_full((), spatial_scale, dtype=torch.float32)).unbind(1)
     down, across = (
         _covered(_edges((end - start + 1).clamp(min=1), bins), size, start[:, None, None])
         for start, end, bins, size in zip((y1, x1), (y2, x2), pooled_size, data.shape[2:], strict=True)
@@ -220,7 +221,7 @@ def rotated_roi_align(
     image, real, box = _regions(widened(rois), len(data))
     extent = (box[:, 2:4] * spatial_scale).clamp(min=1)
     box = torch.cat((box[:, :2] * spatial_scale, extent, box[:, 4:].deg2rad()), 1)
-    grid = (extent / extent.new_tensor(pooled_size[::-1])).ceil()
+    grid = (extent / tensor_on(extent.device, pooled_size[::-1], extent.dtype)).ceil()
     grid = (grid.fill_(sampling_ratio) if sampling_ratio > 0 else grid) * real[:, None]
     taps = grid.double().prod(1) * (4 * math.prod(pooled_size))
     expect_room((int(min(float(taps.max()), 2.0**62)), 8), torch.float64)
@@ -253,7 +254,7 @@ def ps_roi_pooling(
     if data.is_meta or not len(rois):
         return data.new_zeros(len(rois), output_dim, pooled_size, pooled_size)
     image, real, box = _regions(widened(rois), len(data))
-    box, scale = _rounded(box), box.new_tensor(spatial_scale, dtype=torch.float32)
+    box, scale = _rounded(box), box.new_full((), spatial_scale, dtype=torch.float32)
     (x1, y1), (x2, y2) = (box[:, :2] * scale).T, ((box[:, 2:] + 1) * scale).T
     weights = []
     for start, end, size in zip((y1, x1), (y2, x2), data.shape[2:], strict=True):

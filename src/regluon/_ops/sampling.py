@@ -218,7 +218,7 @@ def sample_multinomial(
     expect_room(whole, torch.int64)
     rows = data.reshape(-1, classes)
     # The running total must not drift over a large vocabulary. The CPU kernel keeps it in float64 by itself.
-    precise = distributions.working_dtype(data.dtype) if data.is_cpu else torch.float64
+    precise = torch.float64 if data.is_cuda else distributions.working_dtype(data.dtype)
     totals = rows.detach().cumsum(1, dtype=precise).contiguous()
     points = torch.rand(len(rows), math.prod(shape), dtype=precise, device=data.device).mul_(totals[:, -1:])
     chosen = torch.searchsorted(totals, points, right=True).clamp_max_(classes - 1)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import beside
 from .attributes import Number, Shape
 from .registry import AnyTensor, Attrs, operator
 from .support import expect_shape, scalar_like
@@ -55,7 +56,7 @@ def _filled(data: Tensor, unwanted: Tensor, value: float) -> Tensor:
             return masked
         rows = unwanted.flatten().nonzero().squeeze(1)
         return data.flatten(0, 1).index_fill(0, rows, scalar_like(value, data)).reshape(data.shape)
-    return torch.where(marks, scalar_like(value, data), data)
+    return torch.where(marks, beside(scalar_like(value, data), data), data)
 
 
 @operator("SequenceMask", aliasing=True, **_TRAITS)

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, OutOfRangeError
 from .registry import AnyTensor, Attrs, operator
-from .support import axis_of, expect_float, expect_rank, expect_shape, has_values, with_gradient
+from .support import axis_of, expect_float, expect_rank, expect_shape, in_range, with_gradient
 
 Kernel = Callable[[Tensor, int], Tensor]
 
@@ -79,7 +79,7 @@ def _log_softmax(data: Tensor, axis: int) -> Tensor:
     """A confidently classified example has a gradient near float32's smallest numbers. Every layer below would then
     multiply subnormals, which takes a CPU twenty times as long; so what can change no weight becomes zero."""
     output = data.log_softmax(axis)
-    if output.grad_fn is not None and data.dtype is torch.float32:
+    if output.grad_fn is not None and data.dtype is torch.float32 and data.is_cpu:
         output.grad_fn.register_hook(_drop_vanishing)
     return output
 
@@ -142,6 +142,7 @@ def softmax_cross_entropy(data: Tensor, label: AnyTensor) -> Tensor:
     expect_rank("data", data, 2)
     expect_shape("label", label, data.shape[:1])
     classes, count = label.detach().long(), data.shape[1]
-    if has_values(classes) and (outside := (classes < 0) | (classes >= count)).any():
-        raise OutOfRangeError(f"label must lie in [0, {count - 1}], got {int(classes[outside][0])}.")
+    classes = in_range(
+        classes, 0, count, lambda got: OutOfRangeError(f"label must lie in [0, {count - 1}], got {got}.")
+    )
     return _capped_cross_entropy(data, classes.unsqueeze(1))

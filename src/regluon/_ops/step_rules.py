@@ -1,11 +1,12 @@
 """The arithmetic of the optimizers that have no public update operator. Each rule changes the weight in place."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from .update_rules import Moments, prepared, sgd, sgd_momentum
+from .update_rules import Moments, Rate, add_times, prepared, sgd, sgd_momentum
 
 
 def _norm(x: Tensor) -> Tensor:
@@ -56,7 +57,7 @@ def nadam(
     grad: Tensor,
     mean: Tensor,
     var: Tensor,
-    rates: tuple[float, float],
+    rates: tuple[Rate, Rate],
     t: int,
     moments: Moments,
     *preparation: float,
@@ -65,7 +66,7 @@ def nadam(
     (beta1, beta2, epsilon), (rescale, clip, wd) = moments, preparation
     grad = prepared(grad, rescale, clip, weight, wd)
     root = var.mul_(beta2).addcmul_(grad, grad, value=1 - beta2).div(1 - beta2**t).sqrt_().add_(epsilon)
-    direction = (mean.lerp_(grad, 1 - beta1) * rates[1]).add_(grad, alpha=rates[0])
+    direction = add_times(mean.lerp_(grad, 1 - beta1) * rates[1], grad, rates[0])
     return weight.addcdiv_(direction, root, value=-1)
 
 
@@ -94,21 +95,22 @@ def langevin(weight: Tensor, grad: Tensor, lr: float, wd: float, seed: int, resc
     return _decay(weight, lr * wd / 2).sub_(prepared(grad, rescale, clip), alpha=lr / 2).add_(noise)
 
 
-def _lars_ratio(weight: Tensor, grad: Tensor, wd: float, rescale: float, eta: float, epsilon: float) -> Tensor:
-    size, slope = _norm(weight), _norm(grad) * abs(rescale)
+def _lars_ratio(size: Tensor, slope: Tensor, wd: float, rescale: float, eta: float, epsilon: float) -> Tensor:
+    slope = slope * abs(rescale)
     return (eta * size / (slope + wd * size + epsilon)).masked_fill((size == 0) | (slope == 0), 1)
 
 
-def _large_batch_ratio(weight: Tensor, grad: Tensor, wd: float, rescale: float) -> Tensor:
-    size = _norm(weight).square()
-    return (size / (_norm(grad).square() + wd * size + 1e-18)).sqrt_().clamp_(0.01, 100)
+def _large_batch_ratio(size: Tensor, slope: Tensor, wd: float, rescale: float) -> Tensor:
+    size = size.square()
+    return (size / (slope.square() + wd * size + 1e-18)).sqrt_().clamp_(0.01, 100)
 
 
-_RATIOS = {"lars": _lars_ratio, "large_batch": _large_batch_ratio}
+# Each takes the norms of a weight and of its gradient.
+RATIOS: dict[str, Callable[..., Tensor]] = {"lars": _lars_ratio, "large_batch": _large_batch_ratio}
 
 
 def _layer_rate(weight: Tensor, grad: Tensor, lr: float, wd: float, rescale: float, ratio: tuple) -> float | Tensor:
-    return lr * _RATIOS[ratio[0]](weight, grad, wd, rescale, *ratio[1:]) if ratio else lr  # type: ignore[operator]
+    return lr * RATIOS[ratio[0]](_norm(weight), _norm(grad), wd, rescale, *ratio[1:]) if ratio else lr
 
 
 def layerwise(weight: Tensor, grad: Tensor, lr: float, wd: float, ratio: tuple, rescale: float, clip: float) -> Tensor:

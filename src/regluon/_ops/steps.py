@@ -11,6 +11,7 @@ from .._core.torch_private import for_each
 from .._core.writes import will_write, written
 from .._native.updates import stepped
 from . import step_rules, update_rules
+from .joint_steps import step_jointly
 from .registry import AnyTensor, operator
 from .support import scalar_like
 
@@ -82,10 +83,13 @@ def rule_step(*arrays: AnyTensor, rule: str, settings: Any) -> tuple[()]:
     """`arrays` are the weights, then their gradients, then each kind of state. Each weight has its own `settings`."""
     count, apply = len(settings), getattr(step_rules, rule, None) or getattr(update_rules, rule)
     will_write(*arrays)
-    for index, own in enumerate(settings):
-        weight, *others = [array.data for array in arrays[index::count]]
-        result = apply(weight, *others, *own)
-        if result is not weight:
-            weight.copy_(result)
+    if arrays[0].is_cpu:
+        for index, own in enumerate(settings):
+            weight, *others = [array.data for array in arrays[index::count]]
+            result = apply(weight, *others, *own)
+            if result is not weight:
+                weight.copy_(result)
+    else:
+        step_jointly(rule, apply, [array.data for array in arrays], settings)
     written(*arrays)
     return ()

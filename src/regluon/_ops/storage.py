@@ -8,7 +8,7 @@ from torch import Tensor
 from .._core.errors import ArgumentError
 from . import arithmetic, dense, step_rules  # noqa: F401  (they define the operators that are borrowed below)
 from .registry import OPERATORS, AnyTensor, operator
-from .support import axis_of, expect_rank
+from .support import axis_of, expect_rank, in_range
 from .update_rules import traits, update
 
 
@@ -28,9 +28,7 @@ def retain(data: Tensor, indices: AnyTensor) -> Tensor:
 def row_ids(indices: Tensor, count: int) -> Tensor:
     """Numbers of rows, of any dtype and shape, as a list of int64."""
     rows = indices.detach().reshape(-1).long()
-    if not rows.is_meta and (outside := (rows < 0) | (rows >= count)).any():
-        raise ArgumentError(f"row {int(rows[outside][0])} is out of range for {count} rows.")
-    return rows
+    return in_range(rows, 0, count, lambda row: ArgumentError(f"row {row} is out of range for {count} rows."))
 
 
 @operator("_contrib_getnnz", fixed=("axis",))

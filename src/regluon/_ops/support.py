@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, OutOfRangeError
+from .._core.late_errors import Complaint, refuse
 from .._core.modes import state
 
 _MEMORY = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 1 << 42
@@ -128,6 +129,24 @@ def as_indices(indices: Tensor, size: int, mode: Literal["clip", "wrap", "raise"
     whole = indices.detach().long()
     if mode == "clip":
         return whole.clamp(0, size - 1)
-    if mode == "raise" and has_values(whole) and (outside := (whole < -size) | (whole >= size)).any():
-        raise OutOfRangeError(f"index {int(whole[outside][0])} is out of range for an axis of size {size}.")
+    if mode == "raise":
+        whole = in_range(whole, -size, size, lambda index: index_refused(index, size))
     return whole.remainder(size)
+
+
+def index_refused(index: float, size: int) -> MXNetError:
+    return OutOfRangeError(f"index {index} is out of range for an axis of size {size}.")
+
+
+def in_range(whole: Tensor, start: int, stop: int, complaint: Complaint) -> Tensor:
+    """Integers that must lie in [start, stop). On a GPU the error comes later, and until then they are clipped."""
+    if not has_values(whole):
+        return whole
+    if whole.is_cpu:
+        refuse((whole < start) | (whole >= stop), whole, complaint)
+        return whole
+    if whole.numel() and stop <= start:
+        raise complaint(int(whole.max()))
+    clipped = whole.clamp(start, stop - 1)
+    refuse(clipped != whole, whole, complaint)
+    return clipped

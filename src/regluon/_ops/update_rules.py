@@ -101,7 +101,7 @@ def prepared(grad: Tensor, rescale: float, clip: float, weight: Tensor | None = 
     return grad.clamp(-clip, clip) if clip >= 0 else grad
 
 
-def _add_times(target: Tensor, other: Tensor, factor: Rate) -> Tensor:
+def add_times(target: Tensor, other: Tensor, factor: Rate) -> Tensor:
     return target.addcmul_(other, factor) if isinstance(factor, Tensor) else target.add_(other, alpha=factor)
 
 
@@ -119,14 +119,14 @@ def _expect_step(t: int) -> None:
 
 
 def sgd(weight: Tensor, grad: Tensor, lr: Rate, wd: Rate, rescale: float, clip: float) -> Tensor:
-    return _add_times(weight * (1 - lr * wd), prepared(grad, rescale, clip), -lr)
+    return add_times(weight * (1 - lr * wd), prepared(grad, rescale, clip), -lr)
 
 
 def sgd_momentum(
     weight: Tensor, grad: Tensor, mom: Tensor, lr: Rate, wd: Rate, momentum: float, rescale: float, clip: float
 ) -> Tensor:
-    _add_times(mom.mul_(momentum), prepared(grad, rescale, clip), -lr)
-    return weight + _add_times(mom, weight, -lr * wd)
+    add_times(mom.mul_(momentum), prepared(grad, rescale, clip), -lr)
+    return weight + add_times(mom, weight, -lr * wd)
 
 
 def nesterov(
@@ -189,11 +189,11 @@ def adam(
     return weight.addcdiv(mean, _adam_root(prepared(grad, rescale, clip, weight, wd), mean, var, moments), value=-lr)
 
 
-def loss_scale(rescale_grad: Tensor) -> float:
-    """AdamW takes its rescale_grad as an array."""
+def loss_scale(rescale_grad: Tensor) -> Rate:
+    """AdamW takes its rescale_grad as an array. One on a GPU stays there, since reading it would wait."""
     if rescale_grad.numel() != 1:
         raise ArgumentError(f"rescale_grad must hold one number, got shape {tuple(rescale_grad.shape)}.")
-    return 1.0 if rescale_grad.is_meta else float(rescale_grad.item())
+    return float(rescale_grad.item()) if rescale_grad.is_cpu else rescale_grad.detach().reshape(())
 
 
 def adamw(
@@ -205,9 +205,15 @@ def adamw(
     wd: float,
     eta: float,
     moments: Moments,
-    rescale: float,
+    rescale: Rate,
     clip: float,
 ) -> Tensor:
+    if isinstance(rescale, Tensor):
+        counts, before = rescale.isfinite() & (rescale != 0), (mean.clone(), var.clone())
+        result = adamw(weight, grad * rescale, mean, var, lr, wd, eta, moments, 1.0, clip)
+        for state, old in zip((mean, var), before, strict=True):
+            torch.where(counts, state.detach(), old.detach(), out=state.detach())
+        return result.where(counts, weight)
     if rescale == 0 or not math.isfinite(rescale):  # how a loss scaler skips a step that overflowed
         return weight.clone()
     root = _adam_root(prepared(grad, rescale, clip), mean, var, moments)
@@ -234,12 +240,15 @@ def lamb_direction(
     return (weight * wd).addcdiv_(mean, root, value=1 / first)
 
 
-def lamb_step(weight: Tensor, direction: Tensor, r1: Tensor, r2: Tensor, lr: float, low: float, high: float) -> Tensor:
-    """A step scaled by the ratio of r1, the weight's norm, to r2, the direction's."""
+def trust_ratio(r1: Tensor, r2: Tensor, low: float, high: float) -> Tensor:
+    """That of r1, the weight's norm, to r2, the direction's."""
     r1 = r1.clamp_min(low) if low >= 0 else r1
     r1 = r1.clamp_max(high) if high >= 0 else r1
-    trust = (r1 / r2).masked_fill((r1 == 0) | (r2 == 0), 1)
-    return weight.addcmul(direction, trust.reshape(()), value=-lr)
+    return (r1 / r2).masked_fill((r1 == 0) | (r2 == 0), 1)
+
+
+def lamb_step(weight: Tensor, direction: Tensor, r1: Tensor, r2: Tensor, lr: float, low: float, high: float) -> Tensor:
+    return weight.addcmul(direction, trust_ratio(r1, r2, low, high).reshape(()), value=-lr)
 
 
 def lamb(

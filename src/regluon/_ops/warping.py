@@ -9,6 +9,7 @@ import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError
+from .._core.transfers import tensor_on
 from .attributes import Shape
 from .registry import operator
 from .support import expect_float, expect_rank, expect_room, expect_shape, widened, with_gradient
@@ -38,7 +39,7 @@ def _normalized(positions: Tensor) -> Tensor:
     """Pixels as coordinates in [-1, 1]. A lone row or column lies in the middle."""
     height, width = positions.shape[-2:]
     halves = [(size - 1) / 2 or 1 for size in (width, height)]
-    half, origin = positions.new_tensor([halves, [width > 1, height > 1]])[:, :, None, None]
+    half, origin = tensor_on(positions.device, [halves, [width > 1, height > 1]], positions.dtype)[:, :, None, None]
     return positions / half - origin
 
 

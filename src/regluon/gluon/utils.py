@@ -97,8 +97,8 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
                 if dtype is factor._data.dtype:
                     array *= factor
                 else:  # a small factor would vanish in half precision
-                    wide = array.astype("float64")
-                    wide *= factor.astype("float64")
+                    wide = array.astype("float32" if factor._data.is_mps else "float64")
+                    wide *= factor.astype(wide.dtype)
                     array[:] = wide.astype(dtype)
     return norm
 

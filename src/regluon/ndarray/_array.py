@@ -13,8 +13,10 @@ from torch import Tensor
 from .._core.context import Context, as_context, device_of, synchronize
 from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, warn
+from .._core.late_errors import raise_late_errors
 from .._core.memory import host_copy, untouched_zeros
 from .._core.modes import state
+from .._core.transfers import moved
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
 from .._ops.registry import OPERATORS
 from . import _tape
@@ -126,6 +128,8 @@ class NDArray(Methods, SymbolQuestions):
         if _tape.outline(self).numel() > 1:
             raise ArgumentError(f"An array of shape {self.shape} is neither true nor false. Reduce it, as with max().")
         not_compilable("it branches on an array's values")
+        if not self._data.is_cpu:
+            raise_late_errors()
         return bool(self._data.any())
 
     def __float__(self) -> float:
@@ -412,7 +416,7 @@ def from_numpy_copy(values: np.ndarray, dtype: torch.dtype) -> Tensor:
 
 
 def _restore(values: np.ndarray, ctx: Context) -> NDArray:
-    return NDArray(from_numpy_copy(values, as_dtype(values.dtype)).to(device_of(ctx)), ctx)
+    return NDArray(moved(from_numpy_copy(values, as_dtype(values.dtype)), device_of(ctx)), ctx)
 
 
 from . import _numpy  # noqa: E402, I001  (the dispatcher needs it)

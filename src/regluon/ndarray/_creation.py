@@ -12,6 +12,7 @@ from .._core.dtypes import BFLOAT16, as_dtype
 from .._core.errors import ArgumentTypeError, warn
 from .._core.modes import state
 from .._core.sizes import pinned
+from .._core.transfers import moved
 from .._ops.registry import OPERATORS
 from . import _dispatch, _numpy, _tape
 from ._array import NDArray, from_numpy_copy
@@ -70,4 +71,4 @@ def _from_data(source_array: Any, kind: torch.dtype, context: Context, result: t
         return _dispatch.invoke(
             OPERATORS["constant" if result is NDArray else "_np_constant"], [], {"value": tensor}, context, None, result
         )
-    return result(tensor.to(device_of(context)), context)
+    return result(moved(tensor, device_of(context)), context)

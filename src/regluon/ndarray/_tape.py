@@ -16,8 +16,9 @@ import torch
 from torch import Tensor
 
 from .._core import moving, torch_private
-from .._core.errors import ArgumentError, MXNetError, UsageError, warn
+from .._core.errors import ArgumentError, MXNetError, UsageError, device_failure, warn
 from .._core.modes import state
+from .._core.transfers import moved
 from .._core.writes import will_write, written
 from . import _integers
 from ._interceptors import not_compilable
@@ -182,7 +183,7 @@ def _seeded(head: NDArray, given: NDArray | None, create: bool) -> tuple[Tensor,
         return output, torch.ones_like(output)
     if isinstance(head._step, SparseStep):
         head._step.seeds[id(output)] = given.stype
-    seed = (for_recording(given) if create else given._data).to(output)
+    seed = moved(for_recording(given) if create else given._data, output.device).to(output.dtype)
     if seed.shape != output.shape:
         if seed.numel() != output.numel():
             raise ArgumentError(f"The head gradient has shape {given.shape}, but the array has shape {head.shape}.")
@@ -221,7 +222,7 @@ def differentiate(
     except MXNetError:
         raise
     except RuntimeError as error:
-        cause = str(error).splitlines()[0]
+        cause = str(device_failure(error) or error).splitlines()[0]
         if "a second time" in cause:
             cause = f"an earlier backward() has used up a part of this computation. {_RETAIN}"
         raise MXNetError(f"backward: {cause}") from error
@@ -276,6 +277,7 @@ def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
     """A gradient is None where none flows, and one of torch's sparse tensors where it has only some rows."""
     buffers = [leaf.grad._data for leaf in leaves if leaf.grad.stype == "default"]
     will_write(*buffers)
+    targets, sources = [], []  # a GPU copies them all in one launch
     for leaf, grad in zip(leaves, grads, strict=True):
         leaf.fresh = True
         if leaf.grad.stype != "default":
@@ -289,6 +291,11 @@ def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
             buffer.zero_()
         elif grad.is_sparse:
             buffer.zero_().add_(grad.to(buffer))
+        elif buffer.is_cuda and (grad.dtype, grad.device) == (buffer.dtype, buffer.device) and grad.is_contiguous():
+            targets.append(buffer)
+            sources.append(grad.detach())
         else:
             buffer.copy_(grad)
+    if targets:
+        torch_private.for_each("copy_", targets, sources)
     written(*buffers)

@@ -14,6 +14,7 @@ from ..ndarray._tape import outline
 from ..ndarray.sparse._forms import densified, warn_once
 from ..ndarray.sparse._updates import Rows, counts_as_row_sparse, in_full
 from ._base import Optimizer, by_dtype
+from ._gathering import Gathered, can_gather, widened
 
 # A subclass that replaces one of these expects to be called as MXNet called it.
 _HOOKS = ("update", "update_multi_precision", "_update_impl", "_update_count", "_get_lr", "_get_wd")
@@ -47,6 +48,7 @@ class Builtin(Optimizer):
     """A subclass defines `_step`. Its `update` takes one weight, or lists."""
 
     _aggregates = True  # whether the result is the same however the weights are grouped
+    _gathered: Gathered | None = None  # during a step on a GPU
 
     def _step(self, batch: Batch) -> None:
         raise NotImplementedError
@@ -77,6 +79,17 @@ class Builtin(Optimizer):
             super()._update_all(indices, weights, grads, states, singly)
             return
         self._check(indices, weights, grads, states)  # before the first weight changes
+        if not can_gather(weights, grads):
+            self._update_groups(indices, weights, grads, states, singly)
+            return
+        self._gathered = gathered = Gathered()
+        try:
+            self._update_groups(indices, weights, grads, states, singly)
+        finally:
+            del self._gathered
+        gathered.make(_run_operator)
+
+    def _update_groups(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool) -> None:
         # A weight that is behind the others in its count may meet an earlier point of the schedule.
         in_step = self.lr_scheduler is None or len(set(map(self._index_update_count.get, indices))) == 1
         if not (self._aggregates and in_step):
@@ -118,7 +131,13 @@ class Builtin(Optimizer):
     def _step_mixed(self, batch: Batch) -> None:
         if not all(isinstance(state, (list, tuple)) and len(state) == 2 for state in batch.states):
             raise UsageError("With multi_precision, states must come from create_state_multi_precision.")
-        self._through_master(lambda *wide: self._step(Batch._make(wide + batch[4:])), *batch[:4])
+        if self._gathered is None:
+            self._through_master(lambda *wide: self._step(Batch._make(wide + batch[4:])), *batch[:4])
+            return
+        masters = [pair[self._master_last] for pair in batch.states]
+        states = [pair[not self._master_last] for pair in batch.states]
+        self._step(batch._replace(weights=masters, grads=widened(batch.grads), states=states))
+        self._gathered.copy_afterwards(masters, batch.weights)
 
     @property
     def _scaling(self) -> tuple[float, float]:
@@ -148,10 +167,10 @@ class Builtin(Optimizer):
                 arrays[place::count] = rows.of(weight), rows.grad, *map(rows.of, states)
             else:
                 arrays[place::count] = in_full(weight), self._dense_gradient(grad), *map(in_full, states)
-        if modes.state.recording or active.chain:
-            _dispatch.invoke(OPERATORS[operator], arrays, attrs)
-        else:  # for a small model the dispatcher's work on each array would cost more than the step
-            _dispatch.run_for_effect(OPERATORS[operator], arrays, attrs)
+        if self._gathered is not None and operator == "rule_step" and not lazy:
+            self._gathered.add(rule, arrays, attrs["settings"])
+            return
+        _run_operator(operator, arrays, attrs)
         for rows in lazy:
             rows.put_back()
 
@@ -167,6 +186,13 @@ class Builtin(Optimizer):
 
     def _moments(self, beta1: float, beta2: float, epsilon: float) -> tuple[float, float, float]:
         return self._number("beta1", beta1, 0, 1), self._number("beta2", beta2, 0, 1), self._number("epsilon", epsilon)
+
+
+def _run_operator(name: str, arrays: list[NDArray], attrs: dict[str, Any]) -> None:
+    if modes.state.recording or active.chain:
+        _dispatch.invoke(OPERATORS[name], arrays, attrs)
+    else:  # for a small model the dispatcher's work on each array would cost more than the step
+        _dispatch.run_for_effect(OPERATORS[name], arrays, attrs)
 
 
 def zeros(weight: NDArray, count: int) -> tuple[NDArray, ...]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..._core.errors import ArgumentTypeError
+from ..._core.transfers import beside
 from ..arithmetic import KERNELS
 from ..attributes import Number
 from ..registry import operator
@@ -72,6 +73,7 @@ def _counted(kernel: Binary) -> Binary:
 def _floor_divide(lhs: Tensor, rhs: Tensor) -> Tensor:
     if lhs.is_floating_point():
         return lhs.div(rhs, rounding_mode="floor")
+    lhs, rhs = beside(lhs, rhs), beside(rhs, lhs)
     zero = rhs == 0
     return torch.where(zero, 0, lhs.div(torch.where(zero, 1, rhs), rounding_mode="floor"))
 
@@ -91,7 +93,7 @@ define_binary("multiply", Tensor.mul, "{} * {}", "multiply")
 define_binary("true_divide", Tensor.div, "{} / {}", floats=True)
 define_binary("floor_divide", _counted(_floor_divide), "{} // {}")
 define_binary("mod", _counted(KERNELS["broadcast_mod"]), "{} % {}, and 0 where the divisor is 0")
-define_binary("power", _counted(torch.pow), "{} ** {}")
+define_binary("power", _counted(lambda base, exponent: beside(base, exponent).pow(exponent)), "{} ** {}")
 define_binary("equal", torch.eq, "{} == {}", "equal", exact=True)
 define_binary("not_equal", torch.ne, "{} != {}", "not_equal", exact=True)
 define_binary("greater", torch.gt, "{} > {}", "less", exact=True)

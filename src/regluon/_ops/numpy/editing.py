@@ -13,6 +13,7 @@ import torch.nn.functional as functional
 from torch import Tensor
 
 from ..._core.errors import ArgumentError
+from ..._core.transfers import tensor_on
 from .. import indexing
 from ..attributes import Number, Shape, parse_shape
 from ..registry import operator
@@ -23,7 +24,7 @@ Index = int | None
 
 
 def _chosen(data: Tensor, axis: int, positions: np.ndarray) -> Tensor:
-    return data.index_select(axis, torch.as_tensor(positions, dtype=torch.int64, device=data.device))
+    return data.index_select(axis, tensor_on(data.device, positions, torch.int64))
 
 
 @operator("_npi_take", fixed=("axis",), checks_values=lambda attrs: attrs.mode == "raise")

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..._core.errors import ArgumentTypeError
+from ..._core.transfers import beside
 from .. import arithmetic, unary
 from ..attributes import Number
 from ..registry import OPERATORS, operator
@@ -69,8 +70,7 @@ def _on_one_device(kernel: Binary) -> Binary:
     def moved(lhs: Tensor, rhs: Tensor) -> Tensor:
         if lhs.is_cpu == rhs.is_cpu:
             return kernel(lhs, rhs)
-        device = rhs.device if lhs.is_cpu else lhs.device
-        return kernel(*(x if x.ndim else x.to(device) for x in (lhs, rhs)))
+        return kernel(beside(lhs, rhs), beside(rhs, lhs))
 
     return moved
 

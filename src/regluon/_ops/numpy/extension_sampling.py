@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from ..._core.errors import ArgumentError
+from ..._core.late_errors import refuse
+from ..._core.transfers import tensor_on
 from ..attributes import Shape
 from ..registry import Attrs, Env, operator
 from ..support import expect_room
@@ -54,8 +56,8 @@ def normal_n(
 ) -> Tensor:
     """Normal draws, through which gradients reach loc and scale."""
     (mean, spread), shape = _prepared((loc, scale), (input1, input2), size, dtype)
-    if env.device.type != "meta" and torch.as_tensor(spread < 0).any():
-        raise ArgumentError("scale must not be negative.")
+    checked = spread if isinstance(spread, Tensor) else torch.tensor(spread, device="cpu")
+    refuse(checked < 0, checked, lambda _: ArgumentError("scale must not be negative."))
     draws: Tensor = mean + spread * torch.randn(shape, dtype=dtype, device=env.device)
     return draws
 
@@ -72,10 +74,9 @@ def bernoulli(
     env: Env,
 ) -> Tensor:
     """1 with some probability, which may be given as a logit, and otherwise 0."""
-    given = torch.tensor(logit if is_logit else prob, device=env.device) if input1 is None else input1.detach()
+    given = tensor_on(env.device, logit if is_logit else prob) if input1 is None else input1.detach()
     chance = given.sigmoid() if is_logit else given
-    if not chance.is_meta and not ((chance >= 0) & (chance <= 1)).all():
-        raise ArgumentError("prob must lie between 0 and 1.")
+    refuse(~((chance >= 0) & (chance <= 1)), chance, lambda _: ArgumentError("prob must lie between 0 and 1."))
     shape = chance.shape if size is None else size
     expect_room(shape, dtype)
     return (torch.rand(shape, device=env.device) < chance.expand(shape)).to(dtype)

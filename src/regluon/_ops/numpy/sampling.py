@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from ..._core.errors import ArgumentError
+from ..._core.late_errors import refuse
+from ..._core.transfers import tensor_on
 from .. import distributions, sampling
 from ..attributes import Floats, Shape
 from ..registry import Attrs, Env, operator
@@ -38,8 +40,7 @@ def _settled(
     expect_room(shape, dtype)
     given = iter(arrays)
     return shape, *(
-        next(given).to(working) if number is None else torch.tensor(number, dtype=working, device=env.device)
-        for number in numbers
+        next(given).to(working) if number is None else tensor_on(env.device, number, working) for number in numbers
     )
 
 
@@ -55,8 +56,9 @@ def _broadcast(shapes: list[Shape], size: Size) -> Shape:
 
 
 def _expect_positive(name: str, value: Tensor, or_zero: bool = True) -> None:
-    if not value.is_meta and (value < 0 if or_zero else value <= 0).any():
-        raise ArgumentError(f"{name} must be {'at least 0' if or_zero else 'positive'}, got {value.min().item():g}.")
+    wanted = "at least 0" if or_zero else "positive"
+    wrong = value < 0 if or_zero else value <= 0
+    refuse(wrong, value, lambda got: ArgumentError(f"{name} must be {wanted}, got {got:g}."))
 
 
 def _exponential(shape: Shape, like: Tensor) -> Tensor:
