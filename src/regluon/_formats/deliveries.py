@@ -42,7 +42,7 @@ def is_weights(name: str, file: BinaryIO) -> bool:
     )
 
 
-def _is_graph(name: str, file: BinaryIO) -> bool:
+def is_graph(name: str, file: BinaryIO) -> bool:
     start = archives.start_of(file).replace(b"\0", b"")  # of UTF-16
     return name.endswith("symbol.json") or bool(re.match(rb'[^"]{0,3}\s*\{.*nodes"\s*:\s*\[', start, re.DOTALL))
 
@@ -69,7 +69,7 @@ class Delivery:
         self._graphs, self._weights = [], []
         for name in files:
             with opener(name) as file:
-                if _is_graph(name, file):
+                if is_graph(name, file):
                     self._graphs.append(name)
                 elif is_weights(name, file):
                     self._weights.append(name)
