@@ -7,6 +7,8 @@ That is 2 for a wrong command line and 1 for an MXNetError, shown in a line unle
 from __future__ import annotations
 
 import argparse
+import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -30,12 +32,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, own_parser = _COMMANDS[args.command], commands.choices[args.command]
     if getattr(module, "TRACEBACKS", False):
         return int(module.main(own_parser, args))
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe or a file gets a narrow code page
     try:
         return int(module.main(own_parser, args))
     except MXNetError as error:
         print(*map(harmless, f"{own_parser.prog}: error: {error}".split("\n")), sep="\n", file=sys.stderr)
         return 1
-    except BrokenPipeError:  # as after `| head`
+    except OSError as error:
+        is_windows_pipe = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+        if not (isinstance(error, BrokenPipeError) or is_windows_pipe):  # as after `| head`
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
