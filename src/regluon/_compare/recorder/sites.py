@@ -1,0 +1,64 @@
+"""Names a call by the program's own line, so that the two sides' calls can be paired even if one makes more."""
+
+import collections
+import linecache
+import os
+import random
+import sys
+import zlib
+from typing import Any, Dict, NamedTuple
+
+import numpy as np
+
+from .arrays import mx
+
+_LIBRARY = os.path.dirname(mx.__file__) + os.sep
+_RECORDER = os.path.dirname(__file__) + os.sep
+
+
+class Site(NamedTuple):
+    name: str  # of the line's text, which outlasts edits elsewhere in the file
+    where: str
+    is_direct: bool  # whether the line itself made the call, and not the library on its behalf
+
+
+def current_site() -> Site:
+    frame: Any = sys._getframe(1)
+    is_direct = True
+    while frame.f_back is not None and frame.f_code.co_filename.startswith((_LIBRARY, _RECORDER, "<")):
+        is_direct = is_direct and frame.f_code.co_filename.startswith(_RECORDER)
+        frame = frame.f_back
+    path = frame.f_code.co_filename
+    if os.path.basename(path) == "runpy.py" or frame.f_back is None:  # the recorder's own run of a checkpoint
+        return Site("", "", False)
+    text = linecache.getline(path, frame.f_lineno).strip()
+    where = f"{os.path.basename(path)}:{frame.f_lineno}"
+    return Site(format(zlib.crc32(_statement(path, frame.f_lineno, text).encode()), "08x"), where, is_direct)
+
+
+def _statement(path: str, line: int, text: str) -> str:
+    """The first line of the statement. Versions of Python give different lines for a call that spans several."""
+    depth = 0
+    for number in range(line - 1, max(line - 30, 0), -1):
+        earlier = linecache.getline(path, number).partition("#")[0].strip()
+        depth += sum(map(earlier.count, "([{")) - sum(map(earlier.count, ")]}"))
+        if depth > 0:
+            text, depth = earlier, 0
+    return text
+
+
+class Counter:
+    """Numbers the calls that have the same name."""
+
+    def __init__(self) -> None:
+        self.counts: Dict[str, int] = collections.Counter()
+
+    def next_key(self, name: str) -> str:
+        self.counts[name] += 1
+        return f"{name}#{self.counts[name]}"
+
+
+def reseed(key: str) -> None:
+    """The two libraries take different amounts from Python's and NumPy's generators, so these are set anew."""
+    random.seed(zlib.crc32(key.encode()))
+    np.random.seed(zlib.crc32(key.encode()))
