@@ -13,7 +13,7 @@ from .registry import operator
 from .support import axis_of, expect_room
 from .vectorised import pieces
 
-_SHORT_LINE = 16  # up to here MXNet keeps ties in their order, so topk must too
+SHORT_LINE = 16  # up to here MXNet keeps ties in their order, so topk must too
 
 
 def _lines(data: Tensor, axis: int | None) -> tuple[Tensor, int]:
@@ -66,7 +66,7 @@ def topk(
         raise ArgumentError(f"k={k} is more than the {size} elements that there are to choose from.")
     if k == 1:
         values, indices = (torch.min if is_ascend else torch.max)(lines, axis, True)
-    elif 1 < k < size and size > _SHORT_LINE:
+    elif 1 < k < size and size > SHORT_LINE:
         values, indices = lines.topk(k, axis, not is_ascend)
     else:
         values, indices = lines.sort(dim=axis, descending=not is_ascend, stable=True)
