@@ -3,9 +3,11 @@
     $MXNET_PYTHON tools/mxnet_modules.py
 
 For each module: whether `import mxnet` loaded it, the classes that it defined, what a star import gave, and the names
-that it had imported from elsewhere, each with its source.
+that it had imported from elsewhere, each with its source. members.json gets the attributes of each class and of its
+instances, private ones too, by which `regluon check` tells an inner part of MXNet from a program's own.
 """
 
+import dis
 import importlib
 import json
 import math
@@ -68,11 +70,27 @@ def describe(module, loaded):
     }
 
 
+def members(modules):
+    """For each class's name, its ancestors' names and its own attributes."""
+    table = {}
+    for module in modules:
+        for kind in (each for each in vars(module).values() if isinstance(each, type)):
+            if kind.__module__ == module.__name__:
+                codes = [each.__code__ for each in vars(kind).values() if isinstance(each, types.FunctionType)]
+                steps = [step for code in codes for step in dis.get_instructions(code)]
+                names = {*vars(kind), *(step.argval for step in steps if step.opname == "STORE_ATTR")}
+                entry = table.setdefault(kind.__name__, {"ancestors": set(), "names": set()})
+                entry["ancestors"] |= {base.__name__ for base in kind.__mro__[1:-1]}
+                entry["names"] |= {name for name in names if not name.startswith("__")}
+    return {kind: {key: " ".join(sorted(words)) for key, words in table[kind].items()} for kind in sorted(table)}
+
+
 def main():
     loaded = set(sys.modules)
     found = [each.name for each in pkgutil.walk_packages(mxnet.__path__, "mxnet.") if not SKIPPED.match(each.name)]
     modules = [importlib.import_module(name) for name in sorted(["mxnet", *found])]
     TABLE.write_text(json.dumps({each.__name__: describe(each, loaded) for each in modules}, indent=0) + "\n")
+    TABLE.with_name("members.json").write_text(json.dumps(members(modules), indent=0) + "\n")
 
 
 if __name__ == "__main__":
