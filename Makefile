@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 REFERENCE = "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
 
-.PHONY: demo wheels test lint floors fuzz stubs compatibility libraries bench bench-all fuzz-reference golden sweep
+.PHONY: demo wheels test lint floors fuzz simulate stubs compatibility libraries bench bench-all fuzz-reference golden sweep
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regluon needs Python 3.11 or later: make PYTHON=python3.12")'
@@ -40,6 +40,11 @@ floors:
 
 fuzz: $(READY)
 	$(BIN)/python tests/hybrid/programs.py 20000
+
+simulate: $(READY)
+	set -e; for kind in cuda mps; do \
+		OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n $(JOBS) -m gpu --simulate=$$kind tests/gpu; \
+	done
 
 stubs: $(READY)
 	$(BIN)/python tools/stubs.py

@@ -14,7 +14,16 @@ os.environ["MXNET_GLUON_REPO"] = (pathlib.Path(__file__).parent / "no-repository
 library.wait()  # or which kernels a test runs would depend on when they happen to be ready
 
 
+def pytest_addoption(parser):
+    parser.addoption("--simulate", choices=("cuda", "mps"), help="give the tests a simulated GPU of this kind")
+    parser.addoption("--quick", action="store_true", help="run only a sample of the GPU's cases")
+
+
 def pytest_configure(config):
+    if kind := config.getoption("--simulate"):
+        from gpu import simulator
+
+        simulator.install(kind)
     config.addinivalue_line("markers", "gpu: needs a GPU, and is skipped where there is none")
 
 

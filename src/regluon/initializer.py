@@ -15,6 +15,7 @@ import numpy as np
 from . import ndarray, registry
 from ._core import checks
 from ._core.catalogue import Catalogue, Class
+from ._core.context import widest_float
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
 from .ndarray import NDArray
 
@@ -154,7 +155,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _root_mean_square(arr: NDArray) -> str:
-    return f"{math.sqrt(arr.astype('float64').square().mean().asscalar()):.6g}"
+    return f"{math.sqrt(arr.astype(widest_float(arr.context)).square().mean().asscalar()):.6g}"
 
 
 def _tent(size: int) -> np.ndarray:
@@ -248,9 +249,9 @@ class Orthogonal(Initializer):
         self.rand_type = checks.choice(self, "rand_type", rand_type, ("uniform", "normal"))
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        noise = _F.zeros((arr.shape[0], arr.size // arr.shape[0]), arr.context, "float64")
+        noise = _F.zeros((arr.shape[0], arr.size // arr.shape[0]), arr.context, widest_float(arr.context))
         _draw(name, noise, self.rand_type, 1)
-        left, _, right = np.linalg.svd(noise.asnumpy(), full_matrices=False)
+        left, _, right = np.linalg.svd(noise.asnumpy().astype("float64"), full_matrices=False)
         arr[:] = (self.scale * left @ right).reshape(arr.shape)
 
 

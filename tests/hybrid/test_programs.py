@@ -56,7 +56,8 @@ def test_random_programs_agree_in_all_three_ways(quick_run):
 
 @pytest.mark.skipif(not library.wait(), reason=f"no native kernels: {library.problem}")
 def test_they_give_work_to_every_pass_and_kernel(quick_run):
-    wanted = [*(rewrite.__name__ for rewrite in passes.PASSES), *code._numbers_of("K")]
+    on_the_cpu = [rewrite.__name__ for rewrite in passes.PASSES if rewrite not in passes.CUDA_PASSES]
+    wanted = [*on_the_cpu, *code._numbers_of("K")]
     assert [name for name in wanted if not quick_run[1][name]] == ["input"]
 
 

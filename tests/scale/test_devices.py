@@ -1,23 +1,14 @@
-"""The operator table, away from the default device: on a GPU where there is one, and in two ways that need none."""
+"""The operator table, away from the default device, in two ways that need no GPU."""
 
-import functools
-import runpy
-import sys
-from collections import Counter
-from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import regluon as mx
-from helpers import close, hybridized, replayed
-from hybrid import programs as random_programs
 from ops import table
-from regluon._core.context import SHAPES_ONLY, gpu_kind
-from scale import programs
+from regluon._core.context import SHAPES_ONLY
 
 families = pytest.mark.parametrize("family", table.FAMILIES)
 
@@ -75,56 +66,3 @@ def test_operators_make_no_tensor_on_the_default_device(family):
         with torch.device("meta"):
             actual = table.run(mx, case)
         assert table.difference(case, actual, expected) is None, case
-
-
-@pytest.fixture
-def gpu(monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)  # its convolutions have three digits
-    with mx.gpu() as ctx:
-        yield ctx
-
-
-@pytest.mark.gpu
-@families
-def test_operators_agree_on_a_gpu(family, gpu):
-    for case in cases_of(family):
-        if gpu_kind() == "mps" and "float64" in str(case):
-            continue
-        with mx.cpu():
-            expected = table.run(mx, case)
-        assert table.difference(case, table.run(mx, case), expected) is None, case
-        if case.symbolic:
-            table.run(mx, case, block := hybridized(case.call))
-            assert table.difference(case, table.run(mx, case, functools.partial(replayed, block)), expected) is None
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("kvstore", ["local", "device", "nccl"])
-def test_trains_on_every_gpu_as_on_the_cpu(kvstore, gpu):
-    def trained(contexts):
-        store = mx.kv.create(kvstore)
-        with mx.cpu():
-            programs.backward(net := programs.network(store), programs.share(store, 0, 3))
-        net.collect_params().reset_ctx(contexts)
-        trainer = mx.gluon.Trainer(net.collect_params(), "adam", kvstore=store)
-        for step in range(4):
-            for part in mx.gluon.utils.split_and_load(programs.share(store, step, 3), contexts, even_split=False):
-                programs.backward(net, part)
-            trainer.step(8)
-        return np.concatenate([x.ravel() for x in programs.weights(net).values()])
-
-    close(trained([mx.gpu(at) for at in range(mx.context.num_gpus())]), trained([mx.cpu()]), 1e-4)
-
-
-@pytest.mark.gpu
-def test_random_programs_agree_hybridized_on_a_gpu(gpu):
-    tally = Counter()
-    assert not any(random_programs.check(seed, tally) for seed in range(300))
-    assert tally["replayed"] > tally["calls"] / 3
-
-
-@pytest.mark.gpu
-def test_the_demo_learns_on_a_gpu(gpu, monkeypatch, tmp_path):
-    pytest.importorskip("sklearn")
-    monkeypatch.setattr(sys, "argv", ["digits.py", "--output", str(tmp_path / "digits")])
-    assert runpy.run_path(str(Path(__file__).parents[2] / "examples" / "digits.py"))["main"]() == 0

@@ -13,13 +13,14 @@ from .._core.errors import HybridizeWarning, warn
 from .._core.memory import keep_freed_memory
 from .._graph import VARIABLE, Graph, Node
 from .._native import library
-from . import backends, passes
+from . import backends, cuda_graphs, passes
 from .codegen import Generated, is_profiled
 from .effects import is_functional
 from .native.shapes import Sizes
 from .native.table import can_lower
 from .passes import Pass, optimize
 from .passes.hoist import split_off_weights
+from .passes.settings import is_on_cuda
 from .prepared import Prepared
 
 # Rough seconds on one core.
@@ -63,6 +64,9 @@ class Program:
         self._may_be_native = self._functional and switches.is_on("native") and any(map(can_lower, recorded.nodes))
         self._passes: Sequence[Pass] | None = None
         self._backend: tuple[str, backends.Runner] | None = None
+        self._on_cuda = any(map(is_on_cuda, recorded.nodes))
+        is_replayable = self._on_cuda and self._functional and cuda_graphs.is_wanted(recorded)
+        self._replayer = cuda_graphs.Replayer(recorded) if is_replayable else None
 
     def _optimized(self) -> Optimized:
         if not self._may_be_native or library.in_use is False:
@@ -72,7 +76,8 @@ class Program:
         else:
             chosen = passes.PROFILED_PASSES if is_profiled() else passes.NATIVE_PASSES
         if chosen is not self._passes:
-            self._form = Optimized(self._recorded, self._functional, self._weights, chosen)
+            series = [*passes.CUDA_PASSES, *chosen] if self._on_cuda else chosen
+            self._form = Optimized(self._recorded, self._functional, self._weights, series)
             self._passes = chosen
         return self._form
 
@@ -104,7 +109,10 @@ class Program:
         if library.in_use is None and self._may_be_native:
             library.count_work(sizes.memo.get(self) or sizes.memo.setdefault(self, _work_of(self._recorded, sizes)))
         form = self._optimized()
-        return form.main.run(*inputs, sizes, *form.weights(captured))
+        weights = form.weights(captured)
+        if self._replayer and (served := self._replayer(form.main.run, inputs, sizes, weights, captured)) is not None:
+            return served
+        return form.main.run(*inputs, sizes, *weights)
 
     def culprit(self, error: BaseException) -> tuple[Node, list[Any]] | None:
         """The node at which a call failed, and its inputs."""

@@ -118,6 +118,11 @@ def _start_using_gpus() -> None:
         gpu_in_use = True
 
 
+def widest_float(context: Context | None) -> str:
+    """The name of the most precise dtype that a context has. Apple's GPU has no float64."""
+    return "float32" if context is not None and context.device_typeid == 2 and gpu_kind() == "mps" else "float64"
+
+
 def context_of(device: torch.device) -> Context | None:
     """The context for a torch device, if there is one."""
     if device.type == gpu_kind():

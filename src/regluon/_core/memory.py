@@ -9,6 +9,7 @@ import math
 import mmap
 import os
 import platform
+import sys
 from collections.abc import Sequence
 
 import torch
@@ -45,7 +46,7 @@ def untouched_zeros(shape: Sequence[int], dtype: torch.dtype, device: torch.devi
         pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)  # calloc would clear whatever it reuses
     except (OSError, OverflowError):  # torch will say why
         return torch.zeros(shape, dtype=dtype, device=_HOST)
-    if size >= _HUGE_PAGE:
+    if sys.platform == "linux" and size >= _HUGE_PAGE:
         with contextlib.suppress(AttributeError, OSError):  # not every system has them
             pages.madvise(mmap.MADV_HUGEPAGE)
     return torch.frombuffer(pages, dtype=torch.uint8).view(dtype).view(shape)

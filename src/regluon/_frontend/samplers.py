@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.context import current_context
+from .._core.context import current_context, widest_float
 from .._core.errors import ArgumentError, UsageError
 from .binding import ONE_DRAW
 from .methods import Methods
@@ -186,10 +186,11 @@ def rand_zipfian(F: Any, true_classes: Any, num_sampled: int, range_max: int, ct
     if not _builds_symbols(F):
         ctx = ctx or current_context()
         true_classes = true_classes.as_in_context(ctx)
+    wide = widest_float(ctx if not _builds_symbols(F) else None)
 
     def expected_count(classes: Any) -> Any:
-        return F.log1p(1 / (F.cast(classes, dtype="float64") + 1)) * (num_sampled / span)
+        return F.log1p(1 / (F.cast(classes, dtype=wide) + 1)) * (num_sampled / span)
 
-    points = F.expm1(uniform(F, 0, span, (num_sampled,), "float64", ctx))
+    points = F.expm1(uniform(F, 0, span, (num_sampled,), wide, ctx))
     sampled = F.cast(F.minimum(points, range_max - 1), dtype="int64")
     return sampled, expected_count(true_classes), expected_count(sampled)

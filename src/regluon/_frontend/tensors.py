@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.context import widest_float
 from .._core.errors import ArgumentError, UsageError
 from .._ops.attributes import parse_bool, parse_shape
 from .._ops.axes import distinct_axes
@@ -68,7 +69,7 @@ def histogram(F: Any, a: Any, bins: Any = 10, range: Any = None, **kwargs: Any) 
         return F._internal._histogram(a, bin_cnt=bins, range=range, **kwargs)
     if not F.__name__.endswith("ndarray"):
         raise ArgumentError("histogram: a symbol has no values to take the range from. Give range=(low, high).")
-    a = a.astype("float32" if np.dtype(a.dtype) == np.float32 else "float64", copy=False)
+    a = a.astype("float32" if np.dtype(a.dtype) == np.float32 else widest_float(a.context), copy=False)
     extent = (float(a.min().asscalar()), float(a.max().asscalar())) if a.size else (0, 1)
     return tuple(x.astype("float32") for x in F._internal._histogram(a, bin_cnt=bins, range=extent, **kwargs))
 

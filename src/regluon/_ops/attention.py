@@ -17,7 +17,7 @@ def div_sqrt_dim(data: Tensor) -> Tensor:
     return data / root if data.is_floating_point() else torch.div(data, root, rounding_mode="trunc")
 
 
-def _by_head(name: str, projections: Tensor, heads: int, parts: int) -> Tensor:
+def by_head(name: str, projections: Tensor, heads: int, parts: int) -> Tensor:
     """A view with the axes (parts, batch * heads, length, size)."""
     expect_float(name, projections)
     expect_rank(name, projections, 3)
@@ -43,20 +43,20 @@ def _weighted(values: Tensor, attention: Tensor, heads: int) -> Tensor:
 @operator("_contrib_interleaved_matmul_selfatt_qk")
 def self_attention_scores(queries_keys_values: Tensor, *, heads: int) -> Tensor:
     """Each query's dot product with each key, over the root of their size: (batch * heads, length, length)."""
-    queries, keys, _ = _by_head("queries_keys_values", queries_keys_values, heads, 3).unbind()
+    queries, keys, _ = by_head("queries_keys_values", queries_keys_values, heads, 3).unbind()
     return _scores(queries, keys)
 
 
 @operator("_contrib_interleaved_matmul_selfatt_valatt")
 def self_attention_values(queries_keys_values: Tensor, attention: Tensor, *, heads: int) -> Tensor:
     """The values, weighted by attention: (length, batch, heads * size)."""
-    return _weighted(_by_head("queries_keys_values", queries_keys_values, heads, 3)[2], attention, heads)
+    return _weighted(by_head("queries_keys_values", queries_keys_values, heads, 3)[2], attention, heads)
 
 
 @operator("_contrib_interleaved_matmul_encdec_qk")
 def cross_attention_scores(queries: Tensor, keys_values: Tensor, *, heads: int) -> Tensor:
     """Each query's dot product with each key, over the root of their size: (batch * heads, queries, keys)."""
-    asked, keys = _by_head("queries", queries, heads, 1).squeeze(0), _by_head("keys_values", keys_values, heads, 2)[0]
+    asked, keys = by_head("queries", queries, heads, 1).squeeze(0), by_head("keys_values", keys_values, heads, 2)[0]
     expect_shape("keys_values", keys_values, (keys_values.shape[0], queries.shape[1], 2 * queries.shape[2]))
     return _scores(asked, keys)
 
@@ -64,4 +64,4 @@ def cross_attention_scores(queries: Tensor, keys_values: Tensor, *, heads: int) 
 @operator("_contrib_interleaved_matmul_encdec_valatt")
 def cross_attention_values(keys_values: Tensor, attention: Tensor, *, heads: int) -> Tensor:
     """The values, weighted by attention: (queries, batch, heads * size)."""
-    return _weighted(_by_head("keys_values", keys_values, heads, 2)[1], attention, heads)
+    return _weighted(by_head("keys_values", keys_values, heads, 2)[1], attention, heads)

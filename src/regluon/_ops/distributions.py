@@ -67,7 +67,7 @@ def _unit_gamma(shape: Shape, dtype: torch.dtype, device: torch.device, alpha: f
     alpha = _spread(alpha, shape, dtype, device)
     if alpha.is_meta:
         return alpha.new_empty(shape)
-    return torch.distributions.Gamma(alpha, 1.0, validate_args=False).sample()
+    return torch.distributions.Gamma(alpha, alpha.new_ones(()), validate_args=False).sample()
 
 
 def gamma(shape: Shape, dtype: torch.dtype, device: torch.device, alpha: Parameter, beta: Parameter) -> Tensor:

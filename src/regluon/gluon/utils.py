@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import ndarray
 from .._core import checks
-from .._core.context import Context
+from .._core.context import Context, widest_float
 from .._core.errors import ArgumentError, ArgumentTypeError, FileError, UsageError, warn
 from .._core.modes import state, using
 from .._formats.files import Path
@@ -97,7 +97,7 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
                 if dtype is factor._data.dtype:
                     array *= factor
                 else:  # a small factor would vanish in half precision
-                    wide = array.astype("float32" if factor._data.is_mps else "float64")
+                    wide = array.astype(widest_float(ctx))
                     wide *= factor.astype(wide.dtype)
                     array[:] = wide.astype(dtype)
     return norm

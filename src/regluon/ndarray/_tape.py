@@ -277,7 +277,7 @@ def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
     """A gradient is None where none flows, and one of torch's sparse tensors where it has only some rows."""
     buffers = [leaf.grad._data for leaf in leaves if leaf.grad.stype == "default"]
     will_write(*buffers)
-    targets, sources = [], []  # a GPU copies them all in one launch
+    copies: dict[tuple[torch.device, torch.dtype], list[tuple[Tensor, Tensor]]] = {}  # each list takes one launch
     for leaf, grad in zip(leaves, grads, strict=True):
         leaf.fresh = True
         if leaf.grad.stype != "default":
@@ -292,10 +292,9 @@ def _store(leaves: Sequence[Leaf], grads: Sequence[Tensor | None]) -> None:
         elif grad.is_sparse:
             buffer.zero_().add_(grad.to(buffer))
         elif buffer.is_cuda and (grad.dtype, grad.device) == (buffer.dtype, buffer.device) and grad.is_contiguous():
-            targets.append(buffer)
-            sources.append(grad.detach())
+            copies.setdefault((grad.device, grad.dtype), []).append((buffer, grad.detach()))
         else:
             buffer.copy_(grad)
-    if targets:
-        torch_private.for_each("copy_", targets, sources)
+    for pairs in copies.values():
+        torch_private.for_each("copy_", *zip(*pairs, strict=True))
     written(*buffers)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.context import widest_float
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.sizes import pinned
 from .._ops.registry import OPERATORS
@@ -34,7 +35,8 @@ def exact_beside(other: Any, values: Any) -> Any:
     if is_array(values):
         return values
     if is_number(values):
-        return scalar_beside(other, values, "int64" if isinstance(values, (int, np.integer)) else "float64")
+        is_whole = isinstance(values, (int, np.integer))
+        return scalar_beside(other, values, "int64" if is_whole else widest_float(context_of(other)))
     return operand(np.asarray(pinned(values)), context_of(other))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.context import as_context, widest_float
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._core.sizes import pinned
 from ..ndarray import NDArray
@@ -136,7 +137,7 @@ def beta(a: Any, b: Any, size: Any = None, dtype: Any = None, ctx: Any = None) -
             a, b = a + b * 0, b + a * 0
         else:
             a, b = broadcast_arrays(a, b)
-    first, second = (gamma(each, 1.0, size, "float64", ctx) for each in (a, b))
+    first, second = (gamma(each, 1.0, size, widest_float(as_context(ctx)), ctx) for each in (a, b))
     return true_divide(first, first + second).astype("float32" if dtype is None else dtype)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..._core import switches
 from ..._graph import Graph
+from .attention import fuse_attention
 from .batch_norm import fold_batch_norm, normalize_before_resizing
 from .buffers import reuse_buffers
 from .cleanup import drop_dead_nodes, merge_repeats
@@ -11,6 +12,7 @@ from .convolution import fuse_convolutions
 from .exits import isolate_outputs, keep_copies_for_the_tape, skip_needless_copies
 from .layout import restore_layouts, use_channels_last
 from .pointwise import multiply_pointwise
+from .recurrence import fuse_recurrences
 from .regions import form_regions, form_single_regions
 from .stabilizers import skip_cancelling_gradients
 
@@ -28,7 +30,8 @@ TORCH_PASSES: list[Pass] = [
     restore_layouts,
     reuse_buffers,
 ]
-PASSES = list(dict.fromkeys(TORCH_PASSES + NATIVE_PASSES))
+CUDA_PASSES: list[Pass] = [fuse_attention, fuse_recurrences]  # they come first, and then torch's
+PASSES = list(dict.fromkeys(CUDA_PASSES + TORCH_PASSES + NATIVE_PASSES))
 # Until it is known whether the native kernels will serve, no weight is copied and no layout changed.
 FIRST_PASSES: list[Pass] = [*_SIMPLIFYING, multiply_pointwise, reuse_buffers]
 PROFILED_PASSES = [form_single_regions if rewrite is form_regions else rewrite for rewrite in NATIVE_PASSES]

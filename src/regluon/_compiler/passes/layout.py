@@ -1,23 +1,24 @@
 """On the CPU a convolution re-lays channels-first inputs and outputs. Channels-last ones it takes as they are,
-and the operators between convolutions keep that layout."""
+and the operators between convolutions keep that layout. So it is with cuDNN on tensor cores."""
 
 import math
 
 import torch
 from torch import Tensor
 
+from ..._core.context import device_of
 from ..._graph import Graph, Node, Value
 from ..._graph.graph import redirect
 from ..._ops.registry import OPERATORS, operator
 from ..effects import memory_root
 from .exits import seen_outside
-from .settings import is_planar, settings_of
+from .settings import is_on_cuda, is_planar, settings_of
 
 # Their kernels are as accurate in any layout, as are those that only move values or work on one at a time.
 _ANY_LAYOUT = {
     *("Convolution", "Deconvolution", "FullyConnected", "dot", "batch_dot", "sum", "mean", "max", "min", "where"),
     *("Concat", "stack", "Pad", "UpSampling", "_contrib_BilinearResize2D", "Activation", "LeakyReLU", "own"),
-    *("fused_convolution", "pack", "fold"),
+    *("fused_convolution", "pack", "fold", "attention", "recurrence"),
     *("_contrib_MultiBoxPrior", "_contrib_arange_like", "shape_array", "size_array"),  # they read only the shape
 }
 _SMALL_WINDOW = 256  # pixels, which can be summed in any order
@@ -31,7 +32,17 @@ def channels_last(data: Tensor) -> Tensor:
 
 
 def _gains(node: Node) -> bool:
-    return is_planar(node) and node.outputs[0].dtype is torch.float32 and node.ctx.device_type != "gpu"
+    if not is_planar(node):
+        return False
+    dtype = node.outputs[0].dtype
+    if node.ctx.device_type != "gpu":
+        return dtype is torch.float32
+    if not is_on_cuda(node) or torch.version.hip:
+        return False
+    generation = torch.cuda.get_device_capability(device_of(node.ctx))[0]
+    if dtype is torch.float32:
+        return generation >= 8 and torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+    return dtype.itemsize == 2 and generation >= 7
 
 
 def use_channels_last(graph: Graph) -> None:
@@ -50,6 +61,9 @@ def use_channels_last(graph: Graph) -> None:
                 nodes.append(node.sibling("channels_last", [data], data))
                 converted[key] = nodes[-1].outputs[0]
             node.inputs[0] = converted[key]
+            if is_on_cuda(node) and not graph.taped:  # cuDNN would re-lay the weight in each call
+                nodes.append(node.sibling("channels_last", [node.inputs[1]], node.inputs[1]))
+                node.inputs[1] = nodes[-1].outputs[0]
         nodes.append(node)
         if held and node is not convolutions[-1]:
             nodes.append(node.sibling("channels_last", [node.outputs[0]], node.outputs[0]))
@@ -65,7 +79,8 @@ def plain_layout(data: Tensor) -> Tensor:
 def _takes_any_layout(node: Node) -> bool:
     op = OPERATORS[node.op]
     if node.op == "BatchNorm":
-        return not (node.training or node.recording)  # otherwise it sums, or its gradient does
+        # Otherwise it sums, or its gradient does. CUDA's kernels do that in a tree.
+        return not (node.training or node.recording) or is_on_cuda(node)
     if node.op == "Pooling":
         given = settings_of(node)
         return bool(

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from ..._core.context import gpu_kind
 from ..._graph import Node, Value, values_in
 from ..._ops.registry import OPERATORS, Attrs
 
@@ -22,6 +23,10 @@ def only_user(value: Value, users: Users) -> Node | None:
 def is_cpu_float32(node: Node) -> bool:
     arrays = [value for value in node.inputs + node.outputs if value is not None]
     return all(value.dtype is torch.float32 and value.ctx and value.ctx.device_type != "gpu" for value in arrays)
+
+
+def is_on_cuda(node: Node) -> bool:
+    return node.ctx is not None and node.ctx.device_type == "gpu" and gpu_kind() == "cuda"
 
 
 def is_planar(node: Node) -> bool:

@@ -41,7 +41,8 @@ def _reduce(call: Call) -> Tensor | Stored | None:
     if name == "_square_sum" and stored.indptr is None and 0 not in axes and attrs.keepdims:
         values = call.on(stored.values)
         return Stored((stored.shape[0], *values.shape[1:]), values, stored.indices)
-    terms = stored.values.to(torch.float64 if stored.values.is_floating_point() or name == "norm" else torch.int64)
+    wide = torch.float32 if stored.values.is_mps else torch.float64
+    terms = stored.values.to(wide if stored.values.is_floating_point() or name == "norm" else torch.int64)
     squared = name == "_square_sum" or (name == "norm" and attrs.ord == 2)
     total = _summed(stored, terms.square() if squared else terms.abs() if name == "norm" else terms, axes)
     if name == "mean":
