@@ -15,10 +15,10 @@ from collections.abc import Sequence
 
 from .._core.errors import MXNetError
 from .._core.version import VERSION
-from . import alias, bench, compare, convert, doctor, im2rec, inspect, run
+from . import alias, bench, check, compare, convert, doctor, im2rec, inspect, run
 from ._text import harmless
 
-_MODULES = (run, alias, compare, inspect, convert, bench, im2rec, doctor)
+_MODULES = (check, run, alias, compare, inspect, convert, bench, im2rec, doctor)
 _COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
