@@ -33,6 +33,18 @@ def _works(attempt: Callable[[], bool]) -> Callable[[], bool]:
 # The tape.
 
 
+def _top_hooks() -> object:
+    return torch._C._autograd._top_saved_tensors_default_hooks(False)
+
+
+_sees_hooks = _works(lambda: _top_hooks() is None or bool(_top_hooks()))
+
+
+def saved_tensors_are_hooked() -> bool:
+    """As they are under activation checkpointing. If torch will not say, they may be."""
+    return _top_hooks() is not None if _sees_hooks() else True
+
+
 def _run_engine(heads: Any, head_grads: Any, leaves: Any, retain: bool, create: bool) -> Any:
     engine = torch.autograd.Variable._execution_engine
     return engine.run_backward(
@@ -133,7 +145,7 @@ def _adam(
 
 @functools.cache
 def _late_step(device: torch.device) -> Tensor:
-    return torch.tensor(1e30, device=device)
+    return torch.full((), 1e30, device=device)
 
 
 @_works

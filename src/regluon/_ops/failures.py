@@ -49,6 +49,8 @@ def explained(op: Operator, error: Exception, tensors: Sequence[Any]) -> Excepti
     """The error to raise in place of `error`. The user's own errors, in their own operators, stay as they are."""
     if op.opaque or isinstance(error, Warning):  # one that the user has made an error
         return error
+    if type(error).__module__ == "torch.utils.checkpoint":  # that is how it ends a recomputation
+        return error
     kind, cause = (type(error), str(error)) if isinstance(error, MXNetError) else _in_our_words(error)
     return kind(f"{_shown_name(op)}: {cause}{describe_inputs(op, tensors)}")
 
