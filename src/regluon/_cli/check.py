@@ -5,6 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import sys
+import sysconfig
+from collections import Counter
 from collections.abc import Iterator
 
 from ._project.findings import Finding, Place
@@ -36,33 +39,49 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, with every place of every finding")
 
 
-def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
-    from ._project.survey import Survey  # it imports most of the package
+def _forget_the_projects_folders(root: str) -> None:
+    """`python -m` and PYTHONPATH may put them on the path, where a `cgi.py` or an `h5py.py` of theirs would be run."""
+    installed = tuple(os.path.realpath(sysconfig.get_path(part)) for part in ("stdlib", "platstdlib", "purelib"))
+    folder = os.path.realpath(root if os.path.isdir(root) else os.path.dirname(root))
 
+    def is_the_projects(entry: str) -> bool:
+        path = os.path.realpath(entry)
+        inside = path == os.getcwd() or (path + os.sep).startswith(os.path.join(folder, ""))
+        return inside and not path.startswith(installed) and not path.endswith("-packages")
+
+    sys.path[:] = [entry for entry in sys.path if not is_the_projects(entry)]
+
+
+def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     path = os.path.expanduser(args.path)
     if not os.path.isdir(path) and not os.path.isfile(path):
         parser.error(harmless(f"there is no file or folder {path}"))
+    _forget_the_projects_folders(path)
+    from ._project.survey import Survey  # it imports most of the package
+
     survey = Survey(path)
     found = survey.report.findings()
-    if not survey.counts and not found:
-        parser.error(harmless(f"{path} has no Python, notebook, requirements or MXNet model to check"))
+    if os.path.isfile(path) and not survey.counts and not found:
+        parser.error(harmless(f"{path} is not Python, a notebook, a list of requirements or a model of MXNet's"))
     problems = [(place, finding) for place, finding in found if finding.kind != "difference"]
     notes = [(place, finding) for place, finding in found if finding.kind == "difference"]
     if args.json:
         read = {kind: survey.counts[kind] for kind in _COUNTED}
         print(json.dumps({"read": read, "findings": _records(problems), "notes": _records(notes)}, indent=2))
     else:
-        read_in = ", ".join(
-            _count(survey.counts[kind], *words) for kind, words in _COUNTED.items() if survey.counts[kind]
-        )
-        verdict = _count(len(problems), "problem", "problems") if problems else "No problems"
         lines = [*_paragraphs(problems, "", _PLACES_SHOWN), *_paragraphs(notes, "note: ", 1)]
-        print(*map(harmless, lines), f"{verdict} in {read_in or 'what could be read'}.", sep="\n")
+        print(*map(harmless, lines), _verdict(len(problems), survey.counts), sep="\n")
     return 1 if problems else 0
 
 
 def _count(number: int, one: str, several: str) -> str:
     return f"{number:,} {one if number == 1 else several}"
+
+
+def _verdict(problems: int, counts: Counter[str]) -> str:
+    verdict = _count(problems, "problem", "problems") if problems else "No problems"
+    read = ", ".join(_count(counts[kind], *words) for kind, words in _COUNTED.items() if counts[kind])
+    return f"{verdict} in {read}." if read else f"{verdict}. No code, requirements or models were read."
 
 
 def _records(found: list[tuple[Place, Finding]]) -> list[dict[str, object]]:

@@ -20,6 +20,7 @@ _ASKS_WHERE = re.compile(
     r"|_?(py|python|mx|mxnet|np|numpy|pil|pillow)_?ver\w*",
     re.IGNORECASE,
 )
+_TELL_WHERE = ("sys.version", "os.name", "numpy.version", "platform.system", "importlib.util.find_spec")
 _IMPORTS = ("importlib.import_module", "builtins.__import__")
 
 
@@ -51,16 +52,16 @@ class Expressions:
             self._supplied.add(f"name:{self.scope.place.file}:{name}")
         self.scope.names[name] = value
 
-    def namespace(self, certain: bool) -> Namespace | None:
-        """What an unknown `F` is, in code that has imported MXNet."""
+    def if_mxnets(self, F: Namespace) -> Namespace | None:
+        """An unknown `F` counts only in code that has imported MXNet."""
         imported = (value for value in self.scope.names.values() if isinstance(value, Real))
-        return Namespace(certain) if any(names.is_regluons(value.name) for value in imported) else None
+        return F if any(names.is_regluons(value.name) for value in imported) else None
 
     def assign(self, target: ast.expr, value: Value) -> None:
         match target:
             case ast.Name(name):
                 self._supplied.add(f"word:{name}")
-                self.bind(name, self.namespace(certain=False) if name == "F" and value is None else value)
+                self.bind(name, self.if_mxnets(Namespace("variable")) if name == "F" and value is None else value)
             case ast.Attribute(owner, name):
                 self._supplied.add(f"word:{name}")
                 self.scope.names[f".{name}"] = None
@@ -82,7 +83,8 @@ class Expressions:
                 return self._name(node, name)
             case ast.Attribute(owner, name):
                 found = self.told(node, self.member(self.value(owner), name))
-                return Settled(None) if _ASKS_WHERE.fullmatch(name) else found
+                asks = _ASKS_WHERE.fullmatch(name) or (isinstance(found, Real) and found.name in _TELL_WHERE)
+                return Settled(None) if asks else found
             case ast.Constant(str(text)):
                 if text.startswith("_"):  # as for setattr, hasattr or __slots__
                     self._supplied.add(f"word:{text}")

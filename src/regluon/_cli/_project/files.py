@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from ..._formats import archives, params
-from ..._formats.deliveries import is_graph
+from ..._formats.deliveries import is_graph, listing
 from ..._formats.text import decoding
 
 # Each kind, by the end of a path.
@@ -48,15 +48,15 @@ class File(NamedTuple):
 
 
 def on_disk(path: str) -> File:
-    return File(path, lambda: open(path, "rb"))  # noqa: SIM115  (its user enters it)
+    return File(path, lambda: open(path, "rb"))
 
 
 def _is_foreign(folder: str) -> bool:
     """An environment, a tool's own folder, or a copy of MXNet itself."""
     name = os.path.basename(folder)
-    marks = ("pyvenv.cfg", "conda-meta", "bin/activate_this.py", "python/mxnet/libinfo.py")
+    marks = ["pyvenv.cfg", "conda-meta", "bin/activate_this.py", "python/mxnet/libinfo.py"]
     if name == "mxnet":
-        marks += ("libinfo.py",)
+        marks.append("libinfo.py")
     return name.startswith(".") or name in _NOT_THE_PROJECTS or any(os.path.exists(f"{folder}/{at}") for at in marks)
 
 
@@ -70,6 +70,12 @@ def files_under(root: str, on_error: Callable[[OSError], None]) -> Iterator[File
                 continue
             if (kind_by_name(path) or may_have_any_content(path)) and os.path.isfile(path):
                 yield on_disk(path)
+
+
+def modules_beside(path: str) -> list[File]:
+    folder = os.path.dirname(path)
+    paths = (os.path.join(folder, name) for name in listing(folder) if name.endswith(".py"))
+    return [on_disk(each) for each in paths if os.path.isfile(each)]
 
 
 def kind_by_name(name: str) -> str | None:
@@ -87,7 +93,7 @@ def kind_by_content(file: File) -> str | None:
         if is_graph(file.name, opened):
             return "graph"
     if file.name.endswith((".yml", ".yaml")):
-        return "conda" if re.search(rb"(?m)^channels:", start) else None
+        return "conda" if re.search(rb"(?m)^(channels|dependencies):", start) else None
     if start.startswith(params.MAGIC):
         return "weights"
     if archives.is_archive(start):

@@ -37,9 +37,11 @@ class Report:
         # What the project brings along, in any of its files: "word:" and a name that it defines, "lent:" and a name
         # that it gives to another's module, "name:" and a file with a name that it binds, "custom:" and an operator.
         self.supplied: set[str] = set()
+        self.aside: set[str] = set()  # files that are read only for what they supply
 
     def add(self, place: Place, finding: Finding) -> None:
-        self._found[place, finding] = None
+        if place.file not in self.aside:
+            self._found[place, finding] = None
 
     def findings(self) -> list[tuple[Place, Finding]]:
         """In the order of the files and their lines."""

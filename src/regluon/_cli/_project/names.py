@@ -18,6 +18,7 @@ import PIL
 from ... import ndarray, symbol
 from ..._compat import modules
 from ..._compat.left_out import LEFT_OUT
+from ..._core.errors import suggestion
 from ..._core.homes import home_of
 from . import removed
 from .findings import Finding, from_error
@@ -65,8 +66,9 @@ def _lack_of_regluons(owner: Real, name: str, error: Exception) -> Finding:
     had = name in _former_members(owner.value) if isinstance(owner.value, type) else _mxnet_had(path, name)
     if had or name.startswith("_"):
         return Finding("name", problem, _INNER)
-    remedy = "It is misspelt, or from a fork or another release. Port it, or remove it."
-    return Finding("name", f"Neither regluon nor MXNet 1.9.1 has {owner.name}.{name}.", f"{remedy} {advice}".strip())
+    nearest = suggestion(name, (each for each in dir(owner.value) if not each.startswith("_")))
+    remedy = f"If it is from a fork or another release, port it or remove it.{nearest}"
+    return Finding("name", f"Neither regluon nor MXNet 1.9.1 has {owner.name}.{name}.", remedy)
 
 
 def _lack(owner: Real, name: str, error: Exception) -> Finding | None:
@@ -115,6 +117,9 @@ def module(name: str) -> Outcome:
         return Real(name, found)
     if not isinstance(owner, Real):
         return Finding("removed", f"{removed.PYTHON} has no {name}.", f"Use {removed.SUCCESSORS[name]}.", ImportError)
+    if isinstance(nicknamed := vars(owner.value).get(child), ModuleType):
+        real = nicknamed.__name__.replace("regluon", parent.partition(".")[0])
+        return Finding("name", f"{name} is an attribute, not a path to import.", f"Write {real}.", ModuleNotFoundError)
     finding = _lack(owner, child, ImportError())
     return finding and finding._replace(raises=ModuleNotFoundError, unless=None)
 
@@ -147,12 +152,14 @@ def star(source: Real) -> Iterator[tuple[str, Outcome]]:
 
 
 def of_namespace(F: Namespace, name: str) -> Outcome:
+    if F.origin != "hybrid_forward" and (hasattr(np.ndarray, name) or hasattr(ndarray.NDArray, name)):
+        return None
     found = attribute(Real("mxnet.nd", ndarray), name)
     if not isinstance(found, Finding):
-        return found if F.certain or not hasattr(np.ndarray, name) else None  # a matrix has a `sum` too
+        return found
     if hasattr(symbol, name):
         return attribute(Real("mxnet.sym", symbol), name)
-    return found if F.certain and not hasattr(np.ndarray, name) and not hasattr(ndarray.NDArray, name) else None
+    return None if F.origin == "variable" else found
 
 
 def _words(code: CodeType) -> Iterator[str]:

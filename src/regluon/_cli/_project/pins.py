@@ -62,6 +62,8 @@ def _of_mxnet(name: str, requirement: Requirement, pin: Pin) -> Finding | None:
 
 def unmet(pins: list[Pin]) -> Iterator[tuple[Place, Finding]]:
     """`pins` are those of one file."""
+    if not pins:
+        return
     needed = dict(_needed())
     if any(pin.text.lower().startswith("mxnet") for pin in pins):
         needed["graphviz"] = Requirement(releases.GRAPHVIZ).specifier

@@ -13,7 +13,7 @@ from .findings import Finding
 PYTHON = f"Python {'.'.join(platform.python_version_tuple()[:2])}"
 NEW_NUMPY = not np.__version__.startswith("1.")
 
-# The parts of Python's library that are looked into. Importing them does nothing, and they are the same on every system.
+# The parts of Python's library that are looked into. They are the same on every system, and harmless to import.
 OPENED = """
     array base64 cgi collections configparser contextlib copy datetime distutils fractions functools gettext html imp
     importlib inspect itertools json logging math operator pickle pipes pkgutil platform plistlib random re string
@@ -21,22 +21,59 @@ OPENED = """
 """.split()  # noqa: SIM905
 
 SUCCESSORS = {
-    **{"cPickle": "pickle", "cStringIO": "io", "StringIO": "io", "Queue": "queue", "ConfigParser": "configparser"},
-    **{"urllib2": "urllib.request", "urlparse": "urllib.parse", "httplib": "http.client", "commands": "subprocess"},
-    **{"__builtin__": "builtins", "copy_reg": "copyreg", "HTMLParser": "html.parser", "Tkinter": "tkinter"},
-    **{"SocketServer": "socketserver", "BaseHTTPServer": "http.server", "thread": "threading", "sets": "set"},
-    **{"asyncore": "asyncio", "asynchat": "asyncio", "cgi": "html and urllib.parse", "imghdr": "Pillow"},
-    **{"imp": "importlib", "distutils": "setuptools", "sndhdr": "wave", "audioop": "the package audioop-lts"},
-    **{"sys.maxint": "sys.maxsize", "os.errno": "errno", "os.getcwdu": "os.getcwd", "cgi.escape": "html.escape"},
-    **{"sys.setdefaultencoding": "open(encoding=...)", "platform.linux_distribution": "the package distro"},
-    **{"itertools.izip": "zip", "itertools.imap": "map", "itertools.ifilter": "filter"},
-    **{"urllib.urlopen": "urllib.request.urlopen", "urllib.urlretrieve": "urllib.request.urlretrieve"},
-    **{"string.letters": "string.ascii_letters", "string.maketrans": "str.maketrans"},
+    "cPickle": "pickle",
+    "cStringIO": "io",
+    "StringIO": "io",
+    "Queue": "queue",
+    "ConfigParser": "configparser",
+    "urllib2": "urllib.request",
+    "urlparse": "urllib.parse",
+    "httplib": "http.client",
+    "commands": "subprocess",
+    "__builtin__": "builtins",
+    "copy_reg": "copyreg",
+    "HTMLParser": "html.parser",
+    "Tkinter": "tkinter",
+    "SocketServer": "socketserver",
+    "BaseHTTPServer": "http.server",
+    "thread": "threading",
+    "sets": "set",
+    "asyncore": "asyncio",
+    "asynchat": "asyncio",
+    "cgi": "html and urllib.parse",
+    "imghdr": "Pillow",
+    "imp": "importlib",
+    "distutils": "setuptools",
+    "sndhdr": "wave",
+    "audioop": "the package audioop-lts",
+    "sys.maxint": "sys.maxsize",
+    "os.errno": "errno",
+    "os.getcwdu": "os.getcwd",
+    "cgi.escape": "html.escape",
+    "sys.setdefaultencoding": "open(encoding=...)",
+    "platform.linux_distribution": "the package distro",
+    "itertools.izip": "zip",
+    "itertools.imap": "map",
+    "itertools.ifilter": "filter",
+    "urllib.urlopen": "urllib.request.urlopen",
+    "urllib.urlretrieve": "urllib.request.urlretrieve",
+    "PIL.Image.LINEAR": "Image.BILINEAR",
+    "PIL.Image.CUBIC": "Image.BICUBIC",
+    "string.letters": "string.ascii_letters",
+    "string.maketrans": "str.maketrans",
 }
 BUILTINS = {
-    **{"xrange": "range", "unicode": "str", "basestring": "str", "long": "int", "unichr": "chr", "raw_input": "input"},
-    **{"reduce": "functools.reduce", "reload": "importlib.reload", "execfile": "runpy.run_path"},
-    **{"cmp": "(a > b) - (a < b)", "StandardError": "Exception"},
+    "xrange": "range",
+    "unicode": "str",
+    "basestring": "str",
+    "long": "int",
+    "unichr": "chr",
+    "raw_input": "input",
+    "reduce": "functools.reduce",
+    "reload": "importlib.reload",
+    "execfile": "runpy.run_path",
+    "cmp": "(a > b) - (a < b)",
+    "StandardError": "Exception",
 }
 _DICT_METHODS = {"iteritems": "items()", "iterkeys": "keys()", "itervalues": "values()", "has_key": "`in`"}
 

@@ -15,7 +15,7 @@ from .findings import Place
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[\s=]*(\S.*)")
 _PIP = re.compile(r"\b(pip[\d.]*|conda|mamba|micromamba)\s+(?:-\S+\s+)*(?:install|create)\b(.*)")
-_WITH_A_VALUE = ("-f", "--find-links", "-i", "--index-url", "--extra-index-url", "-t", "--target", "-n", "--name")
+_WITH_A_VALUE = ("-r", "-c", "-f", "-i", "-t", "-n", "-p", "--requirement", "--channel", "--target", "--name")
 _CONDA_NAMES = {"pytorch": "torch", "py-mxnet": "mxnet", "python-graphviz": "graphviz", "graphviz": "graphviz-program"}
 
 
@@ -53,12 +53,11 @@ def of_pip(place: Place, line: str) -> Pin:
 
 def _of_conda(place: Place, spec: str) -> Pin:
     """`numpy=1.19` means any 1.19, and a build may follow the version."""
-    match = re.fullmatch(
-        rf"(?:\S+::)?({_NAME})\s*(=(?!=))?\s*((?:[<>=!~]*\s*\d[\w.*]*,?\s*?)*)(?:[= ]\S+)?", spec.strip()
-    )
+    match = re.match(rf"(?:\S+::)?({_NAME})\s*(?:=(?!=))?(.*)", spec.strip())
     if match is None:
         return Pin(place, "")
-    name, version = re.sub(r"^(_?mxnet|py-mxnet)-(gpu\w*|openblas)$", "mxnet", match[1]), match[3]
+    name = re.sub(r"^(py-)?mxnet-(gpu\w*|openblas)$", "mxnet", match[1])
+    version = re.split(r"\s|(?<=[\w*])=", re.sub(r"(?<=[<>=,])\s+", "", match[2].strip()))[0]
     if version[:1].isdigit():
         version = f"=={version.rstrip('.*')}.*"
     return Pin(place, _CONDA_NAMES.get(name, name) + version, conda=True)
@@ -99,12 +98,8 @@ def in_shell(place: Place, text: str) -> Iterator[Pin]:
             except ValueError:
                 continue
             for before, word in zip(["", *words], words, strict=False):
-                if before in _WITH_A_VALUE or word.startswith("-"):
-                    continue
-                if not command[1].startswith("pip"):
-                    yield _of_conda(at, word)
-                elif before not in ("-r", "--requirement", "-c", "--constraint"):
-                    yield of_pip(at, word)
+                if before not in _WITH_A_VALUE and not word.startswith("-"):
+                    yield (of_pip if command[1].startswith("pip") else _of_conda)(at, word)
 
 
 def _of_poetry(wanted: str) -> str | None:

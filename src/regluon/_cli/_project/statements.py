@@ -218,9 +218,10 @@ class Statements:
             if listed[:1] == ["self"]:
                 scope.names["self"] = Instance(self._base.kind, exact=False)
         if "F" in listed:
-            scope.names["F"] = self._expressions.namespace(certain=listed[0] == "F" or listed[:2] == ["self", "F"])
+            first = listed[0] == "F" or listed[:2] == ["self", "F"]
+            scope.names["F"] = self._expressions.if_mxnets(Namespace("first argument" if first else "variable"))
         if hybrid and len(node.args.args) > 1:
-            scope.names[listed[1]] = Namespace(certain=True)
+            scope.names[listed[1]] = Namespace("hybrid_forward")
         self._later.append(functools.partial(inner.run, node.body))
 
     def _class(self, node: ast.ClassDef) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import configparser
 import contextlib
 import functools
+import importlib.metadata
 import os
 import sys
-import sysconfig
 import warnings
 from collections import Counter
 
@@ -27,20 +27,7 @@ _LISTS = {
     "toml": requirements.in_toml,
     "cfg": requirements.in_cfg,
 }
-_UNREADABLE = (OSError, ValueError, RecursionError, configparser.Error)
-
-
-def _forget_the_projects_folders(root: str) -> None:
-    """`python -m` and PYTHONPATH may put them on the path, where a `cgi.py` or an `h5py.py` of theirs would be run."""
-    installed = tuple(os.path.realpath(sysconfig.get_path(part)) for part in ("stdlib", "platstdlib", "purelib"))
-    folder = os.path.realpath(root if os.path.isdir(root) else os.path.dirname(root))
-
-    def is_the_projects(entry: str) -> bool:
-        path = os.path.realpath(entry)
-        inside = path == os.getcwd() or (path + os.sep).startswith(os.path.join(folder, ""))
-        return inside and not path.startswith(installed) and not path.endswith("-packages")
-
-    sys.path[:] = [entry for entry in sys.path if not is_the_projects(entry)]
+_UNREADABLE = (OSError, ValueError, RecursionError, configparser.Error, importlib.metadata.PackageNotFoundError)
 
 
 class Survey:
@@ -49,7 +36,6 @@ class Survey:
     def __init__(self, root: str) -> None:
         self.report, self.counts = Report(), Counter[str]()
         self._lists_read: set[str] = set()
-        _forget_the_projects_folders(root)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))  # imports are followed, and sums of many terms
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of deprecated names, and of escapes in the project's strings
@@ -57,27 +43,41 @@ class Survey:
             if os.path.isdir(root):
                 self._read_all(list(files.files_under(root, lambda error: self._unread(error.filename, error))))
             else:
-                self._read_all([files.on_disk(root)], named=True)
+                self._read_one(root)
 
     def _unread(self, name: str, error: Exception) -> None:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())
         finding = Finding("unread", f"This could not be read: {cause.rstrip('.')}.", "Mend it and check again.")
         self.report.add(Place(name), finding)
 
-    def _read_all(self, found: list[File], named: bool = False) -> None:
+    def _read_one(self, path: str) -> None:
+        """The modules beside it are there to be imported, and are not reported on."""
+        file, beside = files.on_disk(path), files.modules_beside(path)
+        try:
+            kind = files.kind_by_name(path) or files.kind_by_content(file)
+        except OSError as error:
+            self._unread(path, error)
+            return
+        if kind is None and path.endswith((".txt", ".in")):
+            kind = "requirements"
+        if kind:
+            self.report.aside = {each.name for each in beside} - {path}
+            self._read_each({file: kind}, Sources([*beside, file], self.report))
+
+    def _read_all(self, found: list[File]) -> None:
         kinds = {}
         for file in found:
             try:
                 kind = files.kind_by_name(file.name)
-                if kind is None and (named or files.may_have_any_content(file.name)):
+                if kind is None and files.may_have_any_content(file.name):
                     kind = files.kind_by_content(file)
-                if kind is None and named and file.name.endswith((".txt", ".in")):
-                    kind = "requirements"
-                if kind and (kind != "archive" or named or files.holds_a_model(file)):
+                if kind and (kind != "archive" or files.holds_a_model(file)):
                     kinds[file] = kind
             except OSError as error:
                 self._unread(file.name, error)
-        sources = Sources([file for file, kind in kinds.items() if kind == "python"], self.report)
+        self._read_each(kinds, Sources([file for file, kind in kinds.items() if kind == "python"], self.report))
+
+    def _read_each(self, kinds: dict[File, str], sources: Sources) -> None:
         for file, kind in kinds.items():
             try:
                 self._read(file, kind, sources)

@@ -6,7 +6,6 @@ import ast
 import json
 import platform
 import re
-import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -58,6 +57,10 @@ def of_python(file: File, report: Report) -> Unit:
     return Unit(Place(file.name), tree)
 
 
+def _indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
 def _of_cell(source: str, place: Place, report: Report, pins: list[Pin]) -> ast.Module:
     if magic := re.match(r"(\s*)%%(\w+)(.*)", source):
         source = magic[1].strip(" \t") + source[magic.end() :]
@@ -66,19 +69,20 @@ def _of_cell(source: str, place: Place, report: Report, pins: list[Pin]) -> ast.
         writes_text = magic[2] in ("writefile", "file") and not magic[3].rstrip(" '\"").endswith(".py")
         if magic[2] not in _RUNS_PYTHON or writes_text:
             return ast.Module([], [])
-    lines = textwrap.dedent(source).split("\n")
+    lines = source.split("\n")
+    margin = _indent_of(next((line for line in lines if line.strip()), ""))  # which IPython takes off
+    lines = [line.removeprefix(margin) for line in lines]
     while True:
         try:
             return ast.parse("\n".join(lines))
         except _UNPARSABLE as error:
-            # Only a line that Python refuses is a magic: `% (a, b)` may go on from the line before. An apostrophe in
-            # one makes Python blame it before any earlier one, so the order does not matter.
+            # Only a line that Python refuses is a magic: `% (a, b)` may go on from the line before.
             at = min(getattr(error, "lineno", None) or 1, len(lines)) - 1
             if not _MAGIC.match(lines[at]):
                 return _after_an_error(error, "\n".join(lines), place, report)
         end = next((end for end in range(at, len(lines)) if not lines[end].endswith("\\")), len(lines) - 1) + 1
         pins += in_shell(place._replace(line=at + 1), "\n".join(lines[at:end]))
-        indent = lines[at][: len(lines[at]) - len(lines[at].lstrip())]
+        indent = _indent_of(lines[at])
         timed = re.fullmatch(r"\s*%time(?:it)?\s+(?:-[nr]\s*\d+\s+)*(\w.*)", lines[at])
         lines[at:end] = [indent + (timed[1] if timed and end == at + 1 else "pass"), *[""] * (end - at - 1)]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from .findings import Finding
 
@@ -39,9 +40,9 @@ class Subclass:
 
 @dataclass(frozen=True)
 class Namespace:
-    """`F`, which is `mx.nd` or `mx.sym`. Unless it is a function's first argument, that is not `certain`."""
+    """`F`, which is `mx.nd` or `mx.sym`. Outside `hybrid_forward`, something of that name may be a matrix."""
 
-    certain: bool
+    origin: Literal["hybrid_forward", "first argument", "variable"]
 
 
 @dataclass(frozen=True)
