@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
+import torch.utils.checkpoint
 
 import regluon as mx
 from helpers import Lambda, close, replays, sample
@@ -203,3 +204,52 @@ def test_copies_on_other_contexts_follow_an_optimizer():
     module(torch.ones(1, 1)).sum().backward()
     torch.optim.SGD(module.parameters(), lr=0.25).step()
     assert net(mx.nd.ones((1, 1), mx.cpu(1))).asscalar() == 0.5
+
+
+def three_layers():
+    net = mx.gluon.nn.HybridSequential()
+    net.add(mx.gluon.nn.Dense(4, "relu", in_units=3), mx.gluon.nn.BatchNorm(in_channels=4))
+    net.add(mx.gluon.nn.Dropout(0.5), mx.gluon.nn.Dense(2, in_units=4))
+    net.initialize()
+    return net
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda module: setattr(module, "3", torch.nn.Linear(4, 7)),
+        lambda module: setattr(module, "2", torch.nn.Identity()),
+        lambda module: setattr(module, "3", None),
+        lambda module: delattr(module, "3"),
+        lambda module: module.set_submodule("3", torch.nn.Linear(4, 7)),
+        lambda module: module.train().get_submodule("1").eval(),
+        lambda module: (setattr(module.get_submodule("1"), "training", True), module(torch.ones(2, 3))),
+        lambda module: module.get_submodule("0").register_forward_hook(print),
+        lambda module: module.get_submodule("0").register_full_backward_hook(print),
+        lambda module: module.get_submodule("0")(torch.ones(2, 3)),
+    ],
+)
+def test_what_would_have_no_effect_on_a_submodule_is_refused(change):
+    with pytest.raises(mx.MXNetError, match="no effect.*export_source"):
+        change(mx.interop.to_torch(three_layers()))
+
+
+def test_a_new_head_goes_around_the_module():
+    whole = torch.nn.Sequential(mx.interop.to_torch(three_layers()), torch.nn.Linear(2, 7))
+    for module in whole.train().modules():
+        module.eval()
+    assert whole(torch.ones(5, 3)).shape == (5, 7) and not any(module.training for module in whole.modules())
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_activation_checkpointing_of_a_hybridized_block(reentrant):
+    net, x = three_layers(), torch.arange(15.0).reshape(5, 3).requires_grad_()
+    net.hybridize()
+    module, gradients = mx.interop.to_torch(net).train(), []
+    for run in (lambda: torch.utils.checkpoint.checkpoint(module, x, use_reentrant=reentrant), lambda: module(x)):
+        torch.manual_seed(0)
+        module.zero_grad()
+        run().square().sum().backward()
+        gradients.append(module.get_parameter("0.weight").grad)
+    assert gradients[0].any()
+    torch.testing.assert_close(*gradients)

@@ -101,7 +101,7 @@ class Check:
             return others | {axis: self.size(axis) - start + size for axis in group}
 
         possible = _least(range(start % step or step, start + 1, step), lambda size: bool(self._resized(at(size))))
-        taken = _least(range(possible, start + 1, step), lambda size: self._agrees(run, self._resized(at(size))))
+        taken = _least(range(possible, start + 1, step), lambda size: self.agrees(run, self._resized(at(size))))
         return at(taken), taken > possible and self._answers(self._resized(at(taken - step)))
 
     def _answers(self, shapes: Shapes | None) -> bool:
@@ -110,7 +110,7 @@ class Check:
         except MXNetError:
             return False
 
-    def _agrees(self, run: Runner, shapes: Shapes | None) -> bool:
+    def agrees(self, run: Runner, shapes: Shapes | None) -> bool:
         try:
             return shapes is not None and self._error(run, shapes) is not None
         except Exception:  # each runtime refuses a size in its own way

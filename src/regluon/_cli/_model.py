@@ -16,7 +16,7 @@ from .._graph import VARIABLE, Node, upstream
 from ..gluon.parameter import without_kind
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ..symbol._heads import predicting
+from ..symbol._heads import losses_of, predicting
 from ..symbol._infer import propagate
 from ..symbol._matching import matched
 from ..symbol._variables import is_label, weights_among
@@ -171,6 +171,7 @@ class Model:
     def block(self) -> gluon.SymbolBlock:
         """With random weights, if there is no file of them."""
         block = gluon.SymbolBlock(self.symbol, [symbol.var(name) for name in self.inputs])
+        block._losses = losses_of(self.whole._values)
         if self.params_file:
             block.params.load_dict(self.weights, None, False, False, "", self.params_file, True, "saved")
         else:

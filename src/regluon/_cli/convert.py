@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+import pathlib
 import shutil
 import tempfile
 import warnings
@@ -23,21 +24,23 @@ from ._guess import Shapes
 from ._model import Model, add_arguments, files_of
 from ._text import harmless
 
-SUMMARY = "convert a saved model to ONNX, a PyTorch program or safetensors, and check the result"
+SUMMARY = "convert a saved model to PyTorch source, ONNX, a PyTorch program or safetensors, and check the result"
 _EPILOG = """\
 examples:
+  regluon convert resnet-symbol.json -o resnet.py
   regluon convert resnet-symbol.json -o resnet.onnx
   regluon convert model.tar.gz -o model.onnx
   regluon convert resnet --epoch 90 --input data=1,3,224,224 -o resnet.pt2
 
 formats:
+  .py            PyTorch source to read and train, with its weights beside it (pip install 'regluon[safetensors]')
   .onnx          for ONNX Runtime and others (pip install 'regluon[onnx]')
   .pt2           for plain PyTorch: torch.export.load("resnet.pt2").module()
   .safetensors   the weights alone (pip install 'regluon[safetensors]')
 
 Training heads and their labels are dropped. The result is run on random input, and is kept only if it agrees with
 the original. The exit status is 0 on success, 1 on failure, and 2 for a wrong command line."""
-_ENDINGS = (".onnx", ".pt2", ".safetensors")
+_ENDINGS = (".py", ".onnx", ".pt2", ".safetensors")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,6 +59,9 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     files = files_of(args)
     if files.graph and files.weights_name is None:
         raise FileError(f"There are no weights beside {files.graph.name}. Name their file with --params.")
+    if ending == ".py":
+        print(*map(harmless, _write_source(files, args)), sep="\n")
+        return 0
     # The target is opened first, so that a wrong folder shows before the work.
     with writing(args.output) as target, tempfile.TemporaryDirectory() as folder:
         draft = os.path.join(folder, os.path.basename(args.output))  # a large ONNX model names its weights' file
@@ -73,9 +79,43 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
                 shutil.copyfileobj(source, weights)
                 size += weights.tell()
             notes = [*notes, f"Its weights are in {args.output}.data, which must stay beside it."]
-    amount = f"{size / 1e3:,.0f} kB" if size >= 10_000 else f"{size:,} bytes"
-    print(*map(harmless, [f"Wrote {args.output} ({amount}) from {files.weights_name}.", *notes]), sep="\n")
+    print(*map(harmless, [f"Wrote {args.output} ({_amount(size)}) from {files.weights_name}.", *notes]), sep="\n")
     return 0
+
+
+def _amount(size: int) -> str:
+    return f"{size / 1e3:,.0f} kB" if size >= 10_000 else f"{size:,} bytes"
+
+
+def _write_source(files: Files, args: argparse.Namespace) -> list[str]:
+    from ..interop._source.export import draft, keep
+
+    target = pathlib.Path(args.output)
+    if not target.parent.is_dir():
+        raise FileError(f"Cannot write {target}: there is no folder {target.parent}.")
+    model = Model(files, args.input)
+    check = Check(model, args.tolerance)
+    name = None if target.stem.lower() in ("model", "ported") else target.stem
+    with tempfile.TemporaryDirectory() as folder:
+        examples = model.sample(check.shapes)
+        written = draft(check.block, pathlib.Path(folder, "model.py"), examples, name, tolerance=args.tolerance)
+
+        def run(inputs: Sequence[NDArray]) -> Sequence[Any]:
+            with torch.no_grad():
+                return [output.double().numpy() for output in listed(written.model(*(x._data for x in inputs)))]
+
+        groups = [group for group in check.open_groups if check.agrees(run, check.grown([group]))]
+        notes = check.report(run, groups, list(check.shapes), written.outputs)
+        lines = len(written.files[0].read_text(encoding="utf-8").splitlines())
+        source, weights = keep(written.files, target)
+    if (error := written.verdict.gradients) is not None:
+        notes.insert(1, f"The largest relative error of a gradient is {error:.1e}.")
+    if written.verdict.was_widened:
+        notes.insert(1, "Some values were compared in float64, because rounding tipped a relu or a tie.")
+    first = (
+        f"Wrote {source} ({lines} lines) and {weights} ({_amount(os.path.getsize(weights))}) from {files.weights_name}."
+    )
+    return [first, *notes, *written.verdict.gaps, *written.remarks]
 
 
 def _write_onnx(model: Model, path: str, tolerance: float | None) -> list[str]:

@@ -16,7 +16,7 @@ from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _structure
 from ..symbol import Symbol, _run, _saved
-from ..symbol._heads import predicting, without_labels
+from ..symbol._heads import losses_of, predicting, without_labels
 from ..symbol._matching import matched
 from ..symbol._quantized_types import int8_weights
 from ..symbol._variables import is_label
@@ -41,6 +41,7 @@ class SymbolBlock(HybridBlock):
         members, self._layout = _structure.flatten(_split_groups(outputs))
         supplied = [*self._input_names, *(params or ())]
         self._symbol = Symbol(without_labels(symbol.Group(members)._values, supplied))
+        self._losses = losses_of(symbol.Group(members)._values)
         arguments, states = self._symbol._variables()
         known = [str(node.name) for node in arguments + states]
         for name in self._input_names:
@@ -92,6 +93,7 @@ class SymbolBlock(HybridBlock):
         names = [input_names] if isinstance(input_names, str) else input_names
         complete = param_file is not None and not allow_missing
         block = SymbolBlock(_runnable(graph, names, stored, complete), [symbol.var(name) for name in names])
+        block._losses = losses_of(graph._values)
         if param_file is None:
             return block
         # Some checkpoints hold a batch of their labels or data too.

@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import torch
 from torch import Tensor, nn
@@ -19,10 +19,12 @@ from .._core import moving
 from .._core.dtypes import NUMPY_TYPE
 from .._core.errors import ArgumentTypeError, UnsupportedError
 from .._core.modes import using
+from .._core.torch_private import saved_tensors_are_hooked
 from .._core.writes import lent, overwrite
 from ..gluon import Block, Parameter, rnn
 from ..ndarray import NDArray, _structure
-from ..ndarray._interceptors import traced_by
+from ..ndarray._dispatch import proceed
+from ..ndarray._interceptors import Chain, OpCall, Tracer, traced_by
 from ..ndarray._numpy import in_mode
 from ..ndarray._tape import Step, for_recording
 from . import _export
@@ -36,8 +38,55 @@ def to_torch(block: Block) -> GluonModule:
     return GluonModule(block)
 
 
-class Weights(nn.Module):
+def _refusal(what: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{what} would have no effect: the submodules from to_torch only hold weights, and the Gluon block does the "
+        "computing. Change the block itself, or get real layers with interop.export_source(block, 'model.py', x)."
+    )
+
+
+class _Sealed(nn.Module):
+    """Its submodules mirror a block, so none can be added, replaced or removed."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "parametrizations" and (isinstance(value, nn.Module) or name in vars(self).get("_modules", ())):
+            self.add_module(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def add_module(self, name: str, module: nn.Module | None) -> None:
+        if module is None or self._modules.get(name) is not module:
+            raise _refusal(f"Setting the submodule {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        if isinstance(self._modules.get(name), Weights):
+            raise _refusal(f"Deleting the submodule {name!r}")
+        super().__delattr__(name)
+
+
+class Weights(_Sealed):
     """The parameters and buffers of one of the block's children. They are run by the module at the top."""
+
+    def forward(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise _refusal("Calling a submodule")
+
+    def train(self, mode: bool = True) -> Self:
+        if mode != self.training:
+            raise _refusal(f"{'train' if mode else 'eval'}() on a submodule")
+        return self
+
+    def _refuse_hook(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise _refusal("A hook on a submodule")
+
+    register_forward_hook = register_forward_pre_hook = register_backward_hook = _refuse_hook
+    register_full_backward_hook = register_full_backward_pre_hook = _refuse_hook
+
+
+class _Imperative(Tracer):
+    """Under it every call runs the same kernels, whether or not the block has been compiled since the last."""
+
+    def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
+        return proceed(call, rest)
 
 
 @dataclass
@@ -57,7 +106,7 @@ class _Link:
         return tensor.device == self.array._data.device and tensor.is_set_to(self.array._data)
 
 
-class GluonModule(nn.Module):
+class GluonModule(_Sealed):
     """What `to_torch` returns. `block` is the block; a change to the weights of either is a change to both."""
 
     def __init__(self, block: Block) -> None:
@@ -95,7 +144,7 @@ class GluonModule(nn.Module):
             while not part or (hasattr(owner, part) and part not in owner._modules):
                 part += "_"
             if part not in owner._modules:
-                owner.add_module(part, Weights())
+                owner._modules[part] = Weights()
             owner = owner.get_submodule(part)
         while not name or hasattr(owner, name):
             name += "_"
@@ -104,6 +153,11 @@ class GluonModule(nn.Module):
         else:
             owner.register_buffer(name, tensor)
         return owner, name
+
+    def train(self, mode: bool = True) -> Self:
+        for module in self.modules():
+            module.training = mode
+        return self
 
     def __repr__(self) -> str:
         inner = repr(self.block).replace("\n", "\n  ")
@@ -173,6 +227,9 @@ class GluonModule(nn.Module):
             return _export.trace(self.block, args, kwargs, weights, self.training)
         if torch.jit.is_tracing():  # it sees neither regluon's own kernels nor its writes, and would give garbage
             raise UnsupportedError("torch.jit.trace cannot follow a block. Use torch.export.export(module, args).")
+        for name, module in self.named_modules():
+            if module.training != self.training and isinstance(module, Weights):
+                raise _refusal(f"A mode of its own for the submodule {name!r}")
         leaves, layout = _structure.flatten((args, kwargs))
         if any(isinstance(leaf, NDArray) or (hasattr(leaf, "__array_interface__") and leaf.ndim) for leaf in leaves):
             raise ArgumentTypeError("The module takes tensors. Use interop.to_tensor() or torch.from_numpy().")
@@ -186,7 +243,9 @@ class GluonModule(nn.Module):
             recording = self.training or wants_gradients  # BatchNorm keeps its statistics only while recording
             moves: list[moving.Move] = []
             modes = using(recording=recording, training=self.training, torchs_moves=moves)
-            with traced_by(None), self._borrowed(recording, wants_gradients), modes:
+            # Activation checkpointing runs the call again, and expects it to save the same tensors.
+            tracer = _Imperative() if saved_tensors_are_hooked() else None
+            with traced_by(tracer), self._borrowed(recording, wants_gradients), modes:
                 result = self.block(*args, **kwargs)
                 moving.make(moves)  # torch's modules do not wait for a backward pass
                 return _structure.map_arrays(for_recording if wants_gradients else lambda x: x._data, result)

@@ -9,11 +9,25 @@ from .._graph import VARIABLE, Node, Value, upstream
 from ._variables import is_label, weights_among
 
 _LOSSES = ("MakeLoss", "make_loss")
+_NAMED_LOSSES = ("CTCLoss", "smooth_l1", "softmax_cross_entropy")
 _PREDICTIONS = {
     **dict.fromkeys(("SoftmaxOutput", "WarpCTC"), "softmax"),
     **dict.fromkeys(("LinearRegressionOutput", "MAERegressionOutput", "SVMOutput"), "_copy"),
     "LogisticRegressionOutput": "sigmoid",
 }
+HEADS = tuple(_PREDICTIONS)
+
+
+def losses_of(heads: Sequence[Value]) -> tuple[str, ...]:
+    """The operators that a graph was trained with."""
+    found = []
+    for node in upstream(heads):
+        if node.op in HEADS:
+            found.append(node.op)
+        elif node.op in _LOSSES and node.attrs.get("grad_scale") != 0 and node.outputs[0] in heads:
+            named = (each.op for each in upstream(node.inputs) if each.op in _NAMED_LOSSES)
+            found.append(next(named, "MakeLoss"))
+    return tuple(dict.fromkeys(found))
 
 
 def _prediction(head: Node, data: Value) -> Node:
