@@ -23,7 +23,7 @@ def block(body):
 FAILING = [
     # Names, however they are reached.
     MX + "mx.nd.contrib.dgl_adjacency  # ! DGL itself runs on PyTorch",
-    MX + "mx.sym.contrib.ProposalTarget  # ! Neither regluon nor MXNet 1.9.1",
+    MX + "mx.sym.contrib.ProposalTarget  # ! Nor did MXNet 1.9.1",
     MX + "mx.gluon.nn.Conv2d  # ! Did you mean 'Conv2D'",
     MX + "(mx.gluon\n  .metric)  # ! mxnet.gluon.metric",
     "import mxnet.notebook.callback  # ! old Bokeh",

@@ -111,7 +111,7 @@ FILES = {
     "registered-symbol.json": (graph("Custom", op_type="mine"), {}),
     "operators.py": ("import mxnet as mx\n@mx.operator.register('mine')\nclass P: pass", {}),
     "cut-symbol.json": (graph("relu")[:50], {None: "cut short"}),
-    "settings.json": ('{"a": 1}', {}),
+    "network.json": ('{"nodes": [{"id": 1}], "links": []}', {}),
     "pointer-0000.params": ("version https://git-lfs.github.com/spec/v1\n", {None: "git lfs pull"}),
     "solver.params": ("rate = 0.1\n", {}),
     "data.zip": (b"PK\x03\x04 damaged", {}),

@@ -6,9 +6,9 @@ LEFT_OUT = [
     (r"\w+\.contrib:(dgl_.*|edge_id)", "`contrib.dgl_*`, `contrib.edge_id`", "DGL itself runs on PyTorch"),
     (r"\w+\.contrib:backward_.*", "`contrib.backward_*`", "Internals of MXNet's engine. Use `autograd`"),
     (
-        r"base:(MXCallbackList.*|c_.*|c2pyerror|check_call|ctypes2.*|get_last_ffi_error|mx_float_p)",
+        r"base:(_LIB|MXCallbackList.*|c_.*|c2pyerror|check_call|ctypes2.*|get_last_ffi_error|mx_float_p)",
         "`base.check_call`, `c_array` and their kin",
-        "There is no C interface",
+        "There is no C interface. Use the Python functions, or write a `CustomOp`",
     ),
     (
         r"base:(add_fileline_to_docstring|build_param_doc|with_metaclass)",

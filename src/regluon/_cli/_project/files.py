@@ -29,6 +29,7 @@ _KINDS = {
 _KIND = re.compile("|".join(f"(?P<{kind}>{pattern})$" for kind, pattern in _KINDS.items()))
 _NOT_THE_PROJECTS = ("__pycache__", "__MACOSX", "node_modules", "site-packages", "dist-packages")
 _PART_OF_A_MODEL = re.compile(r"symbol\.json$|\.params$|model_algo")
+_MXNETS_NODES = re.compile(r'(?s)(?=.*"op"\s*:\s*"null")\s*\{\s*"(nodes|arg_nodes|attrs|heads|node_row_ptr)"')
 _FAR_ENOUGH = 32 << 20  # into a tar file, which has no index
 
 
@@ -90,8 +91,9 @@ def may_have_any_content(name: str) -> bool:
 def kind_by_content(file: File) -> str | None:
     with file.open() as opened:
         start = archives.start_of(opened)
-        if is_graph(file.name, opened):
-            return "graph"
+        has_nodes = is_graph(file.name, opened)
+    if has_nodes:  # so has the JSON of many other graphs
+        return "graph" if file.name.endswith("symbol.json") or _MXNETS_NODES.match(file.text()) else None
     if file.name.endswith((".yml", ".yaml")):
         return "conda" if re.search(rb"(?m)^(channels|dependencies):", start) else None
     if start.startswith(params.MAGIC):

@@ -67,8 +67,8 @@ def _lack_of_regluons(owner: Real, name: str, error: Exception) -> Finding:
     if had or name.startswith("_"):
         return Finding("name", problem, _INNER)
     nearest = suggestion(name, (each for each in dir(owner.value) if not each.startswith("_")))
-    remedy = f"If it is from a fork or another release, port it or remove it.{nearest}"
-    return Finding("name", f"Neither regluon nor MXNet 1.9.1 has {owner.name}.{name}.", remedy)
+    remedy = f"Nor did MXNet 1.9.1 offer it. If it is from a fork or another release, port it or remove it.{nearest}"
+    return Finding("name", problem, remedy)
 
 
 def _lack(owner: Real, name: str, error: Exception) -> Finding | None:
