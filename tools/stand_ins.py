@@ -9,6 +9,7 @@ release wins under any pin or range. Files of requirements add the names and ver
 import argparse
 import base64
 import hashlib
+import json
 import re
 import runpy
 import zipfile
@@ -40,7 +41,9 @@ sys.modules[__name__] = importlib.import_module(__name__)
 
 
 def pins(path):
-    return [(name.lower().replace("_", "-"), version) for name, version in PIN.findall(path.read_text())]
+    content = path.read_bytes()
+    text = content.decode(json.detect_encoding(content[:3]), "replace")  # PowerShell's `pip freeze >` writes UTF-16
+    return [(name.lower().replace("_", "-"), version) for name, version in PIN.findall(text)]
 
 
 def metadata(name, version):

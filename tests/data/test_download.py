@@ -29,7 +29,7 @@ def url(repo):
 @pytest.mark.parametrize(("path", "name"), [(None, "a.bin"), (".", "./a.bin"), ("x/y/b", "x/y/b"), ("x/", "x/a.bin")])
 def test_where_a_file_lands(url, tmp_path, monkeypatch, capsys, path, name):
     monkeypatch.chdir(tmp_path)
-    assert utils.download(url, path) == name
+    assert utils.download(url, path).replace(os.sep, "/") == name
     assert (tmp_path / name).read_bytes() == CONTENT
     assert f"{os.path.basename(name)}: 100%" in capsys.readouterr().err
 

@@ -67,7 +67,7 @@ def _prepare(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Calla
         return lambda: _run_source(sys.stdin.buffer.read(), "<stdin>", __file__="<stdin>", __cached__=None)
     if not os.path.exists(target):
         parser.error(f"there is no file {target!r}")
-    path = os.path.join(os.getcwd(), target)
+    path = os.path.abspath(target) if sys.platform == "win32" else os.path.join(os.getcwd(), target)
     if pkgutil.get_importer(path) is not None:  # a folder or an archive, with a __main__.py
         sys.argv = list(args.program)
         sys.path.insert(0, path)

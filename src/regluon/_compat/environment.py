@@ -7,6 +7,7 @@ import importlib.machinery
 import inspect
 import os
 import re
+import runpy
 import site
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from typing import Any
 
 from .._core.errors import FileError
 from .._formats.files import writing
+from .surroundings.hooks import when_imported
 
 STUB_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 _SWITCH = "regluon-alias.pth"
@@ -44,6 +46,7 @@ def reach_children() -> None:
         sys.path.insert(1, STUB_FOLDER)  # multiprocessing hands this list to the processes that it spawns
     os.environ["PYTHONPATH"] = _with_stubs(os.environ)
     _follow_subprocesses()
+    _follow_spawns()
 
 
 def _with_stubs(variables: Mapping[Any, Any]) -> str:
@@ -69,6 +72,24 @@ def _follow_subprocesses() -> None:
     subprocess.Popen.__init__ = start_with_stubs  # type: ignore[method-assign]
 
 
+class _Surroundings:
+    """Unpickling it restores the former names of Python and NumPy."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return runpy.run_path, (os.path.join(STUB_FOLDER, "_regluon_start.py"),)
+
+
+@functools.cache
+def _follow_spawns() -> None:
+    """A spawned process runs the script again, which may use those names before it imports mxnet."""
+
+    def extend(spawn: Any) -> None:
+        own = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda name: {**own(name), "regluon": _Surroundings()}
+
+    when_imported("multiprocessing.spawn", extend)
+
+
 def _folders() -> list[str]:
     """Where Python looks for .pth files: the environment's own packages, then the user's."""
     return [sysconfig.get_path("purelib"), *[site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)]
@@ -81,10 +102,15 @@ def switches() -> list[str]:
 
 def switch_on() -> str:
     """Returns the file that it writes. That imports nothing, so programs that never import mxnet pay nothing."""
-    folder = next((folder for folder in _folders() if os.access(folder, os.W_OK)), _folders()[0])
-    with writing(path := os.path.join(folder, _SWITCH)) as file:
-        file.write(f"import sys; sys.path.insert(0, {STUB_FOLDER!a})\n".encode())
-    return path
+    failures = []
+    for folder in _folders():  # on Windows, os.access calls every folder writable
+        try:
+            with writing(path := os.path.join(folder, _SWITCH)) as file:
+                file.write(f"import sys; sys.path.insert(0, {STUB_FOLDER!a})\n".encode())
+            return path
+        except FileError as error:
+            failures.append(error)
+    raise failures[0]
 
 
 def switch_off() -> None:

@@ -21,13 +21,9 @@ from . import launch
 from .launch import PeerError
 
 _SMALL, _ROW = 1 << 14, 8 * 127  # bytes
+_HOST = torch.device("cpu")
 joined: Workers | None = None  # set once this process has met others
 looked = False  # whether it has looked for any
-
-
-def wire(device: torch.device) -> torch.device:
-    """Where a tensor must be to travel: Gloo and NCCL know nothing of other accelerators."""
-    return device if device.type == "cuda" else torch.device("cpu")
 
 
 def _fingerprint(description: object) -> int:
@@ -59,6 +55,19 @@ class Channel:
         self.rank, self.size = dist.get_rank(handle), dist.get_world_size(handle)
         self.free = False  # its user is gone, and has left nothing under way
         self._offers: list[Any] = []
+        self._gpu_wire: torch.device | None = None
+
+    def wire(self, device: torch.device) -> torch.device:
+        """Where a tensor must be to travel: on a GPU for NCCL, and otherwise on the host, for Gloo.
+
+        NCCL refuses two workers on one GPU. So the first call with a GPU is an exchange, in which they compare theirs.
+        """
+        if device.type != "cuda" or not _has_nccl():
+            return _HOST
+        if self._gpu_wire is None:
+            gpus = self._fingerprints(str(torch.cuda.get_device_properties(device).uuid))
+            self._gpu_wire = device if len(set(gpus)) == self.size else _HOST
+        return self._gpu_wire
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -86,18 +95,21 @@ class Channel:
 
     def sum(self, tensor: Tensor) -> Tensor:
         """A new tensor with the sum over the workers."""
-        total = tensor.detach().to(wire(tensor.device), copy=True).contiguous()
+        total = tensor.detach().to(self.wire(tensor.device), copy=True).contiguous()
         self.wait(self.start_sum(total))
         return total.to(tensor.device)
 
     def barrier(self) -> None:
         self.sum(torch.zeros(1))
 
-    def dissenters(self, description: object) -> list[int]:
-        """The workers whose description is not the first one's."""
+    def _fingerprints(self, description: object) -> list[int]:
         prints = torch.zeros(self.size, dtype=torch.int64)
         prints[self.rank] = _fingerprint(description)
-        first, *others = self.sum(prints).tolist()
+        return self.sum(prints).tolist()
+
+    def dissenters(self, description: object) -> list[int]:
+        """The workers whose description is not the first one's."""
+        first, *others = self._fingerprints(description)
         return [rank for rank, other in enumerate(others, 1) if other != first]
 
     def agree(self, description: object, complaint: str) -> None:
@@ -113,7 +125,7 @@ class Channel:
 
     def first(self, tensor: Tensor) -> Tensor:
         """A new tensor with the first worker's values."""
-        content = _bytes_of(tensor, wire(tensor.device))
+        content = _bytes_of(tensor, self.wire(tensor.device))
         with self._guarded():
             dist.broadcast(content, 0, self._handle)
         return content.view(tensor.dtype).view(tensor.shape).to(tensor.device)
@@ -134,7 +146,7 @@ class Channel:
     def hand_down(self, number: int, copies: Sequence[Tensor], root: int = 0) -> None:
         """Like `share` for one weight, in any order. The worker `root` does not wait, so it may run ahead alone."""
         own = torch.tensor([_fingerprint((copies[0].shape, copies[0].dtype))])
-        header, content = own.clone(), _bytes_of(copies[0], torch.device("cpu"))
+        header, content = own.clone(), _bytes_of(copies[0], _HOST)
         with self._guarded():
             for tag, part in enumerate((header, content), 2 * number):
                 if self.rank == root:
@@ -178,8 +190,12 @@ class Workers(Channel):
         return self._channels[-1]
 
 
+def _has_nccl() -> bool:
+    return torch.cuda.is_available() and dist.is_nccl_available()
+
+
 def _backend() -> str:
-    return "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
+    return "cpu:gloo,cuda:nccl" if _has_nccl() else "gloo"
 
 
 def join() -> Workers | None:

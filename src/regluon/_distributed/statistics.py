@@ -42,7 +42,7 @@ def of_whole_batch(data: Tensor, key: str, contexts: int) -> tuple[Tensor, Tenso
     axes, count = [0, *range(2, data.ndim)], data.numel() // max(data.shape[1], 1)
     variance, mean = torch.var_mean(data, axes, correction=0) if count else [data.sum(axes)] * 2
     # Sums of squares cancel badly in float32. Apple's GPUs have no float64.
-    variance, mean = (x.to(group.wire(data.device)).double() for x in (variance, mean))
+    variance, mean = (x.to(data.device if data.is_cuda else "cpu").double() for x in (variance, mean))
     part = torch.stack([mean, variance + mean * mean, torch.ones_like(mean)]) * count
     total = threads.meet(key, contexts, part, _Total.apply) if contexts > 1 else _Total.apply(part)[0]
     if total is None:

@@ -66,6 +66,7 @@ class Delivery:
         opener: Callable[[str], contextlib.AbstractContextManager[BinaryIO]],
     ) -> None:
         self.chosen, self.files, self.open = chosen, files, opener
+        self._folder = os.path.join(chosen, "")
         self._graphs, self._weights = [], []
         for name in files:
             with opener(name) as file:
@@ -78,12 +79,12 @@ class Delivery:
         """Those that the user can have meant."""
         if self.chosen in names:
             return [self.chosen]
-        inside = [name for name in names if name.startswith(self.chosen + "/") or prefix_of(name) == self.chosen]
-        return [name for name in inside if _FIRST_HOST in name[len(self.chosen) :].split("/")] or inside
+        inside = [name for name in names if name.startswith(self._folder) or prefix_of(name) == self.chosen]
+        return [name for name in inside if _FIRST_HOST in name[len(self.chosen) :].split(os.sep)] or inside
 
     def _only(self, names: list[str], what: str) -> str | None:
         if len(names) > 1:
-            short = [name.removeprefix(self.chosen + "/") for name in names]
+            short = [name.removeprefix(self._folder) for name in names]
             raise FileError(f"{self.chosen} holds several {what}: {_listed(short)}. Name one, as in {names[0]}.")
         return names[0] if names else None
 
@@ -116,7 +117,7 @@ class Delivery:
         return numbered[max(numbered) if epoch is None else epoch]
 
     def lacks(self, what: str) -> FileError:
-        inside = [name.removeprefix(self.chosen + "/") for name in self.files if name.startswith(self.chosen + "/")]
+        inside = [name.removeprefix(self._folder) for name in self.files if name.startswith(self._folder)]
         if inside or not self.files:
             return FileError(f"{self.chosen} holds no {what} of MXNet's. Its files are: {_listed(inside) or 'none'}.")
         nearest = suggestion(os.path.basename(self.chosen), map(os.path.basename, self.files))
@@ -146,10 +147,11 @@ def _shapes_in(description: object) -> dict[str, tuple[int, ...]]:
 @contextlib.contextmanager
 def delivered(path: Path) -> Iterator[Delivery]:
     """What an archive or a folder holds."""
-    chosen = as_text(path).rstrip("/") or "/"
+    drive, rest = os.path.splitdrive(as_text(path).replace("/", os.sep))
+    chosen = drive + (rest.rstrip(os.sep) or os.sep)
     if outer := archive_of(chosen):
         with reading(outer) as file, contextlib.closing(archives.Unpacked(file, outer)) as unpacked:
-            members = {f"{outer}/{member}": member for member in unpacked.paths}
+            members = {f"{outer}/{member}".replace("/", os.sep): member for member in unpacked.paths}
             yield Delivery(chosen, list(members), lambda name: unpacked.open(members[name]))
         return
     folder = chosen if os.path.isdir(chosen) else os.path.dirname(chosen)

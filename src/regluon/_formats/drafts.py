@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from .._core.errors import FileError
+from . import sharing
 
 _PREFIX = ".regluon-draft-"
 _OURS = f"{_PREFIX}{zlib.crc32(platform.node().encode()):08x}-"  # this machine's
@@ -88,12 +89,17 @@ def _is_among(descriptors: set[int], status: os.stat_result) -> bool:
 
 
 def _replace(draft: str, target: str) -> bool:
-    """False for a file that is mounted by itself, as in a container."""
+    """False for a file that is mounted by itself, as in a container, or that a program has open on Windows."""
     final = os.path.realpath(target)
-    if os.path.isfile(final):
+    if exists := os.path.isfile(final):
         shutil.copymode(final, draft)
     try:
-        os.replace(draft, final)
+        sharing.replace(draft, final)
+    except PermissionError:
+        if not exists:
+            raise
+        os.chmod(draft, 0o600)  # Windows deletes no file that is read-only
+        return False
     except OSError as error:
         if error.errno not in (errno.EBUSY, errno.EXDEV):
             raise
@@ -102,14 +108,14 @@ def _replace(draft: str, target: str) -> bool:
 
 
 def _copy_into(draft: str, target: str) -> None:
-    with open(os.open(target, os.O_WRONLY | getattr(os, "O_BINARY", 0)), "wb") as file:
+    with open(sharing.opener(target, os.O_WRONLY), "wb") as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             with open(draft, "rb") as source:
                 shutil.copyfileobj(source, file)
             return
         # The old contents are about to go, so until the new ones are in, they keep a name that is never cleared away.
         spare = os.path.join(os.path.dirname(draft), f"{os.path.basename(target)[:60]}.{secrets.token_hex(3)}.saved")
-        os.replace(draft, spare)
+        sharing.rename(draft, spare)
         try:
             with open(spare, "rb") as source:
                 shutil.copyfileobj(source, file)
@@ -130,7 +136,7 @@ def _remove(name: str) -> None:
 @contextlib.contextmanager
 def _locked(name: str) -> Iterator[None]:
     """Marks a draft as in use. The system lifts the lock when a process is killed."""
-    if sys.platform == "win32":  # where an open file cannot be deleted anyway
+    if sys.platform == "win32":  # a lock would keep the draft from being renamed
         yield
         return
     import fcntl
@@ -147,6 +153,7 @@ def _clear_litter(folder: str) -> None:
         draft = os.path.join(folder, name)
         with contextlib.suppress(OSError):
             status = os.stat(draft)
-            if (name.startswith(_OURS) and status.st_size) or time.time() - status.st_mtime > _AN_HOUR:
+            would_be_locked = name.startswith(_OURS) and status.st_size and sys.platform != "win32"
+            if would_be_locked or time.time() - status.st_mtime > _AN_HOUR:
                 with _locked(draft):
                     os.unlink(draft)

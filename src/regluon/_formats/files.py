@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 from .._core.errors import ArgumentTypeError, FileError
-from . import drafts
+from . import drafts, sharing
 
 Path = str | os.PathLike[str]
 _PIECE = 1 << 21  # bytes that are worth a thread
@@ -25,7 +26,7 @@ def as_text(path: Path) -> str:
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
     try:
-        file = open(as_text(path), "rb")  # noqa: SIM115  (errors of the caller's block are not about opening)
+        file = open(as_text(path), "rb", opener=sharing.opener)  # noqa: SIM115  (the block's errors are its own)
     except OSError as error:
         raise FileError(f"Cannot read {as_text(path)}: {error.strerror}.") from None
     with file:
@@ -65,7 +66,7 @@ def what_it_is(start: bytes) -> str | None:
 def read_into(file: BinaryIO, buffer: memoryview, threads: int) -> int:
     """`file.readinto`, shared among threads if it is large: most of its time goes on the new memory's page faults."""
     pieces = min(threads, len(buffer) // _PIECE, 8)
-    if pieces < 2 or not hasattr(os, "preadv") or not isinstance(file, io.BufferedReader):
+    if pieces < 2 or sys.platform == "win32" or not isinstance(file, io.BufferedReader):
         count: int = file.readinto(buffer)  # type: ignore[attr-defined]
         return count
     start, size = file.tell(), min(-(-len(buffer) // pieces), 1 << 30)  # the system reads at most 2 GB at once

@@ -8,7 +8,7 @@ import secrets
 import shutil
 
 from .._core.errors import FileError
-from . import drafts
+from . import drafts, sharing
 from .records import framed
 
 
@@ -25,7 +25,7 @@ class _Growing:
         try:
             if os.path.isfile(self._final) and os.path.getsize(self._final):
                 self._set_aside()
-            self.file = open(name, "wb", buffering=0)  # noqa: SIM115
+            self.file = open(name, "wb", buffering=0, opener=sharing.opener)  # noqa: SIM115
         except OSError as error:
             if self.earlier:
                 self._put_back()
@@ -41,11 +41,17 @@ class _Growing:
         Not while a reader has it, though, whose records may be about to be written.
         """
         earlier = f"{self._final}.{secrets.token_hex(3)}.earlier"
-        self._is_held = drafts.is_held(self._final) and not drafts.is_in_own_use(self._final)
+        is_read = drafts.is_in_own_use(self._final)
+        self._is_held = drafts.is_held(self._final) and not is_read
+        if not self._is_held:
+            try:
+                os.replace(self._final, earlier)
+            except PermissionError:  # how Windows says that it is held
+                if is_read:
+                    raise
+                self._is_held = True
         if self._is_held:
             shutil.copy(self._final, earlier)
-        else:
-            os.replace(self._final, earlier)
         self.earlier = earlier
 
     def _put_back(self) -> None:
@@ -53,7 +59,7 @@ class _Growing:
             shutil.copyfile(self.earlier, self._final)
             os.unlink(self.earlier)
         else:
-            os.replace(self.earlier, self._final)
+            sharing.replace(self.earlier, self._final)
 
     def close(self) -> None:
         if not self.file.closed:

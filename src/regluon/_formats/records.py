@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.errors import ArgumentError, ArgumentTypeError, FileError, FormatError
-from . import drafts, files
+from . import drafts, files, sharing
 from .text import decoding
 
 MAGIC = b"\x0a\x23\xd7\xce"
@@ -102,7 +102,7 @@ def framed(record: bytes) -> bytes:
 
 def _opened(name: str) -> Any:
     try:
-        return open(name, "rb", buffering=0)
+        return open(name, "rb", buffering=0, opener=sharing.opener)
     except OSError as error:
         kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
         raise kind(f"Cannot read {name}: {error.strerror}.") from None

@@ -10,6 +10,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -116,7 +117,7 @@ def _is_whole(path: Path) -> bool:
 def look() -> None:
     """Load the kernels if an earlier run has built them."""
     global kernels, problem
-    if platform.system() != "Linux" or not torch_private.thread_pool():
+    if sys.platform != "linux" or not torch_private.thread_pool():
         problem = "they need Linux, and a PyTorch whose threads are GNU OpenMP's"
         return
     try:

@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from .._core.writes import Watch
-from .._distributed.group import Channel, wire
+from .._distributed.group import Channel
 from ..ndarray import NDArray, _tape
 from ..ndarray._tape import outline
 
@@ -51,16 +51,16 @@ class _Slot:
 
 
 class _Bucket:
-    def __init__(self, members: Mapping[Hashable, Tensor]) -> None:
+    def __init__(self, members: Mapping[Hashable, Tensor], channel: Channel) -> None:
         sizes, first = [like.numel() for like in members.values()], next(iter(members.values()))
-        self.flat = torch.empty(sum(sizes), dtype=first.dtype, device=wire(first.device))
+        self.flat = torch.empty(sum(sizes), dtype=first.dtype, device=channel.wire(first.device))
         parts = zip(members.items(), self.flat.split(sizes), strict=True)
         self.slots = {key: _Slot(self, part.view(like.shape)) for (key, like), part in parts}
         self.awaited = 0  # the gradients that it needs before it can leave early
         self.outdated = False
 
 
-def _packed(grads: Gradients, order: Sequence[Hashable]) -> list[_Bucket]:
+def _packed(grads: Gradients, order: Sequence[Hashable], channel: Channel) -> list[_Bucket]:
     groups: list[dict[Hashable, Tensor]] = []
     filling: dict[Any, tuple[dict[Hashable, Tensor], int]] = {}  # by dtype and device, with the bytes so far
     for key in order:
@@ -71,7 +71,7 @@ def _packed(grads: Gradients, order: Sequence[Hashable]) -> list[_Bucket]:
             groups.append(members)
         else:
             filling[like.dtype, like.device] = members, size
-    return [_Bucket(members) for members in groups + [members for members, _ in filling.values()]]
+    return [_Bucket(members, channel) for members in groups + [members for members, _ in filling.values()]]
 
 
 def _description(grads: Gradients) -> list[Any]:
@@ -186,7 +186,7 @@ class Reducer:
         self._pack(grads, [keys[at] for at in self.channel.first(ranking).argsort(stable=True).tolist()])
 
     def _pack(self, grads: Gradients, order: Sequence[Hashable]) -> None:
-        self._buckets = _packed(grads, order)
+        self._buckets = _packed(grads, order, self.channel)
         self._slots = {key: slot for bucket in self._buckets for key, slot in bucket.slots.items()}
         self._follow(grads)
 

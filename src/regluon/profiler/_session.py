@@ -90,7 +90,7 @@ class Session:
             profile.stop()
             with tempfile.TemporaryDirectory() as folder:
                 profile.export_chrome_trace(path := os.path.join(folder, "trace.json"))
-                with open(path, errors="replace") as file:
+                with open(path, encoding="utf-8", errors="replace") as file:
                     self._absorb(json.load(file, strict=False))
 
     def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:

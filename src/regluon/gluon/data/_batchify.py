@@ -14,6 +14,7 @@ from ..._core.context import Context, current_context, device_of
 from ..._core.dtypes import NUMPY_TYPE
 from ..._core.errors import ArgumentError, ArgumentTypeError, MXNetError
 from ..._core.modes import state
+from ..._core.transfers import moved
 from ...ndarray import NDArray
 from ...ndarray._numpy import DENSE, in_mode
 from ._tails import are_small_images, split_off_tail
@@ -59,6 +60,8 @@ def collate(samples: Sequence[Any], join: Callable[[Sequence[NDArray]], Any], fi
         values = np.array(samples)
     except ValueError:
         raise _unlike(samples, field) from None
+    if values.dtype == np.int32 and _is_python_int(first):  # NumPy 1's choice on Windows
+        values = values.astype(np.int64)
     if (batch := _adopt(values)) is None:
         odd = next((sample for sample in samples if np.asarray(sample).dtype not in _HELD), first)
         raise ArgumentTypeError(
@@ -66,6 +69,12 @@ def collate(samples: Sequence[Any], join: Callable[[Sequence[NDArray]], Any], fi
             "Convert it in a transform, or give the DataLoader a batchify_fn."
         )
     return batch
+
+
+def _is_python_int(sample: Any) -> bool:
+    if isinstance(sample, (list, tuple)):
+        return any(map(_is_python_int, sample))
+    return type(sample) is int
 
 
 def _adopt(values: np.ndarray) -> NDArray | None:
@@ -76,7 +85,7 @@ def _adopt(values: np.ndarray) -> NDArray | None:
             return None
         values = values.astype(name)
     context = current_context()
-    return in_mode(NDArray(torch.from_numpy(np.ascontiguousarray(values)).to(device_of(context)), context))
+    return in_mode(NDArray(moved(torch.from_numpy(np.ascontiguousarray(values)), device_of(context)), context))
 
 
 def _describe(sample: Any) -> str:
@@ -145,7 +154,9 @@ def _gather(dataset: ArrayDataset, indices: Any) -> Any:
         return None
     rows = np.array(indices, np.int64)
     fields = [
-        in_mode(type(column)(column._data.index_select(0, torch.from_numpy(rows).to(column._data.device)), column._ctx))
+        in_mode(
+            type(column)(column._data.index_select(0, moved(torch.from_numpy(rows), column._data.device)), column._ctx)
+        )
         if isinstance(column, NDArray)
         else _adopt(column[rows])
         for column in dataset._data

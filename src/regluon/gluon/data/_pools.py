@@ -79,18 +79,23 @@ class Processes:
         self._parent = os.getpid()
         self.close = weakref.finalize(self, _end_processes, self._parent, self._processes, self._connections)
         context: Any = multiprocessing.get_context(_start_method())
+        jobs = [Job(dataset, batchify_fn) for _ in range(count)]
         try:
-            for number in range(count):
+            for number, job in enumerate(jobs):
                 ours, theirs = context.Pipe()
                 _parent_ends.add(ours)
                 self._connections.append(ours)
-                job = Job(dataset, batchify_fn)
                 with theirs:
                     process = context.Process(
                         target=serve, args=(theirs, job), name=f"DataLoader-{number}", daemon=True
                     )
                     process.start()
                 self._processes.append(process)
+            for number, job in enumerate(jobs):
+                if job.pickled is not None:
+                    self._read(number, _START_SECONDS)
+                    self._send(number, job.pickled)
+                    job.pickled = None
         except BaseException:
             self.close()
             raise
@@ -103,9 +108,12 @@ class Processes:
 
     def ask(self, indices: Any) -> None:
         task = pickle.dumps((self._seeds, self._asked, indices, numpy_mode()))
-        with contextlib.suppress(ConnectionError):  # `take` reports a worker that has died
-            self._connections[self._asked % len(self._connections)].send_bytes(task)
+        self._send(self._asked % len(self._connections), task)
         self._asked += 1
+
+    def _send(self, worker: int, message: bytes) -> None:
+        with contextlib.suppress(ConnectionError):  # `take` reports a worker that has died
+            self._connections[worker].send_bytes(message)
 
     def take(self, timeout: float) -> Any:
         worker = self._given % len(self._connections)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import gc
+import io
 import os
 import pickle
 import queue
@@ -14,6 +15,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
 import torch
@@ -40,38 +42,55 @@ class Failure(NamedTuple):
 
 
 class Job:
-    """What a worker needs. A forked one inherits it; for any other it is pickled, lambdas and closures included."""
+    """What a worker needs. A forked one inherits it; for any other it is pickled, lambdas and closures included.
+
+    The pickle follows once the worker has reported. Python would wait for ever to hand it to one that died as it began.
+    """
 
     def __init__(self, dataset: Any, batchify_fn: Callable[..., Any]) -> None:
         self._parts = dataset, batchify_fn
+        self.pickled: bytes | None = None
 
-    def open(self) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
+    def open(self, fetch: Callable[[], bytes]) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
         """The dataset, the batchify function, and the pickler for what they give."""
         return *self._parts, pickle.Pickler
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # type: ignore[import-untyped, unused-ignore]
-
-        try:
-            pickled = cloudpickle.dumps(self._parts)
+        try:  # here, because multiprocessing's locks and shared values can be pickled only while a process is started
+            self.pickled = _pickled(self._parts)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise ArgumentTypeError(
                 f"DataLoader cannot send the dataset and batchify_fn to workers that are not forked: {error}.\n"
                 "  Open such things on first use, or pass thread_pool=True."
             ) from error
-        return _PickledJob, (pickled, sys.modules[_PACKAGE].__version__ == MXNET_VERSION)  # as the alias sets it
+        return _PickledJob, (sys.modules[_PACKAGE].__version__ == MXNET_VERSION,)  # as the alias sets it
+
+
+def _pickled(value: Any) -> bytes:
+    """By cloudpickle, and by multiprocessing's own rules, without which a shared `Value` would become a copy."""
+    import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+
+    stream = io.BytesIO()
+    rules = ForkingPickler(stream).dispatch_table
+    sharing = {kind: rule for kind, rule in rules.items() if rule.__module__.startswith("multiprocessing.")}
+
+    class Pickler(cloudpickle.Pickler):
+        dispatch_table = {**sharing, **cloudpickle.Pickler.dispatch_table}
+
+    Pickler(stream).dump(value)
+    return stream.getvalue()
 
 
 class _PickledJob(NamedTuple):
-    pickled: bytes
     as_mxnet: bool
 
-    def open(self) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
+    def open(self, fetch: Callable[[], bytes]) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
         import cloudpickle
 
+        pickled = fetch()
         if self.as_mxnet:
             sys.modules[_PACKAGE].install_as_mxnet()
-        return *cloudpickle.loads(self.pickled), cloudpickle.Pickler
+        return *cloudpickle.loads(pickled), cloudpickle.Pickler
 
 
 def serve(connection: Connection, job: Job) -> None:
@@ -83,13 +102,18 @@ def serve(connection: Connection, job: Job) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(connection, tasks), daemon=True).start()
+
+    def fetch() -> bytes:
+        Parcel(None).send(connection)
+        return bytes(tasks.get())
+
     with (
         traced_by(None),
         using(recording=False, training=False, paused=False, context=None, in_block=False),
         contextlib.suppress(ConnectionError),
     ):
         try:
-            dataset, batchify_fn, pickler = job.open()
+            dataset, batchify_fn, pickler = job.open(fetch)
         except Exception as error:
             _failure(error, pickle.Pickler).send(connection)
             threading.Event().wait()  # until the parent has read it

@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from ...._distributed.group import Channel, wire
+from ...._distributed.group import Channel
 
 
 class Alone:
@@ -31,13 +31,13 @@ class Alone:
 
 class Together(Channel, Alone):
     def reduce(self, tensor: Tensor, how: str) -> Tensor:
-        total = tensor.to(wire(tensor.device), copy=True).contiguous()
+        total = tensor.to(self.wire(tensor.device), copy=True).contiguous()
         with self._guarded():
             dist.all_reduce(total, getattr(dist.ReduceOp, how), self._handle)
         return total.to(tensor.device)
 
     def broadcast(self, tensor: Tensor, root: int) -> Tensor:
-        values = tensor.to(wire(tensor.device), copy=True).contiguous()
+        values = tensor.to(self.wire(tensor.device), copy=True).contiguous()
         with self._guarded():
             dist.broadcast(values, root, self._handle)
         return values.to(tensor.device)
@@ -45,7 +45,7 @@ class Together(Channel, Alone):
     def exchange(self, parts: Sequence[Tensor]) -> list[Tensor]:
         sent, home = [len(part) for part in parts], parts[0].device
         counts = torch.empty(self.size, dtype=torch.int64)
-        outgoing = torch.cat(list(parts)).to(wire(home))
+        outgoing = torch.cat(list(parts)).to(self.wire(home))
         with self._guarded():
             dist.all_to_all_single(counts, torch.tensor(sent), group=self._handle)
             received = counts.tolist()
