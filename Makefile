@@ -1,6 +1,12 @@
+# On Windows, run make in Git Bash.
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
-JOBS ?= 2
 BIN := .venv/bin
+endif
+JOBS ?= 2
 READY := .venv/.ready
 REFERENCE = "$${MXNET_PYTHON:?set it to a Python that has MXNet 1.9.1}"
 
