@@ -89,6 +89,14 @@ def test_an_upload_keeps_the_values_that_it_was_given(gpu):
     close(copy, [1, 1, 1])
 
 
+def test_float64_on_the_host_is_converted_there(gpu):
+    wide, x = nd.array([1, 2], mx.cpu(), "float64"), nd.zeros(2)
+    wide.copyto(x)
+    (x + 1).copyto(wide)
+    wide[0] = x[1] * 4
+    close(wide, [8, 3])
+
+
 @pytest.mark.parametrize("kind", [nd, mx.np], ids=["nd", "np"])
 @pytest.mark.parametrize("formula", ["2 ** x", "7 % x", "x % 2", "7 / x", "F.maximum(x, 2)", "F.hypot(x, x * 0 + 2)"])
 def test_a_number_beside_an_array_has_the_cpus_gradient(kind, formula, gpu):
@@ -136,6 +144,20 @@ def test_bad_indices_never_reach_a_kernel(call, bad, gpu):
     call(nd.ones((3, 3)), nd.array([0, bad, 1]))  # a device-side assertion would spoil the whole process
     with pytest.raises(mx.MXNetError, match=str(bad)):
         nd.waitall()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: nd.ones(3)[[0, 7]],
+        lambda: mx.np.ones(3)[np.array([0, 7])],
+        lambda: mx.np.random.exponential(-1),
+        lambda: mx.npx.random.bernoulli(1.5),
+    ],
+)
+def test_what_the_host_knows_to_be_wrong_is_refused_at_once(call, gpu):
+    with pytest.raises(mx.MXNetError, match="out of range|must"):
+        call()
 
 
 def test_a_thread_hears_only_of_its_own_mistakes(gpu):

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import random
 import runpy
 import subprocess
 import sys
@@ -55,6 +56,7 @@ def test_a_field_workload_gives_the_cpus_results(name, gpu, slow, monkeypatch):
     def results():
         mx.random.seed(0)
         np.random.seed(0)
+        random.seed(0)
         step = WORKLOADS[name](mx)
         return np.array([step() for _ in range(4)])
 

@@ -33,6 +33,7 @@ from tqdm import tqdm
 import regluon as mx
 from regluon._compiler.interpreter import interpret
 from regluon._compiler.passes import regions
+from regluon._core.context import widest_float
 from regluon._core.errors import MistakeWarning
 from regluon._core.modes import state
 from regluon._core.writes import shares_memory
@@ -105,7 +106,8 @@ class InFloat64:
         return outputs
 
     def disturbed(self, data):
-        return data * (1 + DISTURBANCE * (2 * torch.rand(data.shape, generator=self.generator, dtype=data.dtype) - 1))
+        noise = torch.rand(data.shape, generator=self.generator, dtype=data.dtype).to(data.device)
+        return data * (1 + DISTURBANCE * (2 * noise - 1))
 
     @staticmethod
     def cast(x, dtype, rest):
@@ -200,12 +202,18 @@ def is_rounding(want, got, exact, disturbed):
     return bool((near | excused | (got == want)).all())
 
 
+def has_float64():
+    return widest_float(mx.current_context()) == "float64"
+
+
 def first_difference(source, steps, expected, actual, tally):
     judges = None
     for number, pair in enumerate(zip(expected, actual, strict=True)):
         for index, (want, got) in enumerate(itertools.zip_longest(*pair)):
             if agree(want, got):
                 continue
+            if not has_float64():  # so there is no judge
+                return f"step {number}, observation {index}: got\n{got!r}\nexpected\n{want!r}"
             if judges is None:
                 tally["judged in float64"] += 1
                 seeds = [None, *range(DISTURBED_RUNS)]
@@ -239,6 +247,9 @@ def check(seed, tally=None):
 
 def compare(seed, tally):
     source, steps = generate(seed)
+    if not has_float64():
+        source = source.replace("'float64'", "'float32'")
+        steps = [step for step in steps if not (isinstance(step, str) and "float64" in step)]
     expected, _ = observe(source, steps, hybrid=False)
     for engine, program in (("interpreted", Interpreted), ("optimised", piece.Program)):
         with mock.patch.object(piece, "Program", program), settings_for(seed), warnings.catch_warnings():

@@ -156,8 +156,9 @@ def memory_info(device_id: int) -> tuple[int, int]:
 class _AppleGenerator:
     """Torch keeps that generator private."""
 
-    get_state, set_state = staticmethod(torch.mps.get_rng_state), staticmethod(torch.mps.set_rng_state)
-    manual_seed = staticmethod(torch.mps.manual_seed)
+    def __init__(self) -> None:
+        self.get_state, self.set_state = torch.mps.get_rng_state, torch.mps.set_rng_state
+        self.manual_seed = torch.mps.manual_seed
 
 
 def generator_of(context: Context) -> Any:
@@ -166,7 +167,7 @@ def generator_of(context: Context) -> Any:
     if device.type == "cuda":
         torch.cuda.init()
         return torch.cuda.default_generators[device.index]
-    return _AppleGenerator if device.type == "mps" else torch.default_generator
+    return _AppleGenerator() if device.type == "mps" else torch.default_generator
 
 
 def device_of(context: Context) -> torch.device:

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from .errors import ArgumentError, MXNetError, suggestion
 from .memory import untouched_zeros
+from .transfers import moved
 
 STYPES = ("default", "row_sparse", "csr")  # in the order of MXNet's codes for them
 
@@ -63,8 +64,11 @@ class Stored(NamedTuple):
 
     def to(self, device: torch.device) -> Stored:
         """A copy on a device."""
-        indptr = None if self.indptr is None else self.indptr.to(device)
-        return Stored(self.shape, self.values.to(device, copy=True), self.indices.to(device), indptr)
+        indptr = None if self.indptr is None else moved(self.indptr, device)
+        values = moved(self.values, device)
+        return Stored(
+            self.shape, values.clone() if values is self.values else values, moved(self.indices, device), indptr
+        )
 
     def taken(self, rows: Tensor) -> Stored:
         """The array that these rows make up, in this order."""

@@ -39,7 +39,8 @@ def _add_fallback(op: Operator) -> None:
         try:
             return fn(*inputs, **attrs)
         except (RuntimeError, TypeError) as error:
-            if isinstance(error, MXNetError) or not is_beyond_apple(error):
+            cause = error.__context__ if isinstance(error, MXNetError) else error  # `moved` rewords torch's
+            if not (isinstance(cause, Exception) and is_beyond_apple(cause)):
                 raise
         return _on_the_host(op, fn, inputs, attrs)
 

@@ -112,13 +112,20 @@ def _fitted(source: Tensor, shape: torch.Size) -> Tensor:
     return fitted
 
 
+def _converted(source: Tensor, target: Tensor) -> Tensor:
+    """In the target's dtype and on its device. The host converts if it can, as only it is sure to have float64."""
+    if target.is_cpu:
+        return cast(moved(source, target.device), dtype=target.dtype)
+    return moved(beside(cast(source, dtype=target.dtype), target), target.device)
+
+
 def _store(target: Tensor, source: Tensor, arrays: tuple[Tensor, ...], key: Any, in_place: bool) -> Tensor:
     """Without `in_place`, a changed copy is returned: that is how a graph writes to an array of its own."""
     if in_place:
         will_write(target)
     result = unseen(target) if in_place else own_copy(target.detach())
     index, flips = _translate(result, key, arrays)
-    source = moved(beside(cast(source, dtype=result.dtype), result), result.device)
+    source = cast(source, dtype=result.dtype) if source.is_cpu and result.is_cpu else _converted(source, result)
     source = source.clone() if shares_memory(source, result) else source
     work = result.flip(flips) if flips else result
     work[index] = _fitted(source, work[index].shape) if source.ndim else source
@@ -152,9 +159,7 @@ def assign(target: Tensor, source: AnyTensor, *, broadcast: bool = False, in_pla
     if in_place:
         will_write(target)
     result = unseen(target) if in_place else torch.empty(target.shape, dtype=target.dtype, device=target.device)
-    source = cast(source, dtype=result.dtype)
-    if source.is_cpu != result.is_cpu:
-        source = moved(source, result.device)
+    source = _converted(source, result) if source.is_cpu != result.is_cpu else cast(source, dtype=result.dtype)
     result.copy_(source.clone() if shares_memory(source, result) else source)
     written(result)
     return result

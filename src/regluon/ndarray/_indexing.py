@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._core.context import CPU, Context
 from .._core.errors import ArgumentError, MistakeWarning, warn
 from .._core.modes import state, using
 from .._core.sizes import Symbolic, pinned
@@ -16,6 +17,7 @@ from .._ops.registry import OPERATORS
 from . import _dispatch, _numpy
 from ._array import NDArray
 from ._creation import array, numpy_array
+from ._interceptors import active
 from ._tape import outline
 
 _GET, _NUMPY_GET, _PUT, _FILL = (OPERATORS[name] for name in ("getitem", "_np_getitem", "setitem", "setitem_scalar"))
@@ -42,6 +44,12 @@ def _is_boolean(index: Any) -> bool:
     return index.dtype == bool if isinstance(index, np.ndarray) else len(index) > 0 and type(index[0]) is bool
 
 
+def _home(ctx: Context) -> Context:
+    """Where Python's indices go. For an array on a GPU they stay on the host, which can check them at once."""
+    is_exported = active.tracer is not None and active.tracer.keeps_literals
+    return CPU if ctx.device_typeid == 2 and not is_exported else ctx
+
+
 def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
     entries: list[Any] = []
     arrays = []
@@ -56,7 +64,7 @@ def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
             entries.append(ARRAY)
             if _is_boolean(entry):
                 warn(MASK_ADVICE, MistakeWarning)
-            arrays.append(entry if isinstance(entry, NDArray) else array(pinned(entry), target._ctx, "int64"))
+            arrays.append(entry if isinstance(entry, NDArray) else array(pinned(entry), _home(target._ctx), "int64"))
         else:
             entries.append(_integer(entry))
     return tuple(entries), arrays
@@ -65,7 +73,7 @@ def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
 def _numpy_entry(entry: Any, ctx: Any) -> Any:
     if isinstance(entry, (bool, np.bool_, np.ndarray, list, tuple, range)):
         values = np.asarray(pinned(entry))
-        return numpy_array(values, bool if values.dtype == bool else "int64", ctx)
+        return numpy_array(values, bool, ctx) if values.dtype == bool else numpy_array(values, "int64", _home(ctx))
     return entry
 
 

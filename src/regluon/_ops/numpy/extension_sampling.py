@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..._core.errors import ArgumentError
 from ..._core.late_errors import refuse
-from ..._core.transfers import tensor_on
+from ..._core.transfers import beside
 from ..attributes import Shape
 from ..registry import Attrs, Env, operator
 from ..support import expect_room
@@ -74,9 +74,10 @@ def bernoulli(
     env: Env,
 ) -> Tensor:
     """1 with some probability, which may be given as a logit, and otherwise 0."""
-    given = tensor_on(env.device, logit if is_logit else prob) if input1 is None else input1.detach()
+    given = torch.tensor(logit if is_logit else prob, device="cpu") if input1 is None else input1.detach()
     chance = given.sigmoid() if is_logit else given
     refuse(~((chance >= 0) & (chance <= 1)), chance, lambda _: ArgumentError("prob must lie between 0 and 1."))
     shape = chance.shape if size is None else size
     expect_room(shape, dtype)
-    return (torch.rand(shape, device=env.device) < chance.expand(shape)).to(dtype)
+    draws = torch.rand(shape, device=env.device)
+    return (draws < beside(chance, draws).expand(shape)).to(dtype)

@@ -55,7 +55,9 @@ def _broadcast(shapes: list[Shape], size: Size) -> Shape:
     return common
 
 
-def _expect_positive(name: str, value: Tensor, or_zero: bool = True) -> None:
+def _expect_positive(name: str, value: Tensor, number: Parameter, or_zero: bool = True) -> None:
+    if number is not None and not value.is_cpu:  # the host can tell at once
+        value = torch.tensor(number, dtype=value.dtype, device="cpu")
     wanted = "at least 0" if or_zero else "positive"
     wrong = value < 0 if or_zero else value <= 0
     refuse(wrong, value, lambda got: ArgumentError(f"{name} must be {wanted}, got {got:g}."))
@@ -99,7 +101,7 @@ def normal(
     if loc is not None and scale is not None and scale > 0:
         return sampling.random_normal(loc=loc, scale=scale, shape=size or (), dtype=dtype, env=env).reshape(size or ())
     shape, mean, deviation = _settled((input1, input2), (loc, scale), size, dtype, env)
-    _expect_positive("scale", deviation)
+    _expect_positive("scale", deviation, scale)
     return torch.addcmul(mean, mean.new_empty(shape).normal_(), deviation).to(dtype)
 
 
@@ -116,8 +118,8 @@ def gamma(
 ) -> Tensor:
     """Gamma draws. The parameters get no gradient."""
     drawn, alpha, beta = _settled((input1, input2), (shape, scale), size, dtype, env)
-    _expect_positive("shape", alpha)
-    _expect_positive("scale", beta)
+    _expect_positive("shape", alpha, shape)
+    _expect_positive("scale", beta, scale)
     return distributions.gamma(drawn, dtype, env.device, alpha.detach(), beta.detach()).masked_fill_(alpha == 0, 0)
 
 
@@ -126,7 +128,7 @@ def _define_shifted(name: str, standard: Callable[[Shape, Tensor], Tensor]) -> N
         input1: Input = None, input2: Input = None, *, loc: Parameter, scale: Parameter, size: Size = None, env: Env
     ) -> Tensor:
         shape, middle, width = _settled((input1, input2), (loc, scale), size, _FLOAT, env)
-        _expect_positive("scale", width)
+        _expect_positive("scale", width, scale)
         return torch.addcmul(middle, standard(shape, middle), width)
 
     function.__doc__ = f"Draws from the {name} distribution."
@@ -136,7 +138,7 @@ def _define_shifted(name: str, standard: Callable[[Shape, Tensor], Tensor]) -> N
 def _define_scaled(name: str, standard: Callable[[Tensor], Tensor]) -> None:
     def function(input1: Input = None, *, scale: Parameter = 1.0, size: Size = None, env: Env) -> Tensor:
         shape, width = _settled((input1,), (scale,), size, _FLOAT, env)
-        _expect_positive("scale", width)
+        _expect_positive("scale", width, scale)
         return standard(_exponential(shape, width)).mul(width)
 
     function.__doc__ = f"Draws from the {name} distribution."
@@ -146,7 +148,7 @@ def _define_scaled(name: str, standard: Callable[[Tensor], Tensor]) -> None:
 def _define_shaped(name: str, from_exponential: Callable[[Tensor, Tensor], Tensor]) -> None:
     def function(input1: Input = None, *, a: Parameter = None, size: Size = None, env: Env) -> Tensor:
         shape, exponent = _settled((input1,), (a,), size, _FLOAT, env)
-        _expect_positive("a", exponent, or_zero=False)
+        _expect_positive("a", exponent, a, or_zero=False)
         return from_exponential(_exponential(shape, exponent), exponent)
 
     function.__doc__ = f"Draws from the {name.removesuffix('d')} distribution."
