@@ -226,7 +226,8 @@ class Check:
     def _learners(self) -> dict[int, NDArray]:
         model = dict(self._model.named_parameters(remove_duplicate=False))
         slots = [slot for slot in self._program.slots if slot.is_parameter and model[slot.name].requires_grad]
-        return {id(array): array for slot in slots for array in slot.source.arrays if array._data.is_floating_point()}
+        floats = (slot for slot in slots if all(array._data.is_floating_point() for array in slot.source.arrays))
+        return {id(array): array for slot in floats for array in slot.source.arrays}
 
     def _title(self, key: int) -> str:
         return repr(self._program.parameters[key].name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -74,7 +75,7 @@ def _runs(steps: Sequence[Step]) -> list[_Run]:
 class _Loop:
     """The last turn becomes the body, so its variables still hold what the statements after the loop read."""
 
-    def __init__(self, unit: Unit, function: Function, turns: list[Sequence[Step]]) -> None:
+    def __init__(self, unit: Unit, function: Function, turns: Sequence[Sequence[Step]]) -> None:
         self._unit, self._function, self._turns = unit, function, turns
         self._places = {
             target: (turn, at, slot)
@@ -84,7 +85,7 @@ class _Loop:
         }
         self._index: Var | None = None
         self._sequences: dict[Operand, Var] = {}
-        self._states: dict[tuple[Operand, Var], Var] = {}  # by the first value, and the variable that has the next
+        self.states: dict[tuple[Operand, Var], Var] = {}  # by the first value, and the variable that has the next
         self.body = [
             replace(
                 column[-1], operands=[self._operand(each) for each in zip(*(s.operands for s in column), strict=True)]
@@ -118,7 +119,7 @@ class _Loop:
         if lag > 1 or places != [*[None] * lag, *((turn, *last[1:]) for turn in range(len(column) - lag))]:
             raise _Irregular
         current = self._turns[-1][last[1]].targets[last[2]]
-        return self._states.setdefault((first, current), replace(current)) if lag else current
+        return self.states.setdefault((first, current), replace(current)) if lag else current
 
     def _varying(self, column: Sequence[Operand]) -> Operand:
         numbers = [each.value for each in column if isinstance(each, Const) and type(each.value) is int]
@@ -130,7 +131,7 @@ class _Loop:
         first = column[0]
         if isinstance(first, Member):
             name, members = first.path[0], [each for each in column if isinstance(each, Member)]
-            item = Var(name[:-1] if name.endswith("s") else "layer")
+            item = Var(name[:-1] if name.endswith("s") else name)
             return self._sequences.setdefault(self._slice_of_list(members), item)
         hints = {each.hint for each in column if isinstance(each, Var | Const)}
         lists = self._function.lists
@@ -170,11 +171,11 @@ class _Loop:
                 prologue.append(Step([pack], "[]", []))
                 self.body.append(Step([], "$0.append($1)", [pack, column[-1]]))
                 packs[pack] = list(column)
-        firsts = collections.Counter(first for first, _ in self._states)
-        nexts = collections.Counter(current for _, current in self._states)
+        firsts = collections.Counter(first for first, _ in self.states)
+        nexts = collections.Counter(current for _, current in self.states)
         still_needed = read_later | {var for step in walk([header]) for var in step.reads}
         assigned = collections.Counter(target for step in walk(before) for target in step.targets)
-        for (first, current), state in self._states.items():
+        for (first, current), state in self.states.items():
             is_spent = isinstance(first, Var) and firsts[first] == 1 and first not in still_needed
             if isinstance(first, Var) and is_spent and assigned[first] == 1 and not _is_in_a_list(first, before, packs):
                 if not first.given:
@@ -208,17 +209,24 @@ def _rolled(unit: Unit, function: Function, steps: list[Step], packs: dict[Var, 
     for step in steps:
         if step.role is Role.IF:
             step.body = _rolled(unit, function, step.body, packs)
-    while True:
-        for start, period, count in _runs(steps):
-            end = start + period * count
-            try:
-                loop = _Loop(unit, function, [steps[at : at + period] for at in range(start, end, period)])
-            except _Irregular:
-                continue
-            steps = [*steps[:start], *loop.written(steps[:start], steps[end:], packs), *steps[end:]]
-            break
-        else:
-            return steps
+    while found := _best_loop(unit, function, steps):
+        (start, period, count), loop = found
+        end = start + period * count
+        steps = [*steps[:start], *loop.written(steps[:start], steps[end:], packs), *steps[end:]]
+    return steps
+
+
+def _best_loop(unit: Unit, function: Function, steps: list[Step]) -> tuple[_Run, _Loop] | None:
+    """Of the longest, the one that carries least from turn to turn, which is cut where a turn really ends."""
+    for (period, count), runs in itertools.groupby(_runs(steps), lambda run: run[1:]):
+        found = []
+        for run in runs:
+            turns = [steps[at : at + period] for at in range(run.start, run.start + period * count, period)]
+            with contextlib.suppress(_Irregular):
+                found.append((run, _Loop(unit, function, turns)))
+        if found:
+            return min(found, key=lambda pair: len(pair[1].states))
+    return None
 
 
 def _with_lists(operand: Operand, packs: dict[Var, list[Var]], whole: set[Var]) -> Operand:

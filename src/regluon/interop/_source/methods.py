@@ -146,7 +146,7 @@ def _named(params: Sequence[Var], body: Sequence[Step]) -> dict[Var, str]:
         start, end = spans[var]
         goes_on = len(readers[var]) == 1 and len(set(readers[var][0].reads)) == 1
         is_one_of_many = step is not None and sum(bool(readers[each]) for each in step.targets) > 1
-        is_one_of_many |= writes[var] > 1 or (step is not None and step.role is Role.FOR)
+        is_one_of_many |= (writes[var] > 1 and len(hint) < 7) or (step is not None and step.role is Role.FOR)
         stands_out = is_one_of_many or not var.is_float or (end - start > 2 * _FAR and not goes_on)
         if var.given or (var.hint and stands_out and hint not in wanted):
             yield hint

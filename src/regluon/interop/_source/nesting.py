@@ -22,6 +22,7 @@ from .code import (
     Step,
     Unit,
     Var,
+    leaves,
     outline,
     signature,
     substitute,
@@ -180,6 +181,13 @@ def method_name(number: int) -> str:
     return f"forward{number + 1}" if number else "forward"
 
 
+def _some_weight(body: Sequence[Step]) -> Code:
+    for leaf in leaves(operand for step in body for operand in step.operands):
+        if isinstance(leaf, Member) and isinstance(leaf.content, Layer) and "weight" in leaf.content.tensors:
+            return Code("$0.weight", (leaf,))
+    return Code("next(self.parameters(), torch.zeros(()))")
+
+
 def _localized(call: Call, params: Sequence[Var], body: list[Step]) -> Function:
     """With variables of its own, under the names that the block's author gave them."""
     local: dict[Var, Var] = {}
@@ -187,8 +195,9 @@ def _localized(call: Call, params: Sequence[Var], body: list[Step]) -> Function:
         given = (call.arguments.get(var) if var in params else None) or call.names.get(var)
         local[var] = Var(given or var.hint, bool(given), var.is_float)
     like = next((local[var] for var in params if var.is_float), None)
+    weight = _some_weight(body)
     for step in body:
-        substitute([step], {LIKE: like or Code("next(self.parameters(), torch.zeros(()))")})
+        substitute([step], {LIKE: like or weight})
         substitute([step], local)
         step.targets = [local[target] for target in step.targets]
         like = like or next((target for target in step.targets if target.is_float and len(step.targets) == 1), None)

@@ -316,7 +316,9 @@ class _Structure:
                 steps.append(item)
             else:
                 inner = Call(call, _kind(item), item.key, paths.get(item) or (names[item],))
-                inner.arguments = dict(zip(_inputs(item), "xyz", strict=False))
+                fed = [var for step in item.steps if step.layers for var in step.reads]
+                inputs = sorted(_inputs(item), key=lambda var: var not in fed)
+                inner.arguments = dict(zip(inputs, ["x", "other"], strict=False))
                 steps += self.place(self.items(item.steps, item), inner, {})
         return steps
 

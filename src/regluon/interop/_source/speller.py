@@ -172,7 +172,10 @@ class Speller:
             tuple(source.key for source in tensors.values()),
             "" if tensors or "Dropout" in made.callee else name,
         )
-        return self._layers.setdefault(key, Layer(made, name, tensors))
+        layer = self._layers.setdefault(key, Layer(made, name, tensors))
+        if not tensors and layer.name != name:
+            layer.name = ""
+        return layer
 
     # Calls.
 
@@ -255,5 +258,6 @@ def _hint(value: Value) -> str:
         return ""
     # Steps of a cell are named t0_, t1_..., and operators without a name get their own with a number.
     name = re.sub(r"^(.*_)?t\d+_|_fwd$|_shares$", "", node.name or "")
+    name = re.sub(r"_\d+$", "", name)  # an export numbers the later uses of one name
     is_automatic = not name or re.search(r"(^|_)(plus|minus|mul|div|scalar|add|sub|activation)\d+$", name)
     return "" if is_automatic else name
