@@ -413,3 +413,22 @@ def test_the_command_converts_a_training_graph(tmp_path, capsys):
     assert "reader.v2.safetensors" in said and "gradient" in said and "data=any,any,3. Outputs: prob." in said
     model = imported(tmp_path / "reader.v2.py").load()
     assert "F.ctc_loss" in model.__doc__ and model(torch.ones(7, 1, 3)).requires_grad
+
+
+class Tree(nn.HybridBlock):
+    def __init__(self, depth, gated):
+        super().__init__()
+        self.inner = Tree(depth - 1, not gated) if depth else nn.Dense(3)
+        self.gate = Lambda(lambda F, x, dense: x * dense(x), dense=nn.Dense(3)) if gated else None
+
+    def hybrid_forward(self, F, x):
+        y = self.inner(x)
+        return x + (self.gate(y) if self.gate else y)
+
+
+@pytest.mark.parametrize(("depth", "count"), [(0, 3), (2, 5)])
+def test_variants_of_a_block_share_a_class_unless_they_nest(tmp_path, depth, count):
+    net = chain(Tree(depth, True), Tree(depth, False), Tree(0, False))
+    model, text = ported(tmp_path, net, sample(2, 3))
+    same(model, net, sample(4, 3, seed=1))
+    assert count <= len(classes_in(text)) <= count + depth

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import graphlib
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -121,6 +122,29 @@ class _Constructor:
         return self.params[-1]
 
 
+def _in_order(keys: dict[Unit, Hashable]) -> list[list[Unit]]:
+    """The units with each key, after those that they contain. A block that contains its own kind gets several classes."""
+    inner = {unit: [each for each in units_under(unit) if each in keys and each is not unit] for unit in keys}
+    try:
+        return _sorted_groups(keys, inner)
+    except graphlib.CycleError:
+        heights: dict[Unit, int] = {}
+        for unit in keys:
+            heights[unit] = 1 + max((heights[each] for each in inner[unit]), default=0)
+        return _sorted_groups({unit: (key, heights[unit]) for unit, key in keys.items()}, inner)
+
+
+def _sorted_groups(keys: dict[Unit, Hashable], inner: dict[Unit, list[Unit]]) -> list[list[Unit]]:
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys.values()))}
+    groups: list[list[Unit]] = [[] for _ in numbers]
+    own = {unit: numbers[key] for unit, key in keys.items()}
+    sorter = graphlib.TopologicalSorter[int]()
+    for unit, number in own.items():
+        groups[number].append(unit)
+        sorter.add(number, *(own[each] for each in inner[unit]))
+    return [groups[number] for number in sorter.static_order()]
+
+
 class Classes:
     """`all` has the classes, each after those that it uses."""
 
@@ -128,23 +152,19 @@ class Classes:
         self.all: list[Class] = []
         self._made: dict[Unit, Maker] = {}
         self._names = {name}
-        units = list(units_under(root))
         lifted = self._recurring_chains(root)
-        heights: dict[Unit, int] = {}
-        groups: dict[Hashable, list[Unit]] = collections.defaultdict(list)
+        units = [unit for unit in units_under(root) if unit.entries is None or unit in lifted or unit is root]
+        keys: dict[Unit, Hashable] = {}
         for unit in units:
-            inner = [heights[m.content] for m in unit.members.values() if isinstance(m.content, Unit)]
-            has_class = unit.entries is None or unit in lifted or unit is root
-            heights[unit] = max(inner, default=0) + has_class
-            if has_class:
-                forms = self._chain(unit) if unit in lifted else tuple(signature(each, False) for each in unit.methods)
-                paths = frozenset(member.path for member in unit.members.values() if unit.entries is None)
-                groups[heights[unit], unit is root, "" if unit in lifted else unit.kind, forms, paths].append(unit)
-        for group in sorted(groups.values(), key=lambda group: heights[group[0]]):
+            forms = self._chain(unit) if unit in lifted else tuple(signature(each, False) for each in unit.methods)
+            paths = frozenset(member.path for member in unit.members.values() if unit.entries is None)
+            keys[unit] = unit is root, "" if unit in lifted else unit.kind, forms, paths
+        for group in _in_order(keys):
+            own = name
             if group[0] is not root:
                 own = sequence_name(self._chain(group[0])) if group[0] in lifted else class_name(group[0].kind)
                 self._names.add(own := unique(own, RESERVED, self._names))
-            self._define(name if group[0] is root else own, group)
+            self._define(own, group)
 
     @staticmethod
     def _chain(unit: Unit) -> tuple[str, ...]:
@@ -207,11 +227,15 @@ class Classes:
         attributes = {}
         # Optional layers come last, so that they can take their sizes from the others.
         for name, column in sorted(columns.items(), key=lambda item: _ABSENT in item[1]):
+            if all(value is _ABSENT for value in column):
+                attributes[name] = Attribute(name, Maker("nn.Identity"))
+                continue
             attributes[name] = Attribute(name, constructor.merged(column, name))
             if _ABSENT in column:
                 present = [value is not _ABSENT for value in column]
                 flags = (param for param in constructor.params if param.default is False and param.values == present)
-                attributes[name].flag = next(flags, None) or constructor.param(present, name, False)
+                title = f"has_{name}" if any(param.name == name for param in constructor.params) else name
+                attributes[name].flag = next(flags, None) or constructor.param(present, title, False)
         made.attributes = [attributes[name] for name in columns]
         numbers = zip(*map(_numbers, group), strict=True)
         kept: dict[object, str] = {}

@@ -256,8 +256,24 @@ def units_under(unit: Unit) -> Iterable[Unit]:
     yield unit
 
 
+def _has_weights(content: Layer | Unit | None) -> bool:
+    if isinstance(content, Unit):
+        return any(_has_weights(member.content) for member in content.members.values())
+    return content is not None and bool(content.tensors)
+
+
+def _unwrapped(content: Layer | Unit | None) -> Layer | Unit | None:
+    """A block that only hands its input to an activation is that activation."""
+    if not isinstance(content, Unit) or len(content.methods) != 1 or _has_weights(content):
+        return content
+    entries = _entries(content.methods[0]) or ()
+    return entries[0].content if len(entries) == 1 else content
+
+
 def finish(unit: Unit) -> None:
     """Join the two modes' methods, number the lists' members from 0, and see whether nn.Sequential will do."""
+    for member in unit.members.values():
+        member.content = _unwrapped(member.content)
     for versions in unit.versions:
         first, *others = versions.values()
         is_same = all(signature(other, True) == signature(first, True) for other in others)

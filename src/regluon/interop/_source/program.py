@@ -43,9 +43,9 @@ class Program:
         for training, draft in drafts.items():
             steps = self._structured(draft)
             nesting.Nesting(steps, training).add(self.root, draft.root, draft.inputs, steps)
-        units = list(nesting.units_under(self.root))
-        for unit in units:
+        for unit in list(nesting.units_under(self.root)):
             nesting.finish(unit)
+        units = list(nesting.units_under(self.root))
         variants.align(units[:-1])
         for unit in units:
             for function in unit.methods if unit.entries is None else ():
