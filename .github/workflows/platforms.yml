@@ -55,8 +55,8 @@ jobs:
         run: '".venv/$SCRIPTS/regluon" doctor'
       - name: Convert the demo's checkpoint
         run: |
-          ".venv/$SCRIPTS/regluon" convert build/digits-symbol.json -o build/digits.onnx --shape 1,1,8,8
-          ".venv/$SCRIPTS/regluon" convert build/digits-symbol.json -o build/digits.pt2 --shape 1,1,8,8
+          ".venv/$SCRIPTS/regluon" convert build/digits-symbol.json -o build/digits.onnx --input data=1,1,8,8
+          ".venv/$SCRIPTS/regluon" convert build/digits-symbol.json -o build/digits.pt2 --input data=1,1,8,8
       - name: Run the README's example, and the tests of what differs between systems
         run: |
           ".venv/$SCRIPTS/python" -m pytest -q tests/project/test_examples.py -k README
