@@ -156,11 +156,12 @@ def test_a_failed_rewrite_is_undone_though_it_is_being_read(folder):
     assert list(reader) == [b"old"] and os.listdir(folder) == ["a.rec"]
 
 
+@mx.util.use_np
 def test_workers_read_records_and_share_a_counter(folder):
     def widen(record):
         with count.get_lock():
             count.value += 1
-        return nd.full(1 << 16, record[0]), record[0]
+        return nd.full(1 << 16, record[0]).as_np_ndarray(), record[0]
 
     with MXIndexedRecordIO(folder / "a.idx", folder / "a.rec", "w") as writer:
         for key in range(4):
@@ -169,7 +170,7 @@ def test_workers_read_records_and_share_a_counter(folder):
     loader = gluon.data.DataLoader(gluon.data.RecordFileDataset(folder / "a.rec").transform(widen), 2, num_workers=1)
     for number, (data, label) in enumerate(loader):
         assert data.mean(1).asnumpy().tolist() == label.asnumpy().tolist() == [2 * number, 2 * number + 1]
-        assert label.dtype == np.int64
+        assert label.dtype == np.int64 and type(data) is mx.np.ndarray
     assert count.value == 4
 
 

@@ -13,6 +13,7 @@ import io
 import itertools
 import os
 import pickle
+import sys
 from collections.abc import Callable, Sequence
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
@@ -77,7 +78,7 @@ class Parcel:
         sizes = [sum(piece.nbytes for piece in pieces) for pieces in self._buffers]
         file = self._write(_offsets(sizes)) if sizes else None
         connection.send((self._stream, sizes, file is not None))
-        if file is not None:
+        if sys.platform == "linux" and file is not None:
             with file:
                 reduction.send_handle(connection, file.fileno(), os.getppid())
         else:
@@ -86,6 +87,8 @@ class Parcel:
                     connection.send_bytes(piece)
 
     def _write(self, offsets: list[int]) -> io.BufferedWriter | None:
+        if sys.platform != "linux":
+            return None
         try:
             file = open(os.memfd_create("regluon-batch"), "wb")  # noqa: SIM115  (`send` closes it)
         except (AttributeError, OSError):
@@ -127,7 +130,7 @@ def _offsets(sizes: list[int]) -> list[int]:
 def receive(connection: Connection) -> Callable[[], Any]:
     """Take what `Parcel.send` sent, and return the function that unpickles it. Only the taking is about the worker."""
     stream, sizes, in_file = connection.recv()
-    if in_file:
+    if sys.platform == "linux" and in_file:
         offsets = _offsets(sizes)
         with open(reduction.recv_handle(connection), "rb") as file:
             memory = _contents(file, offsets[-1])

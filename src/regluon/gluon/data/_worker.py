@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import gc
+import importlib
 import io
 import os
 import pickle
@@ -66,16 +67,23 @@ class Job:
         return _PickledJob, (sys.modules[_PACKAGE].__version__ == MXNET_VERSION,)  # as the alias sets it
 
 
-def _pickled(value: Any) -> bytes:
-    """By cloudpickle, and by multiprocessing's own rules, without which a shared `Value` would become a copy."""
+def _cloud_pickler() -> Any:
     import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
+    # It copies a class whose module has not been imported, and `mx.np.ndarray` may be in use before its module is.
+    importlib.import_module(f"{_PACKAGE}.numpy")
+    return cloudpickle.Pickler
+
+
+def _pickled(value: Any) -> bytes:
+    """By cloudpickle, and by multiprocessing's own rules, without which a shared `Value` would become a copy."""
     stream = io.BytesIO()
+    base: Any = _cloud_pickler()
     rules = ForkingPickler(stream).dispatch_table
     sharing = {kind: rule for kind, rule in rules.items() if rule.__module__.startswith("multiprocessing.")}
 
-    class Pickler(cloudpickle.Pickler):
-        dispatch_table = {**sharing, **cloudpickle.Pickler.dispatch_table}
+    class Pickler(base):
+        dispatch_table = {**sharing, **base.dispatch_table}
 
     Pickler(stream).dump(value)
     return stream.getvalue()
@@ -85,12 +93,10 @@ class _PickledJob(NamedTuple):
     as_mxnet: bool
 
     def open(self, fetch: Callable[[], bytes]) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
-        import cloudpickle
-
         pickled = fetch()
         if self.as_mxnet:
             sys.modules[_PACKAGE].install_as_mxnet()
-        return *cloudpickle.loads(pickled), cloudpickle.Pickler
+        return *pickle.loads(pickled), _cloud_pickler()  # noqa: S301  (from the parent)
 
 
 def serve(connection: Connection, job: Job) -> None:
