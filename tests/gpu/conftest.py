@@ -1,4 +1,5 @@
 import contextlib
+from collections import Counter
 
 import pytest
 
@@ -6,6 +7,17 @@ import regluon as mx
 from gpu import simulator
 from regluon._core import late_errors
 from regluon._core.context import gpu_kind
+
+
+def pytest_collection_modifyitems(config, items):
+    """A quick run takes every fifth case of the longer tests. Those of the operators choose their own sample."""
+    if config.getoption("--quick"):
+        totals, seen, kept = Counter(item.originalname for item in items), Counter(), []
+        for item in items:
+            seen[name := item.originalname] += 1
+            if item.path.name == "test_operators.py" or totals[name] < 5 or seen[name] % 5 == 2:
+                kept.append(item)
+        items[:] = kept
 
 
 @pytest.fixture
