@@ -24,11 +24,13 @@ from ._core.forks import use_one_thread_after_fork as _use_one_thread_after_fork
 from ._core.lazy import lazy_modules as _lazy_modules
 from ._core.version import VERSION as __version__
 from ._distributed.launch import exit_unless_worker as _exit_unless_worker
+from ._wiring import connect as _connect
 from .attribute import AttrScope
 from .base import MXNetError
 from .context import Context, cpu, cpu_pinned, current_context, gpu
 from .util import is_np_array, is_np_shape, np_array, np_shape, set_np_shape, use_np, use_np_array, use_np_shape
 
+_connect()
 _exit_unless_worker()
 _use_one_thread_after_fork()
 

@@ -1,9 +1,8 @@
 """Recording computations and differentiating them."""
 
 import functools
-import importlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -152,6 +151,12 @@ def grad(
     return results
 
 
+class _Above:
+    """What `_wiring.py` supplies, since Symbols are a higher layer."""
+
+    symbol_of: ClassVar[Callable[[NDArray], Any]]
+
+
 def get_symbol(x: NDArray) -> Any:
     """The recorded computation of `x` as a Symbol.
 
@@ -159,7 +164,7 @@ def get_symbol(x: NDArray) -> Any:
     """
     if not isinstance(x, NDArray):
         raise ArgumentTypeError(f"get_symbol takes an NDArray, got {type(x).__name__}.")
-    return importlib.import_module("._export.tape", __package__).symbol_of(x)
+    return _Above.symbol_of(x)
 
 
 class Function:

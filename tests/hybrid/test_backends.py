@@ -19,7 +19,7 @@ def served(monkeypatch):
     answers = []
 
     def watch(name):
-        runner = backends.module_of(name).Runner
+        runner = backends.LOADERS[name]().runner
         real = runner.__call__
 
         def call(*args):

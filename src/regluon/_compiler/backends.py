@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor
 
 from .._core.errors import UnsupportedError, suggestion
+from .._graph import Graph
 
-# Each module has `check()`, which raises if something is not installed, and `Runner(graph)`.
-_MODULES = {"inductor": "._compiler.inductor", "onnxruntime": ".onnx._backend"}
 # MXNet's, which promised the same answers.
 _HINTS = ("mkldnn", "mkldnn_quantize", "onednn", "tensorrt", "default", "none")
-_PACKAGE = __name__.partition(".")[0]
 
 
 class Unfit(Exception):
@@ -26,19 +23,23 @@ class Runner(Protocol):
         """The outputs; or None, having changed nothing, for a call that is not for this backend."""
 
 
-def module_of(name: str) -> Any:
-    return importlib.import_module(_MODULES[name], _PACKAGE)
+class Backend(NamedTuple):
+    check: Callable[[], None]  # raises if something is not installed
+    runner: Callable[[Graph], Runner]
 
 
-def chosen(backend: Any) -> str | None:
+LOADERS: dict[str, Callable[[], Backend]] = {}  # filled by `_wiring.py`
+
+
+def chosen(backend: object) -> str | None:
     """The backend that a user's word names, once it is known to be installed. None is regluon's own compiler."""
     name = str(backend or "default").lower()
     if name in _HINTS:
         return None
-    if name not in _MODULES:
+    if name not in LOADERS:
         raise UnsupportedError(
-            f"There is no backend {backend!r}.{suggestion(name, _MODULES)} "
-            f"Leave it out for regluon's own compiler, or choose {' or '.join(map(repr, _MODULES))}."
+            f"There is no backend {backend!r}.{suggestion(name, LOADERS)} "
+            f"Leave it out for regluon's own compiler, or choose {' or '.join(map(repr, LOADERS))}."
         )
-    module_of(name).check()
+    LOADERS[name]().check()
     return name

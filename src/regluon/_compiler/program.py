@@ -85,7 +85,7 @@ class Program:
         try:
             if not self._functional:
                 raise backends.Unfit("the block reads running statistics that it also updates")
-            self._backend = backend, backends.module_of(backend).Runner(self._recorded)
+            self._backend = backend, backends.LOADERS[backend]().runner(self._recorded)
         except backends.Unfit as reason:
             self._give_up(backend, reason)
 

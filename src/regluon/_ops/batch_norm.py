@@ -11,7 +11,7 @@ from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.moving import Move, offer
 from .._distributed import group, statistics
-from .registry import OPERATORS, AnyTensor, Attrs, Env, Operator, operator
+from .registry import OPERATORS, SHARED, AnyTensor, Attrs, Env, Operator, operator
 from .support import axis_of, expect_float, scalar_like
 
 Results = Tensor | tuple[Tensor, Tensor, Tensor]
@@ -22,12 +22,18 @@ def _shapes(attrs: Attrs, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
     return dict.fromkeys(_PARAMETERS, (shape[axis_of(getattr(attrs, "axis", 1), len(shape))],))
 
 
+def _of_statistics(data: torch.dtype | None) -> torch.dtype | None:
+    return torch.float32 if data is not None and data.itemsize < 4 else data
+
+
 _TRAITS: dict[str, Any] = {
     "outputs": lambda attrs: 3 if attrs.output_mean_var else 1,
     "output_names": ("output", "mean", "var"),
     "aux": ("moving_mean", "moving_var"),
     "offers_moves": True,
     "shapes": _shapes,
+    "dtypes": lambda attrs, inputs: [SHARED, *[_of_statistics(inputs[0])] * 2],
+    "usual_dtypes": lambda attrs, data: dict.fromkeys(_PARAMETERS, _of_statistics(data)),
     "fixed": ("output_mean_var",),
 }
 

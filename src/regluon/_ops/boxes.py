@@ -28,7 +28,7 @@ def _check_columns(width: int, coord_start: int, score_index: int, id_index: int
         )
 
 
-def _reformatted(rows: Tensor, start: int, out_format: Format) -> Tensor:
+def reformatted(rows: Tensor, start: int, out_format: Format) -> Tensor:
     """MXNet takes a negative first coordinate for the mark of an empty row, and leaves that row as it is."""
     boxes = rows[..., start : start + 4]
     converted = torch.stack([*(to_centers if out_format == "center" else to_corners)(boxes.unbind(-1))], -1)
@@ -72,7 +72,7 @@ def box_nms(
     places, present = packed(stays)
     rows = rows_at(batch, order.gather(1, places))
     if in_format != out_format:
-        rows = _reformatted(rows, coord_start, out_format)
+        rows = reformatted(rows, coord_start, out_format)
     output = batch.new_full(batch.shape, -1)
     output[:, : rows.shape[1]] = rows.masked_fill(~present[..., None], -1)
     return output.reshape(data.shape)

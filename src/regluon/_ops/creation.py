@@ -8,7 +8,7 @@ from torch import Tensor
 from .._core.errors import ArgumentError
 from .._core.transfers import moved, tensor_on
 from .attributes import Number, Shape
-from .registry import Env, operator
+from .registry import SHARED, Env, operator
 from .support import axis_of, expect_room, scalar_like
 
 
@@ -37,13 +37,13 @@ def full(*, shape: Shape = (), dtype: torch.dtype = torch.float32, value: Number
     return _filled(shape, value, dtype, env)
 
 
-@operator("zeros_like", elementwise=True, unlisted=("dtype",), lenient=True)
+@operator("zeros_like", elementwise=True, unlisted=("dtype",), lenient=True, dtypes=[SHARED])
 def zeros_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     """Zeros with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.zeros_like(data)
 
 
-@operator("ones_like", elementwise=True, unlisted=("dtype",), lenient=True)
+@operator("ones_like", elementwise=True, unlisted=("dtype",), lenient=True, dtypes=[SHARED])
 def ones_like(data: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
     """Ones with data's shape and dtype. Saved graphs may name a dtype, which had no effect in MXNet either."""
     return torch.ones_like(data)
@@ -113,13 +113,13 @@ def eye(*, N: int, M: int = 0, k: int = 0, dtype: torch.dtype = torch.float32, e
     return result
 
 
-@operator("shape_array")
+@operator("shape_array", dtypes=[torch.int64])
 def shape_array(data: Tensor) -> Tensor:
     """data's shape, as an int64 array."""
     return tensor_on(data.device, data.shape, torch.int64)
 
 
-@operator("size_array")
+@operator("size_array", dtypes=[torch.int64])
 def size_array(data: Tensor) -> Tensor:
     """The number of data's elements, as an int64 array of one."""
     return tensor_on(data.device, [data.numel()])

@@ -7,7 +7,7 @@ import torch.nn.functional as functional
 from torch import Tensor
 
 from .._core.errors import ArgumentError, MistakeWarning, warn
-from .registry import AnyTensor, Attrs, operator
+from .registry import SHARED, AnyTensor, Attrs, operator
 from .sparse import takes_sparse_gradient
 from .support import as_indices, expect_float, expect_shape, has_values
 
@@ -61,7 +61,12 @@ def _mention_indices_beyond(data: Tensor, input_dim: int) -> None:
         )
 
 
-@operator("Embedding", shapes=lambda attrs, shape: {"weight": (attrs.input_dim, attrs.output_dim)})
+@operator(
+    "Embedding",
+    shapes=lambda attrs, shape: {"weight": (attrs.input_dim, attrs.output_dim)},
+    dtypes=[SHARED],
+    usual_dtypes=lambda attrs, ids: {"weight": attrs.dtype},
+)
 def embedding(
     data: AnyTensor,
     weight: Tensor,

@@ -12,7 +12,7 @@ from .registry import operator
 from .support import expect_rank, has_values, scalar_like
 
 
-@operator("_image_to_tensor")
+@operator("_image_to_tensor", dtypes=[torch.float32])
 def to_tensor(data: Tensor) -> Tensor:
     """Turn (H, W, C) pixels from 0 to 255 into float32 (C, H, W) from 0 to 1. A batch axis may come first."""
     expect_rank("data", data, 3, 4)

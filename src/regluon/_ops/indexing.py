@@ -207,7 +207,7 @@ def index_copy(old_tensor: Tensor, index_vector: AnyTensor, new_tensor: Tensor) 
     return old_tensor.index_copy(0, checked_indices(index_vector, old_tensor.shape[0]), new_tensor)
 
 
-@operator("_contrib_index_array")
+@operator("_contrib_index_array", dtypes=[torch.int64])
 def index_array(data: Tensor, *, axes: Shape | None = None) -> Tensor:
     """Each element's own position along `axes`, or along all of them, in a new last axis of int64."""
     chosen = range(data.ndim) if axes is None else [axis_of(axis, data.ndim, "axes") for axis in axes]

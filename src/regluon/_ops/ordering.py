@@ -9,7 +9,7 @@ from torch import Tensor
 from .._core.dtypes import name_of
 from .._core.errors import ArgumentError
 from .attributes import Floats
-from .registry import operator
+from .registry import SHARED, Attrs, Dtypes, OutputDtypes, operator
 from .support import axis_of, expect_room
 from .vectorised import pieces
 
@@ -46,7 +46,13 @@ def argsort(
     return _as_dtype(lines.argsort(dim=axis, descending=not is_ascend, stable=True), lines.shape[axis], dtype)
 
 
-@operator("topk", outputs=lambda attrs: 2 if attrs.ret_typ == "both" else 1, fixed=("ret_typ",))
+def _topk_dtypes(attrs: Attrs, inputs: Dtypes) -> OutputDtypes:
+    if attrs.ret_typ == "indices":
+        return [attrs.dtype]
+    return [SHARED, attrs.dtype] if attrs.ret_typ == "both" else [SHARED]
+
+
+@operator("topk", outputs=lambda attrs: 2 if attrs.ret_typ == "both" else 1, fixed=("ret_typ",), dtypes=_topk_dtypes)
 def topk(
     data: Tensor,
     *,
@@ -109,7 +115,13 @@ def _even_histogram(values: Tensor, count: int, limits: Floats | None) -> tuple[
     return _counts(guess.add_(passed.int()).mul_(inside.int()), count), edges
 
 
-@operator("_histogram", outputs=2, uses=lambda attrs: ("bins",) if attrs.bin_cnt is None else (), checks_values=True)
+@operator(
+    "_histogram",
+    outputs=2,
+    uses=lambda attrs: ("bins",) if attrs.bin_cnt is None else (),
+    checks_values=True,
+    dtypes=[torch.int64, SHARED],
+)
 def histogram(
     data: Tensor, bins: Tensor | None = None, *, bin_cnt: int | None = None, range: Floats | None = None
 ) -> tuple[Tensor, Tensor]:

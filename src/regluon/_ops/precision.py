@@ -9,18 +9,34 @@ from torch import Tensor
 from .._core.errors import ArgumentError
 from .._core.torch_private import for_each
 from .joining import expect_count
-from .registry import AnyTensor, operator
+from .registry import AnyTensor, Attrs, Dtypes, operator
 from .unary import cast
 
 
-@operator("amp_cast", elementwise=True, aliasing=True)
+def _cast_dtypes(attrs: Attrs, inputs: Dtypes) -> Dtypes:
+    return [attrs.dtype if inputs[0] is None or inputs[0].is_floating_point else inputs[0]]
+
+
+@operator("amp_cast", elementwise=True, aliasing=True, dtypes=_cast_dtypes)
 def amp_cast(data: AnyTensor, *, dtype: torch.dtype) -> Tensor:
     """Convert floating-point data to dtype. Integers pass unchanged."""
     return cast(data, dtype=dtype) if data.is_floating_point() else data
 
 
+def _multicast_dtypes(attrs: Attrs, inputs: Dtypes) -> Dtypes:
+    if not all(inputs):
+        return [None] * len(inputs)
+    blanks = [torch.empty(0, dtype=dtype) for dtype in inputs]  # it takes any shapes, so it can be asked
+    return [output.dtype for output in amp_multicast(*blanks, **vars(attrs))]
+
+
 @operator(
-    "amp_multicast", outputs=lambda attrs: attrs.num_outputs, count="num_outputs", aliasing=True, fixed=("num_outputs",)
+    "amp_multicast",
+    outputs=lambda attrs: attrs.num_outputs,
+    count="num_outputs",
+    aliasing=True,
+    fixed=("num_outputs",),
+    dtypes=_multicast_dtypes,
 )
 def amp_multicast(*data: AnyTensor, num_outputs: int, cast_narrow: bool = False) -> list[Tensor]:
     """Widen the 16-bit inputs to the widest float type among all, or with cast_narrow narrow the float32 ones."""
@@ -52,7 +68,7 @@ def follow_loss_scale(data: Tensor) -> Tensor:
     return result
 
 
-@operator("multi_all_finite", count="num_arrays", fixed=("num_arrays",))
+@operator("multi_all_finite", count="num_arrays", fixed=("num_arrays",), dtypes=[torch.float32])
 def multi_all_finite(*data: AnyTensor, num_arrays: int = 1, init_output: bool = True) -> Tensor:
     """A float32 1 if no input holds an infinity or NaN, and 0 otherwise."""
     expect_count("num_arrays", num_arrays, data)
@@ -66,13 +82,13 @@ def multi_all_finite(*data: AnyTensor, num_arrays: int = 1, init_output: bool = 
     return torch.stack(extremes).isfinite().all().float()
 
 
-@operator("all_finite")
+@operator("all_finite", dtypes=[torch.float32])
 def all_finite(data: Tensor, *, init_output: bool = True) -> Tensor:
     """A float32 1 if data holds no infinity or NaN, and 0 otherwise."""
     return multi_all_finite(data, init_output=init_output)
 
 
-@operator("multi_sum_sq", count="num_arrays", fixed=("num_arrays",))
+@operator("multi_sum_sq", count="num_arrays", fixed=("num_arrays",), dtypes=[torch.float32])
 def multi_sum_sq(*data: Tensor, num_arrays: int) -> Tensor:
     """Each input's sum of squares, in one float32 vector."""
     expect_count("num_arrays", num_arrays, data)

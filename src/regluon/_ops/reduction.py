@@ -190,7 +190,7 @@ def argmax_channel(data: Tensor) -> Tensor:
     return _position(torch.max, data, 1, False)
 
 
-@operator("_contrib_allclose", scalar=True)
+@operator("_contrib_allclose", scalar=True, dtypes=[torch.uint8])
 def allclose(a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True) -> Tensor:
     """A uint8 1 if |a - b| <= atol + rtol * |b| everywhere, and 0 otherwise."""
     expect_shape("b", b, tuple(a.shape))

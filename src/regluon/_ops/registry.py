@@ -15,7 +15,7 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -28,6 +28,9 @@ from .attributes import allows_none, is_real, parser_for
 
 AnyTensor = Annotated[Tensor, "any dtype"]  # an input, such as indices, whose dtype is its own
 Attrs = SimpleNamespace  # what rules receive: every attribute, defaults included
+SHARED: Literal["shared"] = "shared"  # as an output's dtype: that of the inputs which are not AnyTensor
+Dtypes = Sequence[torch.dtype | None]  # None is one that is not known yet
+OutputDtypes = Sequence[torch.dtype | Literal["shared"] | None]
 REQUIRED = inspect.Parameter.empty
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -60,6 +63,10 @@ class Operator:
     advice: Mapping[str, str] = field(default_factory=dict)  # what to do when an input is missing
     # From the first input's shape, those of the others, by name. 0 leaves an axis open. Sizes may be symbolic.
     shapes: Callable[[Attrs, tuple[int, ...]], Mapping[str, Sequence[int]]] | None = None
+    # The dtypes of the first outputs, or a rule for them, unless they are SHARED or follow the attribute `dtype`.
+    dtypes: OutputDtypes | Callable[[Attrs, Dtypes], OutputDtypes] | None = None
+    # From the first input's dtype, the usual ones of inputs that may have their own, by name.
+    usual_dtypes: Callable[[Attrs, torch.dtype | None], Mapping[str, torch.dtype | None]] | None = None
 
     # What the compiler must know.
     elementwise: bool = False  # each output element depends on the same element of the broadcast inputs alone

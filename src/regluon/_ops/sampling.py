@@ -11,7 +11,7 @@ from .._core.dtypes import name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from . import distributions
 from .attributes import Shape
-from .registry import Env, operator
+from .registry import SHARED, Env, operator
 from .support import expect_float, expect_room, expect_shape, with_gradient
 
 Distribution = Callable[..., Tensor]
@@ -184,7 +184,13 @@ def sample_generalized_negative_binomial(
     return _for_each(distributions.generalized_negative_binomial, shape, dtype, mu=mu, alpha=alpha)
 
 
-@operator("_random_randint", "random_randint", random=True, unsized=True)
+@operator(
+    "_random_randint",
+    "random_randint",
+    random=True,
+    unsized=True,
+    dtypes=lambda attrs, inputs: [attrs.dtype or torch.int32],
+)
 def random_randint(*, low: int, high: int, shape: Shape = (), dtype: Dtype = None, env: Env) -> Tensor:
     """Uniform integers from [low, high), int32 unless dtype is int64."""
     shape, dtype = shape or (1,), dtype or torch.int32
@@ -200,7 +206,12 @@ def random_randint(*, low: int, high: int, shape: Shape = (), dtype: Dtype = Non
 
 
 @operator(
-    "_sample_multinomial", "sample_multinomial", random=True, outputs=lambda a: 1 + a.get_prob, fixed=("get_prob",)
+    "_sample_multinomial",
+    "sample_multinomial",
+    random=True,
+    outputs=lambda a: 1 + a.get_prob,
+    fixed=("get_prob",),
+    dtypes=lambda attrs, inputs: [attrs.dtype, SHARED],
 )
 def sample_multinomial(
     data: Tensor, *, shape: Shape = (), get_prob: bool = False, dtype: torch.dtype = torch.int32
@@ -238,7 +249,7 @@ def _first_occurrences(draws: Tensor) -> Tensor:
     return torch.empty_like(new).scatter_(1, order, new)
 
 
-@operator("_sample_unique_zipfian", random=True, outputs=2)
+@operator("_sample_unique_zipfian", random=True, outputs=2, dtypes=[torch.int64] * 2)
 def sample_unique_zipfian(*, range_max: int, shape: Shape = (), env: Env) -> tuple[Tensor, Tensor]:
     """Rows of distinct classes below range_max, and the number of draws that each row took.
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._core.errors import ArgumentError
 from . import arithmetic, dense, step_rules  # noqa: F401  (they define the operators that are borrowed below)
-from .registry import OPERATORS, AnyTensor, operator
+from .registry import OPERATORS, SHARED, AnyTensor, operator
 from .support import axis_of, expect_rank, in_range
 from .update_rules import traits, update
 
@@ -31,7 +31,7 @@ def row_ids(indices: Tensor, count: int) -> Tensor:
     return in_range(rows, 0, count, lambda row: ArgumentError(f"row {row} is out of range for {count} rows."))
 
 
-@operator("_contrib_getnnz", fixed=("axis",))
+@operator("_contrib_getnnz", fixed=("axis",), dtypes=[torch.int64])
 def getnnz(data: Tensor, *, axis: int | None = None) -> Tensor:
     """How many values a matrix stores, in all or along `axis`. For a dense one, how many are not zero."""
     expect_rank("data", data, 2)
@@ -65,7 +65,12 @@ _same_as("_scatter_plus_scalar", "_plus_scalar")
 _same_as("_scatter_minus_scalar", "_minus_scalar")
 
 
-@operator("_contrib_SparseEmbedding", shapes=OPERATORS["Embedding"].shapes)
+@operator(
+    "_contrib_SparseEmbedding",
+    shapes=OPERATORS["Embedding"].shapes,
+    dtypes=[SHARED],
+    usual_dtypes=OPERATORS["Embedding"].usual_dtypes,
+)
 def sparse_embedding(
     data: AnyTensor,
     weight: Tensor,

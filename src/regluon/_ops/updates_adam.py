@@ -94,7 +94,7 @@ def lamb_update_phase1(
     return update(rules.lamb_direction, weight, grad, {"mean": mean, "var": var}, *settings)
 
 
-@operator("mp_lamb_update_phase1", **traits("mean", "var", grad=None, weight32=None))
+@operator("mp_lamb_update_phase1", **traits("mean", "var", grad=None, weight32=None), dtypes=[torch.float32])
 def mp_lamb_update_phase1(
     weight: Tensor,
     grad: Tensor,
@@ -139,7 +139,9 @@ def lamb_update_phase2(
     return _lamb_step(weight, g, r1, r2, lr, lower_bound, upper_bound)
 
 
-@operator("mp_lamb_update_phase2", **traits(g=None, r1=(1,), r2=(1,), weight32=None))
+@operator(
+    "mp_lamb_update_phase2", **traits(g=None, r1=(1,), r2=(1,), weight32=None), dtypes=lambda attrs, inputs: inputs[:1]
+)
 def mp_lamb_update_phase2(
     weight: AnyTensor,
     g: Tensor,

@@ -1,10 +1,10 @@
 """Symbolic graphs, and a function for every operator. Also known as `mx.sym`."""
 
-import sys as _sys
 import typing as _typing
 
 from .. import ndarray as _ndarray
 from .._frontend.namespaces import populate as _populate
+from ..ndarray._control import OnSymbols as _OnSymbols
 from ._symbol import Symbol as Symbol
 from ._symbol import load_json as load_json
 
@@ -15,7 +15,7 @@ from ._build import function_for as _function_for
 from ._build import load as load
 from ._build import var as var
 from ._cached_op import CachedOp as _CachedOp
-from ._composing import Composing as _in_numpy_mode
+from ._composing import Composing as _Composing
 
 if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
     from . import _internal as _internal
@@ -29,7 +29,7 @@ if _typing.TYPE_CHECKING:  # stubs for what `_populate` makes below
 Variable = var
 
 vars(_ndarray)["CachedOp"] = _CachedOp  # it has its name there, and needs Symbols
-Symbol._F = _sys.modules[__name__]
-_populate(__name__, _function_for, Symbol._TRAILING)
+_OnSymbols.builder = _control
+_populate(__name__, Symbol, _function_for, _Composing)
 
 from . import sparse as sparse  # noqa: E402  (it offers some of the functions that have just been made)

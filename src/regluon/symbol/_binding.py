@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .. import ndarray
 from .._core.context import Context, as_context, device_of
 from .._core.dtypes import as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
@@ -52,7 +53,7 @@ def _stype_of(array: NDArray) -> str:
 
 def _zeros(shape: Sequence[int], dtype: Any, ctx: Context, stype: str = "default") -> NDArray:
     if (stype == "row_sparse" and shape) or (stype == "csr" and len(shape) == 2):
-        return NDArray._F.zeros(tuple(shape), ctx, dtype, stype)
+        return ndarray.zeros(tuple(shape), ctx, dtype, stype)
     try:
         return NDArray(untouched_zeros(tuple(shape), as_dtype(dtype), device_of(ctx)), ctx)
     except (MemoryError, ValueError, RuntimeError):
@@ -62,7 +63,7 @@ def _zeros(shape: Sequence[int], dtype: Any, ctx: Context, stype: str = "default
 def resized(array: NDArray, shape: tuple[int, ...]) -> NDArray:
     """An array of another shape: a view of the start of this one if that is large enough, else zeros."""
     if array.stype != "default":
-        return NDArray._F.zeros(shape, array.context, array.dtype, array.stype)
+        return ndarray.zeros(shape, array.context, array.dtype, array.stype)
     if math.prod(shape) > array.size:
         return _zeros(shape, array.dtype, array.context)
     return NDArray(array._data.view(-1)[: math.prod(shape)].view(shape), array.context)
@@ -181,7 +182,7 @@ def allocate(
                 )
             return theirs[name]
         if name in sparse:
-            return NDArray._F.zeros(shape, context, dtype, sparse[name])
+            return ndarray.zeros(shape, context, dtype, sparse[name])
         if buffer is None or name in inherited:
             return _zeros(shape, dtype, context)
         old = buffer.get(key)

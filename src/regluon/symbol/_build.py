@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from .. import ndarray
 from .._core.dtypes import FLAG, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import state
@@ -56,7 +57,7 @@ def Group(symbols: Iterable[Symbol], create_fn: Any = Symbol) -> Symbol:
     """One symbol with the outputs of several."""
     members = list(symbols)
     if state.in_block and members and not isinstance(members[0], Symbol):
-        return NDArray._F.Group(members)
+        return ndarray.Group(members)
     if not members or not all(isinstance(symbol, Symbol) for symbol in members):
         raise ArgumentTypeError("Group takes a list of one or more Symbols.")
     group: Symbol = create_fn([value for symbol in members for value in symbol._values])

@@ -17,7 +17,8 @@ from ..ndarray._control import branch_step
 from ..ndarray._interceptors import Turn
 from . import _json
 from ._subgraph import COND, FOREACH, WHILE, Flow, Subgraph, variables_of
-from ._symbol import Symbol, _output_name
+from ._node import output_name
+from ._symbol import Symbol
 
 
 def _values(symbols: Sequence[Any]) -> list[Value]:
@@ -55,7 +56,7 @@ class _Builder:
 
         def inside(value: Value) -> Value:
             if value not in twins:
-                name = _output_name(value)
+                name = output_name(value)
                 variable = Node(VARIABLE, name=f"{name}-{len(names)}" if name in names else name)
                 names.add(variable.name)
                 feeds[variable], twins[value] = self._position(value), variable.add_output()

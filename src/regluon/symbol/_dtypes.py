@@ -1,14 +1,8 @@
-"""Type inference. It is asked without shapes, so unlike shape inference it cannot run the operators.
-
-An operator's outputs and its inputs, other than those marked AnyTensor, share one dtype. The exceptions are here,
-and the tests hold them against what each operator really returns.
-"""
+"""Type inference. It is asked without shapes, so unlike shape inference it cannot run the operators."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -16,93 +10,15 @@ import torch
 from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, as_dtype, name_of
 from .._core.errors import ArgumentTypeError, FormatError
 from .._graph import VARIABLE, Node, Value, upstream
+from .._ops.dtype_rules import output_dtypes, usual_dtype
 from .._ops.fused import HAVE_FLOAT_FORMS
-from .._ops.registry import OPERATORS, Attrs, Env, Operator
+from .._ops.registry import OPERATORS, SHARED, Attrs, Operator
 from ..operator import _describe as describe_custom
 from ._infer import by_name
 from ._quantized_types import output_types, usual_types
 from ._subgraph import FOREACH, KINDS, Flow
 
-SHARED = "shared"  # an output that has the inputs' dtype
-# From the attributes and the inputs' dtypes, those of the first outputs. None is a dtype that is not known yet.
-Rule = Callable[[Attrs, list[Any]], Sequence[Any]]
 _FLAGS = {str(flag): dtype for flag, dtype in FROM_FLAG.items()}
-
-
-def _statistics(data: Any) -> Any:
-    return data and (torch.float32 if data.itemsize < 4 else data)
-
-
-def _amp_cast(attrs: Attrs, inputs: list[Any]) -> list[Any]:
-    return [attrs.dtype if inputs[0] is None or inputs[0].is_floating_point else inputs[0]]
-
-
-def _amp_multicast(attrs: Attrs, inputs: list[Any]) -> list[Any]:
-    if not all(inputs):
-        return [None] * len(inputs)
-    blanks = [torch.empty(0, dtype=dtype) for dtype in inputs]  # it takes any shapes, so it can be asked
-    return [output.dtype for output in OPERATORS["amp_multicast"].fn(*blanks, **vars(attrs))]
-
-
-def _topk(attrs: Attrs, inputs: list[Any]) -> list[Any]:
-    return {"indices": [attrs.dtype], "both": [SHARED, attrs.dtype]}.get(attrs.ret_typ, [SHARED])
-
-
-def _for_each(names: str, rule: Rule) -> dict[str, Rule]:
-    return dict.fromkeys(names.split(), rule)
-
-
-_BATCH_NORMS = "BatchNorm BatchNorm_v1 _contrib_BatchNormWithReLU _contrib_SyncBatchNorm"
-_OUTPUTS: dict[str, Rule] = {
-    **_for_each("Embedding _contrib_SparseEmbedding zeros_like ones_like", lambda attrs, inputs: [SHARED]),
-    **_for_each(_BATCH_NORMS, lambda attrs, inputs: [SHARED, *[_statistics(inputs[0])] * 2]),
-    **_for_each("shape_array size_array _contrib_index_array _contrib_getnnz", lambda attrs, inputs: [torch.int64]),
-    **_for_each("all_finite multi_all_finite multi_sum_sq _image_to_tensor", lambda attrs, inputs: [torch.float32]),
-    "amp_cast": _amp_cast,
-    "amp_multicast": _amp_multicast,
-    "_contrib_allclose": lambda attrs, inputs: [torch.uint8],
-    "_np_cumsum": lambda attrs, inputs: [attrs.dtype or (torch.int64 if inputs[0] is torch.bool else SHARED)],
-    "_histogram": lambda attrs, inputs: [torch.int64, SHARED],
-    "_random_randint": lambda attrs, inputs: [attrs.dtype or torch.int32],
-    "mp_lamb_update_phase1": lambda attrs, inputs: [torch.float32],
-    "mp_lamb_update_phase2": lambda attrs, inputs: [inputs[0]],
-    "topk": _topk,
-    "_sample_multinomial": lambda attrs, inputs: [attrs.dtype, SHARED],
-    "_sample_unique_zipfian": lambda attrs, inputs: [torch.int64] * 2,
-}
-
-
-def _output_types(op: Operator, attrs: Attrs, inputs: list[Any]) -> Sequence[Any]:
-    if op.name in _OUTPUTS:
-        return _OUTPUTS[op.name](attrs, inputs)
-    if op.numpy:
-        return _tried(op, attrs, inputs)
-    if "dtype" in op.attrs and (attrs.dtype or not op.inputs or op.name.startswith("_sample_")):
-        return [as_dtype(attrs.dtype)]
-    return []
-
-
-def _tried(op: Operator, attrs: Attrs, inputs: list[Any]) -> Sequence[Any]:
-    """A NumPy-mode operator promotes, so it is asked, on arrays of ones. Some shape usually suits it."""
-    count = op.output_count(vars(attrs))
-    if not all(inputs):
-        return [None] * count
-    env = {"env": Env(False, False, torch.device("cpu"))} if op.takes_env else {}
-    for shape in ((1, 1), (1,), (1,) * 6, (6, 6)) if inputs and not op.random else ():
-        with contextlib.suppress(RuntimeError, IndexError, ValueError):
-            result = op.fn(*(torch.ones(shape, dtype=dtype) for dtype in inputs), **vars(attrs), **env)
-            return [output.dtype for output in ([result] if isinstance(result, torch.Tensor) else result)]
-    common = functools.reduce(torch.promote_types, inputs) if inputs else torch.float32
-    return [getattr(attrs, "dtype", None) or common] * count
-
-
-def _usual_type(op: Operator, attrs: Attrs, name: str, data: Any) -> Any:
-    """The dtype of an input that is free to have its own, where nothing else says."""
-    if name == "weight" and op.name.endswith("Embedding"):
-        return attrs.dtype
-    if op.name in _BATCH_NORMS.split():
-        return _statistics(data)
-    return data if op.numpy or name.endswith(("label", "length", "lengths")) else None
 
 
 class _Inference:
@@ -147,17 +63,17 @@ class _Inference:
             if guessing and value not in self.known and value.node.op == VARIABLE:
                 guides = node.operands() if op.numpy else node.inputs[:1]
                 data = next((self.known[guide] for guide in guides if guide in self.known), None)
-                self._assign(node, value, _usual_type(op, attrs, names[position], data))
+                self._assign(node, value, usual_dtype(op, attrs, names[position], data))
         inputs = [self.known.get(value) for value in node.operands()]
         if op.name == "Custom":
             if inputs and inputs[0] and not all(value in self.known for value in (*node.inputs, *node.outputs)):
                 self._ask_user(node, attrs, inputs)
             return
         group = group or node.operands()[:1]
-        outputs = _output_types(op, attrs, inputs)
+        outputs = output_dtypes(op, attrs, inputs)
         for value in node.outputs:
             dtype = outputs[value.index] if value.index < len(outputs) else SHARED
-            if dtype == SHARED:
+            if isinstance(dtype, str):  # SHARED
                 group.append(value)
             else:
                 self._assign(node, value, dtype)
@@ -200,7 +116,7 @@ class _Inference:
         for value, dtype in zip(node.outputs, outputs, strict=False):
             self._assign(node, value, as_dtype(dtype))
 
-    def _assign(self, node: Node, value: Value, dtype: Any) -> None:
+    def _assign(self, node: Node, value: Value, dtype: torch.dtype | None) -> None:
         if dtype is not None and self.known.setdefault(value, dtype) is not dtype:
             raise ArgumentTypeError(
                 f"{node.op}: {value.node.name} must be {name_of(dtype)} here, but is {name_of(self.known[value])}. "

@@ -43,7 +43,7 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
             return self
         parts = [entry if isinstance(entry, slice) else slice(entry, entry + 1 or None) for entry in entries]
         begin, end, step = zip(*((part.start, part.stop, part.step) for part in parts), strict=True)
-        sliced = self._F.slice(self, begin=begin, end=end, step=step)
+        sliced = self._namespace.slice(self, begin=begin, end=end, step=step)
         dropped = tuple(axis for axis, entry in enumerate(entries) if isinstance(entry, int))
         return functions().squeeze(sliced, dropped) if dropped else sliced
 

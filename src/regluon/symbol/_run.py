@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .. import ndarray
 from .._core.context import Context, as_context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._core.sizes import hint, pinned
@@ -100,7 +101,7 @@ def evaluate(
 def _run_flow(node: Node, inputs: list[Any]) -> list[NDArray]:
     """Run a loop or a branch by the functions that a block would call, so that the recorder knows what it is."""
     flow: Flow = node.attrs["flow"]
-    F, last = NDArray._F, flow.subgraphs[-1]
+    F, last = ndarray, flow.subgraphs[-1]
 
     def run(subgraph: Subgraph, looped: Sequence[NDArray] = ()) -> list[NDArray]:
         current = dict(enumerate(inputs)) | dict(zip((*flow.rows, *flow.states), looped, strict=True))
@@ -130,7 +131,7 @@ def _unfilled(node: Node, inputs: list[NDArray]) -> list[NDArray]:
     shapes = propagate(body.heads, {name: pinned(x.shape) for name, x in arrays.items()})
     types = dtypes(body.heads, list(body.feeds), [], (), {name: x.dtype for name, x in arrays.items()})[1]
     return [
-        NDArray._F.zeros((flow.limit, *(size or 1 for size in shapes.get(head, (1,)))), inputs[0].context, dtype)
+        ndarray.zeros((flow.limit, *(size or 1 for size in shapes.get(head, (1,)))), inputs[0].context, dtype)
         for head, dtype in zip(body.heads[: flow.stacked], types, strict=False)
     ]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,9 @@ from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.registry import OPERATORS
 from ..base import NotImplementedForSymbol
 from . import _binding, _dtypes, _fusing, _infer, _json, _run
+from ._executor import Executor
+from ._node import output_name
 from ._upgrade import STATE_NOTE
-
-if TYPE_CHECKING:
-    from ..executor import Executor
 
 # Signs reach some operators by an alias, and automatic names come from it.
 _SIGN_SPELLINGS = {"elemwise_add": "_plus", "elemwise_sub": "_minus", "elemwise_mul": "_mul", "elemwise_div": "_div"}
@@ -85,7 +84,7 @@ class Symbol(Methods):
         return Symbol([self._values[index]])
 
     def list_outputs(self) -> list[str]:
-        return [_output_name(value) for value in self._values]
+        return [output_name(value) for value in self._values]
 
     def get_internals(self) -> Symbol:
         """A group of every value in the graph."""
@@ -202,8 +201,6 @@ class Symbol(Methods):
         shared_exec: Executor | None = None,
     ) -> Executor:
         """An executor that works on the given arrays: lists in the order of `list_arguments()`, or dicts by name."""
-        from ..executor import Executor
-
         return Executor(_binding.bind(self, ctx, args, args_grad, grad_req, aux_states, group2ctx), shared_exec)
 
     def simple_bind(
@@ -222,8 +219,6 @@ class Symbol(Methods):
 
         `shared_exec` lends its auxiliary states and `shared_arg_names`. Other arrays reuse `shared_buffer`'s memory.
         """
-        from ..executor import Executor
-
         shared = getattr(shared_exec, "_binding", None)
         binding = _binding.allocate(
             self, ctx, grad_req, type_dict, stype_dict, group2ctx, shared_arg_names, shared, shared_buffer, kwargs
@@ -286,24 +281,24 @@ class Symbol(Methods):
 
     def reshape(self, *sizes: Any, shape: Any = None, **kwargs: Any) -> Any:
         """Another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from the input."""
-        return self._F.reshape(self, shape=shape_argument(sizes, shape), **kwargs)
+        return self._namespace.reshape(self, shape=shape_argument(sizes, shape), **kwargs)
 
     def astype(self, dtype: Any, **kwargs: Any) -> Any:
-        return self._F.cast(self, dtype=dtype, **kwargs)
+        return self._namespace.cast(self, dtype=dtype, **kwargs)
 
     # A symbol has no memory, so `inplace` is only a hint.
 
     def flatten(self, inplace: bool = False, **kwargs: Any) -> Any:
         """Join all axes but the first."""
-        return self._F.flatten(self, **kwargs)
+        return self._namespace.flatten(self, **kwargs)
 
     def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> Any:
         """Insert an axis of size 1."""
-        return self._F.expand_dims(self, axis=axis, **kwargs)
+        return self._namespace.expand_dims(self, axis=axis, **kwargs)
 
     def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> Any:
         """Drop axes of size 1."""
-        return self._F.squeeze(self, axis=axis, **kwargs)
+        return self._namespace.squeeze(self, axis=axis, **kwargs)
 
     def _needs_values(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedForSymbol(
@@ -312,17 +307,6 @@ class Symbol(Methods):
         )
 
     __bool__ = asnumpy = asscalar = wait_to_read = copy = as_in_context = detach = backward = _needs_values
-
-
-def _output_name(value: Value) -> str:
-    node = value.node
-    if node.op == VARIABLE:
-        return str(node.name)
-    op = OPERATORS[node.op]
-    names = op.output_names(op.complete(node.attrs)) if callable(op.output_names) else op.output_names
-    if value.index < len(names):
-        return f"{node.name}_{names[value.index]}"
-    return f"{node.name}_output{value.index if len(node.outputs) > 1 else ''}"
 
 
 def load_json(json_str: str) -> Symbol:

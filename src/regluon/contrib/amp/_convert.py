@@ -14,11 +14,12 @@ from ..._core.dtypes import FLAG, FROM_FLAG, NUMPY_TYPE, name_of
 from ..._core.errors import ArgumentTypeError, UsageError, suggestion
 from ..._export import files
 from ..._graph import VARIABLE, Node, Value, upstream
-from ..._ops.registry import OPERATORS
+from ..._ops.dtype_rules import output_dtypes
+from ..._ops.registry import OPERATORS, SHARED
 from ...gluon import HybridBlock, SymbolBlock
 from ...ndarray import NDArray, _structure
 from ...ndarray._mixed import HALVES, Policy, conversions
-from ...symbol import Symbol, _dtypes, _subgraph
+from ...symbol import Symbol, _subgraph
 from ._policies import policy_for
 
 Arrays = dict[str, NDArray]
@@ -69,10 +70,8 @@ class _Rewrite:
         bound = [dtype for at, dtype in enumerate(dtypes) if dtype and op.input_name(at) not in op.free_dtype]
         floats = [dtype for dtype in dtypes if dtype and dtype.is_floating_point]
         shared = bound[0] if bound else max(floats, key=lambda dtype: dtype.itemsize, default=torch.float32)
-        special = [] if op.opaque else _dtypes._output_types(op, op.complete(node.attrs), dtypes)
-        return [
-            shared if dtype in (None, _dtypes.SHARED) else dtype for dtype in [*special, *[None] * len(node.outputs)]
-        ]
+        special = [] if op.opaque else output_dtypes(op, op.complete(node.attrs), dtypes)
+        return [shared if dtype in (None, SHARED) else dtype for dtype in [*special, *[None] * len(node.outputs)]]
 
 
 def _rewritten(sym: Any, policy: Policy, excluded: Any, arrays: Mapping[str, NDArray]) -> Symbol:

@@ -1,7 +1,7 @@
 """What torch.nn lacks. The functions and classes that a model needs are copied into its source, as they stand here.
 
-So they use nothing but torch, `math` and each other, and are formatted for lines of 88 characters. regluon never calls
-them.
+So they use nothing but torch, `math` and each other, and are formatted for lines of 88 characters. Those on boxes
+also serve `torch.export`.
 """
 
 import math
@@ -286,6 +286,12 @@ def to_centers(boxes: Tensor) -> Tensor:
     return torch.cat([(start + end) / 2, end - start], -1)
 
 
+def to_corners(boxes: Tensor) -> Tensor:
+    """(x, y, width, height) -> (left, top, right, bottom)."""
+    center, size = boxes.chunk(2, -1)
+    return torch.cat([center - size / 2, center + size / 2], -1)
+
+
 def box_decode(
     offsets: Tensor,
     anchors: Tensor,
@@ -295,9 +301,8 @@ def box_decode(
     """The corners to which offsets lead from anchors, given by their centres."""
     shift, growth = (offsets.detach() * offsets.new_tensor(stds)).chunk(2, -1)
     center, size = anchors.detach().chunk(2, -1)
-    center = center + shift * size
-    reach = size * (growth if clip is None else growth.clamp(max=clip)).exp() / 2
-    return torch.cat([center - reach, center + reach], -1)
+    growth = growth if clip is None else growth.clamp(max=clip)
+    return to_corners(torch.cat([center + shift * size, size * growth.exp()], -1))
 
 
 def anchor_boxes(
@@ -325,7 +330,13 @@ def best_rows(rows: Tensor, keys: Tensor, count: int | None = None) -> Tensor:
     return rows.gather(1, order[..., None].expand(-1, -1, rows.shape[2]))
 
 
-def survivors(boxes: Tensor, classes: Tensor, valid: Tensor, limit: float) -> Tensor:
+def survivors(
+    boxes: Tensor,
+    classes: Tensor,
+    valid: Tensor,
+    limit: float,
+    inclusive: bool = False,
+) -> Tensor:
     """Which boxes, best first, no better box of their class overlaps beyond `limit`."""
     boxes = boxes.detach().to(torch.promote_types(boxes.dtype, torch.float32))
     areas = (boxes[..., 2:] - boxes[..., :2]).relu().prod(-1, keepdim=True)
@@ -342,7 +353,8 @@ def survivors(boxes: Tensor, classes: Tensor, valid: Tensor, limit: float) -> Te
         end = torch.minimum(best[..., 2:4], table[..., 2:4])
         shared = (end - start).relu().prod(-1)
         overlap = shared / (best[..., 4] + table[..., 4] - shared)
-        clash = (overlap > limit) & (best[..., 5] == table[..., 5])
+        clash = overlap >= limit if inclusive else overlap > limit
+        clash = clash & (best[..., 5] == table[..., 5])
         chosen = waiting & (places == first)
         return waiting & ~chosen & ~clash, kept | chosen
 
@@ -365,6 +377,7 @@ def box_nms(
     class_at: int | None = None,
     background: int = -1,
     across_classes: bool = False,
+    centered: bool = False,
 ) -> Tensor:
     """Non-maximum suppression: the surviving rows by falling score, then rows of -1."""
     rows = x.reshape(-1, *x.shape[-2:])
@@ -377,7 +390,9 @@ def box_nms(
     classes = torch.zeros_like(rows[..., 0])
     if class_at is not None and not across_classes:
         classes = rows[..., class_at].trunc()
-    kept = survivors(rows[..., box_at : box_at + 4], classes, valid, max_overlap)
+    boxes = rows[..., box_at : box_at + 4]
+    boxes = to_corners(boxes) if centered else boxes
+    kept = survivors(boxes, classes, valid, max_overlap)
     rows = best_rows(rows.masked_fill(~kept[..., None], -1), kept.int())
     return F.pad(rows, (0, 0, 0, x.shape[-2] - rows.shape[1]), value=-1).reshape_as(x)
 
@@ -394,17 +409,18 @@ def detect(
     across_classes: bool = False,
 ) -> Tensor:
     """MXNet's MultiBoxDetection: rows of (class, score, corners). Class -1 is none."""
-    scores, classes = scores.detach()[:, 1:].max(1)
+    scores, classes = scores.detach()[:, 1:].nan_to_num(-1.0, torch.inf).max(1)
     boxes = box_decode(offsets.unflatten(1, (-1, 4)), to_centers(anchors), stds)
     boxes = boxes.clamp(0, 1) if clip else boxes
     rows = torch.cat([classes[..., None].to(boxes), scores[..., None], boxes], 2)
     valid = scores >= min_score
     rows = best_rows(rows.masked_fill(~valid[..., None], -1), valid.int())
+    if not 0 < max_overlap <= 1:
+        return rows
     scores = rows[..., 1].masked_fill(rows[..., 0] < 0, -torch.inf)
     best = best_rows(rows, scores, top_k)
     classes = torch.zeros_like(best[..., 0]) if across_classes else best[..., 0]
-    # Here an overlap of just the limit suppresses too.
-    kept = survivors(best[..., 2:], classes, best[..., 0] >= 0, max_overlap - 1e-7)
+    kept = survivors(best[..., 2:], classes, best[..., 0] >= 0, max_overlap, True)
     rest = rows[:, kept.shape[1] :]
     ids = F.pad(best[..., 0].masked_fill(~kept, -1), (0, rest.shape[1]), value=-1)
     return torch.cat([ids[..., None], torch.cat([best, rest], 1)[..., 1:]], 2)

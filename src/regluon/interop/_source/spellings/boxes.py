@@ -19,8 +19,8 @@ def box_nms(use: Use, x: str) -> str:
     attrs = use.attrs
     if attrs.topk == 0:
         return x
-    if "center" in (attrs.in_format, attrs.out_format):
-        raise Unwritable("with boxes given by their centres")
+    if attrs.in_format != attrs.out_format:
+        raise Unwritable("that changes the boxes' format")
     options = _options(
         use,
         min_score=(attrs.valid_thresh, 0),
@@ -30,6 +30,7 @@ def box_nms(use: Use, x: str) -> str:
         class_at=(attrs.id_index if attrs.id_index >= 0 else None, None),
         background=(attrs.background_id, -1),
         across_classes=(attrs.force_suppress, False),
+        centered=(attrs.in_format == "center", False),
     )
     return f"box_nms({x}, {use.number(attrs.overlap_thresh, 'max_overlap')}{options})"
 
@@ -54,8 +55,8 @@ def multibox_prior(use: Use, x: str) -> str:
 @spells("_contrib_MultiBoxDetection")
 def multibox_detection(use: Use, scores: str, offsets: str, anchors: str) -> str:
     attrs = use.attrs
-    if use.shape()[1] < 2 or not 0 < attrs.nms_threshold <= 1:
-        raise Unwritable("without classes or without suppression")
+    if use.shape()[1] < 2:
+        raise Unwritable("without classes")
     options = _options(
         use,
         min_score=(attrs.threshold, 0.01),

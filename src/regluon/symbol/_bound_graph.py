@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ._graph import VARIABLE, Node
-from ._hybrid import Cache
-from ._ops.registry import OPERATORS
-from .ndarray import NDArray
-from .ndarray._pending import mark_as_weight
-from .ndarray._tape import make_leaf, outline
-from .operator import CustomOp, _keeping
-from .symbol import Symbol, _run
-from .symbol._binding import Binding
-from .symbol._expansion import expanded
+from .._graph import VARIABLE, Node
+from .._hybrid import Cache
+from .._ops.registry import OPERATORS
+from ..ndarray import NDArray
+from ..ndarray._pending import mark_as_weight
+from ..ndarray._tape import make_leaf, outline
+from ..operator import CustomOp, _keeping
+from . import _run
+from ._binding import Binding
+from ._expansion import expanded
+from ._node import output_name
 
 _WEIGHTS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters")
 
@@ -68,7 +69,7 @@ class BoundGraph:
 
         def observe(node: Node, inputs: Sequence[NDArray | None], outputs: Sequence[NDArray]) -> None:
             named = _named_inputs(node, inputs) if inputs_too else []
-            for name, array in (*named, *zip(Symbol(node.outputs).list_outputs(), outputs, strict=True)):
+            for name, array in (*named, *zip(map(output_name, node.outputs), outputs, strict=True)):
                 monitor(name.encode(), NDArray(array._data, array._ctx) if array.stype == "default" else array.detach())
 
         return network.forward(*self._inputs, observe=observe)
