@@ -172,8 +172,9 @@ class Check:
             if not all(errors[at] <= allowed[at] for at in group):
                 error, has_ties = self._error_of_rows(inputs, actual, expected, group, max(allowed[at] for at in group))
                 unsettled.update(group if has_ties else ())
-                for at in group if error is not None else ():
-                    errors[at] = min(error or 0, allowed[at])
+                if error is not None:
+                    for at in group:
+                        errors[at] = min(error or 0, allowed[at])
         for at in sorted(range(len(names)), key=unsettled.__contains__):
             if not errors[at] <= allowed[at]:
                 raise (_Unsettled if at in unsettled else Differs)(

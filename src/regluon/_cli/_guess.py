@@ -80,8 +80,9 @@ def guess_shapes(
             search = _Search(heads, inputs, fixed | known, weights)
             if not all(layers):
                 yield search.settled(list(free), batch, fill=False)
-            for choice in range(max(map(len, free.values()), default=1)) if all(free.values()) else ():
-                yield search.within({name: each[min(choice, len(each) - 1)] for name, each in free.items()})
+            if all(free.values()):
+                for choice in range(max(map(len, free.values()), default=1)):
+                    yield search.within({name: each[min(choice, len(each) - 1)] for name, each in free.items()})
             yield search.settled(list(free), batch, fill=False)
             if all(free.values()):
                 yield search.settled(list(free), batch, fill=True)
@@ -150,9 +151,10 @@ class _Search:
         usual = _IMAGE_SIZES if any(len(shape) > 3 for shape in shapes(1).values()) else _LENGTHS
         if found := self.fitting(shapes(usual[0])):
             return found
-        for size in [*usual[1:], *self._by_weights(shapes), *self._by_reshapes()] if shapes(1) != shapes(2) else ():
-            if found := self.fitting(shapes(size)):
-                return found
+        if shapes(1) != shapes(2):
+            for size in [*usual[1:], *self._by_weights(shapes), *self._by_reshapes()]:
+                if found := self.fitting(shapes(size)):
+                    return found
         return None
 
     def settled(self, names: list[str], batch: int, fill: bool) -> Shapes | None:

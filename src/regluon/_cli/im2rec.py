@@ -89,8 +89,9 @@ def main(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         print("The lists are packed as they are. To make them again, run with --list first.", file=sys.stderr)
     if args.pass_through and _changes_images(args):
         print("With --pass-through, the options that change images have no effect.", file=sys.stderr)
-    for stem in () if args.list else stems:
-        _pack(stem, root, args)
+    if not args.list:
+        for stem in stems:
+            _pack(stem, root, args)
     return 0
 
 

@@ -200,7 +200,10 @@ def _lines(report: dict[str, Any]) -> list[str]:
     if "layers" in report:
         rows = [(x["name"], x["op"], _shape(x["shape"]), _number(x["parameters"])) for x in report["layers"]]
         lines += [*_table([("Layer", "Operator", "Output", "Parameters"), *rows]), ""]
-    inputs = [(x["name"], _shape(x["shape"]), x["dtype"] or "", "(guessed)" * x["guessed"]) for x in report["inputs"]]
+    inputs = [
+        (x["name"], _shape(x["shape"]), x["dtype"] or "", ("(guessed)" if x["guessed"] else ""))
+        for x in report["inputs"]
+    ]
     operators = ", ".join(f"{name} {count}" for name, count in report["operators"].items())
     sections = {
         "Graph": [report["graph"]],

@@ -92,7 +92,7 @@ def _follow_spawns() -> None:
 
 def _folders() -> list[str]:
     """Where Python looks for .pth files: the environment's own packages, then the user's."""
-    return [sysconfig.get_path("purelib"), *[site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)]
+    return [sysconfig.get_path("purelib"), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
 
 
 def switches() -> list[str]:

@@ -104,7 +104,7 @@ class Generated:
         if attribute is None or kind in (bool, int) or (kind is float and math.isfinite(attribute)):
             return repr(attribute)
         if kind in (tuple, list):
-            return f"({', '.join(map(self._expression, attribute))}{',' * (len(attribute) == 1)})"
+            return f"({', '.join(map(self._expression, attribute))}{',' if len(attribute) == 1 else ''})"
         return self._constant(attribute)
 
     def _keywords(self, op: Operator, node: Node) -> list[str]:

@@ -74,6 +74,7 @@ class Context(metaclass=_WithDefault):
             torch.get_device_module(device_of(self)).empty_cache()
 
 
+ContextLike = Context | str | None  # what `as_context` takes
 CPU = Context("cpu", 0)
 SHAPES_ONLY = Context("cpu", -1)  # its arrays have a shape and a dtype, and no values
 _HOST, _META = torch.device("cpu"), torch.device("meta")
@@ -205,5 +206,5 @@ def as_context(value: Any) -> Context:
         return current_context()
     if isinstance(value, str) and (match := re.fullmatch(r"(\w+)\((\d+)\)", value)):
         return Context(match[1], int(match[2]))
-    advice = " If that is a size, give the shape as one tuple." * isinstance(value, int)
+    advice = " If that is a size, give the shape as one tuple." if isinstance(value, int) else ""
     raise ArgumentError(f"Expected a context such as mx.cpu() or mx.gpu(0), got {value!r}.{advice}")

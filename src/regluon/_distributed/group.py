@@ -159,8 +159,9 @@ class Channel:
                 f"A parameter has shape {tuple(copies[0].shape)} on worker {self.rank}, and another shape or dtype on "
                 f"worker {root}. Give each the same network, and inputs with the same features."
             )
-        for copy in copies if self.rank != root else ():
-            overwrite(copy, content.view(copy.dtype).view(copy.shape))
+        if self.rank != root:
+            for copy in copies:
+                overwrite(copy, content.view(copy.dtype).view(copy.shape))
 
 
 class Workers(Channel):

@@ -112,8 +112,9 @@ def meet(launch: Launch) -> tuple[Any, int, int]:
     interface = env.get("DMLC_INTERFACE")
     if not interface and (_is_loopback(launch.address) or env.get("LOCAL_WORLD_SIZE") == str(launch.size)):
         interface = "lo0" if sys.platform == "darwin" else "lo" if sys.platform == "linux" else None
-    for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if interface else ():
-        env.setdefault(name, str(interface))
+    if interface:
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+            env.setdefault(name, str(interface))
     hosted = launch.scheduled or env.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
     store = _store(launch, listen=launch.rank == 0 and not hosted)
     rank = store.add("ranks", 1) - 1 if launch.rank is None else launch.rank

@@ -136,11 +136,12 @@ class Delivery:
 def _shapes_in(description: object) -> dict[str, tuple[int, ...]]:
     entries = description.get("inputs") if isinstance(description, dict) else description
     shapes = {}
-    for entry in entries if isinstance(entries, list) else ():
-        match entry:
-            case {"data_name": str(name), "data_shape": [*shape]} | {"name": str(name), "shape": [*shape]}:
-                if shape and all(type(size) is int and 0 <= size < 1 << 20 for size in shape):
-                    shapes[name] = tuple(shape)
+    if isinstance(entries, list):
+        for entry in entries:
+            match entry:
+                case {"data_name": str(name), "data_shape": [*shape]} | {"name": str(name), "shape": [*shape]}:
+                    if shape and all(type(size) is int and 0 <= size < 1 << 20 for size in shape):
+                        shapes[name] = tuple(shape)
     return shapes
 
 

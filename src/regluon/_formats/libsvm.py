@@ -83,8 +83,10 @@ class _Parser:
         pairs = np.array("".join(features).replace(":", " ").split(), np.float64)
         indices = pairs[::2].astype(np.int64)
         if len(indices) and indices[place := indices.argmax()] >= self.width:
-            counting = " Indices count from 0, so a file that counts from 1 needs one more." * bool(
-                indices[place] == self.width
+            counting = (
+                " Indices count from 0, so a file that counts from 1 needs one more."
+                if indices[place] == self.width
+                else ""
             )
             raise FormatError(
                 f"{self.name}, line {np.repeat(numbers, lengths)[place]}: the index {indices[place]} is out of range "
@@ -98,8 +100,10 @@ class _Parser:
 def _fault(text: str) -> str:
     label, *features = text.split()
     if not re.fullmatch(_LABEL, label, re.ASCII | re.IGNORECASE):
-        several = " Several labels go into a file of their own, label_libsvm; and CSVIter reads tables." * (
-            "," in label
+        several = (
+            " Several labels go into a file of their own, label_libsvm; and CSVIter reads tables."
+            if "," in label
+            else ""
         )
         return f"a line begins with one number, its label; got {label[:40]!r}.{several}"
     wrong = (word for word in features if not re.fullmatch(rf"{_FEATURE}|qid:\d+", word, re.ASCII | re.IGNORECASE))

@@ -171,7 +171,7 @@ def type_text(annotation: Any, *default: Any) -> str:
         kind = {int: "int", float: "float", Number: "float", bool: "boolean", Floats: "tuple of <float>"}.get(
             annotation, "string" if annotation in (str, Any) else "Shape" if nullable else "Shape(tuple)"
         )
-        kind, quoted = kind + " or None" * nullable, kind in ("int", "string")
+        kind, quoted = kind + (" or None" if nullable else ""), kind in ("int", "string")
     if not default:
         return f"{kind}, required"
     value = int(default[0]) if isinstance(default[0], bool) else default[0]

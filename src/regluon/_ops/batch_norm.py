@@ -49,7 +49,7 @@ def _checked(data: Tensor, axis: int, parameters: tuple[Tensor, ...]) -> tuple[T
             )
         if parameter.dtype is not data.dtype and not (narrow and parameter.dtype is torch.float32):
             raise ArgumentTypeError(
-                f"{name} must be {name_of(data.dtype)}{' or float32' * narrow} to go with data, got "
+                f"{name} must be {name_of(data.dtype)}{' or float32' if narrow else ''} to go with data, got "
                 f"{name_of(parameter.dtype)}. Convert one with astype(), or a block's parameters with cast()."
             )
     return tuple(parameter.float() for parameter in parameters) if narrow else parameters

@@ -39,7 +39,11 @@ def _check_inputs(
     if weight.shape != expected:
         other_end = data.shape[1 if form[0] else -1]
         misplaced = weight.shape == _weight_shape(other_end, kernel, filters, groups, *form)
-        advice = f" The channels belong on axis {-1 if form[0] else 1}: move them there with transpose()." * misplaced
+        advice = (
+            f" The channels belong on axis {-1 if form[0] else 1}: move them there with transpose()."
+            if misplaced
+            else ""
+        )
         raise ArgumentError(
             f"weight must have shape {expected} for data with {channels} channels, kernel={kernel}, "
             f"num_filter={filters} and num_group={groups}, got {tuple(weight.shape)}.{advice}"
@@ -128,7 +132,7 @@ def deconvolution(
     if targeted := any(target_shape):
         pad, adj = trimmed_to(target_shape, whole)
     if any(extra >= step for extra, step in zip(adj, stride, strict=True)):
-        source = f", which target_shape={target_shape} calls for," * targeted
+        source = f", which target_shape={target_shape} calls for," if targeted else ""
         raise ArgumentError(f"adj={adj}{source} must be smaller than stride={stride} on every axis.")
     sizes = [size - 2 * margin + extra for size, margin, extra in zip(whole, pad, adj, strict=True)]
     if any(size < 1 for size in sizes):

@@ -45,7 +45,9 @@ def _losses(data: Tensor, labels: Tensor, steps: Tensor | None, counts: Tensor, 
     "_contrib_CTCLoss",
     "_contrib_ctc_loss",
     output_names=("output0",),
-    uses=lambda a: ["data_lengths"] * a.use_data_lengths + ["label_lengths"] * a.use_label_lengths,
+    uses=lambda a: (
+        (["data_lengths"] if a.use_data_lengths else []) + (["label_lengths"] if a.use_label_lengths else [])
+    ),
     shapes=lambda a, shape: {"label": (shape[1], 0), "data_lengths": (shape[1],), "label_lengths": (shape[1],)},
     fixed=("use_data_lengths", "use_label_lengths"),
     checks_values=True,

@@ -44,7 +44,7 @@ def fully_connected(
         advice = f" This weight is for data with {weight.shape[1]} features." if fits_others else ""
         raise ArgumentError(
             f"weight must have shape {(num_hidden, features)} for num_hidden={num_hidden} and data with "
-            f"{features} features{' after flattening' * flatten}, got {tuple(weight.shape)}.{advice}"
+            f"{features} features{' after flattening' if flatten else ''}, got {tuple(weight.shape)}.{advice}"
         )
     if bias is not None and bias.shape != (num_hidden,):
         expect_shape("bias", bias, (num_hidden,))

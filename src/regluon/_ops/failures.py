@@ -18,8 +18,8 @@ _SPELLINGS |= {"dropout_mask": "Dropout"}
 
 def describe_inputs(op: Operator, tensors: Sequence[Any]) -> str:
     parts = [
-        f"{op.input_name(position)}{f'[{position}]' * op.variadic} {name_of(tensor.dtype)} {tuple(tensor.shape)}"
-        + ("" if tensor.is_cpu else f" on {tensor.device}")
+        f"{op.input_name(position)}{f'[{position}]' if op.variadic else ''} "
+        f"{name_of(tensor.dtype)} {tuple(tensor.shape)}" + ("" if tensor.is_cpu else f" on {tensor.device}")
         for position, tensor in enumerate(tensors)
         if isinstance(tensor, Tensor)
     ]

@@ -12,7 +12,7 @@ from .support import expect_room
 
 def expect_image(data: Tensor, batch: bool = False, any_channels: bool = False) -> None:
     if data.ndim != 3 and not (batch and data.ndim == 4):
-        forms = "(height, width, channels)" + " or (batch, height, width, channels)" * batch
+        forms = "(height, width, channels)" + (" or (batch, height, width, channels)" if batch else "")
         raise ArgumentError(f"data must have shape {forms}, got {tuple(data.shape)}.")
     if data.shape[-1] not in (1, 3) and not any_channels:
         raise ArgumentError(

@@ -15,7 +15,9 @@ from .support import axis_of, expect_room, expect_shape, with_gradient
 
 def _expect_matrices(A: Tensor, square: bool = True) -> None:
     if A.ndim < 2 or (square and A.shape[-1] != A.shape[-2]):
-        raise ArgumentError(f"A must hold {'square ' * square}matrices in its last two axes, got {tuple(A.shape)}.")
+        raise ArgumentError(
+            f"A must hold {'square ' if square else ''}matrices in its last two axes, got {tuple(A.shape)}."
+        )
 
 
 def _expect_factorable(A: Tensor, square: bool = True) -> None:

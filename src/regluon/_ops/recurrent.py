@@ -196,7 +196,9 @@ def _shapes(attrs: Attrs, shape: Shape) -> dict[str, Shape]:
     "RNN",
     outputs=lambda a: (3 if a.mode == "lstm" else 2) if a.state_outputs else 1,
     output_names=("output", "state_output", "statecell_output"),
-    uses=lambda a: ["state_cell"] * (a.mode == "lstm") + ["sequence_length"] * a.use_sequence_length,
+    uses=lambda a: (
+        (["state_cell"] if a.mode == "lstm" else []) + (["sequence_length"] if a.use_sequence_length else [])
+    ),
     shapes=_shapes,
     random=lambda a, training: training and a.p > 0,
     fixed=("state_outputs", "use_sequence_length"),

@@ -199,7 +199,7 @@ def random_randint(*, low: int, high: int, shape: Shape = (), dtype: Dtype = Non
     if low >= high:
         raise ArgumentError(f"low must be less than high, which is never drawn; got {low} and {high}.")
     if low < torch.iinfo(dtype).min or high - 1 > torch.iinfo(dtype).max:
-        advice = " Pass dtype='int64'." * (dtype is torch.int32)
+        advice = " Pass dtype='int64'." if dtype is torch.int32 else ""
         raise ArgumentError(f"[{low}, {high}) does not fit in {name_of(dtype)}.{advice}")
     expect_room(shape, dtype)
     return torch.randint(low, high, shape, dtype=dtype, device=env.device)

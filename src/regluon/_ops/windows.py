@@ -34,7 +34,7 @@ def channels_are_last(layout: str | None, rank: int, axes: int) -> bool:
     if layout is not None and layout != first and layout != last:
         raise ArgumentError(f"layout={layout!r} does not suit a window with {axes} axes. Use {first!r}.")
     if rank != axes + 2:
-        advice = " For a single example, add a batch axis with expand_dims(0)." * (rank == axes + 1)
+        advice = " For a single example, add a batch axis with expand_dims(0)." if rank == axes + 1 else ""
         raise ArgumentError(f"data must have {axes + 2} axes ({layout or first}) for this kernel, got {rank}.{advice}")
     return layout == last
 
@@ -47,7 +47,7 @@ def window_counts(
     for size, width, step, margin, gap in zip(sizes, kernel, stride, pad, dilate, strict=True):
         room = size + 2 * margin - gap * (width - 1) - 1
         if room < 0:
-            dilated = f" with dilate={dilate}" * (max(dilate) > 1)
+            dilated = f" with dilate={dilate}" if max(dilate) > 1 else ""
             raise ArgumentError(
                 f"kernel={kernel}{dilated} is larger than the input's size {tuple(sizes)} with pad={pad}. "
                 "Use a larger input or more padding."

@@ -37,7 +37,7 @@ def context_of(tensor: Tensor) -> Context:
     """Where an array of this tensor lives, if there can be one."""
     if not fits_an_array(tensor):
         raise ArgumentError(
-            f"An NDArray cannot hold a {'sparse ' * tensor.is_sparse}{name_of(tensor.dtype)} tensor on "
+            f"An NDArray cannot hold a {'sparse ' if tensor.is_sparse else ''}{name_of(tensor.dtype)} tensor on "
             f"{tensor.device}. Use a dense one of MXNet's types, on the CPU or a CUDA device."
         )
     return Context("gpu", tensor.device.index) if tensor.is_cuda else CPU

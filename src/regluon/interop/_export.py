@@ -99,9 +99,10 @@ def _record(
 def _forget_tensors() -> None:
     """Some kernels remember small tensors, and must not hand a stand-in to a later, real call."""
     for name, module in list(sys.modules.items()):
-        for member in vars(module).values() if name.startswith(f"{registry.__package__}.") else ():
-            if hasattr(member, "cache_clear") and member.__module__ == name and member.__name__ != "parser_for":
-                member.cache_clear()
+        if name.startswith(f"{registry.__package__}."):
+            for member in vars(module).values():
+                if hasattr(member, "cache_clear") and member.__module__ == name and member.__name__ != "parser_for":
+                    member.cache_clear()
 
 
 class _Run:

@@ -62,7 +62,11 @@ class Statistics:
         lines = ["", "Profile Statistics:"]
         for (kind, category), rows in self._sorted(sort_by, ascending).items():
             unit = {"Time": " Time (ms)", "Memory": " Use (kB)", "Counter": ""}[kind]
-            heads = ["Total Count", *["Time (ms)"] * (kind == "Time"), *(part + unit for part in ("Min", "Max", "Avg"))]
+            heads = [
+                "Total Count",
+                *(["Time (ms)"] if kind == "Time" else []),
+                *(part + unit for part in ("Min", "Max", "Avg")),
+            ]
             table = [("Name", heads), ("----", ["-" * len(head) for head in heads])]
             for name, row in rows.items():
                 count, *values = row.values()

@@ -82,9 +82,10 @@ class _Inference:
             self._assign(node, value, shared)
 
     def _visit_quantized(self, node: Node, guessing: bool) -> None:
-        for value, dtype in usual_types(node).items() if guessing else ():
-            if value.node.op == VARIABLE:
-                self.known.setdefault(value, dtype)
+        if guessing:
+            for value, dtype in usual_types(node).items():
+                if value.node.op == VARIABLE:
+                    self.known.setdefault(value, dtype)
         if all(value in self.known for value in node.operands()):
             dtypes = output_types(node, [self.known[value] for value in node.operands()])
             for value, dtype in zip(node.outputs, dtypes, strict=True):

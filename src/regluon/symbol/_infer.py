@@ -291,11 +291,12 @@ def _blank(shape: tuple[int, ...]) -> NDArray:
 def _solved(wanted: Pattern, low: Sequence[int], high: Sequence[int]) -> int | None:
     """The one input size for which an output has the wanted sizes, given its shapes for the trial values."""
     step = _TRIALS[1] - _TRIALS[0]
-    for size, a, b in zip(wanted, low, high, strict=True) if len(wanted) == len(low) == len(high) else ():
-        if size is not None and b - a >= step:  # with a smaller slope, as with strides, several sizes would do
-            offset, remainder = divmod((size - a) * step, b - a)
-            if not remainder and _TRIALS[0] + offset > 0:
-                return int(_TRIALS[0] + offset)
+    if len(wanted) == len(low) == len(high):
+        for size, a, b in zip(wanted, low, high, strict=True):
+            if size is not None and b - a >= step:  # with a smaller slope, as with strides, several sizes would do
+                offset, remainder = divmod((size - a) * step, b - a)
+                if not remainder and _TRIALS[0] + offset > 0:
+                    return int(_TRIALS[0] + offset)
     return None
 
 

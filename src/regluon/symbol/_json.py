@@ -64,9 +64,10 @@ def completed(op: Operator, node: Node, missing: Sequence[str], composing: bool 
         init = _INITIALIZERS.get(name) or _INITIALIZERS.get((op.name, name))
         if init and (is_new or composing) and (value := node.inputs[position]) and value.node.op == VARIABLE:
             value.node.notes.setdefault("__init__", init)
-        for key in _BARE_NOTES if node.notes and node.inputs[position] else ():  # as in weight_lr_mult
-            if text := node.notes.pop(f"__{name}_{key}__", None):
-                node.inputs[position].node.notes[note_name(key)] = text
+        if node.notes and node.inputs[position]:
+            for key in _BARE_NOTES:  # as in weight_lr_mult
+                if text := node.notes.pop(f"__{name}_{key}__", None):
+                    node.inputs[position].node.notes[note_name(key)] = text
     if op.numpy and op.count and node.attrs.get(op.count, len(node.inputs)) != len(node.inputs):
         raise MXNetError(f"{op.name} has {len(node.inputs)} inputs, but {op.count}={node.attrs[op.count]}.")
     count = op.output_count(node.attrs)

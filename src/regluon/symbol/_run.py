@@ -90,8 +90,9 @@ def evaluate(
             known[node.outputs[0]] = arrays[str(node.name)]
         else:
             raise ArgumentError(f"No array was given for the input {node.name!r}.{suggestion(node.name, arrays)}")
-        for value in node.outputs if node.notes else ():
-            _check_sizes(value, known[value])
+        if node.notes:
+            for value in node.outputs:
+                _check_sizes(value, known[value])
         for value in node.operands():
             if last_reader[value] is node:
                 known.pop(value, None)

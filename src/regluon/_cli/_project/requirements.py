@@ -138,9 +138,10 @@ def in_toml(name: str, text: str) -> Iterator[Pin]:
     top = tomllib.loads(text)
     lists = [_at(top, "project.dependencies"), *_tables(_at(top, "project.optional-dependencies"))]
     for entries in (*lists, *_tables(top.get("dependency-groups"))):
-        for entry in entries if isinstance(entries, list) else ():
-            if isinstance(entry, str):
-                yield of_pip(_line_of(name, text, re.escape(entry.partition(";")[0])), entry)
+        if isinstance(entries, list):
+            for entry in entries:
+                if isinstance(entry, str):
+                    yield of_pip(_line_of(name, text, re.escape(entry.partition(";")[0])), entry)
     if python := _at(top, "project.requires-python"):
         yield Pin(_line_of(name, text, "requires-python"), f"python{python}")
     if python := _at(top, "requires.python_version"):
@@ -148,11 +149,12 @@ def in_toml(name: str, text: str) -> Iterator[Pin]:
     tables = [_at(group, "dependencies") for group in _tables(_at(top, "tool.poetry.group"))]
     paths = ("tool.poetry.dependencies", "tool.poetry.dev-dependencies", "packages", "dev-packages")
     for table in (*(_at(top, path) for path in paths), *tables):
-        for package, wanted in table.items() if isinstance(table, dict) else ():
-            if isinstance(wanted, dict) and not wanted.keys() & {"python", "markers", "platform"}:
-                wanted = wanted.get("version")
-            if isinstance(wanted, str) and (versions := _of_poetry(wanted)) is not None:
-                yield Pin(_line_of(name, text, rf"{re.escape(package)}\"?[ \t]*="), package + versions)
+        if isinstance(table, dict):
+            for package, wanted in table.items():
+                if isinstance(wanted, dict) and not wanted.keys() & {"python", "markers", "platform"}:
+                    wanted = wanted.get("version")
+                if isinstance(wanted, str) and (versions := _of_poetry(wanted)) is not None:
+                    yield Pin(_line_of(name, text, rf"{re.escape(package)}\"?[ \t]*="), package + versions)
 
 
 def in_cfg(name: str, text: str) -> Iterator[Pin]:

@@ -222,10 +222,11 @@ class Builder:
         whole = self.emit("join", parts, self.derive(_joined, axis, *(part.shape for part in parts)), [axis])
         pairs: list[tuple[Term, Pullback]] = []
         start: Any = 0
-        for part in parts if any(part.learns for part in parts) else ():
-            bounds = self.derive(bounds_along, whole.rank, axis, start)
-            pairs.append((part, operator.methodcaller("slice", part.shape, bounds)))
-            start = self.derive(lambda start, shape, axis: start + shape[axis], start, part.shape, axis)
+        if any(part.learns for part in parts):
+            for part in parts:
+                bounds = self.derive(bounds_along, whole.rank, axis, start)
+                pairs.append((part, operator.methodcaller("slice", part.shape, bounds)))
+                start = self.derive(lambda start, shape, axis: start + shape[axis], start, part.shape, axis)
         return whole.pulls(*pairs)
 
     def scatter(self, parts: Sequence[Part], shape: Formula) -> Term:

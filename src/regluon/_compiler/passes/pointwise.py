@@ -38,7 +38,9 @@ def _is_function_of_one_array(node: Node) -> bool:
 
 def multiply_pointwise(graph: Graph) -> None:
     users = graph.users()
-    for node in () if graph.taped else graph.nodes:
+    if graph.taped:
+        return
+    for node in graph.nodes:
         if not (is_planar(node) and is_cpu_float32(node) and (settings := settings_of(node))):
             continue
         data, weight, bias = layer_inputs(node)

@@ -51,7 +51,9 @@ def _places(obj: Tensor | None, start: Index, stop: Index, step: Index, int_ind:
 
 
 @operator(
-    "_npi_delete", uses=lambda attrs: ("obj",) * (attrs.step is None and attrs.int_ind is None), sized_by_data=True
+    "_npi_delete",
+    uses=lambda attrs: ("obj",) if attrs.step is None and attrs.int_ind is None else (),
+    sized_by_data=True,
 )
 def delete(
     arr: Tensor,
@@ -70,9 +72,11 @@ def delete(
     return _chosen(lines, axis, np.delete(np.arange(lines.shape[axis]), _places(obj, start, stop, step, int_ind)))
 
 
-@operator("_npi_insert_scalar", uses=lambda attrs: ("values",) * (attrs.val is None))
-@operator("_npi_insert_slice", uses=lambda attrs: ("values",) * (attrs.val is None))
-@operator("_npi_insert_tensor", uses=lambda attrs: ("values",) * (attrs.val is None) + ("obj",), sized_by_data=True)
+@operator("_npi_insert_scalar", uses=lambda attrs: ("values",) if attrs.val is None else ())
+@operator("_npi_insert_slice", uses=lambda attrs: ("values",) if attrs.val is None else ())
+@operator(
+    "_npi_insert_tensor", uses=lambda attrs: (("values",) if attrs.val is None else ()) + ("obj",), sized_by_data=True
+)
 def insert(
     arr: Tensor,
     values: Tensor | None = None,

@@ -62,7 +62,9 @@ def normal_n(
     return draws
 
 
-@operator("_npi_bernoulli", random=True, uses=lambda attrs: ["input1"] * (attrs.prob is None and attrs.logit is None))
+@operator(
+    "_npi_bernoulli", random=True, uses=lambda attrs: ["input1"] if attrs.prob is None and attrs.logit is None else []
+)
 def bernoulli(
     input1: Tensor | None = None,
     *,

@@ -26,7 +26,9 @@ class LinAlgError(ArgumentError, np.linalg.LinAlgError):
 
 def _matrices(A: Tensor, square: bool = True) -> Tensor:
     if A.ndim < 2 or (square and A.shape[-1] != A.shape[-2]):
-        raise LinAlgError(f"the last two axes must hold {'square ' * square}matrices, got shape {tuple(A.shape)}.")
+        raise LinAlgError(
+            f"the last two axes must hold {'square ' if square else ''}matrices, got shape {tuple(A.shape)}."
+        )
     return widened(floating(A))
 
 

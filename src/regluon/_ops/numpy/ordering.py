@@ -56,7 +56,7 @@ def unique(
     return [torch.tensor(values).to(data), *(torch.tensor(each.ravel(), device=data.device).long() for each in others)]
 
 
-@operator("_npi_bincount", uses=lambda attrs: ("weights",) * attrs.has_weights, sized_by_data=True)
+@operator("_npi_bincount", uses=lambda attrs: ("weights",) if attrs.has_weights else (), sized_by_data=True)
 def bincount(data: Tensor, weights: Tensor | None = None, *, minlength: int = 0, has_weights: bool = False) -> Tensor:
     """How often each number from 0 occurs in a vector, or the sum of its weights."""
     if data.is_floating_point() and data.numel():
@@ -74,7 +74,9 @@ def bincount(data: Tensor, weights: Tensor | None = None, *, minlength: int = 0,
     return weights.new_zeros(size).index_add(0, slots, weights)
 
 
-@operator("_npi_histogram", outputs=2, uses=lambda attrs: ("bins",) * (attrs.bin_cnt is None), checks_values=True)
+@operator(
+    "_npi_histogram", outputs=2, uses=lambda attrs: ("bins",) if attrs.bin_cnt is None else (), checks_values=True
+)
 def histogram(
     data: Tensor, bins: Tensor | None = None, *, bin_cnt: int | None = None, range: Floats | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -93,7 +95,7 @@ _ROUNDINGS = {"lower": torch.floor, "higher": torch.ceil, "nearest": torch.round
 
 @operator(
     "_npi_percentile",
-    uses=lambda attrs: ("q",) * (attrs.q_scalar is None),
+    uses=lambda attrs: ("q",) if attrs.q_scalar is None else (),
     fixed=("axis", "keepdims"),
     checks_values=True,
 )

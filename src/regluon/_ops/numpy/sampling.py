@@ -211,7 +211,7 @@ def choice(
     return torch.reshape(drawn, shape)
 
 
-@operator("_npi_multinomial", random=True, uses=lambda attrs: ("a",) * (attrs.pvals is None))
+@operator("_npi_multinomial", random=True, uses=lambda attrs: ("a",) if attrs.pvals is None else ())
 def multinomial(a: Input = None, *, n: int, pvals: Floats | None = None, size: Size = None, env: Env) -> Tensor:
     """How often each outcome comes up in n trials. The last one gets the probability that the others leave."""
     chances = torch.tensor(pvals, dtype=torch.float64, device=env.device) if a is None else a.detach().double()

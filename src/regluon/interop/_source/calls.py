@@ -11,7 +11,7 @@ from typing import Any
 from ..._export.control import Undo
 from ..._export.recorder import Recorder
 from ..._graph import Node, Value
-from ...gluon import Block, nn
+from ...gluon import Block, SymbolBlock, nn
 from ...ndarray import NDArray, _structure
 from ...ndarray._interceptors import Chain, Network, OpCall
 from .code import Form
@@ -51,14 +51,14 @@ def form_of(block: Block) -> Form:
     if forward in (nn.Sequential.forward, nn.HybridSequential.hybrid_forward):
         return Form.SEQUENCE
     is_single = all(isinstance(child, nn.Activation) for child in block._children.values())
-    is_builtin = _is_ours(getattr(forward, "__module__", "")) and "_symbol" not in vars(block)
+    is_builtin = _is_ours(getattr(forward, "__module__", "")) and not isinstance(block, SymbolBlock)
     return Form.LAYER if is_builtin and is_single else Form.BLOCK
 
 
 def argument_names(block: Block, count: int) -> list[str]:
     """For so many positional arguments."""
-    if names := vars(block).get("_input_names"):  # a SymbolBlock
-        return [*names, *["x"] * count][:count]
+    if isinstance(block, SymbolBlock):
+        return [*block._input_names, *["x"] * count][:count]
     forward = forward_of(block)
     parameters = list(inspect.signature(forward).parameters.values())[1:]
     if forward.__name__ == "hybrid_forward":
@@ -111,9 +111,10 @@ class CallRecorder(Recorder):
             return
         while frame is not None and frame.f_code is not code:
             frame = frame.f_back
-        for name, content in frame.f_locals.items() if frame else ():
-            if isinstance(content, NDArray) and (value := self.made(content)):
-                self._visit.names.setdefault(value, name)
-            elif type(content) is list:
-                for value in self._values_in(content[-1:]):
-                    self._visit.lists.setdefault(value, name)
+        if frame:
+            for name, content in frame.f_locals.items():
+                if isinstance(content, NDArray) and (value := self.made(content)):
+                    self._visit.names.setdefault(value, name)
+                elif type(content) is list:
+                    for value in self._values_in(content[-1:]):
+                        self._visit.lists.setdefault(value, name)

@@ -104,12 +104,13 @@ class _Constructor:
                 if _ABSENT not in values and (param.name[:3], name[:4]) == ("in_", "out_"):
                     param.name = unique(name[4:], [each.name for each in self.params])
                 return Ref(param)
-        for param, pairs in columns.items() if _is_width(name) else ():
-            sizes = [(a, b) for a, b in pairs if type(a) is int and type(b) is int and a and b]
-            if len(sizes) == len(pairs) and len(set(sizes)) > 2:
-                times, over = sizes[0][0] // sizes[0][1], sizes[0][1] // sizes[0][0]
-                if all(a == b * times for a, b in sizes) or all(a * over == b for a, b in sizes):
-                    return Ref(param, f" * {times}" if times else f" // {over}")
+        if _is_width(name):
+            for param, pairs in columns.items():
+                sizes = [(a, b) for a, b in pairs if type(a) is int and type(b) is int and a and b]
+                if len(sizes) == len(pairs) and len(set(sizes)) > 2:
+                    times, over = sizes[0][0] // sizes[0][1], sizes[0][1] // sizes[0][0]
+                    if all(a == b * times for a, b in sizes) or all(a * over == b for a, b in sizes):
+                        return Ref(param, f" * {times}" if times else f" // {over}")
         if _ABSENT in values and default is REQUIRED:
             default = None
         if all(type(value) is bool for value in values):
@@ -123,7 +124,7 @@ class _Constructor:
 
 
 def _in_order(keys: dict[Unit, Hashable]) -> list[list[Unit]]:
-    """The units with each key, after those that they contain. A block that contains its own kind gets several classes."""
+    """The units with each key, after those that they contain. A block within its own kind gets a second class."""
     inner = {unit: [each for each in units_under(unit) if each in keys and each is not unit] for unit in keys}
     try:
         return _sorted_groups(keys, inner)

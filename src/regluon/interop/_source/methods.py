@@ -121,9 +121,10 @@ def _spans(params: Sequence[Var], body: Sequence[Step]) -> dict[Var, tuple[int, 
                 spans[var] = spans.get(var, (now + 1,))[0], now + 1
             if step.body:
                 now = visit(step.body)
-            for var, (first, last) in spans.items() if step.role is Role.FOR else ():
-                if first < start < last:  # the next turn needs it too
-                    spans[var] = first, now + 1
+            if step.role is Role.FOR:
+                for var, (first, last) in spans.items():
+                    if first < start < last:  # the next turn needs it too
+                        spans[var] = first, now + 1
         return now
 
     visit(body)

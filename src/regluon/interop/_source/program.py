@@ -12,9 +12,9 @@ import torch
 from ..._core.errors import MXNetError, UnsupportedError
 from ..._export.recorder import Obstacle
 from ..._export.recording import Trace, record
-from ...gluon import Block
+from ...gluon import Block, SymbolBlock
 from ...ndarray import NDArray, _structure
-from . import loops, nesting, patterns, variants, weights
+from . import flat_graphs, loops, nesting, variants, weights
 from .calls import CallRecorder, argument_names
 from .classes import Classes
 from .code import Call, Code, Const, Layer, Operand, Role, Several, Step, Unit, Var
@@ -48,8 +48,9 @@ class Program:
         units = list(nesting.units_under(self.root))
         variants.align(units[:-1])
         for unit in units:
-            for function in unit.methods if unit.entries is None else ():
-                loops.roll(unit, function)
+            if unit.entries is None:
+                for function in unit.methods:
+                    loops.roll(unit, function)
         self.slots = list(weights.slots(self.root))
         self._refuse_loose_ties()
         kind = name or ("Model" if root.kind in _PLAIN_KINDS else root.kind)
@@ -112,7 +113,9 @@ class Program:
             return Const(constant if isinstance(constant, bool | int | float | str | None) else str(constant), "result")
 
         value = _nested(trace.layout, (result(*each) for each in trace.results))
-        is_list = isinstance(value, Several) and "_symbol" not in vars(self._block)  # else it is written as a tuple
+        is_list = isinstance(value, Several) and not isinstance(
+            self._block, SymbolBlock
+        )  # else it is written as a tuple
         returned = Step([], "($0)" if is_list else "$0", [value], Role.RETURN, call=draft.root)
         steps = nesting.pruned([*prologue, *draft.steps, returned])
         self._speller.name_members(steps)
@@ -137,9 +140,9 @@ class Program:
         steps: list[Step] = []
         for call, run in itertools.groupby(body, lambda step: step.call):
             own = list(run)
-            if call is not None and isinstance(call.key, Block) and "_symbol" in vars(call.key):
+            if call is not None and isinstance(call.key, SymbolBlock):
                 needed = {var for step in draft.steps[len(steps) + len(own) :] for var in step.reads}
-                own = patterns.structured(call, in_time_order(own), needed)
+                own = flat_graphs.structured(call, in_time_order(own), needed)
             steps += own
         return [*steps, returned]
 
@@ -147,8 +150,9 @@ class Program:
         """A weight that two layers hold in different forms would come apart in training."""
         forms = collections.defaultdict(set)
         for slot in self.slots:
-            for array in slot.source.arrays if slot.is_parameter else ():
-                forms[id(array)].add((slot.holders[-2], slot.source.key))
+            if slot.is_parameter:
+                for array in slot.source.arrays:
+                    forms[id(array)].add((slot.holders[-2], slot.source.key))
         for key, uses in forms.items():
             holders, sources = ({use[side] for use in uses} for side in (0, 1))
             if len(uses) != len(holders) * len(sources) and weights.learns(self.parameters[key]):

@@ -16,7 +16,7 @@ from ..._export.numbers import NUMBER_OPS
 from ..._export.recording import Trace
 from ..._graph import VARIABLE, Node, Value
 from ..._ops.registry import OPERATORS
-from ...gluon import Block, Parameter
+from ...gluon import Block, Parameter, SymbolBlock
 from ...ndarray import NDArray
 from . import spellings
 from .calls import CallRecorder, Visit, form_of
@@ -101,7 +101,7 @@ class Speller:
 
     def _place(self, node: Node) -> str:
         """Where its user would look for a node."""
-        if node.origin is None or "_symbol" in vars(self.visits[node].block):
+        if node.origin is None or isinstance(self.visits[node].block, SymbolBlock):
             return f"node {node.name!r}"
         return f"{node.origin.blocks[-1]} ({node.origin.location})"
 
@@ -218,7 +218,7 @@ class Speller:
         """Name each layer after the attribute in which its block has its weight."""
         for step in steps:
             call = step.call
-            if call is None or not isinstance(call.key, Block) or "_symbol" in vars(call.key):
+            if call is None or not isinstance(call.key, Block) or isinstance(call.key, SymbolBlock):
                 continue
             for layer in step.layers:
                 arrays = [array for source in layer.tensors.values() for array in source.arrays]
