@@ -79,6 +79,16 @@ def test_attention_is_fused(case, order, cuda):
     assert ("attention_(" in compiled_code(hybridized(body), inputs, order)) == is_fused
 
 
+def test_attention_is_fused_in_mixed_precision(cuda):
+    def body(F, x):
+        queries, keys, values = dense(x).split(3, axis=2)
+        return F.batch_dot(F.softmax(F.batch_dot(queries, keys, transpose_b=True) * 0.5), values)
+
+    amp.init()
+    block = hybridized(body, dense=(dense := nn.Dense(12, flatten=False, in_units=4)))
+    assert "attention_(" in compiled_code(block, lambda seed: [sample(2, 5, 4, seed=seed)], 1, 1e-2)
+
+
 def stacked():
     cells = rnn.HybridSequentialRNNCell()
     cells.add(rnn.GRUCell(4, input_size=3))

@@ -61,6 +61,12 @@ def test_an_optimizer_gives_the_cpus_weights(name, options, dtype, gpu, monkeypa
         close(actual, trained(), 1e-5 if dtype == "float32" else 2e-3)
 
 
+def test_a_weight_that_is_given_twice_takes_two_steps(gpu):
+    weight, grad, optimizer = nd.ones(2), nd.ones(2), mx.optimizer.Signum(0.25, momentum=0)
+    optimizer.update([0, 1], [weight, weight], [grad, grad], [None, None])
+    close(weight, [0.5, 0.5])
+
+
 def test_langevin_noise_is_the_same_however_the_weights_are_grouped(gpu, monkeypatch):
     def trained():
         mx.random.seed(3)

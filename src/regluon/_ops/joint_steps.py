@@ -87,9 +87,10 @@ _FORMS = {
 
 def _groups(rule: str, rows: list[Sequence[Tensor]], settings: Sequence[Settings]) -> Iterator[list[int]]:
     filling: dict[Any, tuple[list[int], int]] = {}
+    repeats = len({row[0].data_ptr() for row in rows}) < len(rows)  # a weight that comes twice takes two steps
     for index, (row, own) in enumerate(zip(rows, settings, strict=True)):
         size = row[0].numel()
-        if rule in _NOT_ELEMENTWISE or not 0 < size < _LARGE or any(x.shape != row[0].shape for x in row):
+        if repeats or rule in _NOT_ELEMENTWISE or not 0 < size < _LARGE or any(x.shape != row[0].shape for x in row):
             yield [index]
             continue
         shared = tuple(value for position, value in enumerate(own) if position != _OWN_SETTING.get(rule))

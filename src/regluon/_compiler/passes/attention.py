@@ -35,10 +35,10 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, length: Tensor | None
             result = result * (counts > 0)
         return [result.reshape(*parts[0].shape[:-1], values.shape[-1])]
 
-    inputs = queries.to(values.dtype), keys.to(values.dtype), values
-    if scale <= 0 or not all(x.numel() for x in inputs):
-        return plain(*inputs)[0]
-    return fused_or_plain(fused, plain, inputs)[0]
+    dtype = torch.promote_types(queries.dtype, values.dtype)  # they differ in mixed precision
+    inputs = [x.to(dtype) for x in (queries, keys, values)]
+    fits = scale > 0 and all(x.numel() for x in inputs)
+    return (fused_or_plain(fused, plain, inputs) if fits else plain(*inputs))[0].to(values.dtype)
 
 
 @operator("attention", internal=True)

@@ -117,7 +117,7 @@ def recurrence(*arrays: Tensor, mode: Any, steps: int, unrolled: Any, env: Env) 
         hiddens, _, *memory = rnn(torch.stack(arrays[-steps:]), parameters, *states, mode=mode, env=env, **options)
         return [hiddens, *(last[0] for last in memory)]
 
-    fits = all(x.numel() for x in arrays) and arrays[1].shape[0] % arrays[1].shape[1] == 0
+    fits = all(x.numel() for x in arrays)
     hiddens, *memory = fused_or_plain(fused, plain, arrays) if fits else plain(*arrays)
     return [*hiddens.unbind(), *memory]
 
