@@ -69,7 +69,7 @@ def test_every_loader_opens_an_archive(layout, path):
 
 def test_a_path_chooses_among_models(path):
     path.write_bytes(tar(PAIR | {"old/net-symbol.json": GRAPH, "old/net-0001.params": weights(2)}))
-    with pytest.raises(OSError, match="several models: net-symbol.json, old/net-symbol.json"):
+    with pytest.raises(OSError, match="several models: net-symbol.json, old.net-symbol.json"):
         sym.load(path)
     for inner in ("old", "old/net", "old/net-symbol.json", "old/net-0001.params"):
         close(gluon.SymbolBlock.imports(path / inner, "data")(X), nd.dot(X, W.T) * 2)
@@ -81,7 +81,7 @@ def test_a_path_chooses_among_models(path):
 
 def test_another_kind_of_archive_is_described(path):
     path.write_bytes(tar({"model.pth": zipped({"data.pkl": b"."})}))
-    with pytest.raises(OSError, match="no graph of MXNet's. Its files are: model.pth/data.pkl"):
+    with pytest.raises(OSError, match="no graph of MXNet's. Its files are: model.pth.data.pkl"):
         sym.load(path)
 
 
