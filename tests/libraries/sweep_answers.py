@@ -7,6 +7,7 @@ import traceback
 import warnings
 
 import numpy as np
+import sweep_recorder
 
 
 class Answer:
@@ -34,9 +35,7 @@ class Answer:
             except Exception as error:
                 if os.environ.get("SWEEP_TRACEBACKS"):
                     traceback.print_exc()
-                text = str(error).strip()
-                text = text.splitlines()[-1] if text.startswith("Traceback") else text  # MXNet's C++ stack
-                self.errors[name] = " ".join(f"{type(error).__name__}: {text}".split())[:400]
+                self.errors[name] = sweep_recorder.part("launch").last_words(error)
                 self._reset()
         for warning in caught:
             if "runs imperatively" in str(warning.message):

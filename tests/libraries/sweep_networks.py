@@ -10,7 +10,9 @@ from unittest import mock
 
 import mxnet as mx
 import numpy as np
+import sweep_recorder
 
+leaves = sweep_recorder.part("arrays").leaves
 NOISE = np.random.RandomState(0).uniform(-1, 1, 1_000_003).astype("float32")
 MOST_VALUES = 20_000  # of one output; of a larger one, evenly spread values are kept
 
@@ -57,12 +59,6 @@ def make_repeatable(block):
     if isinstance(block, mx.gluon.nn.AvgPool2D):
         options = block._kwargs
         options["global_pool"] |= min(options["kernel"]) >= 7 and not any(options["pad"])
-
-
-def leaves(result):
-    if isinstance(result, (list, tuple, dict)):
-        return [leaf for item in (result.values() if isinstance(result, dict) else result) for leaf in leaves(item)]
-    return [result] if isinstance(result, mx.nd.NDArray) else []
 
 
 def some_of(array, most):

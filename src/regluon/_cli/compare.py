@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -155,7 +156,7 @@ def _job(parser: argparse.ArgumentParser, args: argparse.Namespace, folder: Path
             print(harmless(f"The recording was made with other arguments: {start['args']}"), file=sys.stderr)
     if _is_script(args.target):
         return job
-    inputs = None
+    inputs: dict[str, Any] | None = None
     if theirs is not None:
         inputs = {name.removeprefix("data/"): theirs.array(name) for name in theirs.files if name.startswith("data/")}
     elif args.data:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 
 from .findings import Finding, Point, Report
 from .layers import DIRECTIONS, SIDES, Passes
@@ -26,9 +27,13 @@ class _Judge:
         self._bits = 32  # the fewest so far
         self._known: set[str] = set()  # weights
         self._leeway: dict[tuple[str, str], float] = collections.defaultdict(float)  # by network or step, and array
+        self._faulty: set[tuple[str, str]] = set()  # networks and directions. The first layer is named, once
+        self._unmatched: set[int] = set()  # steps in which the two sides could not be given the same values
         self._spoilt: set[int] = set()  # steps whose later differences follow from an earlier one
         judges = {"call": self._call, "loss": self._loss, "gradients": self._gradients, "update": self._update}
         for key, event in theirs.events.items():
+            if event["kind"] in ("loss", "gradients") and event["step"] in self._unmatched:
+                continue
             if event["kind"] in judges and key in ours.events:
                 judges[event["kind"]](event, ours.events[key])
             elif event["kind"] == "call" and not failure_of(ours):
@@ -61,8 +66,10 @@ class _Judge:
             passes = Passes(theirs["key"], self._theirs, self._ours, self._tolerance(bits))
             finding = self._layers(passes, theirs, bits)
             finding = self._outputs(passes, theirs, ours, bits, finding) or finding
-            if finding is not None:
+            if finding is not None and (theirs["title"], finding.what) not in self._faulty:
+                self._faulty.add((theirs["title"], finding.what))
                 self._find(finding, theirs)
+            self._spoilt.update([theirs["step"]] if finding else [])
 
     def _operands(self, theirs: Event, ours: Event, bits: int) -> bool:
         """Whether the two calls had the same inputs and weights in the end."""
@@ -85,21 +92,27 @@ class _Judge:
                 self._find(Finding("input", f"{name} of {theirs['title']}", explanation, difference=difference), theirs)
         if ours["missed"]:
             self.report.remark(f"{_place(theirs)} was not compared: MXNet had no match for {ours['missed'][0]}.")
-            self._spoilt.add(theirs["step"])
+            self._unmatched.add(theirs["step"])
         return not ours["missed"]
 
     def _layers(self, passes: Passes, event: Event, bits: int) -> Finding | None:
         depth = {direction: passes.points("plain", direction) for direction in DIRECTIONS}
+        finding = passes.first_finding()
+        if passes.passing:
+            self.report.remark(f"{passes.passing} differs, as it may after a tie, but that does not reach the outputs.")
         for direction in DIRECTIONS:
             for row, point in [*depth[direction].items(), *passes.points("compiled", direction).items()]:
-                verdict = self._verdict(point.difference, point.allowed, bits)
-                self.report.measure(f"layers, {direction}").add(point.difference, point.layer, verdict, point.from_float64)
+                verdict = self._verdict(point.difference, point.allowed if finding else math.inf, bits)
+                self.report.measure(f"layers, {direction}").add(
+                    point.difference, point.layer, verdict, point.from_float64
+                )
                 scope = event["title"] if direction == "forward" else str(event["step"])
                 self._leeway[scope, row] = max(self._leeway[scope, row], point.allowed)
+        if bits == 8:
+            self.report.remark("Of an 8-bit graph only the outputs are compared, since regluon keeps floats inside it.")
         for side, name, error in passes.failures():
             way = {"compiled": "again", "plain": "layer by layer", "float64": "in float64"}[name]
             self.report.remark(f"{side} could not run {event['title']} {way}: {error}")
-        finding = passes.first_finding()
         if finding is not None and finding.what in DIRECTIONS:
             self.report.measure(f"layers, {finding.what}").verdict = "differ"
         is_deepest = sum(map(len, depth.values())) > sum(map(len, self.report.depth.values()))
@@ -121,8 +134,9 @@ class _Judge:
             self.report.measure("outputs").add(point.difference, point.layer, verdict, truth)
             if first["gaps"] and not first["norm"]:
                 self.report.remark(f"{theirs['title']} gives only NaN or infinity on MXNet, so agreement says little.")
-            is_named = any(theirs["where"] == other.where for other in self.report.findings)
-            if verdict == "differ" and (cause is None or cause.what != "forward") and not (is_named and truth is None):
+            if verdict == "rounding" and point.difference > _UNRELATED:
+                self.report.remark(f"{theirs['title']} is so sensitive, or so random, that agreement says little.")
+            if verdict == "differ" and (cause is None or cause.what != "forward"):
                 finding = finding or passes.in_whole_graph("forward", point)
         return finding
 
@@ -175,12 +189,16 @@ class _Judge:
         report, ends = self.report, [each.events.get("end", {}) for each in self._sides().values()]
         report.steps = min(end.get("steps", 0) for end in ends)
         if failure := failure_of(self._ours):
-            report.add(Finding("error", "the program", f"It runs on MXNet, and fails on regluon: {failure}", blame="regluon"))
+            report.add(
+                Finding("error", "the program", f"It runs on MXNet, and fails on regluon: {failure}", blame="regluon")
+            )
         elif ends[0]["steps"] > ends[1]["steps"]:
             steps = f"It makes {ends[0]['steps']} steps on MXNet, and ends after {ends[1]['steps']} on regluon."
             report.add(Finding("error", "the program", steps))
-        elif not report.measures and not report.findings:
-            nothing = "Nothing was compared: the two sides have no call of a block, a Module or backward in common."
+        elif not report.calls and (self._unmatched or not report.measures) and not report.findings:
+            nothing = (
+                "Nothing was compared. That takes a call of a block, a Module or backward that both sides make alike."
+            )
             report.add(Finding("error", "the program", nothing))
         if ends[0]["stopped"].endswith("in a row"):
             report.remark(f"The program was stopped after {ends[0]['stopped']}. If it trains later, raise --calls.")

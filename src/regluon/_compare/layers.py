@@ -7,6 +7,7 @@ bears it out, since a wrong formula is as wrong in float64.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 
 from .findings import Finding, Point
@@ -17,12 +18,13 @@ DIRECTIONS = ("forward", "backward")
 SIDES = ("MXNet", "regluon")
 _MARGIN = 3  # over what nudging the weights does
 _WIDE_ROUNDING = 2e-6  # in float64, MXNet still keeps attributes and some sums in float32
-Rows = dict[str, Digest]
+_SORTING = re.compile(r"(topk|sort|box_nms|MultiBoxDetection|Proposal|argmax|argmin)\)$")
 
 
 class Passes:
     def __init__(self, key: str, theirs: Recording, ours: Recording, tolerance: float) -> None:
         self._key, self._tolerance = key, tolerance
+        self.passing: str | None = None  # a layer whose difference does not reach the outputs, as after a tie
         self._events = {"MXNet": theirs.events, "regluon": ours.events}
         self._rows = {
             (side, name, direction): {row: each["digest"] for row, each in self._found(side, name, direction).items()}
@@ -86,14 +88,29 @@ class Passes:
         return None
 
     def _in_layers(self, direction: str) -> Finding | None:
-        discount = self._discount()
-        for row, point in self.points("plain", direction).items():
+        discount, points = self._discount(), self.points("plain", direction)
+        for row, point in points.items():
+            if self.passing and not row.startswith(("output ", "weight ")):
+                continue
             wide = self._between("float64", direction, row)
-            if wide is not None and min(wide, point.difference) > max(self._tolerance, point.allowed * discount):
-                return self._real_difference(min(wide, point.difference))
-            if point.difference > point.allowed:
+            is_real = wide is not None and min(wide, point.difference) > max(self._tolerance, point.allowed * discount)
+            if not is_real and point.difference <= point.allowed:
+                continue
+            sorts = bool(_SORTING.search(point.layer))
+            if direction == "forward" and (sorts or not is_real) and self._outputs_are_equal():
+                self.passing = point.layer
+            elif sorts and direction == "forward":
+                explanation = "It sorts, and the two sides may put equal values in other orders."
+                return Finding(direction, point.layer, explanation, difference=point.difference)
+            elif is_real:
+                return self._real_difference(min(wide or 0, point.difference))
+            else:
                 return self._inaccuracy(direction, point, is_borne_out=wide is not None and wide < point.difference / 3)
         return None
+
+    def _outputs_are_equal(self) -> bool:
+        points = self.points("plain", "forward")
+        return all(points[row].difference < self._tolerance / 100 for row in points if row.startswith("output "))
 
     def _discount(self) -> float:
         """In float64, rounding does far less than a nudge. Gradients suffer by the root of it, through their kinks."""
@@ -126,10 +143,16 @@ class Passes:
         return Finding(direction, point.layer, explanation, 0, "", point.difference, blame, point.from_float64)
 
     def _when_compiled(self, direction: str) -> Finding | None:
-        for point in self.points("compiled", direction).values():
-            if point.difference > point.allowed:
-                return self.in_whole_graph(direction, point)
-        return None
+        points, plain = self.points("compiled", direction), self.points("plain", direction)
+        rows = [row for row in plain if row in points] or list(points)  # the plain pass has them in order
+        wrong = [row for row in rows if points[row].difference > points[row].allowed]
+        if not wrong:
+            return None
+        finding = self.in_whole_graph(direction, points[wrong[0]])
+        if direction == "backward" and rows[-1] not in wrong and wrong[0] in plain:  # it does not travel on
+            finding.layer = plain[wrong[0]].layer
+            finding.explanation += f" The gradient that is wrong is that of the {wrong[0]}."
+        return finding
 
     def in_whole_graph(self, direction: str, point: Point) -> Finding:
         """For a difference that the layers, one at a time, do not show."""
@@ -137,10 +160,12 @@ class Passes:
             return self._inaccuracy(direction, point, is_borne_out=False)
         blame = farther(point.from_float64)
         if blame is None:
-            explanation = "Its layers agree one by one. The block may keep a state, or draw in a way that is not shared."
+            explanation = (
+                "Its layers agree one by one. The block may keep a state, or draw in a way that is not shared."
+            )
         else:
             explanation = f"Its layers agree one by one. {blame} goes wrong only when it runs the graph as a whole."
-        if blame == "MXNet":
+        if blame == "MXNet" and direction == "forward":
             explanation += " If its fusion is the cause, MXNET_SUBGRAPH_BACKEND=NONE turns that off."
         layer = self._events[blame].get(f"{self._key}/narrowed", {}).get(direction) if blame else None
         return Finding(direction, layer or point.layer, explanation, 0, "", point.difference, blame, point.from_float64)

@@ -19,7 +19,9 @@ def draw(report: Report, path: str) -> None:
     figure = Figure(figsize=(10, 3.5 * len(report.depth)), layout="constrained")
     for number, (direction, points) in enumerate(report.depth.items(), 1):
         axes = figure.add_subplot(len(report.depth), 1, number, yscale="log", ylabel="relative error")
-        axes.set(title=f"The {direction} pass, layer by layer", xlabel="arrays, in the order in which they are computed")
+        axes.set(
+            title=f"The {direction} pass, layer by layer", xlabel="arrays, in the order in which they are computed"
+        )
         curves = {"between the two": [each.difference for each in points]}
         for side in SIDES:
             curves[f"{side} from float64"] = [(each.from_float64 or {}).get(side, np.nan) for each in points]

@@ -1,10 +1,11 @@
 """A call of a network that was followed, with all that is needed to make it again."""
 
-from typing import Any, Dict, List, Optional
+import functools
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 
-from .arrays import context_of, copies_of, gradients_of, leaves, mx, on_context
+from .arrays import context_of, copies_of, gradients_of, leaves, mapped, members, mx, on_context
 
 
 class Call:
@@ -15,7 +16,19 @@ class Call:
         self.training, self.recording = training, recording
         self.is_block = isinstance(network, mx.gluon.Block)
         self.context = context_of(leaves(arguments)[0]) if leaves(arguments) else mx.current_context()
+        self.precision = 32
         self.taped: List[bool] = []  # for each input: whether a gradient is wanted of it
+        self._state: List[Tuple[Any, Dict[str, Any]]] = []
+
+    def keep_state(self) -> None:
+        """A block may remember something from call to call, as a zoneout cell does its last output."""
+        for _, block in members(self.network) if self.is_block else ():
+            own = {name: value for name, value in vars(block).items() if name not in _machinery()}
+            self._state.append((block, {name: value for name, value in own.items() if _is_state(value)}))
+
+    def restore_state(self) -> None:
+        for block, attributes in self._state:
+            vars(block).update(mapped(attributes, lambda x: x.detach()))
 
     @property
     def title(self) -> str:
@@ -36,6 +49,15 @@ class Call:
             return {name: x for name, x in self.network.grad_dict.items() if x is not None}
         found = {name: gradients_of(parameter) for name, parameter in self.network.collect_params().items()}
         return {name: on_context(copies, self.context) for name, copies in found.items() if copies}
+
+
+@functools.lru_cache(maxsize=None)
+def _machinery() -> Set[str]:
+    return set(vars(mx.gluon.HybridBlock(prefix="")))
+
+
+def _is_state(value: Any) -> bool:
+    return value is None or isinstance(value, (int, float, str)) or bool(leaves(value))
 
 
 def title_of(block: Any, path: Optional[str] = None) -> str:

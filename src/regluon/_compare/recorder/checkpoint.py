@@ -28,7 +28,9 @@ def run(job: Job, side: Side) -> None:
         if name in labels:
             inputs[name] = np.zeros(shape, "float32")
     module = mx.mod.Module(symbol, list(inputs), None)
-    module.bind([mx.io.DataDesc(name, x.shape, x.dtype, "") for name, x in inputs.items()], for_training=job.train)
+    layouts = ["N"] + [""] * len(inputs)  # the others need not have the batch on their first axis
+    described = [mx.io.DataDesc(name, x.shape, x.dtype, layout) for (name, x), layout in zip(inputs.items(), layouts)]
+    module.bind(described, for_training=job.train)
     executor = module._exec_group.execs[0]
     weights = [_weights(arrays, saved, inputs, bool(job.params)) for arrays in (executor.arg_dict, executor.aux_dict)]
     module.set_params(*weights)

@@ -8,7 +8,8 @@ import numpy as np
 
 Digest = Dict[str, Any]
 _SUMS = 32
-_NOISE = np.random.RandomState(0).uniform(-1, 1, _SUMS * 4093)
+# No program is likely to have this seed, and so data that goes with the weights.
+_NOISE = np.random.RandomState(0x5EED_D16E).uniform(-1, 1, _SUMS * 4093)
 _WEIGHTS = _NOISE * math.sqrt(3)  # of variance 1, so that the sums keep the array's norm
 
 
@@ -31,7 +32,7 @@ def digest(array: np.ndarray) -> Digest:
         if values.size > _SUMS:
             part *= np.roll(_WEIGHTS, start // _WEIGHTS.size)[: part.size]
         sums += np.concatenate([part, np.zeros(-part.size % _SUMS)]).reshape(-1, _SUMS).sum(axis=0)
-    kept = [float("%.10g" % value) for value in sums[: values.size]]
+    kept = [float(f"{value:.10g}") for value in sums[: values.size]]
     return {"shape": list(array.shape), "norm": math.sqrt(squares), "sums": kept, "gaps": gaps}
 
 

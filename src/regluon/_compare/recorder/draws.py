@@ -4,7 +4,6 @@ On arrays, a draw is exchanged at once. In a graph, a custom operator behind the
 """
 
 import contextlib
-import functools
 import json
 import threading
 from typing import Any, Dict, Iterator, List, Optional, Set
@@ -14,13 +13,14 @@ from .patches import Patches
 from .side import Side
 from .sites import Counter, current_site
 
-_OPERATOR = "regluon_shared_draw"
+SHARED_DRAW = "regluon_shared_draw"
 _LAWS = (
-    "uniform normal randn randint rand gamma exponential poisson negative_binomial generalized_negative_binomial "
-    "multinomial shuffle beta chisquare choice gumbel logistic lognormal multivariate_normal pareto power rayleigh "
-    "weibull bernoulli uniform_n normal_n"
-).split()
-_SPELLINGS = [form.format(law) for law in _LAWS for form in ("{}", "{}_like", "random_{}", "sample_{}")]
+    *("uniform", "normal", "randn", "randint", "rand", "gamma", "exponential", "poisson", "negative_binomial"),
+    *("generalized_negative_binomial", "multinomial", "shuffle", "beta", "chisquare", "choice", "gumbel", "logistic"),
+    *("lognormal", "multivariate_normal", "pareto", "power", "rayleigh", "weibull", "bernoulli"),
+    *("uniform_n", "normal_n"),
+)
+_SPELLINGS = {form.format(law) for law in _LAWS for form in ("{}", "{}_like", "random_{}", "sample_{}")}
 _IN_GRAPHS = tuple(prefix + law for law in _LAWS for prefix in ("_random_", "_sample_", "_npi_", "_"))
 
 
@@ -49,15 +49,14 @@ class Draws:
         for name in ("bind", "simple_bind"):
             wrap(mx.sym.Symbol, name, lambda bind, symbol, *args, **kwargs: bind(self._shared(symbol), *args, **kwargs))
         for space in _namespaces("", "op", "npx"):
-            for name in ("Dropout", "dropout"):
+            for name in {"Dropout", "dropout"}.intersection(dir(space)):
                 wrap(space, name, self._dropout)
-            for name in ("RNN", "rnn", "LeakyReLU", "leaky_relu"):
+            for name in {"RNN", "rnn", "LeakyReLU", "leaky_relu"}.intersection(dir(space)):
                 wrap(space, name, self._without_hidden_draws)
         for space in _namespaces("", "op", "random", "np.random", "npx.random"):
-            for name in _SPELLINGS:
-                if name != "gamma" or space.__name__.endswith("random"):  # elsewhere that is the gamma function
-                    if name != "power" or space.__name__.endswith("random"):
-                        wrap(space, name, self._draw)
+            functions = set() if space.__name__.endswith("random") else {"gamma", "power"}  # which draw nothing
+            for name in _SPELLINGS.intersection(dir(space)) - functions:
+                wrap(space, name, self._draw)
 
     def uninstall(self) -> None:
         self._enabled = False
@@ -88,8 +87,9 @@ class Draws:
     def exchanged(self, label: str, drawn: Any) -> Any:
         if self._call is None:
             return drawn
-        values = self._side.exchange(f"{self._call}/draw/{label}{tuple(drawn.shape) or (1,)}", drawn.asnumpy())
-        if values is None:
+        own = drawn.asnumpy()
+        values = self._side.exchange(f"{self._call}/draw/{label}{own.shape or (1,)}", own)
+        if values is None and (own != 1).any():  # when predicting, dropout keeps everything
             self.missed.add(self._call)
         return drawn if values is None else like(values.reshape(drawn.shape), drawn)
 
@@ -117,7 +117,7 @@ class Draws:
         if isinstance(drawn, mx.sym.Symbol):
             if not self._thread.blocks or len(drawn.list_outputs()) > 1 or _is_unsized(json.loads(drawn.tojson())):
                 return drawn  # outside a block, the whole graph is rewritten when it is bound
-            return of_kind(mx.sym.Custom(classic(drawn), op_type=_OPERATOR, label=self._label()), drawn)
+            return of_kind(mx.sym.Custom(classic(drawn), op_type=SHARED_DRAW, label=self._label()), drawn)
         if self._thread.blocks:
             return self.exchanged(self._label(), drawn)
         site = current_site()
@@ -180,7 +180,7 @@ class Draws:
             return symbol
         graph = json.loads(classic(symbol).tojson())
         before = json.dumps(graph["nodes"])
-        if _OPERATOR in before:
+        if SHARED_DRAW in before:
             return symbol
         nodes: List[Dict[str, Any]] = []
         moved: List[int] = []
@@ -192,7 +192,7 @@ class Draws:
         for node in graph["nodes"]:
             op, name, attrs = node["op"], node["name"], node.get("attrs", {})
             node["inputs"] = inputs = [[moved[entry[0]], *entry[1:]] for entry in node["inputs"]]
-            custom = {"op_type": _OPERATOR, "label": name}
+            custom = {"op_type": SHARED_DRAW, "label": name}
             if op == "Dropout" and (self.trains or attrs.get("mode") == "always"):
                 mask = add(op, name + "_mask", [add("ones_like", name + "_ones", inputs, {})], attrs)
                 add("elemwise_mul", name, [inputs[0], add("Custom", name + "_draw", [mask], custom)], {})
@@ -228,11 +228,13 @@ def _is_unsized(graph: Dict[str, Any]) -> bool:
 
 def _namespaces(*paths: str) -> List[Any]:
     """Those that this version has, each once."""
-    found = {}
+    found: Dict[int, Any] = {}
     for root in (mx.nd, mx.sym, mx):
         for path in paths:
             if root is not mx or path.startswith("np"):
-                space = functools.reduce(lambda owner, name: getattr(owner, name, None), filter(None, path.split(".")), root)
+                space = root
+                for name in filter(None, path.split(".")):
+                    space = getattr(space, name, None)
                 found[id(space)] = space
     return [space for space in found.values() if space is not None]
 
@@ -257,4 +259,4 @@ def _register(draws: Draws) -> None:
         def create_operator(self, ctx: Any, shapes: Any, dtypes: Any) -> Any:
             return Exchange(self.label)
 
-    mx.operator.register(_OPERATOR)(Description)
+    mx.operator.register(SHARED_DRAW)(Description)

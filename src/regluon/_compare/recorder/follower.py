@@ -136,10 +136,14 @@ class Follower:
         missed: List[str] = []
         with self.clock.paused():
             self._batches.keep_latest()
+            call.keep_state()
             call.taped = [self._side.on_tape(x) for x in call.inputs().values()]
             for weight, parameter in call.network.collect_params().items() if call.is_block else ():
                 self._side.fill(f"{call.key}/{weight}", parameter)
-            inputs, weights = self._align(call.key, call.inputs(), missed), self._align(call.key, call.weights(), missed)
+            inputs, weights = (
+                self._align(call.key, call.inputs(), missed),
+                self._align(call.key, call.weights(), missed),
+            )
             reseed(call.key)
         with self._draws.of_call(call.key):
             result = run()
@@ -148,9 +152,9 @@ class Follower:
             weights.update(self._align(call.key, late, missed))
             results = {f"output {at}": x for at, x in enumerate(leaves(result))}
             facts = {"inputs": inputs, "weights": weights, "outputs": self._align(call.key, results, [])}
-            precision = precision_of(call, [*call.inputs().values(), *call.weights().values(), *results.values()])
+            call.precision = precision_of(call, [*call.inputs().values(), *call.weights().values(), *results.values()])
             missed += ["a random draw"] if call.key in self._draws.missed else []
-            about = {"title": call.title, "where": site.where, "step": self.step, "precision": precision}
+            about = {"title": call.title, "where": site.where, "step": self.step, "precision": call.precision}
             self._side.writer.note(call.key, "call", missed=missed, **about, **facts)
         self._trained += [call] if call.recording else []
         if self._side.follows(f"{call.key}/compiled", self._examined[quota] <= limit) and not missed:
@@ -224,7 +228,10 @@ def _learners(updater: Any) -> Learners:
         found = {each.name: list(zip(copies_of(each), gradients_of(each))) for each in updater._params}
     else:
         executors = updater._exec_group.execs
-        found = {name: [(each.arg_dict[name], each.grad_dict.get(name)) for each in executors] for name in updater._param_names}
+        found = {
+            name: [(each.arg_dict[name], each.grad_dict.get(name)) for each in executors]
+            for name in updater._param_names
+        }
     return {
         name + (f" on context {at}" if at else ""): pair
         for name, pairs in found.items()
@@ -235,4 +242,6 @@ def _learners(updater: Any) -> Learners:
 
 def _is_too_sparse(call: Call) -> bool:
     arrays = [*call.inputs().values(), *call.weights().values()]
-    return any(x.stype != "default" and functools.reduce(int.__mul__, map(int, x.shape)) > _LARGEST_SPARSE for x in arrays)
+    return any(
+        x.stype != "default" and functools.reduce(int.__mul__, map(int, x.shape)) > _LARGEST_SPARSE for x in arrays
+    )

@@ -2,11 +2,12 @@
 
 import functools
 import json
-from typing import Any, Dict, List, Optional, Set
+from typing import Any, Callable, Dict, List, Optional, Set
 
 import numpy as np
 
 from .arrays import classic, leaves, mx
+from .draws import SHARED_DRAW
 from .side import is_narrow
 from .trace import Trace
 
@@ -20,6 +21,8 @@ class Graph:
         self._document = json.loads(self._symbol.tojson())
         self.nodes: List[Node] = self._document["nodes"]
         self.heads: List[List[int]] = self._document["heads"]
+        sharers = [node for node in self.nodes if node.get("attrs", {}).get("op_type") == SHARED_DRAW]
+        self.own_draws = {node["inputs"][0][0] for node in sharers}  # the next node replaces their values
 
     def title(self, position: int) -> str:
         return "{name} ({op})".format(**self.nodes[position])
@@ -34,14 +37,13 @@ class Graph:
                 todo += [entry[0] for entry in self.nodes[at]["inputs"]]
         return found
 
-    def up_to(self, position: int) -> Any:
-        """The symbol that ends with a node."""
-        return mx.sym.load_json(json.dumps(dict(self._document, heads=[[position, 0, 0]])))
+    def with_heads(self, heads: List[List[int]]) -> Any:
+        return mx.sym.load_json(json.dumps(dict(self._document, heads=heads)))
 
-    def run(self, arrays: Dict[str, Any], trace: Trace, wide: bool, gradients: Dict[str, Any], prefix: str = "") -> Any:
+    def run(self, arrays: Dict[str, Any], trace: Trace, gradients: Dict[str, Any], prefix: str = "") -> Any:
         """The outputs. `gradients` has the buffers of those arrays that are weights."""
         known: Dict[int, List[Any]] = {}
-        used = {at: 1 for at in range(len(self.nodes))}
+        used = dict.fromkeys(range(len(self.nodes)), 1)
         for source, index, *_ in [entry for node in self.nodes for entry in node["inputs"]] + self.heads:
             used[source] = max(used[source], index + 1)
         context = leaves(arrays)[0].context
@@ -53,13 +55,15 @@ class Graph:
             key += "" if f"{key} output 0" not in trace.forward else f" {len(trace.forward)}"  # names may repeat
             for position, (source, index, *_) in enumerate(node["inputs"]):
                 name, x = self.nodes[source]["name"], known[source][index]
-                if self.nodes[source]["op"] != "null":
+                if self.nodes[source]["op"] != "null" and source not in self.own_draws:
                     x = trace.tap(f"{key} input {position}", layer, x)
                 elif name in gradients:
                     trace.expect(f"weight {name}", layer, functools.partial(gradients.get, name))
                 inputs.append(x)
-            known[at] = self._compute(node if inputs else self._sized(node, arrays), inputs, used[at], wide, context)
-            for index, x in enumerate(known[at]):
+            known[at] = self._compute(
+                node if inputs else self._sized(node, arrays), inputs, used[at], trace.wide, context
+            )
+            for index, x in enumerate(known[at] if at not in self.own_draws else ()):
                 trace.see(f"{key} output {index}", layer, x)
         return [known[source][index] for source, index, *_ in self.heads]
 
@@ -84,7 +88,7 @@ class Graph:
 
     def _alone(self, node: Node, inputs: List[Any], count: int, context: Any) -> List[Any]:
         positions = list(range(len(inputs)))
-        nodes = [{"op": "null", "name": _NAME % at, "inputs": []} for at in positions]
+        nodes: List[Node] = [{"op": "null", "name": _NAME % at, "inputs": []} for at in positions]
         nodes.append(dict(node, inputs=[[at, 0, 0] for at in positions]))
         heads = [[len(inputs), index, 0] for index in range(count)]
         document = {"nodes": nodes, "arg_nodes": positions, "heads": heads, "attrs": self._document.get("attrs", {})}
@@ -101,19 +105,22 @@ class Graph:
 
 def _cast(x: Any, dtype: str) -> Any:
     is_other_float = np.dtype(x.dtype).kind == "f" and x.dtype != np.dtype(dtype) and x.stype == "default"
-    return mx.nd.cast(x, dtype=dtype) if is_other_float else x
+    return x.astype(dtype) if is_other_float else x
 
 
-def first_bad_node(graph: Graph, is_bad: Any) -> Optional[int]:
-    """By bisection: a node at which the graph up to there goes wrong, while it is right up to the node's inputs."""
-    bad = next((head[0] for head in graph.heads if graph.upstream(head[0]) and is_bad(head[0])), None)
-    good: Set[int] = set()
-    while bad is not None:
+def first_bad_node(graph: Graph, is_bad: Callable[[Any], bool]) -> Optional[int]:
+    """By bisection: a node at which the graph up to there goes wrong, while it is right up to the node's inputs.
+
+    The earlier outputs stay, since what MXNet fuses depends on them.
+    """
+    count = next((at for at in range(len(graph.heads)) if is_bad(graph.with_heads(graph.heads[: at + 1]))), None)
+    if count is None:
+        return None
+    bad, good = graph.heads[count][0], set(graph.own_draws)
+    while graph.upstream(bad) - good - {bad}:
         candidates = sorted(graph.upstream(bad) - good - {bad})
-        if not candidates:
-            break
         middle = candidates[len(candidates) // 2]
-        if is_bad(middle):
+        if is_bad(graph.with_heads([*graph.heads[:count], [middle, 0, 0]])):
             bad = middle
         else:
             good |= graph.upstream(middle)

@@ -29,7 +29,7 @@ def confine_writes(folders: Sequence[str]) -> bool:
     if rules < 0:
         return False
     for folder in filter(os.path.isdir, folders):
-        descriptor = os.open(folder, os.O_PATH)
+        descriptor = os.open(folder, os.O_RDONLY)
         system_call(_ADD_RULE, rules, 1, struct.pack("=Qi", rights, descriptor), 0)
         os.close(descriptor)
     libc.prctl(*map(ctypes.c_ulong, (_NO_NEW_PRIVILEGES, 1, 0, 0, 0)))

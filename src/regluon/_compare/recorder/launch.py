@@ -3,6 +3,7 @@
 import collections
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -41,6 +42,9 @@ def last_words(error: BaseException) -> str:
     """Without MXNet's C++ stack."""
     text = str(error).partition("Stack trace")[0].strip()
     text = text.splitlines()[-1] if text.startswith("Traceback") else text
+    text = re.sub(
+        r"(?s)^simple_bind error.*\n|MXNetError: |\[[\d:]{8}\] \S+ ", "", text
+    )  # shapes, the time, a line of C++
     return " ".join(f"{type(error).__name__}: {text}".split())[:500]
 
 
@@ -66,7 +70,7 @@ def launch(command: List[str], job: Job, path: str, progress: Callable[[str], No
 
 
 def _watch(command: List[str], environment: dict, log: str, progress: Callable[[str], None]) -> tuple:
-    tail: "collections.deque[str]" = collections.deque(maxlen=15)
+    tail: collections.deque[str] = collections.deque(maxlen=15)
     with open(log, "ab") as output, open(log, encoding="utf-8", errors="replace") as lines:
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = subprocess.Popen(command, env=environment, start_new_session=True, **streams)  # type: ignore[call-overload]

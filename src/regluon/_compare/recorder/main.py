@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from typing import List, Optional
+from typing import Any, Dict, List, Optional
 
 import numpy as np
 
@@ -92,7 +92,8 @@ def refuse_to_replace(parser: argparse.ArgumentParser, path: str) -> None:
 
 
 def _random_inputs(parser: argparse.ArgumentParser, described: List[str], folder: str) -> str:
-    inputs, random = {}, np.random.RandomState(0)
+    inputs: Dict[str, Any] = {}
+    random = np.random.RandomState(0)
     for text in described:
         match = re.fullmatch(r"(.+)=([1-9]\d*(?:,[1-9]\d*)*)(?::(float(?:16|32|64)|u?int8|int32|int64))?", text)
         if match is None:

@@ -27,19 +27,15 @@ def as_compiled(side: Side, call: Call, values: Values) -> Trace:
 
 
 def by_layers(side: Side, call: Call, values: Values, wide: bool, taps: bool) -> Trace:
-    trace = Trace(side, taps)
+    trace = Trace(side, taps, wide)
     if not call.is_block:
-        return plain_graph(call, graph_of(call.network)[0], values, trace, wide)
+        return plain_graph(call, graph_of(call.network)[0], values, trace)
     with Patches() as patches:
         for _, member in members(call.network):
             if getattr(member, "_active", False):
                 patches.set(member, "_active", False)
-        patches.wrap(mx.gluon.Block, "__call__", _Watcher(call, trace, wide))
+        patches.wrap(mx.gluon.Block, "__call__", _Watcher(call, trace))
         return _run_block(call, values, trace)
-
-
-def _mode(call: Call) -> Any:
-    return (mx.autograd.record if call.recording else mx.autograd.pause)(train_mode=call.training)
 
 
 def _see_outputs(call: Call, trace: Trace, outputs: List[Any]) -> None:
@@ -51,13 +47,14 @@ def _run_block(call: Call, values: Values, trace: Trace) -> Trace:
     for name, array in call.weights().items():
         like(values[name], array).copyto(array)
     call.network.collect_params().zero_grad()
+    call.restore_state()
     fresh = [like(values[name], x) for name, x in call.inputs().items()]
     for name, x, is_taped in zip(call.inputs(), fresh, call.taped):
         if call.recording and is_taped and x.stype == "default" and has_fractions(values[name]):
             x.attach_grad()
             trace.expect(name, call.title, functools.partial(getattr, x, "grad"))
     args, kwargs = mapped(call.arguments, lambda _: fresh.pop(0))
-    with _mode(call):
+    with trace.running(call):
         outputs = leaves(call.network(*args, **kwargs))
     _see_outputs(call, trace, outputs)
     if call.recording:
@@ -70,8 +67,8 @@ def _run_block(call: Call, values: Values, trace: Trace) -> Trace:
 class _Watcher:
     """Sees what enters and leaves each block. What goes wrong between two blocks is their parent's doing."""
 
-    def __init__(self, call: Call, trace: Trace, wide: bool) -> None:
-        self._trace, self._wide, self._call = trace, wide, call
+    def __init__(self, call: Call, trace: Trace) -> None:
+        self._trace, self._call = trace, call
         self._paths = {id(member): path for path, member in members(call.network)}
         self._gradients = call.gradients() if call.recording else {}
         self._counts: Dict[str, int] = collections.Counter()
@@ -112,7 +109,7 @@ class _Watcher:
         symbol, names = graph_of(block)
         weights = self._call.weights()
         arrays = {name: classic(x) for name, x in dict(weights, **dict(zip(names, inputs))).items()}
-        outputs = Graph(symbol).run(arrays, self._trace, self._wide, self._gradients, f"{key} ")
+        outputs = Graph(symbol).run(arrays, self._trace, self._gradients, f"{key} ")
         outputs = [of_kind(x, inputs[0]) for x in outputs]
         return outputs[0] if len(outputs) == 1 else outputs
 
@@ -124,6 +121,7 @@ def symbol_of(call: Call) -> Any:
     """A block's inputs are named as in `Call.inputs`."""
     if not call.is_block:
         return graph_of(call.network)[0]
+    call.restore_state()
     names = iter(call.inputs())
     args, kwargs = mapped(call.arguments, lambda x: of_kind(mx.sym.var(next(names)), x))
     result = call.network(*args, **kwargs)
@@ -139,12 +137,12 @@ def _operands(call: Call, symbol: Any, values: Values) -> Tuple[Dict[str, Any], 
     return arrays, [name for name in call.gradients() if name in arrays] if call.recording else []
 
 
-def plain_graph(call: Call, symbol: Any, values: Values, trace: Trace, wide: bool) -> Trace:
+def plain_graph(call: Call, symbol: Any, values: Values, trace: Trace) -> Trace:
     arrays, learnt = _operands(call, symbol, values)
     for name in learnt:
         arrays[name].attach_grad()
-    with _mode(call):
-        outputs = Graph(symbol).run(arrays, trace, wide, {name: arrays[name].grad for name in learnt})
+    with trace.running(call):
+        outputs = Graph(symbol).run(arrays, trace, {name: arrays[name].grad for name in learnt})
     _see_outputs(call, trace, outputs)
     if learnt:
         trace.differentiate(outputs, call.training)
@@ -161,17 +159,16 @@ def bound_graph(side: Side, call: Call, symbol: Any, values: Values) -> Trace:
         gradients = {name: arrays[name].grad for name in learnt}
     else:
         requests = {name: "write" if name in learnt else "null" for name in symbol.list_arguments()}
-        described = {"type_dict": {name: x.dtype for name, x in arrays.items() if name in requests}}
-        described["stype_dict"] = {name: x.stype for name, x in arrays.items() if x.stype != "default"}
+        dtypes = {name: arrays[name].dtype for name in requests}
         shapes = {name: arrays[name].shape for name in requests}
-        executor = symbol.simple_bind(leaves(arrays)[0].context, requests, **described, **shapes)
+        executor = symbol.simple_bind(leaves(arrays)[0].context, requests, dtypes, **shapes)
         gradients = {name: executor.grad_dict[name] for name in learnt}
     for _ in range(1 if side.leads else _COMPILED_AT):
         trace = Trace(side)
         for name in learnt:
             trace.expect(f"weight {name}", name, functools.partial(gradients.get, name))
         if call.is_block:
-            with _mode(call):
+            with trace.running(call):
                 outputs = leaves(compiled(*[arrays[name] for name in symbol.list_inputs()]))
         else:
             for name, x in dict(executor.arg_dict, **executor.aux_dict).items():

@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import os
-import traceback
-from typing import Any, Callable, Dict, Optional, Set
+from typing import Any, Callable, Dict, List, Optional, Set
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from .calls import Call
 from .digests import distance, noise, usual_size
 from .draws import Draws
 from .graphs import Graph, first_bad_node
-from .launch import last_words
+from .launch import announce, last_words
 from .side import Side
 from .sites import reseed
 from .trace import Trace
@@ -27,17 +25,26 @@ class Prober:
         self._side, self._draws = side, draws
         self._narrowed: Dict[Any, float] = {}  # the largest gap that has been tracked down, by network and direction
 
-    def examine(self, call: Call) -> None:
-        """Each pass is noted as it ends, since MXNet may crash in the next."""
-        side = self._side
-        found = {name: side.shared(f"{call.key}/{name}") for name in [*call.inputs(), *call.weights()]}
-        values = {name: x for name, x in found.items() if x is not None}
-        compiled = self._note(call, "compiled", lambda: passes.as_compiled(side, call, values))
-        plain = self._note(call, "plain", lambda: self._by_layers(call, values, wide=False))
-        if compiled is not None and plain is not None:
-            self._narrow(call, values, compiled, plain)
+    def examine(self, calls: List[Call]) -> None:
+        """Each pass is noted as it ends, and float64 comes last, since some versions of MXNet crash in it."""
+        for stage, run in (("layers", self._in_float32), ("float64", self._in_float64)):
+            for number, call in enumerate(calls, 1):
+                announce(f"{stage} of call {number} of {len(calls)}")
+                found = {name: self._side.shared(f"{call.key}/{name}") for name in [*call.inputs(), *call.weights()]}
+                run(call, {name: x for name, x in found.items() if x is not None})
+
+    def _in_float32(self, call: Call, values: passes.Values) -> None:
+        compiled = self._note(call, "compiled", lambda: passes.as_compiled(self._side, call, values))
+        if call.precision > 8:  # regluon keeps floats between 8-bit layers, so those have nothing in common
+            plain = self._note(call, "plain", lambda: self._by_layers(call, values, wide=False))
+            if compiled is not None and plain is not None:
+                self._narrow(call, values, compiled, plain)
+
+    def _in_float64(self, call: Call, values: passes.Values) -> None:
+        if call.precision == 8:
+            return
         self._note(call, "float64", lambda: self._by_layers(call, values, wide=True))
-        for number, nudge in enumerate(side.nudges):
+        for number, nudge in enumerate(self._side.nudges):
             nudged = {name: _nudged(name, x, nudge) for name, x in values.items()}
             self._note(call, f"nudged {number}", functools.partial(self._by_layers, call, nudged, True))
 
@@ -56,21 +63,16 @@ class Prober:
         try:
             trace = self._attempt(call, run)
         except Exception as error:
-            if os.environ.get("REGLUON_TRACEBACKS"):
-                traceback.print_exc()
             self._side.writer.note(f"{call.key}/{name}", "pass", error=last_words(error))
             return None
         self._side.writer.note(f"{call.key}/{name}", "pass", **trace.rows())
         return trace
 
     def _by_layers(self, call: Call, values: passes.Values, wide: bool) -> Trace:
-        with contextlib.ExitStack() as stack:
-            if wide:
-                stack.enter_context(self._side.in_float64())
-            try:
-                return passes.by_layers(self._side, call, values, wide, taps=True)
-            except mx.base.MXNetError:  # MXNet has no gradient for some inputs
-                return passes.by_layers(self._side, call, values, wide, taps=False)
+        try:
+            return passes.by_layers(self._side, call, values, wide, taps=True)
+        except mx.base.MXNetError:  # MXNet has no gradient for some inputs
+            return passes.by_layers(self._side, call, values, wide, taps=False)
 
     def _narrow(self, call: Call, values: passes.Values, compiled: Trace, plain: Trace) -> None:
         """Where only the whole graph goes wrong, find the shortest part of it that does."""
@@ -80,10 +82,9 @@ class Prober:
             return
         self._narrowed[id(call.network), direction] = gap
 
-        def is_bad(position: int) -> bool:
-            part = graph.up_to(position)
+        def is_bad(part: Any) -> bool:
             whole = self._attempt(call, lambda: passes.bound_graph(self._side, call, part, values))
-            single = self._attempt(call, lambda: passes.plain_graph(call, part, values, Trace(self._side), False))
+            single = self._attempt(call, lambda: passes.plain_graph(call, part, values, Trace(self._side)))
             return _gap(whole, single, direction) > max(_SUSPECT / 2, gap / 30)
 
         with contextlib.suppress(Exception):  # a block need not have a graph. The report then names only the network

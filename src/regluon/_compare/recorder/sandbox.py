@@ -9,13 +9,14 @@ import shutil
 import sys
 import threading
 import types
-from typing import Any, Callable, Dict, Iterator, List, Set
+from typing import Any, Callable, Dict, Iterator, List, Set, Tuple
 
 from .patches import Patches
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _READERS = ("stat", "lstat", "access", "readlink", "listxattr", "getxattr")
 _CHANGERS = ("chmod", "chown", "utime", "truncate", "setxattr")
+_REMOVERS = ("unlink", "rmdir", "rename", "replace")
 # Libraries that open files in C: the function, and the position and name of its path.
 _SAVERS = {
     "cv2": [("imwrite", 0, "filename"), ("VideoWriter", 0, "filename")],
@@ -38,27 +39,27 @@ class Sandbox:
         hooks.update(open=self._os_open, mkdir=self._mkdir, chdir=self._chdir, listdir=self._listdir)
         hooks.update(scandir=self._scandir, remove=self._remove, unlink=self._remove, rmdir=self._remove)
         hooks.update(rename=self._rename, replace=self._rename, link=self._link, symlink=self._link)
-        self._replace_everywhere(builtins, "open", self._open)
-        for name in filter(functools.partial(hasattr, os), hooks):
-            self._replace_everywhere(os, name, hooks[name])
+        pairs = [(getattr(os, name), hook) for name, hook in hooks.items() if hasattr(os, name)]
+        self._replace_everywhere([*pairs, (builtins.open, self._open), (shutil.rmtree, self._rmtree)])
         self._patches.wrap(builtins, "__import__", self._import)
         self._wrap_savers()
-        self._patches.wrap(shutil, "rmtree", functools.partial(self._hook, self._rmtree))
 
-    def _replace_everywhere(self, owner: Any, name: str, hook: Callable[..., Any]) -> None:
+    def _replace_everywhere(self, hooks: List[Tuple[Any, Callable[..., Any]]]) -> None:
         """Modules such as tarfile keep their own reference to `open`, and so did pathlib's accessor."""
-        original = getattr(owner, name)
-        wrapper = functools.partial(self._hook, hook, original)  # unlike a function, it is never bound as a method
-        functools.update_wrapper(wrapper, original)
-        for module in list(sys.modules.values()):
-            if type(module) is types.ModuleType and module.__name__ not in ("posix", "nt", "_io"):
-                for key in [key for key, value in vars(module).items() if value is original]:
-                    setattr(module, key, wrapper)
-        for known in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            known.update([wrapper] if original in known else [])
-        accessor = getattr(pathlib, "_normal_accessor", None)
-        if hasattr(accessor, name) and (name != "open" or (owner is builtins) == (sys.version_info >= (3, 10))):
-            setattr(accessor, name, wrapper)
+        wrappers = {}
+        for original, hook in hooks:
+            wrapper = functools.partial(self._hook, hook, original)  # unlike a function, it is never bound as a method
+            wrappers[id(original)] = functools.update_wrapper(wrapper, original)
+            for known in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+                known.update([wrapper] if original in known else [])
+        owners: List[Any] = [each for name, each in sys.modules.items() if name not in ("posix", "nt", "_io")]
+        owners = [each for each in owners if type(each) is types.ModuleType]
+        for owner in filter(None, [*owners, getattr(pathlib, "_NormalAccessor", None)]):
+            for name in [name for name, value in vars(owner).items() if id(value) in wrappers]:
+                setattr(owner, name, wrappers[id(vars(owner)[name])])
+        if sys.version_info < (3, 7):  # noqa: UP036  (its accessor holds them in closures)
+            for name in ("open", "stat", "lstat", "listdir", "scandir", "chmod", "utime", "mkdir", *_REMOVERS):
+                setattr(vars(pathlib)["_NormalAccessor"], name, getattr(os, name))
 
     def _hook(self, hook: Callable[..., Any], original: Any, *args: Any, **kwargs: Any) -> Any:
         if getattr(self._inside, "busy", False):
@@ -80,7 +81,7 @@ class Sandbox:
         path = os.fsdecode(path)
         if folder is not None:
             path = os.path.join(os.readlink(f"/proc/self/fd/{folder}"), path)
-        if os.path.abspath(path).startswith(("/dev/", "/proc/")):
+        if _is_device(os.path.abspath(path)):
             return os.path.abspath(path)
         head, tail = os.path.split(path.rstrip(os.sep) or path)
         if follow or tail in ("", os.curdir, os.pardir):
@@ -90,7 +91,7 @@ class Sandbox:
         return real[len(self._root) :] if real.startswith(self._root + os.sep) else real
 
     def _is_free(self, real: str) -> bool:
-        return (real + os.sep).startswith((self._scratch + os.sep, "/dev/", "/proc/"))
+        return (real + os.sep).startswith(self._scratch + os.sep) or _is_device(real)
 
     def _is_removed(self, real: str) -> bool:
         return any((real + os.sep).startswith(path + os.sep) for path in self._removed)
@@ -220,6 +221,10 @@ class Sandbox:
         for library in _SAVERS.keys() & sys.modules.keys():
             for name, position, keyword in _SAVERS[library]:
                 self._patches.wrap(sys.modules[library], name, functools.partial(save, position, keyword))
+
+
+def _is_device(path: str) -> bool:
+    return path.startswith(("/dev/", "/proc/")) and not path.startswith("/dev/shm/")  # people keep files there
 
 
 class _Entry:

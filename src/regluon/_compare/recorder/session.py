@@ -9,6 +9,8 @@ import threading
 import traceback
 from typing import Any, Optional
 
+import numpy as np
+
 from . import checkpoint
 from .arrays import leaves, mx
 from .calls import Call
@@ -110,10 +112,7 @@ class Session:
             self._note_time()
             self._draws.install()
             self._forget_graphs()
-            prober = Prober(self._side, self._draws)
-            for number, call in enumerate(follower.calls, 1):
-                announce(f"layers of call {number} of {len(follower.calls)}")
-                prober.examine(call)
+            Prober(self._side, self._draws).examine(follower.calls)
         except BaseException:
             traceback.print_exc()
             os._exit(2)
@@ -121,9 +120,13 @@ class Session:
 
     def _note_time(self) -> None:
         seconds, of = self._follower.clock.seconds_per_step(), "a training step"
+        if self._follower.step < self._job.steps + _TIMED_STEPS:
+            of += " (roughly, since the program made few)"
         predictions = [call for call in self._follower.calls if not call.recording]
         if seconds is None and predictions:
-            call = max(predictions, key=lambda call: sum(x.size for x in leaves([call.inputs(), call.weights()])))
+            call = max(
+                predictions, key=lambda call: sum(np.prod(x.shape) for x in leaves([call.inputs(), call.weights()]))
+            )
             try:
                 seconds, of = seconds_per_call(lambda: _predict(call)), "a prediction"
             except Exception:  # the program has changed the network since

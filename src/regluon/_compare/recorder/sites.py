@@ -26,11 +26,11 @@ def current_site() -> Site:
     frame: Any = sys._getframe(1)
     is_direct = True
     while frame.f_back is not None and frame.f_code.co_filename.startswith((_LIBRARY, _RECORDER, "<")):
+        if frame.f_code.co_name == "_run_program":  # a checkpoint has no lines
+            return Site("", "", False)
         is_direct = is_direct and frame.f_code.co_filename.startswith(_RECORDER)
         frame = frame.f_back
     path = frame.f_code.co_filename
-    if os.path.basename(path) == "runpy.py" or frame.f_back is None:  # the recorder's own run of a checkpoint
-        return Site("", "", False)
     text = linecache.getline(path, frame.f_lineno).strip()
     where = f"{os.path.basename(path)}:{frame.f_lineno}"
     return Site(format(zlib.crc32(_statement(path, frame.f_lineno, text).encode()), "08x"), where, is_direct)

@@ -1,11 +1,13 @@
 """The values and gradients of one pass through a network, in the order in which they are computed."""
 
+import contextlib
 from collections import OrderedDict
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 import numpy as np
 
 from .arrays import classic, has_fractions, like, mx, of_kind
+from .calls import Call
 from .digests import Digest, digest, noise
 from .side import Side
 
@@ -13,11 +15,20 @@ Rows = Dict[str, Dict[str, Any]]  # by key: the "layer" that is at fault if this
 
 
 class Trace:
-    def __init__(self, side: Side, taps: bool = False) -> None:
-        self._side, self._taps = side, taps
+    def __init__(self, side: Side, taps: bool = False, wide: bool = False) -> None:
+        self._side, self._taps, self.wide = side, taps, wide
         self.forward: Rows = {}
         self.backward: Rows = {}
-        self._awaited: "OrderedDict[str, Tuple[str, Callable[[], Any]]]" = OrderedDict()
+        self._awaited: OrderedDict[str, Tuple[str, Callable[[], Any]]] = OrderedDict()
+
+    @contextlib.contextmanager
+    def running(self, call: Call) -> Iterator[None]:
+        """In the modes of the call."""
+        with contextlib.ExitStack() as stack:
+            stack.enter_context((mx.autograd.record if call.recording else mx.autograd.pause)(call.training))
+            if self.wide:
+                stack.enter_context(self._side.in_float64())
+            yield
 
     def see(self, key: str, layer: str, x: Any) -> None:
         self.forward[key] = _row(layer, digest(x.asnumpy()))
