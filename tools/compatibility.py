@@ -40,13 +40,13 @@ INTRODUCTION = """\
 
 <!-- `make compatibility` writes this page. -->
 
-regluon has {present:,} of the {total:,} public names in these modules of MXNet ({share:.1%}). A name is a function or a
-class that the module defines, or a member of such a class. One that exists only to explain that it is unsupported
-counts as left out.
+regluon has {present:,} of MXNet's {total:,} public names ({share:.1%}), in the [modules below](#by-module). A name is a
+function or a class that a module defines, or a member of such a class. If regluon has a name only to raise an error
+that explains its absence, it counts as left out. `mxnet.torch` (the bridge to Lua Torch) and `mxnet.tvmop` are absent
+too, and are not counted.
 
-That a name is present says nothing about its behaviour: [differences.md](differences.md) lists where that differs, and
-each topic's page the options that are left out. `mxnet.torch` (the bridge to Lua Torch) and `mxnet.tvmop` are absent
-too, and not counted.
+This page counts only names. [differences.md](differences.md) lists where the behaviour differs, and each topic's page
+lists the options that are left out. To see whether your own project is affected, run [`regluon check`](check.md).
 """
 
 

@@ -124,6 +124,11 @@ def scaling():
 
 
 @given
+def serving():
+    checkpoint("model")
+
+
+@given
 def sparse():
     Path("train.svm").write_text("0 0:1 7:2\n1 3:1\n" * 256)
     return {"features": 8}
