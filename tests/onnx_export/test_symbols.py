@@ -9,7 +9,7 @@ import pytest
 import regluon as mx
 from helpers import close, sample
 from regluon._ops.registry import OPERATORS
-from regluon.onnx._convert import unsupported
+from regluon.onnx._model import unsupported
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

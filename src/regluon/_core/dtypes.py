@@ -9,6 +9,7 @@ import torch
 
 from .errors import ArgumentTypeError
 
+DTypeLike = str | type | np.dtype | torch.dtype | None  # what `as_dtype` takes
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])  # NumPy has none; this stand-in is the one MXNet used
 
 # (torch type, what NDArray.dtype returns, number in MXNet's files)

@@ -15,18 +15,12 @@ from .._core.transfers import tensor_on
 from .._native import pixels
 from .attributes import Floats
 from .image_geometry import expect_image
+from .jitter import LUMA, ROUNDED_COMPONENTS, grey_of
 from .registry import operator
 from .support import has_values
 
 Amount = Any  # a float; but a tensor without axes where it is computed from the image, or has no value yet
 Change = Callable[[Tensor, Amount], Tensor]
-_LUMA = (0.299, 0.587, 0.114)
-# The principal components of ImageNet's colours (Krizhevsky et al., 2012), each scaled by its eigenvalue.
-_COMPONENTS = (
-    (-31.47355, -32.211166, -32.366455),
-    (3.4478447, -0.021573, -3.330871),
-    (0.4602332, -0.934472, 0.4825044),
-)
 
 
 def _as_floats(image: Tensor) -> Tensor:
@@ -71,14 +65,13 @@ def _channel_sums(image: Tensor) -> Sequence[Amount]:
 
 def _contrast(image: Tensor, factor: Amount) -> Tensor:
     sums = _channel_sums(image)
-    total = sum(map(mul, sums, _LUMA)) if len(sums) == 3 else sums[0]
-    grey = total / torch.sym_max(image.shape[0] * image.shape[1], 1)
+    grey = grey_of(sums) / torch.sym_max(image.shape[0] * image.shape[1], 1)
     return _mixed(image, factor, shifts=[(1 - factor) * grey] * len(sums))
 
 
 def _saturation(image: Tensor, factor: Amount) -> Tensor:
     # MXNet's grey here is blue's share of the luma alone. Training recipes were tuned with it, so it stays.
-    return image if image.shape[2] == 1 else _mixed(image, factor, _LUMA[2] * (1 - factor))
+    return image if image.shape[2] == 1 else _mixed(image, factor, LUMA[2] * (1 - factor))
 
 
 def _hue(image: Tensor, turns: Amount) -> Tensor:
@@ -99,7 +92,8 @@ def _hue(image: Tensor, turns: Amount) -> Tensor:
 def _lighting(image: Tensor, alpha: Sequence[Amount]) -> Tensor:
     if image.shape[2] == 1:
         return image
-    return _mixed(image, 1.0, shifts=[sum(map(mul, alpha, column)) for column in zip(*_COMPONENTS, strict=True)])
+    shifts = [sum(map(mul, alpha, column)) for column in zip(*ROUNDED_COMPONENTS, strict=True)]
+    return _mixed(image, 1.0, shifts=shifts)
 
 
 def _not_negative(**attrs: float) -> None:

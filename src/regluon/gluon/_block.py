@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from .. import ndarray
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentTypeError, MXNetError, UnsupportedError, UsageError, warn
 from .._core.modes import state
 from .._formats.files import Path
 from .._hybrid import Cache
+from ..ndarray import NDArray
 from ..ndarray._interceptors import active, not_compilable, traced_by
 from . import _mistakes, _model_files, _summary
 from ._scope import NameScope, scope_for_new_block
+from ._types import Contexts, Init
 from ._watcher import Watcher
 from .parameter import Parameter, ParameterDict, load_into, named_arrays, without_kind
+
+
+class Naming(TypedDict, total=False):
+    """The keywords that a block's constructor passes on to Block's."""
+
+    prefix: str | None
+    params: ParameterDict | None
 
 
 class HookHandle:
@@ -26,7 +36,7 @@ class HookHandle:
     def __init__(self) -> None:
         self._hooks: dict[Any, Any] | None = None
 
-    def attach(self, hooks_dict: dict[Any, Any], hook: Any) -> None:
+    def attach(self, hooks_dict: dict[Any, Any], hook: object) -> None:
         if self._hooks is not None:
             raise UsageError("This handle already holds a hook.")
         self._hooks = hooks_dict
@@ -46,11 +56,13 @@ class HookHandle:
 class Block:
     """The base of all layers and models. Assign children as attributes, and define `forward`."""
 
-    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None, **unknown: Any) -> None:
+    _has_a_summary_row = True
+
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None, **unknown: object) -> None:
         if unknown:
             raise _mistakes.unknown_argument(self, next(iter(unknown)))
         if not isinstance(prefix, str | None) or not isinstance(params, ParameterDict | None):
-            advice = " To put blocks into a container, call its add()." * isinstance(prefix, Block | list)
+            advice = " To put blocks into a container, call its add()." if isinstance(prefix, Block | list) else ""
             raise ArgumentTypeError(
                 f"{type(self).__name__}: prefix must be a string and params a ParameterDict, "
                 f"got {type(prefix).__name__} and {type(params).__name__}.{advice}"
@@ -60,9 +72,9 @@ class Block:
         self._name = self._prefix.removesuffix("_")
         self._children: dict[str, Block] = {}
         self._reg_params: dict[str, Parameter] = {}
-        self._forward_hooks: dict[HookHandle, Callable[..., Any]] = {}
-        self._forward_pre_hooks: dict[HookHandle, Callable[..., Any]] = {}
-        self._op_hooks: dict[HookHandle, tuple[Callable[..., Any], bool]] = {}
+        self._forward_hooks: dict[HookHandle, Callable[..., object]] = {}
+        self._forward_pre_hooks: dict[HookHandle, Callable[..., object]] = {}
+        self._op_hooks: dict[HookHandle, tuple[Callable[..., object], bool]] = {}
 
     def _alias(self) -> str:
         return type(self).__name__.lower()
@@ -71,13 +83,13 @@ class Block:
         lines = (f"  ({name}): {child!r}".replace("\n", "\n  ") for name, child in self._children.items())
         return f"{type(self).__name__}(\n" + "\n".join(lines) + "\n)"
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         old = self.__dict__.get(name)
         for kind in (Block, Parameter):
             if isinstance(value, kind) and "_children" not in self.__dict__:
                 raise UsageError(f"{type(self).__name__}.__init__ must call super().__init__() before it sets {name}.")
             if isinstance(old, kind) and not isinstance(value, kind):
-                advice = f" To change its values, call {name}.set_data()." * (kind is Parameter)
+                advice = f" To change its values, call {name}.set_data()." if kind is Parameter else ""
                 raise ArgumentTypeError(
                     f"{name} is a {kind.__name__}, and cannot become a {type(value).__name__}.{advice}"
                 )
@@ -145,7 +157,7 @@ class Block:
             places.update(child._collect_params_with_prefix(path + name))
         return places
 
-    def apply(self, fn: Callable[[Block], Any]) -> Self:
+    def apply(self, fn: Callable[[Block], object]) -> Self:
         """Call `fn` on every descendant, children first, and then on the block."""
         for child in self._children.values():
             child.apply(fn)
@@ -154,7 +166,9 @@ class Block:
 
     # Settings for the whole tree.
 
-    def initialize(self, init: Any = None, ctx: Any = None, verbose: bool = False, force_reinit: bool = False) -> None:
+    def initialize(
+        self, init: Init = None, ctx: Contexts = None, verbose: bool = False, force_reinit: bool = False
+    ) -> None:
         """Initialize all parameters: each by its own initializer, else by `init` (Uniform by default)."""
         self.collect_params().initialize(init, ctx, verbose, force_reinit)
 
@@ -182,18 +196,18 @@ class Block:
         """See `Network`."""
         return None
 
-    def summary(self, *inputs: Any) -> None:
+    def summary(self, *inputs: object) -> None:
         """Call the block once, and print each layer's output shape and number of parameters."""
         print(_summary.table(self, inputs))
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         """Change the element type of all parameters."""
         for child in self._children.values():
             child.cast(dtype)
         for param in self.params.values():
             param.cast(dtype)
 
-    def reset_ctx(self, ctx: Any) -> None:
+    def reset_ctx(self, ctx: Contexts) -> None:
         """Move all parameters to other contexts."""
         self.collect_params().reset_ctx(ctx)
 
@@ -209,7 +223,7 @@ class Block:
     def load_parameters(
         self,
         filename: Path,
-        ctx: Any = None,
+        ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         cast_dtype: bool = False,
@@ -228,7 +242,7 @@ class Block:
         self.collect_params().save(filename, strip_prefix=self.prefix)
 
     def load_params(
-        self, filename: Path, ctx: Any = None, allow_missing: bool = False, ignore_extra: bool = False
+        self, filename: Path, ctx: Contexts = None, allow_missing: bool = False, ignore_extra: bool = False
     ) -> None:
         """The older name of `load_parameters`."""
         self.load_parameters(filename, ctx, allow_missing, ignore_extra)
@@ -243,19 +257,21 @@ class Block:
 
     # Calling it.
 
-    def register_forward_pre_hook(self, hook: Callable[[Block, Any], Any]) -> HookHandle:
+    def register_forward_pre_hook(self, hook: Callable[[Block, tuple[Any, ...]], object]) -> HookHandle:
         """Have `hook(block, inputs)` called before each call."""
         handle = HookHandle()
         handle.attach(self._forward_pre_hooks, hook)
         return handle
 
-    def register_forward_hook(self, hook: Callable[[Block, Any, Any], Any]) -> HookHandle:
+    def register_forward_hook(self, hook: Callable[[Block, tuple[Any, ...], Any], object]) -> HookHandle:
         """Have `hook(block, inputs, output)` called after each call."""
         handle = HookHandle()
         handle.attach(self._forward_hooks, hook)
         return handle
 
-    def register_op_hook(self, callback: Callable[[bytes, bytes, Any], Any], monitor_all: bool = False) -> HookHandle:
+    def register_op_hook(
+        self, callback: Callable[[bytes, bytes, NDArray], object], monitor_all: bool = False
+    ) -> HookHandle:
         """Have `callback(name, operator, array)` called on each operator's outputs; with `monitor_all`, inputs too.
 
         It replaces the block's earlier one. Until it is detached, the block runs imperatively.
@@ -304,11 +320,13 @@ class Block:
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation, on NDArrays."""
-        advice = " For hybrid_forward() to be called, derive from HybridBlock." * hasattr(self, "hybrid_forward")
+        advice = ""
+        if hasattr(self, "hybrid_forward"):
+            advice = " For hybrid_forward() to be called, derive from HybridBlock."
         raise UnsupportedError(f"{type(self).__name__} must define forward().{advice}")
 
 
-def _blocks_in(value: Any) -> Iterator[Block]:
+def _blocks_in(value: object) -> Iterator[Block]:
     if isinstance(value, Block):
         yield value
     elif isinstance(value, (list, tuple, dict)) and len(value) < 10_000:

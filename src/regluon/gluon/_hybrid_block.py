@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import Any
 
 from .. import ndarray, symbol
@@ -19,6 +20,7 @@ from ..symbol import Symbol
 from . import _mistakes
 from ._block import Block
 from ._seal import Seal, is_single_layer, may_have_a_shortcut
+from ._types import Operand
 from .parameter import ParameterDict
 
 # Ways to tune MXNet's executor. They never changed an answer, and regluon has no use for them.
@@ -36,11 +38,11 @@ class HybridBlock(Block):
 
     _may_have_a_shortcut = _is_single_layer = False
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
         cls._may_have_a_shortcut, cls._is_single_layer = may_have_a_shortcut(cls), is_single_layer(cls)
 
-    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None, **unknown: Any) -> None:
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None, **unknown: object) -> None:
         super().__init__(prefix, params, **unknown)
         self._active = False
         self._cache = Cache()
@@ -63,15 +65,18 @@ class HybridBlock(Block):
         other settings for speed are accepted, and not needed.
         """
         chosen = backends.chosen(backend)
-        for name in hints.keys() - set(_HINTS) if backend is None else ():
-            warn(f"hybridize has no option {name!r}, and ignores it.{suggestion(name, (*_HINTS, 'strict'))}")
+        if backend is None:
+            for name in hints.keys() - set(_HINTS):
+                warn(f"hybridize has no option {name!r}, and ignores it.{suggestion(name, (*_HINTS, 'strict'))}")
         self._active = bool(active)
         if clear or (strict, chosen) != (self._cache.strict, self._cache.backend):
             self._cache = Cache(strict, chosen)
         given = {"static_alloc": static_alloc, "static_shape": static_shape, "strict": strict, **hints}
         super().hybridize(active, **{name: given[name] for name in (*_HINTS, "strict") if given.get(name)})
 
-    def optimize_for(self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **hints: Any) -> None:
+    def optimize_for(
+        self, x: object, *args: object, backend: str | None = None, clear: bool = False, **hints: Any
+    ) -> None:
         """Hybridize the block and have it predict on such inputs, so that it is ready to export."""
         self.hybridize(True, backend, clear, **{"strict": self._cache.strict, **hints})
         with using(recording=False, training=False):
@@ -139,11 +144,11 @@ class HybridBlock(Block):
                 raise
             raise _mistakes.misfit_call(self, error, weights) from None
 
-    def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, *args: Any, **kwargs: Any) -> Any:
         """The computation. `F` is `mx.nd`, hybridized or not; it is `mx.sym` only if the inputs are Symbols."""
         raise UnsupportedError(f"{type(self).__name__} must define hybrid_forward() or forward().")
 
-    def _own_inference(self, args: tuple[Any, ...]) -> None:
+    def _own_inference(self, args: tuple[object, ...]) -> None:
         if id(self) not in state.inferring:
             with traced_by(None):
                 self.infer_shape(*args)
@@ -160,7 +165,7 @@ class HybridBlock(Block):
         with traced_by(None), using(inferring=(*state.inferring, id(self)), recording=False, training=False):
             return _structure.map_arrays(lambda x: x.shape, self._call(args, {}))
 
-    def infer_type(self, *args: Any) -> None:
+    def infer_type(self, *args: object) -> None:
         """Give the first input's type to parameters made with `dtype=None`, and check that all types fit the inputs."""
         first = _first_operand(args, {})
         for param in self.collect_params().values():
@@ -178,6 +183,6 @@ class HybridBlock(Block):
         return files.write(self, path, epoch, remove_amp_cast)
 
 
-def _first_operand(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _first_operand(args: tuple[object, ...], kwargs: dict[str, object]) -> Operand | None:
     leaves = _structure.flatten((args, kwargs))[0]
     return next((leaf for leaf in leaves if isinstance(leaf, (NDArray, Symbol))), None)

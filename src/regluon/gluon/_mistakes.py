@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
 
 from .._core.errors import ArgumentTypeError, suggestion
+
+if TYPE_CHECKING:
+    from ._block import Block
+    from ._hybrid_block import HybridBlock
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
-def _arguments(function: Any) -> list[str]:
+def _arguments(function: Callable[..., object]) -> list[str]:
     return [name for name, each in inspect.signature(function).parameters.items() if each.kind in _NAMED]
 
 
-def unknown_argument(block: Any, name: str) -> ArgumentTypeError:
+def unknown_argument(block: Block, name: str) -> ArgumentTypeError:
     """For a keyword that every constructor has passed on, up to Block's."""
     constructors = [vars(kind)["__init__"] for kind in type(block).__mro__[:-1] if "__init__" in vars(kind)]
     own = _arguments(constructors[0])[1:]
@@ -26,7 +30,7 @@ def unknown_argument(block: Any, name: str) -> ArgumentTypeError:
     return ArgumentTypeError(f"{type(block).__name__} has no argument {name!r}.{nearest}\n  It takes {known}.")
 
 
-def misfit_call(block: Any, error: TypeError, params: Collection[str]) -> ArgumentTypeError:
+def misfit_call(block: HybridBlock, error: TypeError, params: Collection[str]) -> ArgumentTypeError:
     """For arguments that `hybrid_forward` cannot be called with."""
     names = _arguments(block.hybrid_forward)
     if names[:1] != ["F"]:

@@ -9,21 +9,24 @@ import itertools
 import json
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._core.errors import FormatError, UsageError
 from .._formats.files import Path, reading, writing
+
+if TYPE_CHECKING:
+    from ._block import Block
 
 
 def _files(prefix: Path) -> tuple[str, str]:
     return f"{os.fspath(prefix)}-model.json", f"{os.fspath(prefix)}-model.params"
 
 
-def _key(block: Any, numbers: Iterator[int]) -> str:
+def _key(block: Block, numbers: Iterator[int]) -> str:
     return f"{type(block).__name__.lower()}{next(numbers)}"
 
 
-def _outline(block: Any, numbers: Iterator[int]) -> dict[str, Any]:
+def _outline(block: Block, numbers: Iterator[int]) -> dict[str, object]:
     key, children = _key(block, numbers), {child.name: place for place, child in block._children.items()}
     # To MXNet, "hybridized" promises a graph in the file. Here the block's own code makes the graph.
     entry = {"orig_name": block.name, "hybridized": False, "active": getattr(block, "_active", False)}
@@ -33,14 +36,16 @@ def _outline(block: Any, numbers: Iterator[int]) -> dict[str, Any]:
     return {key: entry}
 
 
-def save(block: Any, prefix: Path) -> None:
+def save(block: Block, prefix: Path) -> None:
     outline_file, params_file = _files(prefix)
     with writing(outline_file) as file:  # it lands only if the parameters do
         file.write(json.dumps(_outline(block, itertools.count())).encode())
         block.save_parameters(params_file)
 
 
-def _entries(block: Any, parent: dict[str, Any], numbers: Iterator[int], path: str) -> Iterator[tuple[Any, Any]]:
+def _entries(
+    block: Block, parent: dict[str, object], numbers: Iterator[int], path: str
+) -> Iterator[tuple[Block, dict[str, object]]]:
     entry = parent.get(_key(block, numbers))
     if not isinstance(entry, dict):
         saved = [key for key, value in parent.items() if isinstance(value, dict) and "orig_name" in value]
@@ -53,7 +58,7 @@ def _entries(block: Any, parent: dict[str, Any], numbers: Iterator[int], path: s
         yield from _entries(child, entry, numbers, path)
 
 
-def load(block: Any, prefix: Path) -> None:
+def load(block: Block, prefix: Path) -> None:
     outline_file, params_file = _files(prefix)
     with reading(outline_file) as file:
         try:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from .. import initializer, symbol
+from .. import initializer, ndarray, symbol
 from .._core import checks
 from .._core.context import Context, as_context, current_context, device_of
-from .._core.dtypes import NUMPY_TYPE, as_dtype, name_of
+from .._core.dtypes import NUMPY_TYPE, DTypeLike, as_dtype, name_of
 from .._core.errors import ArgumentError, ArgumentTypeError, DeferredInitializationError, MXNetError, UsageError, warn
 from .._core.modes import state, using
 from .._core.sizes import hint
 from .._core.stored import STYPES, every_row
+from .._frontend.argument_types import ArrayLike
 from .._ops.attributes import parse_shape
 from ..ndarray import NDArray, _tape, array
 from ..ndarray._interceptors import not_compilable, traced_by
@@ -27,16 +28,16 @@ from ..ndarray._unsized import Unsized
 from ..ndarray.sparse._arrays import wrap
 from ..ndarray.sparse._selection import only_rows
 from ..ndarray.sparse._updates import declare_row_sparse
+from ._types import Contexts, Init, Sizes
 
-_F = NDArray._F
 _initializing = threading.RLock()  # several threads may make a block's first call together
 
 
 # What to call, once, with the copies of a parameter that has yet to get its values.
-WHEN_PLACED: weakref.WeakKeyDictionary[Parameter, Any] = weakref.WeakKeyDictionary()
+WHEN_PLACED: weakref.WeakKeyDictionary[Parameter, Callable[[list[NDArray]], None]] = weakref.WeakKeyDictionary()
 
 
-def context_list(ctx: Any) -> list[Context]:
+def context_list(ctx: Contexts) -> list[Context]:
     """The contexts that a `ctx` argument names, all of which exist."""
     contexts = list(dict.fromkeys(map(as_context, ctx if isinstance(ctx, (list, tuple)) else [ctx])))
     if not contexts:
@@ -66,11 +67,11 @@ class Parameter:
         self,
         name: str,
         grad_req: str = "write",
-        shape: Any = None,
-        dtype: Any = np.float32,
+        shape: Sizes | None = None,
+        dtype: DTypeLike = np.float32,
         lr_mult: float = 1.0,
         wd_mult: float = 1.0,
-        init: Any = None,
+        init: Init = None,
         allow_deferred_init: bool = False,
         differentiable: bool = True,
         stype: str = "default",
@@ -93,7 +94,7 @@ class Parameter:
     def __repr__(self) -> str:
         return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         leaves = {context: data._step for context, data in self._arrays.items()}
         grads = {context: leaf.grad for context, leaf in leaves.items() if _holds_a_gradient(leaf)}
         return {**vars(self), "_var": None, "_saved_grads": grads}
@@ -118,7 +119,7 @@ class Parameter:
         return self._shape
 
     @shape.setter
-    def shape(self, shape: Any) -> None:
+    def shape(self, shape: Sizes) -> None:
         self._shape = self._merged(parse_shape(hint(shape)))
 
     def _merged(self, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -138,7 +139,7 @@ class Parameter:
         return self._dtype
 
     @dtype.setter
-    def dtype(self, dtype: Any) -> None:
+    def dtype(self, dtype: DTypeLike) -> None:
         self.cast(dtype)
 
     @property
@@ -176,7 +177,7 @@ class Parameter:
     # Giving it values.
 
     def initialize(
-        self, init: Any = None, ctx: Any = None, default_init: Any = None, force_reinit: bool = False
+        self, init: Init = None, ctx: Contexts = None, default_init: Init = None, force_reinit: bool = False
     ) -> None:
         """Fill it by `init`, else by its own initializer, else by `default_init`; at first use if need be."""
         if self._arrays and not force_reinit:
@@ -198,9 +199,11 @@ class Parameter:
         else:
             self._deferred_init = plan
 
-    def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:
+    def _fill(
+        self, init: Callable[[initializer.InitDesc, NDArray], object], contexts: list[Context], default_init: Init
+    ) -> None:
         with _off_the_record():
-            values = in_mode(_F.zeros(self._shape, contexts[0], self._dtype))
+            values = in_mode(ndarray.zeros(self._shape or (), contexts[0], self._dtype))
             if isinstance(init, initializer.Initializer):
                 driver = default_init if isinstance(default_init, initializer.Initializer) else init
                 driver(initializer.InitDesc(self.name, {"__init__": init}), values)
@@ -235,7 +238,7 @@ class Parameter:
         self._arrays.update(arrays)
         self._deferred_init = ()
 
-    def set_data(self, data: Any) -> None:
+    def set_data(self, data: ArrayLike) -> None:
         """Overwrite its values on every context."""
         values = data if isinstance(data, NDArray) else array(data, dtype=self._dtype)
         shape = self._merged(tuple(_tape.outline(values).shape))
@@ -250,7 +253,7 @@ class Parameter:
         else:
             raise UsageError(f"Parameter {self.name!r} must be initialized before set_data(). Call initialize().")
 
-    def _check_load(self, data: NDArray, ctx: Any, cast_dtype: bool, dtype_source: str) -> None:
+    def _check_load(self, data: NDArray, ctx: Contexts, cast_dtype: bool, dtype_source: str) -> None:
         """Raise now whatever `_load_init` would, so that a failed load changes nothing."""
         if dtype_source not in ("current", "saved"):
             raise UsageError(f"dtype_source must be 'current' or 'saved', got {dtype_source!r}.")
@@ -269,7 +272,7 @@ class Parameter:
         if ctx is not None and (self._arrays or self._deferred_init) and set(context_list(ctx)) != set(self.list_ctx()):
             raise UsageError(f"{self.name!r} is on {self.list_ctx()}, not on {ctx}. Leave ctx out, or use reset_ctx().")
 
-    def _load_init(self, data: NDArray, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current") -> None:
+    def _load_init(self, data: NDArray, ctx: Contexts, cast_dtype: bool = False, dtype_source: str = "current") -> None:
         self._check_load(data, ctx, cast_dtype, dtype_source)
         if cast_dtype and dtype_source == "saved":
             self.cast(data.dtype)
@@ -278,7 +281,7 @@ class Parameter:
         else:
             self._place(data, context_list(ctx))
 
-    def reset_ctx(self, ctx: Any) -> None:
+    def reset_ctx(self, ctx: Contexts) -> None:
         """Move it to other contexts."""
         not_compilable("it moves a parameter")
         contexts = context_list(ctx)
@@ -289,7 +292,7 @@ class Parameter:
         else:
             raise ArgumentError(f"Parameter {self.name!r} must be initialized before reset_ctx(). Call initialize().")
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         """Change its element type, and that of its gradients."""
         changed = as_dtype(dtype) is not as_dtype(self._dtype)
         self._dtype = dtype
@@ -352,7 +355,7 @@ class Parameter:
             if not self._shape_is_known:
                 raise self._not_ready()
             self._finish_deferred_init()
-            return self._array(ctx) if self._arrays else _F.zeros(self._shape, ctx, self._dtype)
+            return self._array(ctx) if self._arrays else ndarray.zeros(self._shape or (), ctx, self._dtype)
 
         pattern = tuple(max(size, 0) for size in self._shape or ())
         return Unsized(pattern, ctx or current_context(), NUMPY_TYPE[as_dtype(self._dtype)], make, never_empty=True)
@@ -387,7 +390,7 @@ class Parameter:
     def _leaf(self, data: NDArray) -> _tape.Leaf:
         not_compilable("it uses a parameter's gradient")
         if data._step is None and self._grad_req != "null" and not self._learns:  # integers, which nothing updates
-            return _tape.Leaf(data._data, in_mode(_F.zeros(data.shape, data.context, data.dtype)), "null")
+            return _tape.Leaf(data._data, in_mode(ndarray.zeros(data.shape, data.context, data.dtype)), "null")
         if not isinstance(data._step, _tape.Leaf):
             raise MXNetError(f"Parameter {self.name!r} has no gradient, because its grad_req is 'null'.")
         return data._step
@@ -402,15 +405,16 @@ class Parameter:
 
     def zero_grad(self) -> None:
         """Set its gradients to zero, as grad_req="add" needs between steps."""
-        for grad in self.list_grad() if self._arrays and self._learns else ():
-            grad[:] = 0
+        if self._arrays and self._learns:
+            for grad in self.list_grad():
+                grad[:] = 0
 
     def _reduce(self) -> NDArray:
         """The mean of its copies, on the CPU. They differ where each context keeps its own statistics."""
         with _off_the_record():
             copies = [data.as_in_context(Context("cpu")) for data in self.list_data()]
             alike = not copies[0]._data.is_floating_point() or all(copies[0]._data.equal(x._data) for x in copies[1:])
-            mean: NDArray = copies[0] if alike else _F.add_n(*copies) / len(copies)
+            mean: NDArray = copies[0] if alike else ndarray.add_n(*copies) / len(copies)
             if self._stype == "row_sparse":
                 return wrap(every_row(mean._data), mean.context)
             return mean if self._stype == "default" else mean.tostype(self._stype)
@@ -429,15 +433,17 @@ class Parameter:
 class Constant(Parameter):
     """A parameter with a given value, which training leaves alone."""
 
-    def __init__(self, name: str, value: Any) -> None:
+    def __init__(self, name: str, value: ArrayLike) -> None:
         self.value = value if isinstance(value, NDArray) else in_mode(array(value))
         super().__init__(name, shape=self.value.shape, dtype=self.value.dtype, differentiable=False)
 
-    def _fill(self, init: Any, contexts: list[Context], default_init: Any) -> None:
+    def _fill(
+        self, init: Callable[[initializer.InitDesc, NDArray], object], contexts: list[Context], default_init: Init
+    ) -> None:
         self._place(self.value, contexts)
 
 
-def _mention_unused_rule(general: Any, own: Any) -> None:
+def _mention_unused_rule(general: object, own: object) -> None:
     rule = getattr(type(general), "_init_bias", None)
     if rule is not None and rule.__module__ != initializer.__name__ and isinstance(own, str) and own == "zeros":
         warn(
@@ -446,10 +452,10 @@ def _mention_unused_rule(general: Any, own: Any) -> None:
         )
 
 
-def _check_initializer(init: Any) -> None:
+def _check_initializer(init: object) -> None:
     """Now, because a deferred parameter would find out only in the first forward pass."""
     if isinstance(init, type):
         raise ArgumentTypeError(f"initialize got the class {init.__name__}. Call it: {init.__name__}().")
     if not isinstance(init, str) and not callable(init):
-        advice = " Give contexts by name, as ctx=." * isinstance(init, Context | list)
+        advice = " Give contexts by name, as ctx=." if isinstance(init, Context | list) else ""
         raise ArgumentTypeError(f"initialize takes an initializer such as mx.init.Xavier(), got {init!r}.{advice}")

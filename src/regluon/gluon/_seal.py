@@ -134,10 +134,10 @@ def is_single_layer(kind: type) -> bool:
     return home_of(kind).startswith(_LAYERS[0])
 
 
-_namespaces: dict[object, tuple[dict[str, Any], bool]] = {}  # as each was when last judged, and whether it was ours
+_namespaces: dict[object, tuple[dict[str, object], bool]] = {}  # as each was when last judged, and whether it was ours
 
 
-def _untouched_namespace(owner: type | types.ModuleType) -> dict[str, Any]:
+def _untouched_namespace(owner: type | types.ModuleType) -> dict[str, object]:
     """A copy of what a class or a module of regluon's holds, unless somebody has put code of their own into it."""
     judged = _namespaces.get(owner)
     if judged is None or judged[0] != vars(owner):
@@ -148,7 +148,7 @@ def _untouched_namespace(owner: type | types.ModuleType) -> dict[str, Any]:
     return judged[0]
 
 
-def _is_ours(value: Any) -> bool:
+def _is_ours(value: object) -> bool:
     if isinstance(value, property):
         return _is_ours(value.fget)
     if isinstance(value, functools.partial):
@@ -171,7 +171,8 @@ class Seal:
         sealed = self._sealed
         if sealed is not None:
             if sealed[0].is_unchanged(block):
-                self._patience -= self._patience > 0
+                if self._patience:
+                    self._patience -= 1
                 return sealed[1]
             self._sealed = None
         elif self._wait > 0:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import math
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ..ndarray._interceptors import traced_by
 from ._watcher import Watcher
 from .parameter import Parameter
 
+if TYPE_CHECKING:
+    from ._block import Block
 
-def _shapes(value: Any, outermost: bool = True) -> str:
+
+def _shapes(value: object, outermost: bool = True) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_shapes(item, False)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -20,25 +24,23 @@ def _shapes(value: Any, outermost: bool = True) -> str:
     return str(tuple(value.shape)) if hasattr(value, "shape") else repr(value)
 
 
-def _size(params: Any) -> int:
+def _size(params: Iterable[Parameter]) -> int:
     return sum(math.prod(max(size, 0) for size in param.shape or (0,)) for param in params)
 
 
-def table(root: Any, inputs: tuple[Any, ...]) -> str:
+def table(root: Block, inputs: tuple[object, ...]) -> str:
     """A row for each call of a block, in the order in which the calls finish; then the totals."""
-    from .nn import HybridSequential, Sequential
-
-    rows: list[tuple[Any, ...]] = [("Input", _shapes(inputs), 0)]
+    rows: list[tuple[str, str, str]] = [("Input", _shapes(inputs), "0")]
     uses: list[Parameter] = []
 
-    def note(block: Any, args: Any, output: Any) -> None:
+    def note(block: Block, args: object, output: object) -> None:
         own = dict.fromkeys([*block._params.values(), *block._reg_params.values()])
-        rows.append((f"{type(block).__name__}-{len(rows)}", _shapes(output), _size(own)))
+        rows.append((f"{type(block).__name__}-{len(rows)}", _shapes(output), str(_size(own))))
         uses.extend(own)
 
     with contextlib.ExitStack() as hooks, traced_by(Watcher()):  # so that it is no call of a hybridized block
         for block in {id(block): block for block in root._tree()}.values():
-            if not isinstance(block, Sequential | HybridSequential):
+            if block._has_a_summary_row:
                 hooks.enter_context(block.register_forward_hook(note))
         root(*inputs)
 

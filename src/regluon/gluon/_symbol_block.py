@@ -21,6 +21,7 @@ from ..symbol._matching import matched
 from ..symbol._quantized_types import int8_weights
 from ..symbol._variables import is_label
 from ._hybrid_block import HybridBlock
+from ._types import Contexts
 from .parameter import Parameter, ParameterDict, by_name, named_arrays, without_kind
 
 _DTYPES = {str(flag): NUMPY_TYPE[dtype] for flag, dtype in FROM_FLAG.items()}
@@ -32,7 +33,9 @@ class SymbolBlock(HybridBlock):
     A training head such as SoftmaxOutput whose label is in neither becomes the operator that it predicts with.
     """
 
-    def __init__(self, outputs: Any, inputs: Any, params: ParameterDict | None = None) -> None:
+    def __init__(
+        self, outputs: Symbol | Sequence[Any], inputs: Symbol | Sequence[object], params: ParameterDict | None = None
+    ) -> None:
         super().__init__()
         self._prefix, self._params = "", ParameterDict("", params)
         self._input_names = [str(variable.name) for variable in _variables(inputs)]
@@ -72,7 +75,7 @@ class SymbolBlock(HybridBlock):
         symbol_file: Path,
         input_names: str | list[str] | None = None,
         param_file: Path | None = None,
-        ctx: Any = None,
+        ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
     ) -> SymbolBlock:
@@ -156,14 +159,14 @@ def _runnable(graph: Symbol, inputs: Sequence[str], stored: set[str], complete: 
     return graph
 
 
-def _variables(inputs: Any) -> list[Symbol]:
+def _variables(inputs: Symbol | Sequence[object]) -> list[Symbol]:
     found = _structure.flatten(_split_groups(inputs))[0]
     if not all(isinstance(leaf, Symbol) and leaf._values[0].node.op == VARIABLE for leaf in found):
         raise ArgumentTypeError("SymbolBlock's inputs must be variables, such as mx.sym.var('data').")
     return found
 
 
-def _split_groups(value: Any) -> Any:
+def _split_groups(value: object) -> object:
     if isinstance(value, (list, tuple)):
         return [_split_groups(item) for item in value]
     return list(value) if isinstance(value, Symbol) and len(value) > 1 else value

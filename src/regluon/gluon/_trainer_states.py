@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from .._core.errors import FormatError
@@ -40,14 +41,19 @@ def _misfit(name: str, cause: str) -> FormatError:
     return FormatError(f"{name} does not fit: {cause}. Load it into a trainer of the model that it was saved from.")
 
 
-def _fits(saved: Any, shape: Any) -> bool:
+def _fits(saved: Sequence[int] | None, shape: Sequence[int] | None) -> bool:
     """Sizes that are not yet known fit anything."""
     if not saved or not shape:
         return True
     return len(saved) == len(shape) and all(a == b or min(a, b) <= 0 for a, b in zip(saved, shape, strict=True))
 
 
-def _in_saved_order(listing: Any, params: list[Parameter], as_given: list[Parameter], name: str) -> list[Parameter]:
+def _in_saved_order(
+    listing: Sequence[tuple[str, int, Sequence[int] | None]],
+    params: list[Parameter],
+    as_given: list[Parameter],
+    name: str,
+) -> list[Parameter]:
     """A trainer numbers parameters by their sorted names, and "dense10" comes before "dense9".
 
     So the same model can be numbered in another order if it is built later in a program than it was before.

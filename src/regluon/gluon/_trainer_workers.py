@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.modes import using
+from ..kvstore._base import KVStoreBase
 from ..kvstore._distributed import Copies, Team, assign, follow_first
 from ._parameter import WHEN_PLACED, Constant, Parameter
 
@@ -33,7 +34,7 @@ class Workers:
                 team.hand_down(number, params[number].list_data())
 
     @staticmethod
-    def of(store: Any, params: list[Parameter]) -> Workers | None:
+    def of(store: KVStoreBase | None, params: list[Parameter]) -> Workers | None:
         team = Team.of(store)
         return None if team is None else Workers(team, params)
 

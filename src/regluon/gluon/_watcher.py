@@ -16,10 +16,10 @@ class Watcher(Tracer):
         self._blocks: list[Any] = []
         self._unnamed: Counter[str] = Counter()
 
-    def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def enter(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self._blocks.append(block)
 
-    def leave(self, result: Any) -> None:
+    def leave(self, result: object) -> None:
         self._blocks.pop()
 
     def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:

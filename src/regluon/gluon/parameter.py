@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from .. import initializer, ndarray
 from .._core.context import Context
-from .._core.dtypes import as_dtype
+from .._core.dtypes import DTypeLike, as_dtype
 from .._core.errors import ArgumentError, DeferredInitializationError, UsageError, suggestion
 from .._formats.files import Path
+from .._frontend.argument_types import ArrayLike
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ._parameter import Constant, Parameter, context_list
+from ._types import Contexts, Init, Sizes
 
 __all__ = ["Parameter", "Constant", "ParameterDict", "DeferredInitializationError"]
 
 tensor_types = (Symbol, NDArray)
+
+
+class _Settings(TypedDict, total=False):
+    """The arguments of a Parameter, after its name."""
+
+    grad_req: str
+    shape: Sizes | None
+    dtype: DTypeLike
+    lr_mult: float
+    wd_mult: float
+    init: Init
+    allow_deferred_init: bool
+    differentiable: bool
+    stype: str
+    grad_stype: str
 
 
 class ParameterDict:
@@ -60,7 +77,7 @@ class ParameterDict:
             self._params[name] = self._shared[name]
         return self._params.get(name)
 
-    def get(self, name: str, **kwargs: Any) -> Parameter:
+    def get(self, name: str, **kwargs: Unpack[_Settings]) -> Parameter:
         """The parameter `prefix + name`, made with these arguments if it is new, and checked against them if not."""
         name = self._prefix + name
         param = self._find(name)
@@ -76,7 +93,7 @@ class ParameterDict:
                 raise UsageError(f"Parameter {name!r} already has {key}={existing!r}, so it cannot have {value!r}.")
         return param
 
-    def get_constant(self, name: str, value: Any = None) -> Parameter:
+    def get_constant(self, name: str, value: ArrayLike | None = None) -> Parameter:
         """The Constant `prefix + name`, made from `value` if it is new."""
         name = self._prefix + name
         param = self._find(name)
@@ -98,12 +115,14 @@ class ParameterDict:
                 raise UsageError(f"Two different parameters are both named {name!r}. Give their blocks other prefixes.")
         self._params.update(other.items())
 
-    def initialize(self, init: Any = None, ctx: Any = None, verbose: bool = False, force_reinit: bool = False) -> None:
+    def initialize(
+        self, init: Init = None, ctx: Contexts = None, verbose: bool = False, force_reinit: bool = False
+    ) -> None:
         """Initialize every parameter: by its own initializer if it has one, else by `init` (Uniform by default)."""
         contexts = context_list(ctx)
         init = initializer.Uniform() if init is None else initializer.create(init) if isinstance(init, str) else init
         if verbose:
-            init.set_verbosity(verbose=True)
+            init.set_verbosity(verbose=True)  # type: ignore[attr-defined]
         for param in self.values():
             param.initialize(None, contexts, init, force_reinit)
 
@@ -111,7 +130,7 @@ class ParameterDict:
         for param in self.values():
             param.zero_grad()
 
-    def reset_ctx(self, ctx: Any) -> None:
+    def reset_ctx(self, ctx: Contexts) -> None:
         """Move every parameter to other contexts."""
         for param in self.values():
             param.reset_ctx(ctx)
@@ -119,7 +138,7 @@ class ParameterDict:
     def list_ctx(self) -> list[Context]:
         return list(dict.fromkeys(context for param in self.values() for context in param.list_ctx()))
 
-    def setattr(self, name: str, value: Any) -> None:
+    def setattr(self, name: str, value: object) -> None:
         """Set an attribute, such as grad_req or lr_mult, on every parameter."""
         for param in self.values():
             setattr(param, name, value)
@@ -134,7 +153,7 @@ class ParameterDict:
     def load(
         self,
         filename: Path,
-        ctx: Any = None,
+        ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         restore_prefix: str = "",
@@ -148,7 +167,7 @@ class ParameterDict:
     def load_dict(
         self,
         param_dict: Mapping[str, NDArray],
-        ctx: Any = None,
+        ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         restore_prefix: str = "",
@@ -198,7 +217,7 @@ def load_into(
     params: Mapping[str, Parameter],
     arrays: Mapping[str, NDArray],
     source: str,
-    ctx: Any,
+    ctx: Contexts,
     allow_missing: bool,
     ignore_extra: bool,
     cast_dtype: bool,

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
+from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, warn
 from .._core.modes import state
 from .._formats import files
+from ..kvstore._base import KVStoreBase
 from ..ndarray import NDArray
 from ..ndarray._interceptors import not_compilable
 from . import _trainer_states
@@ -24,7 +26,7 @@ class StaleGradient(UsageError, UserWarning):
     """MXNet raised a UserWarning here, and programs catch that."""
 
 
-def _store_for(kvstore: Any, compression_params: Any) -> Any:
+def _store_for(kvstore: str | KVStoreBase | None, compression_params: Mapping[str, object] | None) -> Any:
     if not isinstance(kvstore or "", (str, kvstores.KVStoreBase)):
         raise ArgumentTypeError(f"kvstore must be a name such as 'device', a store, or None; got {kvstore!r}.")
     store = kvstores.create(kvstore) if kvstore and isinstance(kvstore, str) else kvstore or None
@@ -45,16 +47,18 @@ class Trainer:
 
     def __init__(
         self,
-        params: Any,
-        optimizer: Any,
+        params: ParameterDict | Mapping[str, Parameter] | Sequence[Parameter],
+        optimizer: str | optimizers.Optimizer,
         optimizer_params: dict[str, Any] | None = None,
-        kvstore: Any = "device",
-        compression_params: Any = None,
+        kvstore: str | KVStoreBase | None = "device",
+        compression_params: Mapping[str, object] | None = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
-        given = params
         if isinstance(params, (Mapping, ParameterDict)):
-            given, params = list(params.values()), [params[name] for name in sorted(params.keys())]
+            given: Sequence[Parameter] = list(params.values())
+            params = [params[name] for name in sorted(params.keys())]
+        else:
+            given = params
         if not isinstance(params, (list, tuple)) or not all(isinstance(param, Parameter) for param in params):
             raise ArgumentError(
                 f"Trainer takes a dict or list of Parameters, as from collect_params(); got {type(params).__name__}."
@@ -81,7 +85,7 @@ class Trainer:
         self._checked: list[dict[int, NDArray]] | None = None  # what `_due` found for the step in progress
         self._workers = Workers.of(self._store, self._params)  # None, unless other processes take part
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         """An optimizer's copy leaves the parameters behind, and with them their `lr_mult` and `wd_mult`."""
         vars(self).update(state)
         self._optimizer.param_dict = dict(enumerate(self._params))
@@ -110,12 +114,12 @@ class Trainer:
         self._optimizer.set_learning_rate(lr)
 
     @property
-    def _contexts(self) -> list[Any]:
+    def _contexts(self) -> list[Context]:
         return next((param.list_ctx() for param in self._params), [])
 
     # Steps.
 
-    def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+    def step(self, batch_size: float | NDArray, ignore_stale_grad: bool = False) -> None:
         """Sum the gradients over the contexts, divide them by `batch_size`, and update the parameters."""
         self._apply(batch_size, ignore_stale_grad, sum_first=True)
 
@@ -126,11 +130,11 @@ class Trainer:
         self._leave_updates_to_copies("allreduce_grads")
         self._allreduce_grads()
 
-    def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+    def update(self, batch_size: float | NDArray, ignore_stale_grad: bool = False) -> None:
         """The second half of `step`."""
         self._apply(batch_size, ignore_stale_grad, sum_first=False)
 
-    def _apply(self, batch_size: Any, ignore_stale_grad: bool, sum_first: bool) -> None:
+    def _apply(self, batch_size: float | NDArray, ignore_stale_grad: bool, sum_first: bool) -> None:
         not_compilable("it takes a training step")
         if isinstance(batch_size, NDArray) and batch_size.size == 1:
             batch_size = batch_size.asscalar()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+import torch
 
 from .. import ndarray
 from .._core import checks
@@ -14,6 +16,7 @@ from .._core.context import Context, widest_float
 from .._core.errors import ArgumentError, ArgumentTypeError, FileError, UsageError, warn
 from .._core.modes import state, using
 from .._formats.files import Path
+from .._frontend.argument_types import ArrayLike
 from .._ops.support import axis_of
 from ..ndarray import NDArray
 from ..ndarray._creation import numpy_array
@@ -32,8 +35,6 @@ __all__ = [
     "split_data",
 ]
 
-_F = NDArray._F
-
 
 def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
     """Cut a batch into `num_slice` parts. Without `even_split`, the first ones may be longer by one."""
@@ -51,14 +52,14 @@ def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: b
 
 
 def split_and_load(
-    data: Any, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
+    data: ArrayLike, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
 ) -> list[NDArray]:
     """Cut a batch into a part for each context, and move the parts there."""
     if not isinstance(ctx_list, Sequence) or not ctx_list:
         raise ArgumentTypeError(
             f"split_and_load: ctx_list must be a list of contexts like [mx.cpu()], got {ctx_list!r}."
         )
-    make: Any = numpy_array if state.np_array else ndarray.array
+    make: Callable[..., NDArray] = numpy_array if state.np_array else ndarray.array
     batch = data if isinstance(data, NDArray) else make(data, ctx=ctx_list[0])
     parts = [batch] if len(ctx_list) == 1 else split_data(batch, len(ctx_list), batch_axis, even_split)
     return [part.as_in_context(ctx) for part, ctx in zip(parts, ctx_list, strict=True)]
@@ -70,7 +71,7 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
     Returns the length before: as a number, with a warning if it is not finite; or, without `check_isfinite`,
     as an NDArray, so that nothing waits for the device.
     """
-    groups: dict[tuple[Context, Any], list[NDArray]] = {}
+    groups: dict[tuple[Context, torch.dtype], list[NDArray]] = {}
     for array in arrays:
         if not isinstance(array, NDArray):
             raise ArgumentTypeError(
@@ -82,9 +83,9 @@ def clip_global_norm(arrays: Iterable[NDArray], max_norm: float, check_isfinite:
     max_norm = checks.number("clip_global_norm", "max_norm", max_norm, least=0)
     home = next(iter(groups))[0]
     with using(recording=False):
-        squares = [_F.multi_sum_sq(*group, num_arrays=len(group)).as_in_context(home) for group in groups.values()]
-        norm = _F.concat(*squares, dim=0).sum().sqrt()
-        scale = _F.minimum(max_norm / (norm + 1e-8), 1)
+        squares = [ndarray.multi_sum_sq(*group, num_arrays=len(group)).as_in_context(home) for group in groups.values()]
+        norm = ndarray.concat(*squares, dim=0).sum().sqrt()
+        scale = ndarray.minimum(max_norm / (norm + 1e-8), 1)
         if check_isfinite:
             norm = norm.asscalar()
             if not math.isfinite(norm):
@@ -130,7 +131,7 @@ def _indent(s_: str, numSpaces: int) -> str:
     return s_.replace("\n", "\n" + " " * numSpaces)
 
 
-def _brief_print_list(lst: Iterable[Any], limit: int = 7) -> str:
+def _brief_print_list(lst: Iterable[object], limit: int = 7) -> str:
     """The items in quotes, without those in the middle if there are more than `limit`."""
     quoted = [f"'{item}'" for item in lst]
     if len(quoted) > limit:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import json
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import ndarray as nd
-from .._core.dtypes import as_dtype
+from .._core.dtypes import DTypeLike, as_dtype
 from .._core.errors import UnsupportedError
 from ..ndarray import NDArray
 from . import _geometry
 from ._geometry import Size
 
+Transform = Callable[[NDArray], NDArray]  # an Augmenter, or any function that does what one does
 
-def _plain(value: Any) -> Any:
+
+def _plain(value: object) -> object:
     if isinstance(value, NDArray):
         value = value.asnumpy()
     return value.tolist() if isinstance(value, (np.ndarray, np.generic)) else value
@@ -26,23 +28,23 @@ def _plain(value: Any) -> Any:
 class Described:
     """Something that can tell the settings that it was made with."""
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: object) -> None:
         self._kwargs = {name: _plain(value) for name, value in kwargs.items()}
 
-    def _remember(self, **settings: Any) -> None:
+    def _remember(self, **settings: object) -> None:
         """Take settings for `dumps`, and as attributes."""
         Described.__init__(self, **settings)
         vars(self).update(settings)
 
-    def _with_parts(self, parts: Any) -> list[Any]:
+    def _with_parts(self, parts: object) -> list[object]:
         return [type(self).__name__.lower(), parts]
 
-    def dumps(self) -> Any:
+    def dumps(self) -> str | list[object]:
         """The class and its settings as JSON; for one that holds others, a list of its name and theirs."""
         return json.dumps(self._with_parts(self._kwargs), default=_for_json)
 
 
-def _for_json(value: Any) -> Any:
+def _for_json(value: object) -> object:
     if isinstance(value, (type, np.dtype)):
         return np.dtype(value).name
     return repr(value) if (plain := _plain(value)) is value else plain
@@ -62,7 +64,7 @@ class SequentialAug(Augmenter):
         super().__init__()
         self.ts = ts
 
-    def dumps(self) -> Any:
+    def dumps(self) -> str | list[object]:
         return self._with_parts([augmenter.dumps() for augmenter in self.ts])
 
     def __call__(self, src: NDArray) -> NDArray:
@@ -118,10 +120,17 @@ class CenterCropAug(_Sized):
 class RandomSizedCropAug(_Sized):
     """Applies `random_size_crop`."""
 
-    area: Any
+    area: float | Sequence[float]
     ratio: Sequence[float]
 
-    def __init__(self, size: Size, area: Any, ratio: Sequence[float], interp: int = 2, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        size: Size,
+        area: float | Sequence[float],
+        ratio: Sequence[float],
+        interp: int = 2,
+        **kwargs: float | Sequence[float],
+    ) -> None:
         area = _geometry.least_area("RandomSizedCropAug", area, kwargs)
         self._remember(size=size, area=area, ratio=ratio, interp=interp)
 
@@ -144,7 +153,7 @@ class HorizontalFlipAug(Augmenter):
 class CastAug(Augmenter):
     """Changes the element type."""
 
-    def __init__(self, typ: Any = "float32") -> None:
+    def __init__(self, typ: DTypeLike = "float32") -> None:
         as_dtype(typ)
         super().__init__(type=typ)
         self.typ = typ

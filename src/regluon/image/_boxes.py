@@ -6,7 +6,6 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class DetBorrowAug(DetAugmenter):
         super().__init__()
         self.augmenter = augmenter
 
-    def dumps(self) -> Any:
+    def dumps(self) -> list[object]:
         return self._with_parts(self.augmenter.dumps())
 
     def __call__(self, src: NDArray, label: np.ndarray) -> Sample:
@@ -47,9 +46,9 @@ class DetBorrowAug(DetAugmenter):
 class DetRandomSelectAug(DetAugmenter):
     """Applies one of `aug_list` or, with probability `skip_prob`, none."""
 
-    def __init__(self, aug_list: Any, skip_prob: float = 0) -> None:
+    def __init__(self, aug_list: DetAugmenter | Sequence[DetAugmenter], skip_prob: float = 0) -> None:
         super().__init__(skip_prob=skip_prob)
-        self.aug_list = list(aug_list) if isinstance(aug_list, (list, tuple)) else [aug_list]
+        self.aug_list = list(aug_list) if isinstance(aug_list, Sequence) else [aug_list]
         for augmenter in self.aug_list:
             if not isinstance(augmenter, DetAugmenter):
                 raise UsageError(
@@ -57,7 +56,7 @@ class DetRandomSelectAug(DetAugmenter):
                 )
         self.skip_prob = skip_prob if self.aug_list else 1
 
-    def dumps(self) -> Any:
+    def dumps(self) -> list[object]:
         return self._with_parts([augmenter.dumps() for augmenter in self.aug_list])
 
     def __call__(self, src: NDArray, label: np.ndarray) -> Sample:
@@ -82,7 +81,7 @@ class DetHorizontalFlipAug(DetAugmenter):
         return nd.flip(src, axis=1), label
 
 
-def _as_range(value: Any) -> Range:
+def _as_range(value: float | Range) -> Range:
     return value if isinstance(value, (tuple, list)) else (value, value)
 
 
@@ -140,8 +139,8 @@ class DetRandomCropAug(_Reframing):
     def __init__(
         self,
         min_object_covered: float = 0.1,
-        aspect_ratio_range: Any = (0.75, 1.33),
-        area_range: Any = (0.05, 1.0),
+        aspect_ratio_range: float | Range = (0.75, 1.33),
+        area_range: float | Range = (0.05, 1.0),
         min_eject_coverage: float = 0.3,
         max_attempts: int = 50,
     ) -> None:
@@ -158,8 +157,10 @@ class DetRandomCropAug(_Reframing):
         ratio, least, most = self._draw_ratio(size)
         height = _between(least, min(most, int((size[0] + _UNDER_HALF) / ratio), size[1]))
         smallest, largest = (share * size[1] * size[0] for share in self.area_range)
-        height += height * round(height * ratio) < smallest  # rounding may have left the range
-        height -= height * round(height * ratio) > largest
+        if height * round(height * ratio) < smallest:  # rounding may have left the range
+            height += 1
+        if height * round(height * ratio) > largest:
+            height -= 1
         width = round(height * ratio)
         if not (smallest <= width * height <= largest and width <= size[0] and height <= size[1]):
             return None
@@ -182,7 +183,9 @@ class DetRandomCropAug(_Reframing):
 
     def __call__(self, src: NDArray, label: np.ndarray) -> Sample:
         size = extent(src)
-        for _ in range(self.max_attempts if self.enabled else 0):
+        if not self.enabled:
+            return src, label
+        for _ in range(self.max_attempts):
             if (box := self._draw(size)) and (moved := self._label_within(box, size, label)) is not None:
                 return fixed_crop(src, *box), moved
         return src, label
@@ -191,14 +194,14 @@ class DetRandomCropAug(_Reframing):
 class DetRandomPadAug(_Reframing):
     """Puts the image anywhere on a canvas of the colour `pad_val`, which is `area_range` times as large."""
 
-    pad_val: Any
+    pad_val: float | Sequence[float]
 
     def __init__(
         self,
-        aspect_ratio_range: Any = (0.75, 1.33),
-        area_range: Any = (1.0, 3.0),
+        aspect_ratio_range: float | Range = (0.75, 1.33),
+        area_range: float | Range = (1.0, 3.0),
         max_attempts: int = 50,
-        pad_val: Any = (128, 128, 128),
+        pad_val: float | Sequence[float] = (128, 128, 128),
     ) -> None:
         self._remember(
             aspect_ratio_range=_as_range(aspect_ratio_range),
@@ -222,7 +225,9 @@ class DetRandomPadAug(_Reframing):
 
     def __call__(self, src: NDArray, label: np.ndarray) -> Sample:
         size = extent(src)
-        for _ in range(self.max_attempts if self.enabled else 0):
+        if not self.enabled:
+            return src, label
+        for _ in range(self.max_attempts):
             if box := self._draw(size):
                 x, y, width, height = box
                 colour = {"values" if np.ndim(self.pad_val) else "value": self.pad_val}

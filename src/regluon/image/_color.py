@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import ndarray as nd
 from .._core.errors import ArgumentError
+from .._ops.jitter import LUMA, stretch
 from ..ndarray import NDArray
 from ._augmenters import Augmenter, RandomOrderAug
 
-_LUMA = (0.299, 0.587, 0.114)
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    Channels = NDArray | ArrayLike  # one number, or one for each channel
 
 
-def _floats(src: Any) -> Any:
+def _floats(src: NDArray) -> NDArray:
     return src.astype("float32") if np.dtype(src.dtype).kind in "biu" else src
 
 
@@ -25,7 +29,7 @@ def _rgb(owner: object, src: NDArray) -> NDArray:
     return _floats(src)
 
 
-def _like(src: Any, values: Any) -> Any:
+def _like(src: NDArray | np.ndarray, values: Channels) -> Any:
     """Numbers in a form that can be combined with the image."""
     if not isinstance(src, NDArray):
         return values.asnumpy() if isinstance(values, NDArray) else values
@@ -34,7 +38,7 @@ def _like(src: Any, values: Any) -> Any:
     return values if np.isscalar(values) else nd.array(values, src.context, src.dtype)
 
 
-def _per_channel(src: Any, values: Any) -> Any:
+def _per_channel(src: NDArray, values: Channels) -> Any:
     """`_like`, spread along a row, since combining three numbers at a time is several times slower."""
     values = _like(src, values)
     if isinstance(values, NDArray) and src.ndim == 3 and values.shape == src.shape[2:]:
@@ -42,7 +46,7 @@ def _per_channel(src: Any, values: Any) -> Any:
     return values
 
 
-def color_normalize(src: NDArray, mean: Any, std: Any = None) -> NDArray:
+def color_normalize(src: NDArray, mean: Channels | None, std: Channels | None = None) -> NDArray:
     """`(src - mean) / std`, where either may be None."""
     src = _floats(src)
     if mean is not None:
@@ -77,13 +81,11 @@ class ContrastJitterAug(Augmenter):
 
     def __init__(self, contrast: float) -> None:
         self._remember(contrast=contrast)
-        self.coef = nd.array([[_LUMA]])
+        self.coef = nd.array([[LUMA]])
 
     def __call__(self, src: NDArray) -> NDArray:
         src, factor = _rgb(self, src), _around_one(self.contrast)
-        grey = nd.dot(src, _like(src, self.coef).reshape(3, 1)).mean()
-        src *= factor
-        src += grey * (1 - factor)
+        stretch(src, nd.dot(src, _like(src, self.coef).reshape(3, 1)).mean(), factor)
         return src
 
 
@@ -94,7 +96,7 @@ class SaturationJitterAug(Augmenter):
 
     def __init__(self, saturation: float) -> None:
         self._remember(saturation=saturation)
-        self.coef = nd.array([[_LUMA]])
+        self.coef = nd.array([[LUMA]])
 
     def __call__(self, src: NDArray) -> NDArray:
         src, factor = _rgb(self, src), _around_one(self.saturation)
@@ -110,7 +112,7 @@ class HueJitterAug(Augmenter):
 
     def __init__(self, hue: float) -> None:
         self._remember(hue=hue)
-        self.tyiq = np.array([_LUMA, (0.596, -0.274, -0.321), (0.211, -0.523, 0.311)])
+        self.tyiq = np.array([LUMA, (0.596, -0.274, -0.321), (0.211, -0.523, 0.311)])
         self.ityiq = np.array([(1, 0.956, 0.621), (1, -0.272, -0.647), (1, -1.107, 1.705)])
 
     def __call__(self, src: NDArray) -> NDArray:
@@ -132,10 +134,10 @@ class LightingAug(Augmenter):
     """Adds the principal components `eigvec`, each times its `eigval` and a normal number of deviation `alphastd`."""
 
     alphastd: float
-    eigval: Any
-    eigvec: Any
+    eigval: Channels
+    eigvec: Channels
 
-    def __init__(self, alphastd: float, eigval: Any, eigvec: Any) -> None:
+    def __init__(self, alphastd: float, eigval: Channels, eigvec: Channels) -> None:
         self._remember(alphastd=alphastd, eigval=eigval, eigvec=eigvec)
 
     def __call__(self, src: NDArray) -> NDArray:
@@ -147,7 +149,7 @@ class LightingAug(Augmenter):
 class ColorNormalizeAug(Augmenter):
     """Applies `color_normalize`."""
 
-    def __init__(self, mean: Any, std: Any) -> None:
+    def __init__(self, mean: Channels | None, std: Channels | None) -> None:
         super().__init__(mean=mean, std=std)
         self.mean, self.std = (x if x is None or isinstance(x, NDArray) else nd.array(x) for x in (mean, std))
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import random
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,11 @@ from ..ndarray import NDArray
 from ._augmenters import ForceResizeAug
 from ._iterator import ImageIter, augmenters_for
 from ._recipes import MEAN, STD, CreateDetAugmenter, statistic
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from ._color import Channels
 
 _FORM = "A label is: header length, numbers per object, more header, then class, left, top, right, bottom, ... of each."
 
@@ -36,7 +41,7 @@ class ImageDetIter(ImageIter):
     def __init__(
         self,
         batch_size: int,
-        data_shape: Any,
+        data_shape: Sequence[int],
         path_imgrec: Path | None = None,
         path_imglist: Path | None = None,
         path_root: Path | None = None,
@@ -44,12 +49,12 @@ class ImageDetIter(ImageIter):
         shuffle: bool = False,
         part_index: int = 0,
         num_parts: int = 1,
-        aug_list: list[Any] | None = None,
-        imglist: list[Any] | None = None,
+        aug_list: list[Callable[[NDArray, np.ndarray], tuple[NDArray, np.ndarray]]] | None = None,
+        imglist: Sequence[Sequence[object]] | None = None,
         data_name: str = "data",
         label_name: str = "label",
         last_batch_handle: str = "pad",
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__(
             *(batch_size, data_shape, 1, path_imgrec, path_imglist, path_root, path_imgidx, shuffle),
@@ -62,7 +67,7 @@ class ImageDetIter(ImageIter):
         self.label_shape = self._estimate_label_shape()
         self.provide_label = [(label_name, (self.batch_size, *self.label_shape))]
 
-    def _parse_label(self, label: Any) -> np.ndarray:
+    def _parse_label(self, label: NDArray | ArrayLike) -> np.ndarray:
         """A stored label as a row for each object. Boxes without area are dropped."""
         numbers = np.ravel(label.asnumpy() if isinstance(label, NDArray) else label)
         if numbers.size < 7:
@@ -100,13 +105,13 @@ class ImageDetIter(ImageIter):
             except StopIteration:
                 return
 
-    def augmentation_transform(self, data: Any, label: Any) -> Any:  # type: ignore[override]
+    def augmentation_transform(self, data: NDArray, label: np.ndarray) -> tuple[NDArray, np.ndarray]:  # type: ignore[override]
         """Apply the augmenters."""
         for augmenter in self.auglist:
             data, label = augmenter(data, label)
         return data, label
 
-    def _augmented(self, label: Any, image: NDArray) -> tuple[np.ndarray, NDArray] | None:
+    def _augmented(self, label: NDArray | ArrayLike, image: NDArray) -> tuple[np.ndarray, NDArray] | None:
         if not self._accepts([image]):
             return None
         image, objects = self.augmentation_transform(image, self._parse_label(label))
@@ -118,7 +123,7 @@ class ImageDetIter(ImageIter):
             )
         return (objects, image) if (_real(objects) & (objects[:, 0] >= 0)).any() else None
 
-    def _prepare(self, label: Any, image: NDArray) -> tuple[Any, NDArray] | None:
+    def _prepare(self, label: NDArray | ArrayLike, image: NDArray) -> tuple[np.ndarray, NDArray] | None:
         if (sample := self._augmented(label, image)) is None:
             return None
         (objects, image), rows = sample, np.full(self.label_shape, -1, np.float32)
@@ -133,13 +138,13 @@ class ImageDetIter(ImageIter):
     def _blank(self) -> tuple[NDArray, NDArray, int]:
         return super()._blank()[0], nd.full(self.provide_label[0][1], -1), 0
 
-    def check_label_shape(self, label_shape: Any) -> None:
+    def check_label_shape(self, label_shape: Sequence[int]) -> None:
         """Refuse a shape that the labels do not fit."""
         most, width = self.label_shape
         if np.shape(label_shape) != (2,) or label_shape[0] < most or label_shape[1] != width:
             raise ArgumentError(f"label_shape must be (at least {most} objects, {width}), got {label_shape!r}.")
 
-    def reshape(self, data_shape: Any = None, label_shape: Any = None) -> None:
+    def reshape(self, data_shape: Sequence[int] | None = None, label_shape: Sequence[int] | None = None) -> None:
         """Change the shape of an image, of a label, or of both."""
         before = self.data_shape, self.label_shape
         if data_shape is not None:
@@ -169,10 +174,10 @@ class ImageDetIter(ImageIter):
 
     def draw_next(
         self,
-        color: Any = None,
+        color: Sequence[float] | None = None,
         thickness: int = 2,
-        mean: Any = None,
-        std: Any = None,
+        mean: Channels | None = None,
+        std: Channels | None = None,
         clip: bool = True,
         waitKey: int | None = None,
         window_name: str = "draw_next",
@@ -198,7 +203,7 @@ class ImageDetIter(ImageIter):
 
 
 def _with_boxes(
-    pixels: np.ndarray, objects: np.ndarray, color: Any, thickness: int, names: Mapping[int, str]
+    pixels: np.ndarray, objects: np.ndarray, color: Sequence[float] | None, thickness: int, names: Mapping[int, str]
 ) -> np.ndarray:
     from PIL import Image, ImageDraw
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 import numbers
 import random
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from .. import ndarray as nd
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, warn
 from .._ops.image_resampling import AREA, CUBIC, LANCZOS, LINEAR, NEAREST
 from ..ndarray import NDArray
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 Size = Sequence[int]
 Box = tuple[int, int, int, int]
@@ -41,7 +44,7 @@ def _get_interp_method(interp: int, sizes: Sequence[int] = ()) -> int:
     return interp
 
 
-def extent(src: Any) -> tuple[int, int]:
+def extent(src: object) -> tuple[int, int]:
     """An image's width and height."""
     shape = getattr(src, "shape", None)
     if shape is None:
@@ -51,7 +54,7 @@ def extent(src: Any) -> tuple[int, int]:
     return shape[1], shape[0]
 
 
-def _sides(size: Any) -> tuple[int, int]:
+def _sides(size: Size) -> tuple[int, int]:
     try:
         width, height = size
         if width > 0 and height > 0:
@@ -128,17 +131,24 @@ def center_crop(src: NDArray, size: Size, interp: int = 2) -> tuple[NDArray, Box
     return _crop(src, ((whole[0] - width) // 2, (whole[1] - height) // 2, width, height), size, interp)
 
 
-def least_area(owner: str, area: Any, extra: dict[str, Any]) -> Any:
+def least_area(
+    owner: str, area: float | Sequence[float], extra: Mapping[str, float | Sequence[float]]
+) -> float | Sequence[float]:
     """`area`, or `min_area`, which it was once called."""
-    for name in extra.keys() - {"min_area"}:
-        raise UsageError(f"{owner} has no argument {name!r}.")
+    if unknown := extra.keys() - {"min_area"}:
+        raise UsageError(f"{owner} has no argument {unknown.pop()!r}.")
     if extra:
         warn(f"{owner}: min_area is now called area.", DeprecationWarning)
     return extra.get("min_area", area)
 
 
 def random_size_crop(
-    src: NDArray, size: Size, area: Any, ratio: Sequence[float], interp: int = 2, **kwargs: Any
+    src: NDArray,
+    size: Size,
+    area: float | Sequence[float],
+    ratio: Sequence[float],
+    interp: int = 2,
+    **kwargs: float | Sequence[float],
 ) -> tuple[NDArray, Box]:
     """A random crop resized to `size`, and its box. If ten tries do not fit, `center_crop`.
 
@@ -157,7 +167,7 @@ def random_size_crop(
     return center_crop(src, size, interp)
 
 
-def _check_rotation(src: Any, degrees: Any, zoom_in: bool, zoom_out: bool) -> None:
+def _check_rotation(src: object, degrees: Any, zoom_in: bool, zoom_out: bool) -> None:
     if zoom_in and zoom_out:
         raise ArgumentError("Choose zoom_in or zoom_out, not both.")
     if not isinstance(src, NDArray) or src.dtype != np.float32:
@@ -172,7 +182,9 @@ def _check_rotation(src: Any, degrees: Any, zoom_in: bool, zoom_out: bool) -> No
             raise ArgumentError(f"A batch of {len(src)} images takes one angle or as many, got {len(degrees)}.")
 
 
-def imrotate(src: NDArray, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> NDArray:
+def imrotate(
+    src: NDArray, rotation_degrees: NDArray | ArrayLike, zoom_in: bool = False, zoom_out: bool = False
+) -> NDArray:
     """Turn a float32 (channels, height, width) image, or a batch with an angle for each, anticlockwise.
 
     The corners are cut off and the gaps are zero, unless `zoom_in` leaves no gap or `zoom_out` cuts nothing off.

@@ -7,8 +7,8 @@ import logging
 import numbers
 import os
 import random
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,13 +21,21 @@ from .._formats.files import Path, reading
 from ..io import DataBatch, DataIter
 from ..ndarray import NDArray, _codecs
 from ..ndarray._numpy import in_mode
+from ._augmenters import Transform
 from ._recipes import CreateAugmenter
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _LABEL_TYPES = ("int32", "int64", "float32", "float64")
 
 
 def augmenters_for(
-    owner: object, create: Callable[..., Any], data_shape: Any, aug_list: Any, options: dict[str, Any]
+    owner: object,
+    create: Callable[..., Any],
+    data_shape: Sequence[int],
+    aug_list: list[Any] | None,
+    options: dict[str, object],
 ) -> list[Any]:
     """The user's own list, or one made from the options."""
     name = type(owner).__name__
@@ -36,7 +44,8 @@ def augmenters_for(
             warn(f"{name} ignores {', '.join(options)}, because aug_list gives all the augmenters.")
         return aug_list
     known = inspect.signature(create).parameters
-    for option in options.keys() - known.keys():
+    if unknown := options.keys() - known.keys():
+        option = unknown.pop()
         nearest = suggestion(option, [*known, *inspect.signature(type(owner)).parameters])
         raise ArgumentTypeError(f"{name} has no argument {option!r}.{nearest}")
     return create(data_shape, **options)
@@ -54,7 +63,7 @@ class ImageIter(DataIter):
     def __init__(
         self,
         batch_size: int,
-        data_shape: Any,
+        data_shape: Sequence[int],
         label_width: int = 1,
         path_imgrec: Path | None = None,
         path_imglist: Path | None = None,
@@ -63,20 +72,20 @@ class ImageIter(DataIter):
         shuffle: bool = False,
         part_index: int = 0,
         num_parts: int = 1,
-        aug_list: list[Any] | None = None,
-        imglist: list[Any] | None = None,
+        aug_list: list[Transform] | None = None,
+        imglist: Sequence[Sequence[object]] | None = None,
         data_name: str = "data",
         label_name: str = "softmax_label",
-        dtype: Any = "float32",
+        dtype: str = "float32",
         last_batch_handle: str = "pad",
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__(checks.count(self, "batch_size", batch_size))
         self.check_data_shape(data_shape)
         self.data_shape, self.label_width = tuple(data_shape), checks.count(self, "label_width", label_width)
-        self.provide_data: Any = [(data_name, (self.batch_size, *self.data_shape))]
+        self.provide_data: list[tuple[str, tuple[int, ...]]] = [(data_name, (self.batch_size, *self.data_shape))]
         label_shape = (self.batch_size,) if self.label_width == 1 else (self.batch_size, self.label_width)
-        self.provide_label: Any = [(label_name, label_shape)]
+        self.provide_label: list[tuple[str, tuple[int, ...]]] = [(label_name, label_shape)]
         self.last_batch_handle = checks.choice_or(
             self, "last_batch_handle", last_batch_handle, ("pad", "discard", "roll_over"), "pad"
         )
@@ -88,12 +97,19 @@ class ImageIter(DataIter):
         self._waiting: tuple[NDArray, NDArray, int] | None = None  # a batch that rolls over, and how full it is
         self.reset()
 
-    def _open(self, records: Path | None, index: Path | None, listing: Path | None, given: Any, dtype: str) -> None:
+    def _open(
+        self,
+        records: Path | None,
+        index: Path | None,
+        listing: Path | None,
+        given: Sequence[Sequence[object]] | None,
+        dtype: str,
+    ) -> None:
         self.imgrec: Any = None
         self.imgidx: Any = None  # the keys of the records
         self.imglist: Any = None  # the label and the path for each key
         self.seq: Any = None  # the keys, in this epoch's order
-        self._lines: dict[Any, int] = {}
+        self._lines: dict[Hashable, int] = {}
         self._records, self._listing = (os.fsdecode(path) if path else None for path in (records, listing))
         if listing:
             self._read_list(listing, dtype)
@@ -188,11 +204,11 @@ class ImageIter(DataIter):
         except FileError as error:
             raise FileError(f"{error} It is listed as {self._source()}; path_root is {self.path_root!r}.") from None
 
-    def imdecode(self, s: Any) -> NDArray:
+    def imdecode(self, s: bytes | bytearray | memoryview | np.ndarray | NDArray) -> NDArray:
         """The pixels in an image's bytes."""
         return in_mode(_codecs.wrap(images.decode(_codecs.as_bytes(s), name=self._source())))
 
-    def check_data_shape(self, data_shape: Any) -> None:
+    def check_data_shape(self, data_shape: Sequence[int]) -> None:
         """Refuse a shape that `imdecode` cannot fill."""
         if np.shape(data_shape) != (3,) or data_shape[0] != 3:
             raise ArgumentError(f"{type(self).__name__}: data_shape must be (3, height, width), got {data_shape!r}.")
@@ -202,7 +218,7 @@ class ImageIter(DataIter):
         if not data[0].shape:
             raise FormatError("The image has no axes.")
 
-    def augmentation_transform(self, data: Any) -> Any:
+    def augmentation_transform(self, data: NDArray) -> NDArray:
         """Apply the augmenters."""
         for augmenter in self.auglist:
             data = augmenter(data)
@@ -220,7 +236,7 @@ class ImageIter(DataIter):
             return False
         return True
 
-    def _prepare(self, label: Any, image: NDArray) -> tuple[Any, NDArray] | None:
+    def _prepare(self, label: NDArray | ArrayLike, image: NDArray) -> tuple[NDArray | ArrayLike, NDArray] | None:
         """A row of labels and the augmented image, or None to skip them."""
         if not self._accepts(image):
             return None

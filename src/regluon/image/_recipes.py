@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import ndarray as nd
 from .._core.errors import UsageError
+from .._ops.jitter import EIGENVALUES, EIGENVECTORS
 from . import _augmenters as plain
 from . import _boxes, _color
 
-# ImageNet's colours: their mean and deviation, and their principal components (Krizhevsky et al., 2012).
+if TYPE_CHECKING:
+    from ._color import Channels
+
+# ImageNet's colours: their mean and deviation.
 MEAN, STD = (123.68, 116.28, 103.53), (58.395, 57.12, 57.375)
-_EIGENVALUES = (55.46, 4.794, 1.148)
-_EIGENVECTORS = ((-0.5675, 0.7192, 0.4009), (-0.5808, -0.0045, -0.814), (-0.5836, -0.6948, 0.4203))
 
 
-def statistic(name: str, value: Any, usual: Any) -> Any:
+def statistic(name: str, value: Channels | None, usual: Channels) -> Channels | None:
     """A mean or a deviation as an array, or None. True stands for the usual one."""
     if value is None or isinstance(value, bool):
         return usual if value else None
@@ -28,7 +31,12 @@ def statistic(name: str, value: Any, usual: Any) -> Any:
 
 
 def _finishing(
-    jitter: tuple[float, float, float], hue: float, pca_noise: float, rand_gray: float, mean: Any, std: Any
+    jitter: tuple[float, float, float],
+    hue: float,
+    pca_noise: float,
+    rand_gray: float,
+    mean: Channels | None,
+    std: Channels | None,
 ) -> list[plain.Augmenter]:
     steps: list[plain.Augmenter] = [plain.CastAug()]
     if any(jitter):
@@ -36,7 +44,7 @@ def _finishing(
     if hue:
         steps.append(_color.HueJitterAug(hue))
     if pca_noise > 0:
-        steps.append(_color.LightingAug(pca_noise, np.array(_EIGENVALUES), np.array(_EIGENVECTORS)))
+        steps.append(_color.LightingAug(pca_noise, np.array(EIGENVALUES), np.array(EIGENVECTORS)))
     if rand_gray > 0:
         steps.append(_color.RandomGrayAug(rand_gray))
     if mean is not None or std is not None:
@@ -44,20 +52,20 @@ def _finishing(
     return steps
 
 
-def _size(data_shape: Any) -> tuple[int, int]:
+def _size(data_shape: Sequence[int]) -> tuple[int, int]:
     if np.shape(data_shape) != (3,):
         raise UsageError(f"data_shape must be (channels, height, width), got {data_shape!r}.")
     return data_shape[2], data_shape[1]
 
 
 def CreateAugmenter(
-    data_shape: Any,
+    data_shape: Sequence[int],
     resize: int = 0,
     rand_crop: bool = False,
     rand_resize: bool = False,
     rand_mirror: bool = False,
-    mean: Any = None,
-    std: Any = None,
+    mean: Channels | None = None,
+    std: Channels | None = None,
     brightness: float = 0,
     contrast: float = 0,
     saturation: float = 0,
@@ -85,16 +93,16 @@ def CreateAugmenter(
 
 
 def CreateMultiRandCropAugmenter(
-    min_object_covered: Any = 0.1,
-    aspect_ratio_range: Any = (0.75, 1.33),
-    area_range: Any = (0.05, 1.0),
-    min_eject_coverage: Any = 0.3,
-    max_attempts: Any = 50,
+    min_object_covered: float | list[float] = 0.1,
+    aspect_ratio_range: Sequence[float] | list[Sequence[float]] = (0.75, 1.33),
+    area_range: Sequence[float] | list[Sequence[float]] = (0.05, 1.0),
+    min_eject_coverage: float | list[float] = 0.3,
+    max_attempts: int | list[int] = 50,
     skip_prob: float = 0,
 ) -> _boxes.DetRandomSelectAug:
     """A random choice among `DetRandomCropAug`s. An argument that is a list has a value for each of them."""
     given = (min_object_covered, aspect_ratio_range, area_range, min_eject_coverage, max_attempts)
-    columns = [value if isinstance(value, list) else [value] for value in given]
+    columns: list[list[Any]] = [value if isinstance(value, list) else [value] for value in given]
     count = max(map(len, columns))
     if any(len(column) not in (1, count) for column in columns):
         raise UsageError(f"The lists of crop settings must be equally long, got lengths {list(map(len, columns))}.")
@@ -103,26 +111,26 @@ def CreateMultiRandCropAugmenter(
 
 
 def CreateDetAugmenter(
-    data_shape: Any,
+    data_shape: Sequence[int],
     resize: int = 0,
     rand_crop: float = 0,
     rand_pad: float = 0,
     rand_gray: float = 0,
     rand_mirror: bool = False,
-    mean: Any = None,
-    std: Any = None,
+    mean: Channels | None = None,
+    std: Channels | None = None,
     brightness: float = 0,
     contrast: float = 0,
     saturation: float = 0,
     pca_noise: float = 0,
     hue: float = 0,
     inter_method: int = 2,
-    min_object_covered: Any = 0.1,
+    min_object_covered: float | list[float] = 0.1,
     aspect_ratio_range: Any = (0.75, 1.33),
     area_range: Any = (0.05, 3.0),
-    min_eject_coverage: Any = 0.3,
+    min_eject_coverage: float | list[float] = 0.3,
     max_attempts: Any = 50,
-    pad_val: Any = (127, 127, 127),
+    pad_val: float | Sequence[float] = (127, 127, 127),
 ) -> list[_boxes.DetAugmenter]:
     """`CreateAugmenter` for detection. `rand_crop` and `rand_pad` are probabilities; the image is then stretched
     to `data_shape`."""

@@ -16,11 +16,11 @@ _ENDINGS = ("pad", "discard", "roll_over")
 Named = list[tuple[str, Any]]
 
 
-def _on_disk(source: Any) -> bool:
+def _on_disk(source: object) -> bool:
     return any(kind.__module__.startswith("h5py.") and kind.__name__ == "Dataset" for kind in type(source).__mro__)
 
 
-def _named(sources: Any, name: str) -> Named:
+def _named(sources: object, name: str) -> Named:
     """The arrays with their names. A list is numbered, and a dict is put in the order of its keys."""
     if isinstance(sources, Mapping):
         pairs = sorted(sources.items(), key=lambda pair: pair[0])
@@ -38,7 +38,7 @@ def _named(sources: Any, name: str) -> Named:
     return named
 
 
-def _take(source: nd.NDArray, rows: np.ndarray) -> Any:
+def _take(source: nd.NDArray, rows: np.ndarray) -> nd.NDArray:
     return nd.take(source, nd.array(rows, source.context, "int64"))
 
 
@@ -52,8 +52,8 @@ class NDArrayIter(DataIter):
 
     def __init__(
         self,
-        data: Any,
-        label: Any = None,
+        data: object,
+        label: object = None,
         batch_size: int = 1,
         shuffle: bool = False,
         last_batch_handle: str = "pad",
@@ -132,20 +132,20 @@ class NDArrayIter(DataIter):
         rows = np.arange(max(self.cursor, 0), stop) % self.num_data
         return np.concatenate([self._carried, rows]) if self.cursor < 0 else rows
 
-    def _batch(self, named: Named) -> list[Any]:
+    def _batch(self, named: Named) -> list[nd.NDArray]:
         if not -len(self._carried) <= self.cursor < self.num_data:
             raise UsageError("NDArrayIter has no current batch. Call iter_next(), after reset() if the epoch is over.")
         rows = self._rows(self.cursor + self.batch_size)
         return [self._read(source, rows) if _on_disk(source) else _take(source, rows) for _, source in named]
 
-    def _read(self, source: Any, rows: np.ndarray) -> Any:
+    def _read(self, source: Any, rows: np.ndarray) -> nd.NDArray:
         ascending, places = np.unique(self._stored_at[rows], return_inverse=True)  # h5py takes no other order
         return nd.array(source[ascending.tolist()][places])
 
-    def getdata(self) -> list[Any]:
+    def getdata(self) -> list[nd.NDArray]:
         return self._batch(self.data)
 
-    def getlabel(self) -> list[Any]:
+    def getlabel(self) -> list[nd.NDArray]:
         return self._batch(self.label)
 
     def getpad(self) -> int:

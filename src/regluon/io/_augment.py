@@ -212,10 +212,11 @@ class Classification(Augmentation):
             return planes
         planes = planes.astype(np.float32)
         colours = planes[:, :3]
-        for image in colours if jitters else ():
-            for change, spread in rng.sample(jitters, len(jitters)):
-                change(image, 1 + rng.uniform(-spread, spread))
-                _colours.to_bytes(image)
+        if jitters:
+            for image in colours:
+                for change, spread in rng.sample(jitters, len(jitters)):
+                    change(image, 1 + rng.uniform(-spread, spread))
+                    _colours.to_bytes(image)
         if any(limits):  # MXNet's shifts are nearly uniform, with the extremes a little rarer
             shifts = [[int((rng.uniform(-4, 4) + rng.uniform(-1, 1)) * most / 5) for most in limits] for _ in colours]
             _colours.shift_hls(colours, shifts)

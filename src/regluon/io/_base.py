@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._core.dtypes import DTypeLike
 from .._core.errors import UsageError
 
 
@@ -21,7 +22,9 @@ class DataDesc(_NamedShape):
     dtype: Any
     layout: str | None
 
-    def __new__(cls, name: str, shape: Any, dtype: Any = np.float32, layout: str | None = "NCHW") -> Self:
+    def __new__(
+        cls, name: str, shape: Sequence[int], dtype: DTypeLike = np.float32, layout: str | None = "NCHW"
+    ) -> Self:
         self = super().__new__(cls, name, shape)
         self.dtype, self.layout = dtype, layout
         return self
@@ -38,7 +41,7 @@ class DataDesc(_NamedShape):
         return 0 if layout is None else layout.find("N")
 
     @staticmethod
-    def get_list(shapes: Iterable[Sequence[Any]], types: Iterable[tuple[str, Any]] | None) -> list[DataDesc]:
+    def get_list(shapes: Iterable[Sequence[Any]], types: Iterable[tuple[str, DTypeLike]] | None) -> list[DataDesc]:
         """Descriptions made from (name, shape) pairs and, if given, (name, dtype) pairs."""
         dtypes = dict(types or ())
         return [DataDesc(name, shape, dtypes.get(name, np.float32)) for name, shape, *_ in shapes]
@@ -94,7 +97,7 @@ class DataIter:
     def reset(self) -> None:
         """Begin a new epoch."""
 
-    def iter_next(self) -> Any:
+    def iter_next(self) -> bool | None:
         """Move to the next batch, and say whether there is one."""
 
     def getdata(self) -> Any:
@@ -106,5 +109,5 @@ class DataIter:
     def getindex(self) -> Any:
         """The ids of the current batch's examples, if the iterator has any."""
 
-    def getpad(self) -> Any:
+    def getpad(self) -> int | None:
         """How many examples of the current batch only fill it up."""

@@ -6,19 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._ops.jitter import EIGENVALUES, EIGENVECTORS, LUMA, grey_of, stretch
+
 # MXNet's iterators weighed blue as if it were red, and models were trained on that.
-_GREY = np.array([0.114, 0.587, 0.299], np.float32)
-# The principal components of ImageNet's colours, each as a column scaled by its eigenvalue.
-_COMPONENTS = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]])
-_COMPONENTS = _COMPONENTS * [55.46, 4.794, 1.148]
+_GREY = np.array(LUMA[::-1], np.float32)
+_COMPONENTS = np.array(EIGENVECTORS) * EIGENVALUES
 
 
 def to_bytes(planes: np.ndarray) -> None:
     np.rint(planes, out=planes).clip(0, 255, out=planes)
-
-
-def _grey(image: np.ndarray) -> np.ndarray:
-    return image[0] if len(image) == 1 else image[0] * _GREY[0] + image[1] * _GREY[1] + image[2] * _GREY[2]
 
 
 def brightness(image: np.ndarray, factor: float) -> None:
@@ -27,15 +23,11 @@ def brightness(image: np.ndarray, factor: float) -> None:
 
 
 def contrast(image: np.ndarray, factor: float) -> None:
-    mean = _grey(image.mean((1, 2)))
-    image *= factor
-    image += mean * (1 - factor)
+    stretch(image, grey_of(image.mean((1, 2)), _GREY), factor)
 
 
 def saturation(image: np.ndarray, factor: float) -> None:
-    grey = _grey(image) * (1 - factor)
-    image *= factor
-    image += grey
+    stretch(image, grey_of(image, _GREY), factor)
 
 
 def add_lighting(planes: np.ndarray, amounts: Sequence[Sequence[float]]) -> None:

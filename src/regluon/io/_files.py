@@ -18,7 +18,7 @@ class Batch(NamedTuple):
     """Arrays that nothing else will write to."""
 
     data: Any  # NumPy's, or else a sparse NDArray
-    label: Any
+    label: np.ndarray | NDArray
     ids: np.ndarray
     pad: int
 
@@ -42,7 +42,13 @@ class Schedule:
     goes on after them, unless this one was given up early.
     """
 
-    def __init__(self, count: int, batch_size: int, round_batch: bool, shuffler: Any = None) -> None:
+    def __init__(
+        self,
+        count: int,
+        batch_size: int,
+        round_batch: bool,
+        shuffler: np.random.Generator | np.random.RandomState | None = None,
+    ) -> None:
         self.count, self.batch_size, self.round_batch, self.shuffler = count, batch_size, round_batch, shuffler
         self._following, self._borrowed = self._order(), 0
         self.finished = False  # set by whoever hands the last batch to the user
@@ -62,7 +68,7 @@ class Schedule:
 class MXDataIter(DataIter):
     """The common class of the iterators that read files. Its getters give one array each, not a list."""
 
-    def __init__(self, handle: Source, data_name: str = "data", label_name: str = "softmax_label", **_: Any) -> None:
+    def __init__(self, handle: Source, data_name: str = "data", label_name: str = "softmax_label", **_: object) -> None:
         if not hasattr(handle, "epoch"):
             raise ArgumentTypeError("MXDataIter is a base class. Make a CSVIter, an MNISTIter or an ImageRecordIter.")
         super().__init__(handle.data_shape[0])
@@ -98,14 +104,14 @@ class MXDataIter(DataIter):
             raise UsageError(f"{type(self).__name__} has no current batch. Call iter_next() first.")
         return self._current
 
-    def getdata(self) -> Any:
+    def getdata(self) -> NDArray:
         return self._batch().data[0]
 
-    def getlabel(self) -> Any:
+    def getlabel(self) -> NDArray:
         return self._batch().label[0]
 
-    def getindex(self) -> Any:
+    def getindex(self) -> np.ndarray:
         return self._batch().index
 
-    def getpad(self) -> Any:
+    def getpad(self) -> int | None:
         return self._batch().pad

@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import os
 import random
-from typing import Any
 
 import numpy as np
 
@@ -84,7 +83,7 @@ class _Examples:
             raise FormatError(f"{self.records.place(number)}: {error}") from None
         return header.id, label, content
 
-    def label_row(self, label: np.ndarray, image: np.ndarray) -> Any:
+    def label_row(self, label: np.ndarray, image: np.ndarray) -> np.ndarray:
         return label if self.label_shape else label[0]
 
     def _image_name(self, number: int) -> str:
@@ -131,7 +130,7 @@ class _BoxExamples(_Examples):
             )
         return (4 + max(longest, self.reading.label_pad_width),)
 
-    def label_row(self, label: np.ndarray, image: np.ndarray) -> Any:
+    def label_row(self, label: np.ndarray, image: np.ndarray) -> np.ndarray:
         row = np.full(self.label_shape, self.reading.label_pad_value, np.float32)
         row[:4] = self.augmentation.data_shape[0], *image.shape[:2], len(label)
         row[4 : 4 + len(label)] = label
@@ -163,7 +162,7 @@ class ImageRecordIter(MXDataIter):
 
     _dtype: str | None = None
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         owner = type(self).__name__
         reading, parts, augmentation, normalization, exposure, names = parse(
             owner, options, _Reading, Parts, Classification, Normalization, Exposure, Names
@@ -203,7 +202,7 @@ class ImageDetRecordIter(MXDataIter):
     `label_pad_value` up to the length of the longest label or `label_pad_width`.
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         owner = type(self).__name__
         reading, parts, augmentation, normalization, names = parse(
             owner, options, _ReadingBoxes, Parts, Detection, Normalization, Names

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -79,7 +78,7 @@ class LibSVMIter(MXDataIter):
     arguments are `batch_size`, `round_batch`, `num_parts`, `part_index`, `data_name` and `label_name`.
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         svm, parts, names = parse("LibSVMIter", options, _LibSvm, Parts, Names)
         data, first_numbers = _read(svm.data_libsvm, svm.data_shape[0])
         label = _read(svm.label_libsvm, svm.label_shape[0])[0] if svm.has_label_file else first_numbers

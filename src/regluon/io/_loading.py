@@ -77,9 +77,10 @@ class Loader:
         return self
 
     def _drop_pending(self) -> None:
-        for _, futures in self._pending if self._pid == os.getpid() else ():
-            for future in futures:
-                future.cancel()
+        if self._pid == os.getpid():
+            for _, futures in self._pending:
+                for future in futures:
+                    future.cancel()
         self._pending.clear()
 
     __del__ = _drop_pending  # no task refers to the loader, and the pool's threads end with it

@@ -77,9 +77,10 @@ class Normalizer:
         if self.mean.any():
             values -= self.mean
         contrast, illumination = self.exposure.max_random_contrast, self.exposure.max_random_illumination
-        for image in values if contrast or illumination else ():
-            image *= 1 + rng.uniform(-contrast, contrast)
-            image += rng.uniform(-illumination, illumination)
+        if contrast or illumination:
+            for image in values:
+                image *= 1 + rng.uniform(-contrast, contrast)
+                image += rng.uniform(-illumination, illumination)
         if (self.factor != 1).any():
             values *= self.factor
         if values is not out:

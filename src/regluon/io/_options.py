@@ -6,25 +6,26 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
 from .._core import checks
 from .._core.errors import ArgumentTypeError, FileError, UsageError, suggestion, warn
 from .._formats import image_lists, records
+from .._formats.files import Path
 
 # These only tuned MXNet's own machinery.
 _HINTS = ("ctx", "device_id", "verbose", "silent", "shuffle_chunk_size", "prefetch_buffer")
 
 
-def _whole(value: Any) -> int:
+def _whole(value: str | SupportsFloat) -> int:
     if not float(value).is_integer():
         raise ValueError
     return int(float(value))
 
 
-def _flag(value: Any) -> bool:
+def _flag(value: object) -> bool:
     return {"true": True, "1": True, "false": False, "0": False}[str(value).lower()]
 
 
@@ -32,12 +33,12 @@ def _items(value: Any) -> list[Any]:
     return re.findall(r"[^\s,()\[\]]+", value) if isinstance(value, str) else list(np.ravel(value))
 
 
-def _text(value: Any) -> str:
+def _text(value: Path | None) -> str:
     return "" if value is None else os.fsdecode(value)
 
 
 # MXNet passed every argument on as text, so scripts give "(3, 28, 28)" and "True" too.
-_PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
+_PARSERS: dict[str, tuple[Callable[[Any], object], str]] = {
     "int": (_whole, "an integer"),
     "float": (float, "a number"),
     "bool": (_flag, "True or False"),
@@ -85,7 +86,7 @@ class Parts(Options):
         self.within(owner, "part_index", 0, self.num_parts - 1)
 
 
-def parse(owner: str, given: dict[str, Any], *groups: type[Options]) -> list[Any]:
+def parse(owner: str, given: dict[str, object], *groups: type[Options]) -> list[Any]:
     """An instance of each group. MXNet ignored unknown arguments, and scripts are full of them, so they only warn."""
     known = [field.name for group in groups for field in dataclasses.fields(group)]
     for name in given:
@@ -94,7 +95,7 @@ def parse(owner: str, given: dict[str, Any], *groups: type[Options]) -> list[Any
     return [_filled(owner, group, given) for group in groups]
 
 
-def _filled(owner: str, group: type[Options], given: dict[str, Any]) -> Options:
+def _filled(owner: str, group: type[Options], given: dict[str, object]) -> Options:
     values = {}
     for field in dataclasses.fields(group):
         if field.name not in given:

@@ -6,7 +6,6 @@ import dataclasses
 import math
 import os
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -63,7 +62,7 @@ class CSVIter(MXDataIter):
     `round_batch`, `dtype`, `data_name` and `label_name`.
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         csv, names = parse("CSVIter", options, _Csv, Names)
         data = _table(csv.data_csv, csv.data_shape, csv.dtype)
         if csv.label_csv in ("NULL", ""):
@@ -104,7 +103,7 @@ class MNISTIter(MXDataIter):
     vector. The other arguments are `batch_size`, `num_parts`, `part_index`, `dtype`, `data_name` and `label_name`.
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         mnist, parts, names = parse("MNISTIter", options, _Mnist, Parts, Names)
         images, labels = _idx_array(mnist.image, 3, "images"), _idx_array(mnist.label, 1, "labels")
         if len(images) != len(labels):

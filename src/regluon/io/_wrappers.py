@@ -37,7 +37,7 @@ class _Relay(DataIter):
     def getindex(self) -> Any:
         return self.current_batch.index
 
-    def getpad(self) -> Any:
+    def getpad(self) -> int | None:
         return self.current_batch.pad
 
 
@@ -92,14 +92,14 @@ class PrefetchingIter(_Relay):
         self._fetch()
 
     @property
-    def provide_data(self) -> list[Any]:
+    def provide_data(self) -> list[DataDesc]:
         return self._described("provide_data", self.rename_data)
 
     @property
-    def provide_label(self) -> list[Any]:
+    def provide_label(self) -> list[DataDesc]:
         return self._described("provide_label", self.rename_label)
 
-    def _described(self, attribute: str, renaming: Renaming) -> list[Any]:
+    def _described(self, attribute: str, renaming: Renaming) -> list[DataDesc]:
         described = []
         for iterator, names in zip(self.iters, renaming or [{}] * self.n_iter, strict=True):
             for each in getattr(iterator, attribute, None) or ():

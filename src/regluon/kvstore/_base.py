@@ -9,9 +9,13 @@ from typing import Any
 
 from .._core.catalogue import Catalogue, Class
 from .._core.errors import ArgumentTypeError, UnsupportedError, UsageError
+from .._formats.files import Path
 from ..ndarray import NDArray
+from ..optimizer import Optimizer
 
 Key = int | str
+Keys = Key | Sequence[Key]
+Values = NDArray | Sequence[NDArray | Sequence[NDArray]]  # for each key, an array or one for each context
 catalogue: Catalogue[KVStoreBase] = Catalogue("kvstore")
 
 
@@ -29,11 +33,11 @@ class KVStoreBase:
     def _lacks(self, name: str) -> UnsupportedError:
         return UnsupportedError(f"{builtins.type(self).__name__} does not define {name}.")
 
-    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+    def broadcast(self, key: Keys, value: Values, out: Values, priority: int = 0) -> None:
         """Copy the first worker's `value` to every array in `out`, on every worker."""
         raise self._lacks("broadcast()")
 
-    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+    def pushpull(self, key: Keys, value: Values, out: Values | None = None, priority: int = 0) -> None:
         """Sum `value` over contexts and workers, and write the result to `out`, or else back to `value`."""
         raise self._lacks("pushpull()")
 
@@ -41,15 +45,15 @@ class KVStoreBase:
         """Whether the store can do something. The one capability is OPTIMIZER: it can update weights itself."""
         raise self._lacks("is_capable()")
 
-    def set_optimizer(self, optimizer: Any) -> None:
+    def set_optimizer(self, optimizer: Optimizer) -> None:
         """From now on, pushed values are gradients, with which the optimizer updates the stored ones."""
         raise self._lacks("set_optimizer()")
 
-    def save_optimizer_states(self, fname: Any, dump_optimizer: bool = False) -> None:
+    def save_optimizer_states(self, fname: Path, dump_optimizer: bool = False) -> None:
         """Write the optimizer's states to a file; with `dump_optimizer`, its options and step counts too."""
         raise self._lacks("save_optimizer_states()")
 
-    def load_optimizer_states(self, fname: Any) -> None:
+    def load_optimizer_states(self, fname: Path) -> None:
         """Read what `save_optimizer_states` wrote."""
         raise self._lacks("load_optimizer_states()")
 
@@ -69,7 +73,7 @@ class KVStoreBase:
         raise self._lacks("num_workers")
 
 
-def grouped(call: str, key: Any, value: Any) -> dict[Key, list[NDArray]]:
+def grouped(call: str, key: object, value: Any) -> dict[Key, list[NDArray]]:
     """The arrays of each key. One key takes an array or a list of them; a list of keys takes a list of those."""
     if not isinstance(key, (list, tuple)):
         key, value = [key], [value]

@@ -62,7 +62,9 @@ class _Bucket:
 
 def _packed(grads: Gradients, order: Sequence[Hashable], channel: Channel) -> list[_Bucket]:
     groups: list[dict[Hashable, Tensor]] = []
-    filling: dict[Any, tuple[dict[Hashable, Tensor], int]] = {}  # by dtype and device, with the bytes so far
+    filling: dict[
+        tuple[torch.dtype, torch.device], tuple[dict[Hashable, Tensor], int]
+    ] = {}  # by dtype and device, with the bytes so far
     for key in order:
         like = outline(grads[key][0])
         members, size = filling.pop((like.dtype, like.device), ({}, 0))
@@ -74,7 +76,7 @@ def _packed(grads: Gradients, order: Sequence[Hashable], channel: Channel) -> li
     return [_Bucket(members, channel) for members in groups + [members for members, _ in filling.values()]]
 
 
-def _description(grads: Gradients) -> list[Any]:
+def _description(grads: Gradients) -> list[object]:
     return [(key, (like := outline(copies[0])).shape, like.dtype, like.device.type) for key, copies in grads.items()]
 
 
@@ -87,11 +89,13 @@ class Reducer:
         self._buckets: list[_Bucket] = []
         self._slots: dict[Hashable, _Slot] = {}
         self._followed: dict[int, _Slot] = {}  # by the id of the one dense array that receives its gradient
-        self._described: list[Any] | None = None
+        self._described: list[object] | None = None
         self._young = True  # the buckets are not yet in the order of the backward pass
         self._arrivals: dict[_Slot, None] | None = None  # during the step that learns that order
         self._works: list[Any] = []  # one for each bucket that has left in this step
-        self._hooks: list[Any] = []  # those of the pass in progress, or of one that failed
+        self._hooks: list[
+            torch.utils.hooks.RemovableHandle
+        ] = []  # those of the pass in progress, or of one that failed
         self._watch: Watch | None = None
         self._eager, self._edited = False, False
         if os.environ.get("REGLUON_OVERLAP") != "0":
@@ -154,7 +158,7 @@ class Reducer:
 
     # At a step.
 
-    def sum(self, grads: Gradients, used: Collection[Hashable], scale: float) -> tuple[dict[Any, Tensor], float]:
+    def sum(self, grads: Gradients, used: Collection[Hashable], scale: float) -> tuple[dict[Hashable, Tensor], float]:
         """The sums for the weights that any worker has used, good until the next pass; and the first's `scale`."""
         self._notice_edits()
         described = _description(grads)
@@ -173,7 +177,7 @@ class Reducer:
         self._await(passes)
         return sums, scale
 
-    def _lay_out(self, grads: Gradients, described: list[Any]) -> None:
+    def _lay_out(self, grads: Gradients, described: list[object]) -> None:
         self.channel.agree(described, "train different parameters. Build, initialize and freeze the same ones on each.")
         self._described, self._young, self._arrivals = described, True, None
         self._pack(grads, list(grads)[::-1])
@@ -248,5 +252,5 @@ def _observe(reference: weakref.ref[Reducer], leaves: Sequence[_tape.Leaf]) -> C
     return None if reducer is None else reducer.begin_pass(leaves)
 
 
-def _release(channel: Channel, under_way: list[Any]) -> None:
+def _release(channel: Channel, under_way: Sequence[object]) -> None:
     channel.free = not under_way

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .. import autograd
 from .._core import checks
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion, warn
 from .._distributed import launch
-from ._base import KVStoreBase, catalogue, grouped, summed
+from ._base import Keys, KVStoreBase, Values, catalogue, grouped, summed
 from ._distributed import DistributedStore
 from ._local import KVStore
 
@@ -68,10 +66,10 @@ class TestStore(KVStoreBase):
         checks.choice("is_capable", "capability", str(capability).lower(), [self.OPTIMIZER])
         return False
 
-    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+    def broadcast(self, key: Keys, value: Values, out: Values, priority: int = 0) -> None:
         self.pushpull(key, value, out)
 
-    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+    def pushpull(self, key: Keys, value: Values, out: Values | None = None, priority: int = 0) -> None:
         targets = grouped("pushpull", key, value if out is None else out)
         with autograd.pause():
             for each, arrays in grouped("pushpull", key, value).items():

@@ -13,7 +13,7 @@ from .._core.writes import overwrite
 from .._distributed import group
 from ..ndarray import NDArray
 from ..optimizer import Updater
-from ._base import Key, grouped
+from ._base import Key, Keys, Values, grouped
 from ._buckets import Gradients, Reducer
 from ._local import KVStore
 
@@ -40,11 +40,11 @@ class DistributedStore(KVStore):
     def num_workers(self) -> int:
         return self._workers.size if self._workers else 1
 
-    def init(self, key: Any, value: Any) -> None:
+    def init(self, key: Keys, value: Values) -> None:
         self._agree("init", key, value)
         super().init(key, value)
 
-    def push(self, key: Any, value: Any, priority: int = 0) -> None:
+    def push(self, key: Keys, value: Values, priority: int = 0) -> None:
         self._agree("push", key, value)
         super().push(key, value, priority)
         if self._workers:
@@ -61,7 +61,7 @@ class DistributedStore(KVStore):
         if content and isinstance(self._updater, Updater):
             self._updater.set_states(content)
 
-    def _agree(self, call: str, key: Any, value: Any) -> None:
+    def _agree(self, call: str, key: Keys, value: Values) -> None:
         if self._workers:
             groups = grouped(call, key, value)
             self._workers.agree(
@@ -116,7 +116,7 @@ def follow_first(
         )
 
 
-def _like(model: NDArray, values: Any) -> NDArray:
+def _like(model: NDArray, values: torch.Tensor) -> NDArray:
     if model.stype == "default":
         return type(model)(values, model.context)
     return NDArray(values, model.context).tostype(model.stype)
@@ -131,7 +131,7 @@ class Team:
         self.reducer = Reducer(self.channel)
 
     @staticmethod
-    def of(store: Any) -> Team | None:
+    def of(store: object) -> Team | None:
         return Team(store, store._workers) if isinstance(store, DistributedStore) and store._workers else None
 
     def who_has(self, flags: list[bool]) -> tuple[list[bool], list[bool]]:
@@ -164,11 +164,11 @@ class Team:
         return {key: _like(grads[key][0], _beside(grads[key][0], total)) for key, total in sums.items()}, scale
 
 
-def _beside(array: NDArray, values: Any) -> Any:
+def _beside(array: NDArray, values: torch.Tensor) -> torch.Tensor:
     return values.to(device_of(array.context))
 
 
-def _settle_sparse(copies: list[NDArray], tensors: list[Any]) -> None:
+def _settle_sparse(copies: list[NDArray], tensors: list[torch.Tensor]) -> None:
     """A sparse array's tensor is only a copy."""
     for copy, tensor in zip(copies, tensors, strict=True):
         if copy.stype != "default":

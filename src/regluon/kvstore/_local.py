@@ -15,7 +15,7 @@ from ..ndarray.sparse._forms import warn_once
 from ..ndarray.sparse._selection import only_rows
 from ..optimizer import Optimizer, Updater
 from ..optimizer._updater import parse
-from ._base import Key, KVStoreBase, grouped, summed
+from ._base import Key, Keys, KVStoreBase, Values, grouped, summed
 
 
 class KVStore(KVStoreBase):
@@ -27,7 +27,7 @@ class KVStore(KVStoreBase):
     def __init__(self, handle: str = "local") -> None:
         self._type = handle
         self._values: dict[Key, NDArray] = {}
-        self._updater: Callable[[Any, Any, Any], None] | None = None
+        self._updater: Callable[[Any, NDArray, NDArray], object] | None = None
         self._threshold: float | None = None  # of gradient compression
         self._residuals: dict[tuple[Key, int], NDArray] = {}
 
@@ -49,7 +49,7 @@ class KVStore(KVStoreBase):
 
     # Values.
 
-    def init(self, key: Any, value: Any) -> None:
+    def init(self, key: Keys, value: Values) -> None:
         """Give each key its first value, which is copied."""
         groups = grouped("init", key, value)
         for each, arrays in groups.items():
@@ -58,7 +58,7 @@ class KVStore(KVStoreBase):
         with autograd.pause():
             self._values |= {each: self._initial(each, arrays[0]) for each, arrays in groups.items()}
 
-    def push(self, key: Any, value: Any, priority: int = 0) -> None:
+    def push(self, key: Keys, value: Values, priority: int = 0) -> None:
         """Sum each key's arrays. The sum replaces the stored value, or goes to the updater if there is one."""
         groups = self._known("push", key, value)
         with autograd.pause():
@@ -72,7 +72,7 @@ class KVStore(KVStoreBase):
                 for each, total in totals.items():
                     self._updater(each, total, self._values[each])
 
-    def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
+    def pull(self, key: Keys, out: Values | None = None, priority: int = 0, ignore_sparse: bool = True) -> None:
         """Copy each key's value to its arrays in `out`: with `ignore_sparse`, only to the dense ones."""
         groups = self._known("pull", key, out)
         with autograd.pause():
@@ -83,14 +83,14 @@ class KVStore(KVStoreBase):
                     elif target is not self._values[each]:
                         self._values[each].copyto(target)
 
-    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+    def pushpull(self, key: Keys, value: Values, out: Values | None = None, priority: int = 0) -> None:
         """`push`, and then `pull` to `out`, or else back to `value`."""
         if out is not None:
             self._known("pushpull", key, out)
         self.push(key, value, priority)
         self.pull(key, value if out is None else out, priority, ignore_sparse=False)
 
-    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+    def broadcast(self, key: Keys, value: Values, out: Values, priority: int = 0) -> None:
         """`init`, and then `pull`."""
         targets = grouped("broadcast", key, out)
         for each, arrays in grouped("broadcast", key, value).items():
@@ -98,11 +98,11 @@ class KVStore(KVStoreBase):
         self.init(key, value)
         self.pull(key, out, priority, ignore_sparse=False)
 
-    def row_sparse_pull(self, key: Any, out: Any = None, priority: int = 0, row_ids: Any = None) -> None:
+    def row_sparse_pull(self, key: Any, out: Any = None, priority: int = 0, row_ids: Values | None = None) -> None:
         """Fill the row-sparse arrays in `out` with just the rows `row_ids`: one array for all, or one for each."""
         self._known("row_sparse_pull", key, out)
         keys, outs = (key, out) if isinstance(key, (list, tuple)) else ([key], [out])
-        wanted = []
+        wanted: list[tuple[int, Key, NDArray]] = []
         for place, (each, group) in enumerate(zip(keys, outs, strict=True)):
             wanted += [(place, each, target) for target in (group if isinstance(group, (list, tuple)) else [group])]
         if any(target.stype != "row_sparse" for _, _, target in wanted):
@@ -119,7 +119,7 @@ class KVStore(KVStoreBase):
             for (_, each, target), rows in zip(wanted, found, strict=True):
                 wrap(rows, self._values[each].context).copyto(target)
 
-    def _known(self, call: str, key: Any, value: Any) -> dict[Key, list[NDArray]]:
+    def _known(self, call: str, key: Keys, value: object) -> dict[Key, list[NDArray]]:
         groups = grouped(call, key, value)
         for each, arrays in groups.items():
             if each not in self._values:
@@ -170,7 +170,7 @@ class KVStore(KVStoreBase):
     def set_optimizer(self, optimizer: Optimizer) -> None:
         self._set_updater(Updater(optimizer))
 
-    def _set_updater(self, updater: Callable[[Any, Any, Any], None]) -> None:
+    def _set_updater(self, updater: Callable[[Any, NDArray, NDArray], object]) -> None:
         """From now on, a push calls `updater(key, sum, stored)`, which changes `stored` in place."""
         if not callable(updater):
             raise ArgumentTypeError(f"An updater is a function of (key, pushed, stored), got {updater!r}.")
@@ -193,7 +193,7 @@ class KVStore(KVStoreBase):
         updater._restore(parse(data, str(fname)), str(fname), self._values)
 
 
-def _flattened(nested: Any) -> list[Any]:
+def _flattened(nested: object) -> list[Any]:
     return [leaf for item in nested for leaf in _flattened(item)] if isinstance(nested, (list, tuple)) else [nested]
 
 

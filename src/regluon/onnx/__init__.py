@@ -5,8 +5,8 @@ from __future__ import annotations
 from .._core.errors import ArgumentError as _ArgumentError
 from .._ops.registry import OPERATORS as _OPERATORS
 from ._blocks import export_block
-from ._convert import unsupported as _unsupported
 from ._library import OPSET as _OPSET
+from ._model import unsupported as _unsupported
 from ._symbols import export_model
 
 __all__ = ["export_block", "export_model", "get_operator_support"]

@@ -11,24 +11,24 @@ import numpy as np
 import torch
 
 from ._library import BOOL, DOUBLE, FLOAT, HALF, INT64
-from ._terms import Term, alike, binary, builder, cast, const, derived, is_int, is_static, op, same, where
+from ._terms import Dim, Scalar, Term, alike, binary, builder, cast, const, derived, is_int, is_static, op, same, where
 
 _FAR = 2**63 - 1
 
 
-def equal(left: Any, right: Any) -> Any:
+def equal(left: Scalar, right: Scalar) -> Any:
     return left == right if is_static(left, right) else binary("Equal", left, right)
 
 
-def maximum(left: Any, right: Any) -> Any:
-    return max(left, right) if is_static(left, right) else binary("Max", left, right)
+def maximum(left: Scalar, right: Scalar) -> Any:
+    return binary("Max", left, right) if isinstance(left, Term) or isinstance(right, Term) else max(left, right)
 
 
-def minimum(left: Any, right: Any) -> Any:
-    return min(left, right) if is_static(left, right) else binary("Min", left, right)
+def minimum(left: Scalar, right: Scalar) -> Any:
+    return binary("Min", left, right) if isinstance(left, Term) or isinstance(right, Term) else min(left, right)
 
 
-def clip(x: Any, low: Any, high: Any) -> Any:
+def clip(x: Scalar, low: Scalar, high: Scalar) -> Any:
     return minimum(maximum(x, low), high)
 
 
@@ -44,7 +44,7 @@ def floating(x: Term) -> Term:
     return x if x.dtype.is_floating_point else cast(x, DOUBLE)
 
 
-def real(number: Any) -> Any:
+def real(number: Scalar) -> Any:
     """A size that is ready for true division."""
     return floating(number) if isinstance(number, Term) else float(number)
 
@@ -61,7 +61,7 @@ def vector(numbers: Sequence[Any], dtype: torch.dtype = INT64) -> Term:
     return concat(parts, 0) if parts else const([], dtype)
 
 
-def _left_over(source: Sequence[Any], others: Sequence[Any]) -> Any:
+def _left_over(source: Sequence[Dim], others: Sequence[Dim]) -> Dim:
     """The size that -1 stands for. Equal sizes cancel, so it is often an int where they are not."""
     remaining, divisors = list(source), []
     for size in others:
@@ -76,7 +76,7 @@ def _left_over(source: Sequence[Any], others: Sequence[Any]) -> Any:
     return math.prod(remaining) // maximum(divisor, 1)
 
 
-def reshape(x: Term, shape: Sequence[Any]) -> Term:
+def reshape(x: Term, shape: Sequence[Dim]) -> Term:
     """One size may be -1."""
     sizes = [_left_over(x.shape, [*shape[:at], *shape[at + 1 :]]) if is_int(n, -1) else n for at, n in enumerate(shape)]
     if x.shape is not None and len(sizes) == x.ndim and all(map(same, sizes, x.shape)):
@@ -141,11 +141,11 @@ def stack(parts: Sequence[Term], axis: int) -> Term:
     return concat([unsqueeze(part, axis) for part in parts], axis)
 
 
-def select(x: Term, axis: int, index: Any) -> Term:
+def select(x: Term, axis: int, index: Dim) -> Term:
     return op("Gather", x, cast(index, INT64), axis=axis)
 
 
-def sliced(x: Term, bounds: dict[int, tuple[Any, Any, Any]]) -> Term:
+def sliced(x: Term, bounds: dict[int, tuple[Any, Any, int | None]]) -> Term:
     """x with a (start, stop, step) on some of its axes, by Python's rules. Steps are ints or None."""
     shape, rows = list(x.shape), []
     for axis, (start, stop, step) in bounds.items():
@@ -170,7 +170,7 @@ def sliced(x: Term, bounds: dict[int, tuple[Any, Any, Any]]) -> Term:
     return op("Slice", x, *map(vector, zip(*rows, strict=True)), shape=shape)
 
 
-def narrow(x: Term, axis: int, start: Any, length: Any) -> Term:
+def narrow(x: Term, axis: int, start: Dim, length: Dim) -> Term:
     """A part that is known to lie within the axis."""
     part = sliced(x, {axis: (start, start + length, 1)})
     if part is not x and part.array is None:
@@ -178,28 +178,28 @@ def narrow(x: Term, axis: int, start: Any, length: Any) -> Term:
     return part
 
 
-def replaced(shape: Sequence[Any], axis: int, *sizes: Any) -> list[Any]:
+def replaced(shape: Sequence[Dim], axis: int, *sizes: Dim | None) -> list[Any]:
     axis %= len(shape)
     return [*shape[:axis], *sizes, *shape[axis + 1 :]]
 
 
-def expand(x: Term, shape: Sequence[Any]) -> Term:
+def expand(x: Term, shape: Sequence[Dim]) -> Term:
     if x.ndim == len(shape) and all(map(same, x.shape, shape)):
         return x
     return op("Expand", x, vector(shape), shape=shape)
 
 
-def full(shape: Sequence[Any], value: Any, dtype: torch.dtype) -> Term:
+def full(shape: Sequence[Dim], value: Scalar, dtype: torch.dtype) -> Term:
     return expand(cast(value, dtype), shape)
 
 
-def arange(count: Any, dtype: torch.dtype = INT64) -> Term:
-    if is_static(count) and count <= 1024:
+def arange(count: Dim, dtype: torch.dtype = INT64) -> Term:
+    if not isinstance(count, Term) and count <= 1024:
         return const(np.arange(count, dtype=np.int64), dtype)
     return cast(op("Range", 0, count, 1, shape=[count]), dtype)
 
 
-def pad_end(x: Term, axis: int, size: Any, value: Any) -> Term:
+def pad_end(x: Term, axis: int, size: Dim, value: Scalar) -> Term:
     """x, filled up to a size."""
     filler = full(replaced(x.shape, axis, size - x.shape[axis]), value, x.dtype)
     return op("Concat", x, filler, axis=axis, shape=replaced(x.shape, axis, size))
@@ -223,11 +223,11 @@ def softmax(x: Term, axis: int) -> Term:
     return op("Softmax", x, axis=axis)
 
 
-def fill_where(mask: Term, value: Any, x: Term) -> Term:
+def fill_where(mask: Term, value: Scalar, x: Term) -> Term:
     """x, with a value where a mask over its leading axes is true."""
     return where(aligned(mask, 0, x.ndim), cast(value, x.dtype), x)
 
 
-def hypot(left: Any, right: Any) -> Term:
+def hypot(left: Scalar, right: Scalar) -> Term:
     left, right = (cast(x, DOUBLE) for x in alike(left, right))
     return op("Sqrt", left * left + right * right)

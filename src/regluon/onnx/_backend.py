@@ -16,7 +16,7 @@ from .._core.errors import MXNetError
 from .._core.lazy import optional
 from .._core.writes import Watch
 from .._graph import Graph
-from ._convert import model_of
+from ._model import model_of
 
 _DROP_NAN = ("max", "min", "Pooling", "topk", "sort")  # in the names of operators whose ONNX Runtime kernels skip NaN
 
@@ -67,7 +67,7 @@ class Runner:
                 raise Unfit(str(error).split(". " if isinstance(error, MXNetError) else "\n")[0][:200]) from None
         return current[1][dynamic]
 
-    def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any] | None:
+    def __call__(self, inputs: Sequence[object], captured: Sequence[Tensor]) -> list[Tensor] | None:
         if not self._predicts:
             return None
         arrays = [x.numpy() if isinstance(x, Tensor) else np.asarray(x) for x in inputs]

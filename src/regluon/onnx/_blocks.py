@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
+from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import using
 from .._export.recording import Trace, record
@@ -19,15 +20,18 @@ from .._graph import VARIABLE, Node
 from ..gluon import Block
 from ..ndarray import NDArray, _structure, array
 from ..ndarray._interceptors import traced_by
-from ._convert import Pattern, model_of
 from ._files import save
 from ._library import library
+from ._model import Pattern, model_of
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 def export_block(
     block: Block,
     path: Path,
-    *example_inputs: Any,
+    *example_inputs: object,
     dynamic: bool | Sequence[Pattern] = True,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
@@ -49,7 +53,13 @@ def export_block(
     return os.fspath(path)
 
 
-def model_for(block: Any, examples: Any, dynamic: Any, input_names: Any, output_names: Any) -> Any:
+def model_for(
+    block: Block,
+    examples: Iterable[object],
+    dynamic: bool | Sequence[Pattern],
+    input_names: Sequence[str] | None,
+    output_names: Sequence[str] | None,
+) -> ModelProto:
     leaves, layout = _structure.flatten(tuple(examples))
     leaves = [_own(leaf) for leaf in leaves]
     arrays = [leaf for leaf in leaves if isinstance(leaf, NDArray)]
@@ -86,19 +96,20 @@ def model_for(block: Any, examples: Any, dynamic: Any, input_names: Any, output_
     )
 
 
-def _own(example: Any) -> Any:
+def _own(example: object) -> object:
     """A copy, since an array given twice must still be two inputs, and the block may write to it."""
     if isinstance(example, np.ndarray):
         return array(example, dtype=np.float32 if example.dtype == np.float64 else example.dtype)
     return example.detach().copy() if isinstance(example, NDArray) else example
 
 
-def _names(what: str, given: Any, stem: str, count: int) -> list[str]:
+def _names(what: str, given: Sequence[str] | None, stem: str, count: int) -> list[str]:
     if given is None:
         return [stem] if count == 1 else [f"{stem}{position}" for position in range(count)]
     names = [given] if isinstance(given, str) else list(given)
     if len(names) != count or not all(isinstance(name, str) and name for name in names):
-        raise ArgumentError(f"{what} must hold {count} name{'s' * (count > 1)}, got {given!r}.")
+        noun = "names" if count > 1 else "name"
+        raise ArgumentError(f"{what} must hold {count} {noun}, got {given!r}.")
     return names
 
 
@@ -108,7 +119,7 @@ def checked_patterns(given: Any, shapes: Sequence[Sequence[int]]) -> list[Patter
     patterns = given if isinstance(given, sequences) and all(isinstance(x, sequences) for x in given) else [given]
     sizes: dict[str, int] = {}
 
-    def fits(entry: Any, size: int) -> bool:
+    def fits(entry: object, size: int) -> bool:
         return sizes.setdefault(entry, size) == size if isinstance(entry, str) else entry in (None, -1, size)
 
     if len(patterns) != len(shapes) or not all(
@@ -122,7 +133,7 @@ def checked_patterns(given: Any, shapes: Sequence[Sequence[int]]) -> list[Patter
     return [[None if entry == -1 else entry for entry in pattern] for pattern in patterns]
 
 
-def _recorded(block: Any, args: tuple[Any, ...], ctx: Any) -> Trace:
+def _recorded(block: Block, args: tuple[object, ...], ctx: Context) -> Trace:
     if any(param._deferred_init for param in block.collect_params().values()):
         with traced_by(None), using(recording=False, training=False, in_block=True, context=ctx):
             block.forward(*args)

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._core.errors import UnsupportedError
 from .._graph import Node, Value, substituted
 from ._arrays import pad_end, reshape, select, truth, unsqueeze
 from ._library import BOOL, INT64
-from ._terms import DATA, Term, builder, cast, const, is_static, same
+from ._terms import DATA, Dim, Term, builder, cast, const, is_static, same
 
 if TYPE_CHECKING:
     from ._walk import Walk
 
-Turn = Callable[[Term, list[Term]], tuple[Any, list[Term], list[Term]]]
+Turned = tuple[Term | None, list[Term], list[Term]]  # whether to go on, the new states, and the rows
+Turn = Callable[[Term, list[Term]], Turned]
 
 
-def _condition(x: Any) -> Term:
+def _condition(x: object) -> Term:
     return reshape(truth(x), []) if isinstance(x, Term) else const(bool(x))
 
 
-def loop(limit: Any, proceed: Any, states: Sequence[Term], turn: Turn) -> tuple[list[Term], list[Term]]:
+def loop(limit: Dim, proceed: Term | None, states: Sequence[Term], turn: Turn) -> tuple[list[Term], list[Term]]:
     """Repeat `turn(number, states) -> (proceed, new states, rows)`. Returns the last states and the stacked rows."""
     build, shapes = builder(), [list(state.shape) for state in states]
     outer = set(build.sizes.values())
@@ -55,7 +56,7 @@ def loop(limit: Any, proceed: Any, states: Sequence[Term], turn: Turn) -> tuple[
 
 
 def _foreach(walk: Walk, node: Node, data: list[Term], states: list[Term]) -> list[Term]:
-    def turn(number: Term, old: list[Term]) -> Any:
+    def turn(number: Term, old: list[Term]) -> Turned:
         rows = [select(x if x.ndim > 1 else unsqueeze(x, 1), 0, number) for x in data]
         results = walk.body(node.attrs["bodies"][0], rows + old)
         stacked = len(results) - len(old)
@@ -70,7 +71,7 @@ def _while_loop(walk: Walk, node: Node, data: list[Term], states: list[Term]) ->
     limit = substituted(node.attrs["limit"], walk.known.__getitem__)
     limit = cast(limit, INT64) if isinstance(limit, Term) else int(limit)
 
-    def turn(number: Term, old: list[Term]) -> Any:
+    def turn(number: Term, old: list[Term]) -> Turned:
         results = walk.body(step, old)
         stacked = len(results) - len(old)
         return _condition(walk.body(test, results[stacked:])[0]), results[stacked:], results[:stacked]
@@ -99,7 +100,7 @@ def _cond(walk: Walk, node: Node, data: list[Term], states: list[Term]) -> list[
     return outputs
 
 
-def convert(walk: Walk, node: Node, inputs: list[Any]) -> list[Term]:
+def convert(walk: Walk, node: Node, inputs: list[Term]) -> list[Term]:
     kind, (rows, states) = node.attrs["kind"], node.attrs["counts"]
     if None in node.attrs["bodies"]:
         raise UnsupportedError(

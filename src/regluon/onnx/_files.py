@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from .._core.errors import FormatError
 from .._formats.files import Path, reading, writing
 from ._library import library
 
+if TYPE_CHECKING:
+    from onnx import ModelProto, ValueInfoProto
+
 LARGEST_FILE = 2**31 - 2**24  # protobuf's limit, less room for the nodes
 _PAGE = 1 << 16  # weights start at multiples of this, so that every system can map them
 
 
-def save(model: Any, path: Path) -> None:
+def save(model: ModelProto, path: Path) -> None:
     """Write a model. The weights of one that is too large for a single file go to `path`.data."""
     weights = model.graph.initializer
     with writing(path) as file:
@@ -47,7 +51,7 @@ def get_model_metadata(model_file: Path) -> dict[str, list[tuple[str, tuple[int,
         raise FormatError(f"{os.fsdecode(model_file)} is not an ONNX model.")
     weights = {weight.name for weight in model.graph.initializer}
 
-    def described(values: Any) -> list[tuple[str, tuple[int, ...]]]:
+    def described(values: Iterable[ValueInfoProto]) -> list[tuple[str, tuple[int, ...]]]:
         return [(value.name, tuple(size.dim_value for size in value.type.tensor_type.shape.dim)) for value in values]
 
     inputs = [value for value in model.graph.input if value.name not in weights]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
 
 import torch
 
@@ -28,5 +28,5 @@ STAND_INS = (
 )
 
 
-def library() -> Any:
+def library() -> ModuleType:
     return optional("onnx", "ONNX export", "regluon[onnx]")

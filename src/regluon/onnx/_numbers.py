@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from ._arrays import equal, floating, maximum, minimum, real, truth
 from ._library import BOOL, DOUBLE, FLOAT, INT64
@@ -18,7 +19,7 @@ def _rounding(kind: str) -> Callable[[Term], Term]:
     return lambda x: op(kind, x) if x.dtype.is_floating_point else x
 
 
-_FUNCTIONS: dict[Any, Any] = {
+_FUNCTIONS: dict[object, Any] = {
     function: conversion
     for functions, conversion in [
         ((operator.add, np.add), operator.add),
@@ -53,13 +54,13 @@ _FUNCTIONS: dict[Any, Any] = {
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 
 
-def dtype_of(number: Any) -> Any:
+def dtype_of(number: object) -> torch.dtype:
     if isinstance(number, (bool, np.bool_)):
         return BOOL
     return INT64 if isinstance(number, (int, np.integer)) else FLOAT if isinstance(number, np.float32) else DOUBLE
 
 
-def arithmetic(function: Callable[..., Any], operands: Sequence[Any], seen: Any) -> Any:
+def arithmetic(function: Callable[..., object], operands: Sequence[Any], seen: Any) -> Any:
     """A recorded function of numbers. One that ONNX has no form for pins its operands."""
     if is_static(*operands) or (function in _COMPARISONS and operands[0] is operands[1]):
         return seen

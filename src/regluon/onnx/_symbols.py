@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from .. import symbol
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, UnsupportedError
 from .._formats.files import Path
 from .._graph import Value
 from ..context import cpu
 from ..gluon import SymbolBlock
-from ..gluon.parameter import named_arrays, without_kind
+from ..gluon.parameter import Parameter, ParameterDict, named_arrays, without_kind
 from ..ndarray import NDArray, array, zeros
 from ..symbol import Symbol
 from ..symbol._expansion import expanded
@@ -25,24 +26,26 @@ from ..symbol._heads import predicting
 from ..symbol._matching import matched
 from ..symbol._saved import read_graph
 from ._blocks import checked_patterns, model_for
-from ._convert import refuse_unsupported
 from ._files import LARGEST_FILE, save
 from ._library import library
+from ._model import Pattern, refuse_unsupported
+
+Weights = Mapping[str, object] | ParameterDict  # arrays or parameters, by name
 
 
 def export_model(
     sym: Symbol | Path,
-    params: Any,
-    in_shapes: Any = None,
-    in_types: Any = np.float32,
+    params: Path | Weights | Sequence[Weights],
+    in_shapes: Sequence[int] | Sequence[Sequence[int]] | Mapping[str, Sequence[int]] | None = None,
+    in_types: DTypeLike | Sequence[DTypeLike] | Mapping[str, DTypeLike] = np.float32,
     onnx_file_path: Path = "model.onnx",
     verbose: bool = False,
     dynamic: bool = False,
-    dynamic_input_shapes: Any = None,
+    dynamic_input_shapes: Pattern | Sequence[Pattern] | Mapping[str, Pattern] | None = None,
     run_shape_inference: bool = False,
-    input_type: Any = None,
-    input_shape: Any = None,
-) -> Any:
+    input_type: DTypeLike | Sequence[DTypeLike] | Mapping[str, DTypeLike] = None,
+    input_shape: Sequence[int] | Sequence[Sequence[int]] | Mapping[str, Sequence[int]] | None = None,
+) -> Path:
     """Write a Symbol and its weights as an ONNX file, and return `onnx_file_path`.
 
     `sym` is a Symbol or its JSON file. `params` is a .params file, a dict of arrays, or a list of such dicts.
@@ -63,7 +66,7 @@ def export_model(
     dtypes = _for_each("in_types", in_types if input_type is None else input_type, shapes)
     used = predictor.list_inputs()
     names = [name for name in shapes if name in used]
-    patterns: Any = bool(dynamic)
+    patterns: bool | Sequence[Pattern] = bool(dynamic)
     if dynamic_input_shapes is not None:
         if not dynamic:
             raise ArgumentError("dynamic_input_shapes needs dynamic=True.")
@@ -88,7 +91,7 @@ def export_model(
     return onnx_file_path
 
 
-def _predictor(graph: Symbol, weights: Mapping[str, Any], shapes: Any) -> Symbol:
+def _predictor(graph: Symbol, weights: Mapping[str, NDArray], shapes: object) -> Symbol:
     """An output that needs a label stays only if `shapes` has one for that label."""
     labelled = Symbol(list(predicting(graph._values, graph.list_inputs()).values()))
     if isinstance(shapes, (tuple, list)) and len(shapes) >= len(set(labelled.list_inputs()) - weights.keys()):
@@ -115,27 +118,29 @@ def _operators(heads: Sequence[Value]) -> Iterator[str]:
             yield from _operators(subgraph.heads)
 
 
-def _weights(params: Any) -> dict[str, NDArray]:
-    parts = [named_arrays(params)] if isinstance(params, (str, os.PathLike)) else params
-    parts = parts if isinstance(parts, (list, tuple)) else [parts]
+def _weights(params: Path | Weights | Sequence[Weights]) -> dict[str, NDArray]:
+    given = named_arrays(params) if isinstance(params, (str, os.PathLike)) else params
+    parts = given if isinstance(given, Sequence) else [given]
     if not all(hasattr(part, "items") for part in parts):
         raise ArgumentTypeError(
             f"params must be a file name, a dict of arrays or a list of those, got {type(params).__name__}."
         )
 
-    def plain(x: Any) -> NDArray:
-        return x if isinstance(x, NDArray) else x._reduce() if hasattr(x, "list_data") else array(x)
+    def plain(x: object) -> NDArray:
+        return x if isinstance(x, NDArray) else x._reduce() if isinstance(x, Parameter) else array(x)
 
     return {without_kind(name): plain(x) for part in parts for name, x in part.items()}
 
 
-def _listed(shapes: Any) -> Any:
+def _listed(shapes: object) -> object:
     """A lone shape as a list of one."""
     lone = isinstance(shapes, (tuple, list)) and shapes and not isinstance(shapes[0], (tuple, list))
     return [shapes] if lone else shapes
 
 
-def _by_name(graph: Symbol, predictor: Symbol, weights: Mapping[str, Any], given: Any) -> dict[str, tuple[int, ...]]:
+def _by_name(
+    graph: Symbol, predictor: Symbol, weights: Mapping[str, NDArray], given: object
+) -> dict[str, tuple[int, ...]]:
     """The inputs' shapes. Those of dropped labels may be among them."""
     order, used = list(dict.fromkeys(graph.list_inputs())), set(predictor.list_inputs())
     free = [name for name in order if name not in weights]
@@ -146,7 +151,9 @@ def _by_name(graph: Symbol, predictor: Symbol, weights: Mapping[str, Any], given
         names = next((names for names in (needed, saved, free) if len(names) == len(shapes)), None)
         shapes = names and _paired(predictor, weights, names, shapes)
     if not shapes or not isinstance(shapes, Mapping) or not set(needed) <= set(shapes) <= set(order):
-        listed = ", ".join(needed[:8]) + f" and {len(needed) - 8} more" * (len(needed) > 8)
+        listed = ", ".join(needed[:8])
+        if len(needed) > 8:
+            listed += f" and {len(needed) - 8} more"
         raise ArgumentError(
             f"in_shapes must have a shape for each of the model's inputs ({listed}), got {given!r}. "
             "If some of those are weights, params does not belong to this graph."
@@ -159,10 +166,12 @@ def _by_name(graph: Symbol, predictor: Symbol, weights: Mapping[str, Any], given
     return {name: tuple(shape) for name, shape in shapes.items()}
 
 
-def _paired(graph: Symbol, weights: Mapping[str, Any], names: list[str], shapes: Sequence[Any]) -> dict[str, Any]:
+def _paired(graph: Symbol, weights: Mapping[str, NDArray], names: list[str], shapes: Sequence[Any]) -> dict[str, Any]:
     """In the graph's order or, if only that fits, by name: a block's data2 may be read before its data0."""
     pairings = [dict(zip(order, shapes, strict=True)) for order in (names, sorted(names, key=lambda n: (len(n), n)))]
-    for pairing in pairings if pairings[0] != pairings[1] else ():
+    if pairings[0] == pairings[1]:
+        return pairings[0]
+    for pairing in pairings:
         known = {name: x.shape for name, x in weights.items()} | pairing
         with contextlib.suppress(MXNetError):
             graph.infer_shape_partial(**{name: known[name] for name in graph.list_inputs()})
@@ -170,7 +179,7 @@ def _paired(graph: Symbol, weights: Mapping[str, Any], names: list[str], shapes:
     return pairings[0]
 
 
-def _for_each(what: str, given: Any, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+def _for_each(what: str, given: object, inputs: Mapping[str, object]) -> Mapping[str, Any]:
     if not isinstance(given, (tuple, list, Mapping)):
         return dict.fromkeys(inputs, given)
     if given.keys() != inputs.keys() if isinstance(given, Mapping) else len(given) != len(inputs):

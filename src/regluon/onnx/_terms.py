@@ -9,8 +9,8 @@ import contextlib
 import contextvars
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,10 @@ from .._core.dtypes import NUMPY_TYPE, name_of
 from .._core.errors import UnsupportedError
 from .._ops.support import scalar_like
 from ._library import BOOL, DOUBLE, DTYPES, ELEMENT_TYPES, FLOAT, INT64, IR_VERSION, OPSET, STAND_INS, library
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from onnx import GraphProto, NodeProto, TypeProto
 
 Axis = tuple[int, int]  # an input's position, and one of its axes
 DATA: Axis = (-1, -1)  # stands among a number's sources for the values in arrays
@@ -56,35 +60,35 @@ class Term:
     def __bool__(self) -> bool:
         raise TypeError("Internal error: a conversion branches on a value that is known only when the model runs.")
 
-    def __add__(self, other: Any) -> Term:
+    def __add__(self, other: Scalar) -> Term:
         return self if is_int(other, 0) else binary("Add", self, other)
 
-    def __sub__(self, other: Any) -> Term:
+    def __sub__(self, other: Scalar) -> Term:
         return self if is_int(other, 0) else binary("Sub", self, other)
 
-    def __rsub__(self, other: Any) -> Term:
+    def __rsub__(self, other: Scalar) -> Term:
         return binary("Sub", other, self)
 
-    def __mul__(self, other: Any) -> Term:
+    def __mul__(self, other: Scalar) -> Term:
         return self if is_int(other, 1) else binary("Mul", self, other)
 
-    def __truediv__(self, other: Any) -> Term:
+    def __truediv__(self, other: Scalar) -> Term:
         """Integers are truncated."""
         return self if is_int(other, 1) else binary("Div", self, other)
 
-    def __rtruediv__(self, other: Any) -> Term:
+    def __rtruediv__(self, other: Scalar) -> Term:
         return binary("Div", other, self)
 
-    def __mod__(self, other: Any) -> Term:
+    def __mod__(self, other: Scalar) -> Term:
         return _remainder(self, other)
 
-    def __rmod__(self, other: Any) -> Term:
+    def __rmod__(self, other: Scalar) -> Term:
         return _remainder(other, self)
 
-    def __floordiv__(self, other: Any) -> Term:
+    def __floordiv__(self, other: Scalar) -> Term:
         return self if is_int(other, 1) and not self.dtype.is_floating_point else _quotient(self, other)
 
-    def __rfloordiv__(self, other: Any) -> Term:
+    def __rfloordiv__(self, other: Scalar) -> Term:
         return _quotient(other, self)
 
     def __matmul__(self, other: Term) -> Term:
@@ -96,36 +100,40 @@ class Term:
     def __invert__(self) -> Term:
         return op("Not", self)
 
-    def __and__(self, other: Any) -> Term:
+    def __and__(self, other: Scalar) -> Term:
         return binary("And", self, other)
 
-    def __or__(self, other: Any) -> Term:
+    def __or__(self, other: Scalar) -> Term:
         return binary("Or", self, other)
 
-    def __lt__(self, other: Any) -> Term:
+    def __lt__(self, other: Scalar) -> Term:
         return binary("Less", self, other)
 
-    def __le__(self, other: Any) -> Term:
+    def __le__(self, other: Scalar) -> Term:
         return binary("LessOrEqual", self, other)
 
-    def __gt__(self, other: Any) -> Term:
+    def __gt__(self, other: Scalar) -> Term:
         return binary("Greater", self, other)
 
-    def __ge__(self, other: Any) -> Term:
+    def __ge__(self, other: Scalar) -> Term:
         return binary("GreaterOrEqual", self, other)
 
     __radd__, __rmul__, __rand__ = __add__, __mul__, __and__
 
 
+Dim = int | Term  # a size
+Scalar = float | Term  # what arithmetic takes: a plain number, or a value of the graph
+
+
 class Step(NamedTuple):
     """An ONNX node, with the Terms that it and the graphs inside it read."""
 
-    node: Any
+    node: NodeProto
     reads: list[Term]
 
 
 class Subgraph(NamedTuple):
-    graph: Any
+    graph: GraphProto
     reads: list[Term]  # from the graphs around it, and constants
 
 
@@ -144,7 +152,7 @@ class Builder:
         self.sizes: dict[str, Term] = {}  # by the names that shape inference knows them by
         self.axes: dict[Term, list[Axis]] = {}  # the inputs' own sizes
         self._names, self._counter = set(reserved), itertools.count(1)
-        self._constants: dict[Any, Term] = {}
+        self._constants: dict[Hashable, Term] = {}
         self._opsets = [self.onnx.helper.make_opsetid("", OPSET)]
 
     @contextlib.contextmanager
@@ -181,7 +189,9 @@ class Builder:
         term = Term(self.name(name or "constant"), getattr(torch, array.dtype.name), array=array)
         return self._constants.setdefault(key, term) if key else term
 
-    def add(self, kind: str, inputs: Sequence[Any], dtypes: Sequence[Any], attrs: dict[str, Any]) -> list[Term]:
+    def add(
+        self, kind: str, inputs: Sequence[Term | None], dtypes: Sequence[torch.dtype], attrs: Mapping[str, object]
+    ) -> list[Term]:
         """A node, whose outputs have no shapes yet."""
         reads = [term for term in inputs if term is not None]
         sources: Sources = frozenset().union(*(term.sources for term in reads))
@@ -195,7 +205,7 @@ class Builder:
             term.step = self.steps[-1]
         return outputs
 
-    def infer(self, outputs: list[Term], shape: Any) -> None:
+    def infer(self, outputs: list[Term], shape: Sequence[Dim | None] | None) -> None:
         """Find the dtypes of a node's outputs and, unless a `shape` is given, their shapes."""
         node, reads = outputs[0].step  # type: ignore[misc]
         onnx = self.onnx
@@ -215,19 +225,19 @@ class Builder:
                     term, [d.dim_value if d.HasField("dim_value") else self.sizes.get(d.dim_param) for d in dims]
                 )
 
-    def set_shape(self, term: Term, sizes: Sequence[Any], sources: Sources | None = None) -> Term:
+    def set_shape(self, term: Term, sizes: Sequence[Dim | None], sources: Sources | None = None) -> Term:
         """Say what a value's sizes are. Those given as None are read from it when the model runs."""
         shape, whole = list(sizes), None
         for axis, size in enumerate(sizes):
             if size is None:
                 whole = self.add("Shape", [term], [INT64], {})[0] if whole is None else whole
-                shape[axis] = self.add("Gather", [whole, const(axis)], [INT64], {})[0]
-                shape[axis].shape, shape[axis].sources = (), self.sources if sources is None else sources
+                shape[axis] = read = self.add("Gather", [whole, const(axis)], [INT64], {})[0]
+                read.shape, read.sources = (), self.sources if sources is None else sources
         self.sizes.update((size.name, size) for size in shape if isinstance(size, Term))
         term.shape = tuple(shape)
         return term
 
-    def type_of(self, term: Term, names: dict[Term, str] | None = None) -> Any:
+    def type_of(self, term: Term, names: dict[Term, str] | None = None) -> TypeProto:
         """With `names`, the sizes that are not among them are left blank."""
         shape = term.shape and [
             size if not isinstance(size, Term) else size.name if names is None else names.get(size)
@@ -235,7 +245,7 @@ class Builder:
         ]
         return self.onnx.helper.make_tensor_type_proto(ELEMENT_TYPES[term.dtype], shape)
 
-    def variable(self, dtype: torch.dtype, shape: Sequence[Any], sources: Sources | None = None) -> Term:
+    def variable(self, dtype: torch.dtype, shape: Sequence[Dim | None], sources: Sources | None = None) -> Term:
         """An input of a loop's body."""
         return self.set_shape(Term(self.name(f"{self.label}/input"), dtype), shape, sources)
 
@@ -264,20 +274,20 @@ _BUILDER: contextvars.ContextVar[Builder] = contextvars.ContextVar("builder")
 builder = _BUILDER.get
 
 
-def is_int(number: Any, value: int) -> bool:
+def is_int(number: object, value: int) -> bool:
     return type(number) is int and number == value
 
 
-def same(first: Any, second: Any) -> bool:
+def same(first: object, second: object) -> bool:
     """Whether two sizes are known to be equal."""
     return first is second or (not isinstance(first, Term) and first == second)
 
 
-def is_static(*numbers: Any) -> bool:
+def is_static(*numbers: object) -> bool:
     return not any(isinstance(number, Term) for number in numbers)
 
 
-def sources_of(numbers: Iterable[Any]) -> Sources:
+def sources_of(numbers: Iterable[object]) -> Sources:
     return frozenset().union(*(number.sources for number in numbers if isinstance(number, Term)))
 
 
@@ -303,13 +313,13 @@ def require(condition: Term, failure: str) -> None:
     build.checks.append(op("ReduceSum", zero, keepdims=0) + failed)  # which spoils the shape of a result, too
 
 
-def settle(size: Any, weight_size: Any) -> None:
+def settle(size: Dim, weight_size: Dim) -> None:
     """Note that a size must equal a weight's. If it is an input's own, the file then says so."""
-    if is_static(weight_size):
+    if isinstance(size, Term) and is_static(weight_size):
         builder().settled.update(builder().axes.get(size, ()))
 
 
-def const(value: Any, dtype: torch.dtype | None = None) -> Term:
+def const(value: Term | ArrayLike, dtype: torch.dtype | None = None) -> Term:
     """Numbers, or a Term, as a Term of this dtype."""
     if isinstance(value, Term):
         return value if dtype is None else cast(value, dtype)
@@ -326,7 +336,7 @@ def derived(source: Term, array: np.ndarray) -> Term:
     return builder().constant(array, source.name if array.size > _SMALL else "")
 
 
-def cast(x: Any, dtype: torch.dtype) -> Term:
+def cast(x: Term | ArrayLike, dtype: torch.dtype) -> Term:
     _offered(dtype)
     if not isinstance(x, Term):
         return const(x, dtype)
@@ -343,7 +353,9 @@ def cast(x: Any, dtype: torch.dtype) -> Term:
     return result
 
 
-def ops(kind: str, count: int, *inputs: Any, shape: Any = None, **attrs: Any) -> list[Term]:
+def ops(
+    kind: str, count: int, *inputs: Term | ArrayLike | None, shape: Sequence[Dim | None] | None = None, **attrs: object
+) -> list[Term]:
     """The `count` outputs of an ONNX operator. `shape` gives their sizes where inference would not find them."""
     terms: list[Any] = [x if x is None else const(x) for x in inputs]
     while terms and terms[-1] is None:
@@ -358,11 +370,11 @@ def ops(kind: str, count: int, *inputs: Any, shape: Any = None, **attrs: Any) ->
     return [cast(x, own) if x.dtype is stand_in else x for x in outputs]
 
 
-def op(kind: str, *inputs: Any, **attrs: Any) -> Term:
+def op(kind: str, *inputs: Term | ArrayLike | None, **attrs: Any) -> Term:
     return ops(kind, 1, *inputs, **attrs)[0]
 
 
-def alike(*operands: Any) -> list[Term]:
+def alike(*operands: Scalar) -> list[Term]:
     """Operands in one dtype: that of the floating-point array among them, or else one that holds them all."""
     terms = [x if isinstance(x, Term) else None for x in operands]
     floats = [x for x in terms if x is not None and x.dtype.is_floating_point]
@@ -377,13 +389,14 @@ def alike(*operands: Any) -> list[Term]:
     return [cast(x, dtype) for x in operands]
 
 
-def binary(kind: str, left: Any, right: Any, **attrs: Any) -> Term:
-    if kind == "Sub" and left is right and left.dtype.is_floating_point:  # a test for infinity, which OpenVINO drops
+def binary(kind: str, left: Scalar, right: Scalar, **attrs: Any) -> Term:
+    # x - x is a test for infinity, which OpenVINO drops.
+    if kind == "Sub" and left is right and isinstance(left, Term) and left.dtype.is_floating_point:
         return cast(where(op("Abs", left) < math.inf, const(0, FLOAT), math.nan), left.dtype)
     return op(kind, *alike(left, right), **attrs)
 
 
-def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+def where(condition: Scalar, chosen: Scalar, otherwise: Scalar) -> Any:
     if not isinstance(condition, Term):
         return chosen if condition else otherwise
     return op("Where", cast(condition, BOOL), *alike(chosen, otherwise))
@@ -395,7 +408,7 @@ def _unfusable(x: Term) -> Term:
     return op("Neg", -x) if is_transposed and x.dtype is DOUBLE else x
 
 
-def _remainder(left: Any, right: Any) -> Term:
+def _remainder(left: Scalar, right: Scalar) -> Term:
     """With the sign of the divisor, as in Python."""
     left, right = alike(left, right)
     if not left.dtype.is_floating_point:
@@ -404,7 +417,7 @@ def _remainder(left: Any, right: Any) -> Term:
     return where(((rest < 0) & (right > 0)) | ((rest > 0) & (right < 0)), rest + right, rest)
 
 
-def _quotient(left: Any, right: Any) -> Term:
+def _quotient(left: Scalar, right: Scalar) -> Term:
     left, right = alike(left, right)
     whole = (left - left % right) / right
     return op("Round", whole) if whole.dtype.is_floating_point else whole

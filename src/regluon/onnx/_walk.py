@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from .._compiler.effects import written_by
-from .._core.errors import MXNetError, UnsupportedError, user_location
-from .._export.control import CONTROL
+from .._core.errors import Location, MXNetError, UnsupportedError, user_location
+from .._export.control import CONTROL, Body
 from .._export.numbers import NUMBER_OPS
 from .._graph import Graph, Node, Value, substituted, values_in
-from .._ops.registry import OPERATORS
+from .._ops.registry import OPERATORS, Attrs
 from . import _control, _conversions  # noqa: F401  (the second fills the table)
 from ._arrays import reshape
 from ._library import BOOL, DOUBLE, INT64
@@ -29,8 +30,9 @@ def needed_nodes(graph: Graph, results: list[Any] | None = None, nested: bool = 
         if node.op in ("guard", CONTROL) or written_by(node) or not needed.isdisjoint(node.outputs):
             needed.update(node.operands())
             nodes.append(node)
-            for body in node.attrs["bodies"] if nested and node.op == CONTROL else ():
-                nodes += needed_nodes(body.graph, body.results, True) if body else ()
+            if nested and node.op == CONTROL:
+                for body in filter(None, node.attrs["bodies"]):
+                    nodes += needed_nodes(body.graph, body.results, True)
     return nodes[::-1]
 
 
@@ -41,14 +43,14 @@ class _Located(UnsupportedError):
 class Walk:
     def __init__(self, builder: Builder, known: dict[Value, Any], graph: Graph) -> None:
         self.builder, self.known, self._graph = builder, known, graph
-        self.pins: list[tuple[Sources, str, Any]] = []  # axes that must be fixed, why, and the user's line
+        self.pins: list[tuple[Sources, str, Location]] = []  # axes that must be fixed, why, and the user's line
         self.narrowed: dict[str, None] = {}  # operators that compute float64 in float32
-        self.checked: dict[Any, None] = {}  # the user's lines whose decisions the model checks
+        self.checked: dict[Location, None] = {}  # the user's lines whose decisions the model checks
 
     def outputs(self) -> list[Any]:
         return self._run(self._graph, self._graph.outputs)
 
-    def body(self, body: Any, inputs: list[Term]) -> list[Any]:
+    def body(self, body: Body, inputs: list[Term]) -> list[Any]:
         """The results of a loop's body or of a branch."""
         builder = self.builder
         outer = builder.checks, builder.label, builder.sources
@@ -83,7 +85,7 @@ class Walk:
             found[first] = op("Reshape", x, op("Shape", x) + sum(builder.checks), allowzero=1, shape=x.shape)
         return found
 
-    def _take_pins(self, node: Node, location: Any) -> None:
+    def _take_pins(self, node: Node, location: Location) -> None:
         axes: Sources = frozenset().union(*self.builder.pins)
         self.builder.pins.clear()
         if DATA in axes:
@@ -103,7 +105,8 @@ class Walk:
         arrays = [x for x in inputs if x is not None]
         numbers = sources_of(known[value] for value in values_in(list(node.attrs.values())))
         builder.sources = numbers | sources_of(size for x in arrays for size in x.shape)
-        builder.sources |= {DATA} if operator_.sized_by_data else set()
+        if operator_.sized_by_data:
+            builder.sources |= {DATA}
         if node.op == CONTROL:
             results = _control.convert(self, node, inputs)
         else:
@@ -112,7 +115,7 @@ class Walk:
         for value, result in zip(node.outputs, results, strict=False):
             known[value] = self._finished(node, value, result, arrays, numbers)
 
-    def attrs_of(self, node: Node) -> Any:
+    def attrs_of(self, node: Node) -> Attrs:
         operator_, attrs = OPERATORS[node.op], dict(node.attrs)
         for name, attribute in node.attrs.items():
             if any(values_in(attribute)):
@@ -183,16 +186,16 @@ class Walk:
             self.checked[location] = None
 
 
-def _is_size(operand: Any) -> bool:
+def _is_size(operand: object) -> bool:
     return isinstance(operand, Value) and operand.node.op == "size"
 
 
-def _parsed(parse: Any, attribute: Any, live: bool) -> Any:
+def _parsed(parse: Callable[[Any], object], attribute: object, live: bool) -> object:
     """An attribute that holds recorded numbers, in the form that its parser gives."""
     if not live:
         return parse(pinned(attribute))
 
-    def hinted(item: Any) -> Any:
+    def hinted(item: Any) -> object:
         return tuple(map(hinted, item)) if type(item) in (tuple, list) else item.seen if type(item) is Term else item
 
     def merged(given: Any, plain: Any) -> Any:

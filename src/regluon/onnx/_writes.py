@@ -14,7 +14,7 @@ from .._ops.brackets import ARRAY, spelled_out
 from .._ops.registry import OPERATORS
 from ._arrays import reshape
 from ._conversions.brackets import stored
-from ._terms import pinned
+from ._terms import Term, pinned
 
 if TYPE_CHECKING:
     from ._walk import Walk
@@ -54,7 +54,7 @@ class Memory:
         if _aliases(node):
             self._aliases.append(node)
 
-    def _write(self, writer: Node, target: Value, contents: Any) -> None:
+    def _write(self, writer: Node, target: Value, contents: Term) -> None:
         walk, known = self._walk, self._walk.known
         while (view := target.node) in self._aliases and self._shares(view, writer):
             whole = known[target := view.inputs[0]]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from types import ModuleType
 from typing import Any
 
 from ..._core import checks
 from ..._core.errors import UsageError
+from .._types import Init, Operand, Sizes
 from ..block import HybridBlock
 from ..nn._activations import built_in_activation
-from ..nn._convolution import Sizes, description
-from ..parameter import ParameterDict
+from ..nn._convolution import description
+from ..parameter import Parameter, ParameterDict
 
 __all__ = ["DeformableConvolution", "ModulatedDeformableConvolution"]
 
@@ -19,8 +21,8 @@ class _Deformable(HybridBlock):
     _op_name: str
     _maps_per_tap: int
     _creation_order: tuple[str, str]
-    deformable_conv_weight: Any
-    deformable_conv_bias: Any
+    deformable_conv_weight: Parameter
+    deformable_conv_bias: Parameter | None
 
     def __init__(
         self,
@@ -35,10 +37,10 @@ class _Deformable(HybridBlock):
         use_bias: bool = True,
         in_channels: int = 0,
         activation: str | None = None,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
-        offset_weight_initializer: Any = "zeros",
-        offset_bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
+        offset_weight_initializer: Init = "zeros",
+        offset_bias_initializer: Init = "zeros",
         offset_use_bias: bool = True,
         op_name: str | None = None,
         adj: None = None,
@@ -75,7 +77,7 @@ class _Deformable(HybridBlock):
             self._add_layer(name, *layers[name])
         self.act = built_in_activation(self, activation)
 
-    def _add_layer(self, name: str, attrs: dict[str, Any], weight_init: Any, bias_init: Any) -> None:
+    def _add_layer(self, name: str, attrs: dict[str, Any], weight_init: Init, bias_init: Init) -> None:
         maps, groups = attrs["num_filter"], attrs["num_group"]
         if maps % groups or self._in_channels % groups:
             raise UsageError(
@@ -88,18 +90,18 @@ class _Deformable(HybridBlock):
         setattr(self, f"{name}_weight", weight)
         setattr(self, f"{name}_bias", bias)
 
-    def _moves(self, F: Any, predicted: Any) -> list[Any]:
+    def _moves(self, F: ModuleType, predicted: Operand) -> list[Operand]:
         return [predicted]
 
     def hybrid_forward(
         self,
-        F: Any,
-        x: Any,
-        offset_weight: Any,
-        deformable_conv_weight: Any,
-        offset_bias: Any = None,
-        deformable_conv_bias: Any = None,
-    ) -> Any:
+        F: ModuleType,
+        x: Operand,
+        offset_weight: Operand,
+        deformable_conv_weight: Operand,
+        offset_bias: Operand | None = None,
+        deformable_conv_bias: Operand | None = None,
+    ) -> Operand:
         moves = self._moves(F, F.Convolution(x, offset_weight, offset_bias, **self._kwargs_offset))
         convolve = getattr(F.contrib, self._op_name)
         y = convolve(
@@ -131,6 +133,6 @@ class ModulatedDeformableConvolution(_Deformable):
     def _alias(self) -> str:
         return "modulated_deformable_conv"
 
-    def _moves(self, F: Any, predicted: Any) -> list[Any]:
+    def _moves(self, F: ModuleType, predicted: Operand) -> list[Operand]:
         offsets = F.slice_axis(predicted, axis=1, begin=0, end=2 * self._taps)
         return [offsets, 2 * F.sigmoid(F.slice_axis(predicted, axis=1, begin=2 * self._taps, end=None))]

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from types import ModuleType
+from typing import Unpack
 
 from ... import ndarray
 from ..._core import checks
+from ..._core.dtypes import DTypeLike
 from ...context import num_gpus
+from ...ndarray import NDArray
+from .._block import Naming
+from .._types import Init, Operand
 from ..block import HybridBlock
 from ..nn import BatchNorm, Embedding, Sequential
 from ..nn._containers import Chain, HybridConcurrent, Identity
@@ -35,7 +40,7 @@ class Concurrent(Sequential):
     def _empty(self) -> Chain:
         return type(self)(self.axis, prefix=self._prefix)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: object) -> NDArray:
         return ndarray.concat(*[block(x) for block in self._children.values()], dim=self.axis)
 
 
@@ -43,7 +48,12 @@ class SparseEmbedding(Embedding):
     """An Embedding with `sparse_grad`, whose weight has the stype "row_sparse"."""
 
     def __init__(
-        self, input_dim: int, output_dim: int, dtype: Any = "float32", weight_initializer: Any = None, **kwargs: Any
+        self,
+        input_dim: int,
+        output_dim: int,
+        dtype: DTypeLike = "float32",
+        weight_initializer: Init = None,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(input_dim, output_dim, dtype, weight_initializer, sparse_grad=True, **kwargs)
         self.weight._stype = "row_sparse"
@@ -64,11 +74,11 @@ class SyncBatchNorm(BatchNorm):
         center: bool = True,
         scale: bool = True,
         use_global_stats: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        running_mean_initializer: Any = "zeros",
-        running_variance_initializer: Any = "ones",
-        **kwargs: Any,
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
+        running_mean_initializer: Init = "zeros",
+        running_variance_initializer: Init = "ones",
+        **kwargs: Unpack[Naming],
     ) -> None:
         initializers = beta_initializer, gamma_initializer, running_mean_initializer, running_variance_initializer
         super().__init__(1, momentum, epsilon, center, scale, use_global_stats, *initializers, in_channels, **kwargs)
@@ -76,7 +86,9 @@ class SyncBatchNorm(BatchNorm):
         del self._kwargs["axis"]
         self._kwargs.update(ndev=devices, key=self.prefix)
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: Operand, gamma: Operand, beta: Operand, running_mean: Operand, running_var: Operand
+    ) -> Operand:
         kwargs = dict(self._kwargs)
         if kwargs["ndev"] > 1 and (self.gamma._arrays or self.gamma._deferred_init):
             kwargs["ndev"] = len(self.gamma.list_ctx())  # a worker may use just one of its machine's GPUs
@@ -86,14 +98,14 @@ class SyncBatchNorm(BatchNorm):
 class _PixelShuffle(HybridBlock):
     _rank: int
 
-    def __init__(self, factor: int | tuple[int, ...], **kwargs: Any) -> None:
+    def __init__(self, factor: int | tuple[int, ...], **kwargs: Unpack[Naming]) -> None:
         super().__init__(**kwargs)
         self._factors = checks.counts(self, "factor", factor, self._rank)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._factors if self._rank > 1 else self._factors[0]})"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         rank, factors = self._rank, self._factors
         x = F.reshape(x, (0, -4, -1, math.prod(factors), *[0] * rank))
         if rank == 3:  # MXNet transposes at most six axes, and must be able to run an export
@@ -103,7 +115,7 @@ class _PixelShuffle(HybridBlock):
         size_then_factor = [axis for n in range(2, 2 + rank) for axis in (n + rank, n)]
         return F.reshape(F.transpose(x, (0, 1, *size_then_factor)), (0, 0, *[-3] * rank))
 
-    def _axis_by_axis(self, F: Any, x: Any) -> Any:
+    def _axis_by_axis(self, F: ModuleType, x: Operand) -> Operand:
         """The axis of offsets moves right, and leaves one factor with each size that it passes."""
         for axis, factor in enumerate(self._factors, 2):
             x, before, after = F.swapaxes(x, axis, axis + 1), [0] * axis, [0] * (4 - axis)

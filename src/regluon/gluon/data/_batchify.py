@@ -18,6 +18,7 @@ from ..._core.transfers import moved
 from ...ndarray import NDArray
 from ...ndarray._numpy import DENSE, in_mode
 from ._tails import are_small_images, split_off_tail
+from ._types import Batchify, Indexable
 from .dataset import ArrayDataset, Dataset
 
 _WIDER = {"int16": "int32", "uint16": "int32", "uint32": "int64"}  # an NDArray cannot hold the keys
@@ -32,11 +33,11 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
     return collate(data, stack)
 
 
-def stack(arrays: Sequence[NDArray]) -> Any:
+def stack(arrays: Sequence[NDArray]) -> NDArray:
     return in_mode(ndarray.stack(*arrays))
 
 
-def collate(samples: Sequence[Any], join: Callable[[Sequence[NDArray]], Any], field: str = "") -> Any:
+def collate(samples: Sequence[Any], join: Callable[[Sequence[NDArray]], object], field: str = "") -> Any:
     """The default batch, in which `join` stacks NDArrays of one shape and dtype."""
     if not len(samples):
         raise ArgumentError("A batch needs at least one sample, and the batch sampler gave none.")
@@ -71,7 +72,7 @@ def collate(samples: Sequence[Any], join: Callable[[Sequence[NDArray]], Any], fi
     return batch
 
 
-def _is_python_int(sample: Any) -> bool:
+def _is_python_int(sample: object) -> bool:
     if isinstance(sample, (list, tuple)):
         return any(map(_is_python_int, sample))
     return type(sample) is int
@@ -88,7 +89,7 @@ def _adopt(values: np.ndarray) -> NDArray | None:
     return in_mode(NDArray(moved(torch.from_numpy(np.ascontiguousarray(values)), device_of(context)), context))
 
 
-def _describe(sample: Any) -> str:
+def _describe(sample: object) -> str:
     if isinstance(sample, (NDArray, np.ndarray, np.generic)):
         return f"an array of shape {sample.shape} and type {np.dtype(sample.dtype).name}"
     if isinstance(sample, Mapping):
@@ -98,7 +99,7 @@ def _describe(sample: Any) -> str:
     return f"of type {type(sample).__name__}"
 
 
-def _unlike(samples: Sequence[Any], field: str) -> ArgumentError:
+def _unlike(samples: Sequence[object], field: str) -> ArgumentError:
     first = _describe(samples[0])
     at = next((at for at, sample in enumerate(samples) if _describe(sample) != first), None)
     cause = (
@@ -112,7 +113,9 @@ def _unlike(samples: Sequence[Any], field: str) -> ArgumentError:
     )
 
 
-def load_batch(dataset: Any, batchify_fn: Callable[..., Any], indices: Any, join: Callable[..., Any] = stack) -> Any:
+def load_batch(
+    dataset: Indexable, batchify_fn: Batchify, indices: Iterable[object], join: Callable[..., object] = stack
+) -> object:
     """Read the samples at `indices`, and make their batch."""
     is_default = batchify_fn is default_batchify_fn
     if is_default and type(dataset) is ArrayDataset and (batch := _gather(dataset, indices)) is not None:
@@ -123,7 +126,7 @@ def load_batch(dataset: Any, batchify_fn: Callable[..., Any], indices: Any, join
     return collate(samples, join) if is_default else batchify_fn(samples)
 
 
-def _each(read: Callable[[Any], Any], indices: Iterable[Any]) -> list[Any]:
+def _each(read: Callable[[Any], Any], indices: Iterable[object]) -> list[Any]:
     samples = []
     for index in indices:
         try:
@@ -134,7 +137,7 @@ def _each(read: Callable[[Any], Any], indices: Iterable[Any]) -> list[Any]:
     return samples
 
 
-def _with_tail(head: Dataset, tail: Callable[..., Any], indices: list[Any], join: Callable[..., Any]) -> Any:
+def _with_tail(head: Dataset, tail: Callable[..., Any], indices: list[object], join: Callable[..., object]) -> object:
     """Small images take the last transforms as one batch, in far fewer calls."""
     samples = [x if isinstance(x, tuple) else (x,) for x in _each(head.__getitem__, indices)]
     if are_small_images([sample[0] for sample in samples]):
@@ -145,7 +148,7 @@ def _with_tail(head: Dataset, tail: Callable[..., Any], indices: list[Any], join
     return collate(_each(lambda index: tail(*next(waiting)), indices), join)
 
 
-def _gather(dataset: ArrayDataset, indices: Any) -> Any:
+def _gather(dataset: ArrayDataset, indices: object) -> object:
     """The default batch by one lookup in each array, or None where that might differ from going sample by sample."""
     plain = all(type(col) in DENSE or (type(col) is np.ndarray and col.dtype in _HELD) for col in dataset._data)
     if not plain or state.recording or type(indices) is not list or set(map(type, indices)) != {int}:
@@ -164,7 +167,7 @@ def _gather(dataset: ArrayDataset, indices: Any) -> Any:
     return fields if len(fields) > 1 else fields[0]
 
 
-def map_arrays(batch: Any, fn: Callable[[NDArray], NDArray]) -> Any:
+def map_arrays(batch: object, fn: Callable[[NDArray], NDArray]) -> object:
     """A batch with `fn` applied to its NDArrays. Plain tuples become lists."""
     if isinstance(batch, NDArray):
         return fn(batch)
@@ -176,7 +179,7 @@ def map_arrays(batch: Any, fn: Callable[[NDArray], NDArray]) -> Any:
     return batch
 
 
-def pin(batch: Any, device_id: int) -> Any:
+def pin(batch: object, device_id: int) -> object:
     """A batch on `cpu_pinned`, whose memory is page-locked if there is a GPU to copy it to."""
     context = Context("cpu_pinned", device_id)
 

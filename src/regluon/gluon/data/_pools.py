@@ -14,9 +14,10 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Iterable
 from concurrent import futures
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 from ..._core.errors import MXNetError
@@ -24,6 +25,7 @@ from ..._core.modes import numpy_mode, state
 from ._batchify import load_batch
 from ._seeds import Seeds
 from ._transport import receive
+from ._types import Batchify, Indexable
 from ._worker import Failure, Job, WorkerError, serve
 
 _START_SECONDS = 300  # a spawned worker imports torch, which must not count against a short timeout
@@ -72,8 +74,8 @@ def _start_method() -> str:
 class Processes:
     """Worker processes that take batches in turn. They end with `close()`, with this object, or with their parent."""
 
-    def __init__(self, count: int, dataset: Any, batchify_fn: Callable[..., Any]) -> None:
-        self._processes: list[Any] = []
+    def __init__(self, count: int, dataset: Indexable, batchify_fn: Batchify) -> None:
+        self._processes: list[BaseProcess] = []
         self._connections: list[Connection] = []
         self._starting = set(range(count))
         self._parent = os.getpid()
@@ -106,7 +108,7 @@ class Processes:
     def begin_epoch(self) -> None:
         self._seeds, self._asked, self._given = Seeds.draw(), 0, 0
 
-    def ask(self, indices: Any) -> None:
+    def ask(self, indices: Iterable[object]) -> None:
         task = pickle.dumps((self._seeds, self._asked, indices, numpy_mode()))
         self._send(self._asked % len(self._connections), task)
         self._asked += 1
@@ -115,7 +117,7 @@ class Processes:
         with contextlib.suppress(ConnectionError):  # `take` reports a worker that has died
             self._connections[worker].send_bytes(message)
 
-    def take(self, timeout: float) -> Any:
+    def take(self, timeout: float) -> object:
         worker = self._given % len(self._connections)
         if worker in self._starting:
             self._read(worker, max(timeout, _START_SECONDS))
@@ -123,7 +125,7 @@ class Processes:
         self._given += 1
         return self._read(worker, timeout)
 
-    def _read(self, worker: int, timeout: float) -> Any:
+    def _read(self, worker: int, timeout: float) -> object:
         connection, deadline = self._connections[worker], time.monotonic() + timeout
         while not wait([connection], min(0.25, max(0, deadline - time.monotonic()))):
             for number, process in enumerate(self._processes):
@@ -146,7 +148,7 @@ class Processes:
     def _death(self, worker: int) -> WorkerError:
         process = self._processes[worker]
         code = process.exitcode
-        if code < 0:
+        if code is not None and code < 0:
             name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
             cause = f"was killed by {name}.{_CAUSES.get(name, '')}"
         else:
@@ -157,7 +159,7 @@ class Processes:
         return WorkerError(f"DataLoader worker {worker} (pid {process.pid}) {cause}\n  {advice}")
 
 
-def _end_processes(parent: int, processes: list[Any], connections: list[Connection]) -> None:
+def _end_processes(parent: int, processes: list[BaseProcess], connections: list[Connection]) -> None:
     if os.getpid() == parent:  # a fork inherits the object, and not the workers
         for process in processes:
             process.kill()
@@ -171,9 +173,9 @@ def _end_processes(parent: int, processes: list[Any], connections: list[Connecti
 class Threads:
     """Worker threads. They are daemons, unlike an executor's, so that one that hangs cannot keep Python running."""
 
-    def __init__(self, count: int, dataset: Any, batchify_fn: Callable[..., Any]) -> None:
+    def __init__(self, count: int, dataset: Indexable, batchify_fn: Batchify) -> None:
         self._tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._pending: collections.deque[futures.Future[Any]] = collections.deque()
+        self._pending: collections.deque[futures.Future[object]] = collections.deque()
         self._threads = [
             threading.Thread(
                 target=_work, args=(self._tasks, dataset, batchify_fn), name=f"DataLoader-{n}", daemon=True
@@ -190,17 +192,17 @@ class Threads:
     def begin_epoch(self) -> None:
         """Threads draw from this process's generators."""
 
-    def ask(self, indices: Any) -> None:
+    def ask(self, indices: Iterable[object]) -> None:
         self._pending.append(futures.Future())
         self._tasks.put((self._pending[-1], copy.copy(indices), numpy_mode()))  # a sampler may reuse its list
 
-    def take(self, timeout: float) -> Any:
+    def take(self, timeout: float) -> object:
         if not futures.wait([self._pending[0]], min(timeout, threading.TIMEOUT_MAX)).done:
             raise WorkerTimeoutError.after(timeout)
         return self._pending.popleft().result()
 
 
-def _work(tasks: queue.SimpleQueue[Any], dataset: Any, batchify_fn: Callable[..., Any]) -> None:
+def _work(tasks: queue.SimpleQueue[Any], dataset: Indexable, batchify_fn: Batchify) -> None:
     for future, indices, mode in iter(tasks.get, None):
         vars(state).update(mode)
         if future.set_running_or_notify_cancel():
@@ -210,7 +212,9 @@ def _work(tasks: queue.SimpleQueue[Any], dataset: Any, batchify_fn: Callable[...
                 future.set_exception(error)
 
 
-def _end_threads(threads: list[threading.Thread], tasks: queue.SimpleQueue[Any], pending: Any) -> None:
+def _end_threads(
+    threads: list[threading.Thread], tasks: queue.SimpleQueue[Any], pending: Iterable[futures.Future[object]]
+) -> None:
     for future in pending:
         future.cancel()
     for _ in threads:

@@ -8,25 +8,26 @@ from typing import Any
 
 from ...ndarray._numpy import DENSE
 from .._block import Block
+from ._types import Indexable
 from .dataset import Dataset, _LazyTransformDataset, _OnFirstField
 from .vision.transforms import Cast, Compose, Normalize, ToTensor
 
 _MOST_VALUES = 1 << 15  # a larger image is better off while it is still in the cache
 
 
-def _is_untouched(block: Any, *kinds: type[Block]) -> bool:
+def _is_untouched(block: Block, *kinds: type[Block]) -> bool:
     if type(block) not in kinds or block._forward_hooks or block._forward_pre_hooks or block._op_hooks:
         return False
     return vars(block).keys().isdisjoint(("forward", "hybrid_forward"))
 
 
-def _in_turn(blocks: Sequence[Callable[[Any], Any]], x: Any) -> Any:
+def _in_turn(blocks: Sequence[Callable[[Any], Any]], x: object) -> object:
     for block in blocks:
         x = block(x)
     return x
 
 
-def split_off_tail(dataset: Any) -> tuple[Dataset, _OnFirstField] | None:
+def split_off_tail(dataset: Indexable) -> tuple[Dataset, _OnFirstField] | None:
     """The dataset without those transforms, and what applies them to a sample's fields or to a batch's."""
     if type(dataset) is not _LazyTransformDataset or type(dataset._fn) is not _OnFirstField:
         return None

@@ -17,7 +17,7 @@ import sys
 from collections.abc import Callable, Sequence
 from multiprocessing import reduction
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import torch
@@ -37,13 +37,13 @@ class _Rows(NamedTuple):
     arrays: Sequence[NDArray]
 
 
-def stack_on_arrival(arrays: Sequence[NDArray]) -> Any:
+def stack_on_arrival(arrays: Sequence[NDArray]) -> NDArray | _Rows:
     """Stands for the stack of the arrays. They are sent one behind the other, which saves a copy."""
     large = arrays[0]._data.nbytes >= _LARGE
     return _Rows(arrays) if large and all(map(_is_plain, arrays)) else stack(arrays)
 
 
-def _is_plain(array: Any) -> bool:
+def _is_plain(array: Any) -> TypeGuard[NDArray]:
     return type(array) in DENSE and array._data.is_cpu
 
 
@@ -59,7 +59,7 @@ def _arrived(memory: Any, dtype: torch.dtype, shape: tuple[int, ...], kind: type
 class Parcel:
     """A pickled value. Its large buffers are not copied into the pickle, and each may be in several pieces."""
 
-    def __init__(self, value: Any, pickler: Any = pickle.Pickler) -> None:
+    def __init__(self, value: object, pickler: Any = pickle.Pickler) -> None:
         self._buffers: list[list[memoryview]] = []
         self._pieces: dict[int, list[memoryview]] = {}  # by the id of the buffer that stands for them
         stream = io.BytesIO()
@@ -109,7 +109,7 @@ def _packer(base: Any) -> Any:
     class Packer(base):
         pieces: dict[int, list[memoryview]]
 
-        def reducer_override(self, value: Any) -> Any:
+        def reducer_override(self, value: object) -> object:
             if _is_plain(value):
                 return _arrived, (pickle.PickleBuffer(_bytes_of(value)), value._data.dtype, value.shape, type(value))
             if type(value) is _Rows:
@@ -127,7 +127,7 @@ def _offsets(sizes: list[int]) -> list[int]:
     return [0, *itertools.accumulate(size + -size % _ALIGNMENT for size in sizes)]
 
 
-def receive(connection: Connection) -> Callable[[], Any]:
+def receive(connection: Connection) -> Callable[[], object]:
     """Take what `Parcel.send` sent, and return the function that unpickles it. Only the taking is about the worker."""
     stream, sizes, in_file = connection.recv()
     if sys.platform == "linux" and in_file:

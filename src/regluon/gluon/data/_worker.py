@@ -27,6 +27,7 @@ from ..._core.version import MXNET_VERSION
 from ...ndarray._interceptors import traced_by
 from ._batchify import load_batch
 from ._transport import Parcel, stack_on_arrival
+from ._types import Batchify, Indexable
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -48,15 +49,15 @@ class Job:
     The pickle follows once the worker has reported. Python would wait for ever to hand it to one that died as it began.
     """
 
-    def __init__(self, dataset: Any, batchify_fn: Callable[..., Any]) -> None:
+    def __init__(self, dataset: Indexable, batchify_fn: Batchify) -> None:
         self._parts = dataset, batchify_fn
         self.pickled: bytes | None = None
 
-    def open(self, fetch: Callable[[], bytes]) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
+    def open(self, fetch: Callable[[], bytes]) -> tuple[Indexable, Batchify, type[pickle.Pickler]]:
         """The dataset, the batchify function, and the pickler for what they give."""
         return *self._parts, pickle.Pickler
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         try:  # here, because multiprocessing's locks and shared values can be pickled only while a process is started
             self.pickled = _pickled(self._parts)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
@@ -75,7 +76,7 @@ def _cloud_pickler() -> Any:
     return cloudpickle.Pickler
 
 
-def _pickled(value: Any) -> bytes:
+def _pickled(value: object) -> bytes:
     """By cloudpickle, and by multiprocessing's own rules, without which a shared `Value` would become a copy."""
     stream = io.BytesIO()
     base: Any = _cloud_pickler()
@@ -92,7 +93,7 @@ def _pickled(value: Any) -> bytes:
 class _PickledJob(NamedTuple):
     as_mxnet: bool
 
-    def open(self, fetch: Callable[[], bytes]) -> tuple[Any, Callable[..., Any], type[pickle.Pickler]]:
+    def open(self, fetch: Callable[[], bytes]) -> tuple[Indexable, Batchify, type[pickle.Pickler]]:
         pickled = fetch()
         if self.as_mxnet:
             sys.modules[_PACKAGE].install_as_mxnet()
@@ -106,7 +107,7 @@ def serve(connection: Connection, job: Job) -> None:
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(connection, tasks), daemon=True).start()
 
     def fetch() -> bytes:
@@ -128,7 +129,7 @@ def serve(connection: Connection, job: Job) -> None:
             _answer(tasks.get(), dataset, batchify_fn, pickler).send(connection)
 
 
-def _answer(task: bytes, dataset: Any, batchify_fn: Callable[..., Any], pickler: type[pickle.Pickler]) -> Parcel:
+def _answer(task: bytes, dataset: Indexable, batchify_fn: Batchify, pickler: type[pickle.Pickler]) -> Parcel:
     try:
         seeds, number, indices, mode = pickle.loads(task)  # noqa: S301  (from the parent)
         vars(state).update(mode)
@@ -163,15 +164,15 @@ class _WithoutInit(NamedTuple):
 
     error: Exception
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _bare_exception, (type(self.error), self.error.args), vars(self.error)
 
 
-def _bare_exception(kind: type[Exception], args: tuple[Any, ...]) -> Exception:
+def _bare_exception(kind: type[Exception], args: tuple[object, ...]) -> Exception:
     return kind.__new__(kind, *args)
 
 
-def _listen(connection: Connection, tasks: queue.SimpleQueue[Any]) -> None:
+def _listen(connection: Connection, tasks: queue.SimpleQueue[bytes]) -> None:
     """Take tasks as they come, so that the parent never waits to send one, and end the process with the parent."""
     parent = os.getppid()
     with contextlib.suppress(EOFError, OSError):

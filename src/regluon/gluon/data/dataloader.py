@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from ..._core import checks
 from ..._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from ._batchify import default_batchify_fn, load_batch, pin
 from ._pools import Processes, Threads
+from ._types import Batchify, Indexable
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
 
 __all__ = ["DataLoader"]
 
 default_mp_batchify_fn = default_batchify_fn  # workers need nothing special of a batch
+_Item = TypeVar("_Item")
 
 
 class DataLoader:
@@ -45,13 +47,13 @@ class DataLoader:
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Indexable,
         batch_size: int | None = None,
         shuffle: bool = False,
-        sampler: Iterable[Any] | None = None,
+        sampler: Iterable[object] | None = None,
         last_batch: str | None = None,
-        batch_sampler: Iterable[Any] | None = None,
-        batchify_fn: Callable[[list[Any]], Any] | None = None,
+        batch_sampler: Iterable[Iterable[object]] | None = None,
+        batchify_fn: Batchify | None = None,
         num_workers: int = 0,
         pin_memory: bool = False,
         pin_device_id: int = 0,
@@ -60,7 +62,7 @@ class DataLoader:
         timeout: float | None = 120,
         auto_reload: bool = False,
     ) -> None:
-        if not hasattr(dataset, "__getitem__"):
+        if not isinstance(dataset, Indexable):
             raise ArgumentTypeError(
                 f"DataLoader needs a dataset with an index, such as a Dataset or a list. Got {type(dataset).__name__}."
             )
@@ -91,7 +93,14 @@ class DataLoader:
         if auto_reload:
             self.refresh()
 
-    def _batches_of(self, dataset: Any, batch_size: Any, shuffle: bool, sampler: Any, last_batch: Any) -> BatchSampler:
+    def _batches_of(
+        self,
+        dataset: Any,
+        batch_size: int | None,
+        shuffle: bool,
+        sampler: Iterable[object] | None,
+        last_batch: str | None,
+    ) -> BatchSampler:
         if batch_size is None:
             raise ArgumentError("DataLoader needs a batch_size, or a batch_sampler.")
         if sampler is None:
@@ -100,7 +109,7 @@ class DataLoader:
             raise ArgumentError("DataLoader: a sampler decides the order, so leave out shuffle.")
         return BatchSampler(sampler, checks.count(self, "batch_size", batch_size), last_batch or "keep")
 
-    def _at_least_none(self, name: str, value: Any) -> int:
+    def _at_least_none(self, name: str, value: int) -> int:
         return checks.count(self, name, max(checks.number(self, name, value), 0), least=0)
 
     def __len__(self) -> int:
@@ -125,7 +134,7 @@ class DataLoader:
         if self.auto_reload:
             self.refresh()
 
-    def _placed(self, batch: Any) -> Any:
+    def _placed(self, batch: object) -> object:
         return pin(batch, self._pin_device_id) if self._pin_memory else batch
 
     def _begin(self) -> _Epoch:
@@ -150,11 +159,11 @@ class DataLoader:
         self._begun_epoch.clear()
         self._idle_workers.clear()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_idle_workers": [], "_begun_epoch": []}
 
 
-def _take(items: list[Any]) -> Any:
+def _take(items: list[_Item]) -> _Item | None:
     try:
         return items.pop()
     except IndexError:
@@ -164,7 +173,7 @@ def _take(items: list[Any]) -> Any:
 class _Epoch:
     """One pass over a batch sampler, with `prefetch` batches asked for ahead of the one that is awaited."""
 
-    def __init__(self, workers: Processes | Threads, batch_sampler: Iterable[Any], prefetch: int) -> None:
+    def __init__(self, workers: Processes | Threads, batch_sampler: Iterable[Iterable[object]], prefetch: int) -> None:
         self.workers = workers
         self._batches = iter(batch_sampler)
         self._open = 0
@@ -180,6 +189,6 @@ class _Epoch:
         self._ask(1)
         return self._open > 0
 
-    def next(self, timeout: float) -> Any:
+    def next(self, timeout: float) -> object:
         self._open -= 1
         return self.workers.take(timeout)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,14 @@ from ..._core.errors import ArgumentTypeError, OutOfRangeError, UnsupportedError
 from ..._formats.files import Path
 from ...ndarray import NDArray
 from .._download import make_folder
+from ._types import Samples
 from .sampler import FilterSampler, Sampler
 
 __all__ = ["Dataset", "SimpleDataset", "ArrayDataset", "RecordFileDataset"]
+
+_Item = TypeVar("_Item")
+_Function = TypeVar("_Function", bound=Callable[..., object])
+Transform = Callable[[Any, Any], object] | None  # is given a sample's data and its label
 
 
 class Dataset:
@@ -27,7 +32,7 @@ class Dataset:
     def __len__(self) -> int:
         raise UnsupportedError(f"{type(self).__name__} must define __len__.")
 
-    def filter(self, fn: Callable[[Any], Any]) -> Dataset:
+    def filter(self, fn: Callable[[Any], object]) -> Dataset:
         """The samples that `fn` accepts. Unlike a transform, it gets a tuple as one argument."""
         return self.sample(FilterSampler(fn, self))
 
@@ -50,25 +55,25 @@ class Dataset:
             raise ArgumentTypeError(f"sample takes a gluon.data.Sampler, got {type(sampler).__name__}.")
         return _Selection(self, list(iter(sampler)))
 
-    def transform(self, fn: Callable[..., Any], lazy: bool = True) -> Dataset:
+    def transform(self, fn: Callable[..., object], lazy: bool = True) -> Dataset:
         """The samples passed through `fn`, a tuple as several arguments: at each access or, without `lazy`, now."""
         view = _LazyTransformDataset(self, _function("transform", fn))
         return view if lazy else SimpleDataset([view[index] for index in range(len(view))])
 
-    def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> Dataset:
+    def transform_first(self, fn: Callable[[Any], object], lazy: bool = True) -> Dataset:
         """Like `transform`, for the first field of each sample only. The label stays as it is."""
         return self.transform(_OnFirstField(_function("transform_first", fn)), lazy)
 
 
-def _function(owner: str, fn: Any) -> Any:
+def _function(owner: str, fn: _Function) -> _Function:
     if not callable(fn):
         advice = " Join several with transforms.Compose([...])." if isinstance(fn, (list, tuple)) else ""
         raise ArgumentTypeError(f"{owner} takes a function or a block, got {type(fn).__name__}.{advice}")
     return fn
 
 
-def _length(owner: object, data: Any) -> int:
-    if not (hasattr(data, "__len__") and hasattr(data, "__getitem__")):
+def _length(owner: object, data: object) -> int:
+    if not isinstance(data, Samples):
         raise ArgumentTypeError(
             f"{type(owner).__name__} needs data with a length and an index, such as a list, an array or a Dataset. "
             f"Got {type(data).__name__}."
@@ -76,7 +81,7 @@ def _length(owner: object, data: Any) -> int:
     return len(data)
 
 
-def _item(items: Sequence[Any], idx: Any) -> Any:
+def _item(items: Sequence[_Item], idx: Any) -> _Item:
     try:
         return items[idx]
     except IndexError:
@@ -86,7 +91,7 @@ def _item(items: Sequence[Any], idx: Any) -> Any:
 class SimpleDataset(Dataset):
     """A list, an array or any other sequence, as a dataset."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Samples) -> None:
         self._data = data
 
     def __getitem__(self, idx: Any) -> Any:
@@ -99,7 +104,7 @@ class SimpleDataset(Dataset):
 class ArrayDataset(Dataset):
     """Sequences of one length, side by side. A sample is a tuple with an item of each, or the only one's item."""
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: Samples) -> None:
         lengths = [_length(self, column) for column in args]
         if len(set(lengths)) != 1:
             raise UsageError(f"ArrayDataset needs one or more arrays of the same length, got lengths {lengths}.")
@@ -148,7 +153,7 @@ class _Selection(Dataset):
 class _LazyTransformDataset(SimpleDataset):
     """Scripts reach the dataset under a transform as `_data`."""
 
-    def __init__(self, data: Any, fn: Callable[..., Any]) -> None:
+    def __init__(self, data: Samples, fn: Callable[..., object]) -> None:
         super().__init__(data)
         self._fn = fn
 
@@ -158,10 +163,10 @@ class _LazyTransformDataset(SimpleDataset):
 
 
 class _OnFirstField:
-    def __init__(self, fn: Callable[[Any], Any]) -> None:
+    def __init__(self, fn: Callable[[Any], object]) -> None:
         self._fn = fn
 
-    def __call__(self, first: Any, *others: Any) -> Any:
+    def __call__(self, first: object, *others: object) -> Any:
         return (self._fn(first), *others) if others else self._fn(first)
 
 
@@ -171,7 +176,7 @@ class _DownloadedDataset(Dataset):
     _data: Any = None
     _label: Any = None
 
-    def __init__(self, root: Path, transform: Callable[[Any, Any], Any] | None) -> None:
+    def __init__(self, root: Path, transform: Transform) -> None:
         self._root = os.path.expanduser(os.fspath(root))
         self._transform = _optional_transform(self, transform)
         make_folder(self._root)
@@ -189,11 +194,11 @@ class _DownloadedDataset(Dataset):
         return len(self._label)
 
 
-def _optional_transform(owner: object, transform: Any) -> Any:
+def _optional_transform(owner: object, transform: Transform) -> Transform:
     return None if transform is None else _function(f"{type(owner).__name__}: transform", transform)
 
 
-def _transformed(transform: Any, data: Any, label: Any) -> Any:
+def _transformed(transform: Transform, data: object, label: object) -> Any:
     if transform is None:
         return data, label
     try:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._core import checks
 from ..._core.errors import ArgumentTypeError, UnsupportedError
+from ._types import Samples
 
 __all__ = ["Sampler", "SequentialSampler", "RandomSampler", "FilterSampler", "BatchSampler"]
 
@@ -58,7 +59,7 @@ class RandomSampler(Sampler):
 class FilterSampler(Sampler):
     """The indices of the samples that `fn` accepts. It reads the whole dataset once, when it is made."""
 
-    def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
+    def __init__(self, fn: Callable[[Any], object], dataset: Samples) -> None:
         if not callable(fn):
             raise ArgumentTypeError(f"A filter needs a function of one sample, got {type(fn).__name__}.")
         self._fn, self._dataset = fn, dataset
@@ -95,4 +96,4 @@ class BatchSampler(Sampler):
 
     def __len__(self) -> int:
         full, left = divmod(len(self._prev) + len(self._sampler), self._batch_size)
-        return full + (left > 0 and self._last_batch == "keep")
+        return full + 1 if left and self._last_batch == "keep" else full

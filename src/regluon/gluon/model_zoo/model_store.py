@@ -8,7 +8,7 @@ import os
 from ..._core.errors import ArgumentError, FileError, suggestion
 from ..._formats.files import Path
 from .._download import check_sha1
-from .._store import Published, Source, fetch, folder_of
+from .._published_files import Published, Source, fetch, folder_of
 
 __all__ = ["get_model_file", "purge"]
 

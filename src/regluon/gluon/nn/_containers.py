@@ -5,10 +5,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from ... import ndarray
 from ..._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UsageError, suggestion
+from .._types import Operand
 from ..block import Block, HybridBlock
 from ..parameter import ParameterDict
 
@@ -44,6 +46,8 @@ class Chain(Block):
 class Sequential(Chain):
     """Calls its blocks one after another, each on the result of the last."""
 
+    _has_a_summary_row = False
+
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix=prefix, params=params)
 
@@ -61,6 +65,8 @@ class Sequential(Chain):
 class HybridSequential(Chain, HybridBlock):
     """A Sequential that `hybridize()` compiles as a whole."""
 
+    _has_a_summary_row = False
+
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix=prefix, params=params)
 
@@ -69,13 +75,13 @@ class HybridSequential(Chain, HybridBlock):
         for block in blocks:
             self.register_child(block)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Any) -> Any:
         for block in self._children.values():
             x = block(x)
         return x
 
 
-def _name_of(block: Block, function: Any) -> str:
+def _name_of(block: Block, function: object) -> str:
     if isinstance(function, str):
         if not callable(getattr(ndarray, function, None)):
             advice = suggestion(function, vars(ndarray))
@@ -89,7 +95,7 @@ def _name_of(block: Block, function: Any) -> str:
 class Lambda(Block):
     """A function of arrays as a block. A string names a function of `mx.nd`."""
 
-    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+    def __init__(self, function: str | Callable[..., object], prefix: str | None = None) -> None:
         super().__init__(prefix=prefix)
         self._func_name = _name_of(self, function)
         self._func_impl = getattr(ndarray, function) if isinstance(function, str) else function
@@ -97,14 +103,14 @@ class Lambda(Block):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._func_name})"
 
-    def forward(self, *args: Any) -> Any:
+    def forward(self, *args: object) -> Any:
         return self._func_impl(*args)
 
 
 class HybridLambda(HybridBlock):
     """A function of `(F, x, ...)` as a block. A string names a function of `F`."""
 
-    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+    def __init__(self, function: str | Callable[..., object], prefix: str | None = None) -> None:
         super().__init__(prefix=prefix)
         self._func_name = _name_of(self, function)
         self._func = self._call_by_name if isinstance(function, str) else function
@@ -112,10 +118,10 @@ class HybridLambda(HybridBlock):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._func_name})"
 
-    def _call_by_name(self, F: Any, *args: Any) -> Any:
+    def _call_by_name(self, F: ModuleType, *args: object) -> Any:
         return getattr(F, self._func_name)(*args)
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Any, *args: object) -> Any:
         return self._func(F, x, *args)
 
 
@@ -129,12 +135,12 @@ class HybridConcurrent(HybridSequential):
     def _empty(self) -> Chain:
         return type(self)(self.axis, prefix=self._prefix)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Any) -> Any:
         return F.concat(*[block(x) for block in self._children.values()], dim=self.axis)
 
 
 class Identity(HybridBlock):
     """Returns its input, as a branch of a HybridConcurrent may need to."""
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return x

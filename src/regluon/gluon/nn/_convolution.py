@@ -6,17 +6,19 @@ A size, stride or padding is one number for all axes, or a tuple. `in_channels=0
 from __future__ import annotations
 
 import functools
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from ..._core import checks
 from ..._core.errors import UsageError
+from .._block import Naming
+from .._types import Init, Operand, Sizes
 from ..block import HybridBlock
-from ._activations import built_in_activation
+from ..parameter import Parameter
+from ._activations import Activation, built_in_activation
 
-Sizes = int | tuple[int, ...] | list[int]
 
-
-def description(layer: HybridBlock, given: dict[str, Any], weight: Any, act: Any) -> str:
+def description(layer: HybridBlock, given: dict[str, Any], weight: Parameter, act: Activation | None) -> str:
     """How a convolution prints: its sizes, and the settings that are not the default."""
     shape = weight.shape or (0, 0)
     parts = {
@@ -52,10 +54,10 @@ class _Conv(HybridBlock):
         in_channels: int = 0,
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         output_padding: Sizes | None = None,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         rank = len(checks.choice(self, "layout", layout, self._layouts)) - 2
@@ -97,7 +99,7 @@ class _Conv(HybridBlock):
     def __repr__(self) -> str:
         return description(self, self._kwargs, self.weight, self.act)
 
-    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand, weight: Operand, bias: Operand | None = None) -> Operand:
         y = getattr(F, self._op_name)(x, weight, bias, **self._kwargs, name="fwd")
         return y if self.act is None else self.act(y)
 
@@ -118,10 +120,10 @@ class Conv1D(_Conv):
         layout: str = "NCW",
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
         super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, **kwargs)
@@ -143,10 +145,10 @@ class Conv2D(_Conv):
         layout: str = "NCHW",
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
         super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, **kwargs)
@@ -168,10 +170,10 @@ class Conv3D(_Conv):
         layout: str = "NCDHW",
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
         super().__init__(*geometry, activation, use_bias, weight_initializer, bias_initializer, **kwargs)
@@ -194,10 +196,10 @@ class Conv1DTranspose(_Conv):
         layout: str = "NCW",
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
         super().__init__(
@@ -222,10 +224,10 @@ class Conv2DTranspose(_Conv):
         layout: str = "NCHW",
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
         super().__init__(
@@ -250,10 +252,10 @@ class Conv3DTranspose(_Conv):
         layout: str = "NCDHW",
         activation: str | None = None,
         use_bias: bool = True,
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        weight_initializer: Init = None,
+        bias_initializer: Init = "zeros",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         geometry = channels, kernel_size, strides, padding, dilation, groups, layout, in_channels
         super().__init__(

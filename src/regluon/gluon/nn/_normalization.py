@@ -5,10 +5,13 @@ Without `scale` or `center`, that parameter is not learned. `in_channels=0` is t
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from ..._core import checks
-from ..._core.dtypes import as_dtype, name_of
+from ..._core.dtypes import DTypeLike, as_dtype, name_of
+from .._block import Naming
+from .._types import Init, Operand
 from ..block import HybridBlock
 from ..parameter import Parameter, ParameterDict
 
@@ -17,11 +20,11 @@ class _Normalization(HybridBlock):
     _kwargs: dict[str, Any]
     gamma: Parameter
 
-    def _vector(self, name: str, size: int, init: Any, learned: bool, **options: Any) -> Parameter:
+    def _vector(self, name: str, size: int, init: Init, learned: bool, **options: Any) -> Parameter:
         shape, grad_req = (checks.count(self, "in_channels", size, least=0),), "write" if learned else "null"
         return self.params.get(name, shape=shape, init=init, grad_req=grad_req, allow_deferred_init=True, **options)
 
-    def _shown(self) -> dict[str, Any]:
+    def _shown(self) -> dict[str, object]:
         return {**self._kwargs, "in_channels": (self.gamma.shape or (0,))[0]}
 
     def __repr__(self) -> str:
@@ -37,12 +40,12 @@ class _BatchNorm(_Normalization):
         center: bool = True,
         scale: bool = True,
         use_global_stats: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        running_mean_initializer: Any = "zeros",
-        running_variance_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
+        running_mean_initializer: Init = "zeros",
+        running_variance_initializer: Init = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         self._kwargs = {
@@ -56,15 +59,15 @@ class _BatchNorm(_Normalization):
             self.in_channels = in_channels
         self.gamma = self._vector("gamma", in_channels, gamma_initializer, scale, differentiable=scale)
         self.beta = self._vector("beta", in_channels, beta_initializer, center, differentiable=center)
-        statistic: dict[str, Any] = {"learned": False, "differentiable": False}
+        statistic: dict[str, bool] = {"learned": False, "differentiable": False}
         self.running_mean = self._vector("running_mean", in_channels, running_mean_initializer, **statistic)
         self.running_var = self._vector("running_var", in_channels, running_variance_initializer, **statistic)
 
-    def _shown(self) -> dict[str, Any]:
+    def _shown(self) -> dict[str, object]:
         shown = super()._shown()
         return {**shown, "in_channels": shown["in_channels"] or None}
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         """Half precision is too coarse for running statistics, so it leaves the parameters in float32."""
         super().cast("float32" if name_of(as_dtype(dtype)) in ("float16", "bfloat16") else dtype)
 
@@ -76,14 +79,18 @@ class BatchNorm(_BatchNorm):
     With `use_global_stats` they stay as they are, and serve in training too.
     """
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: Operand, gamma: Operand, beta: Operand, running_mean: Operand, running_var: Operand
+    ) -> Operand:
         return F.BatchNorm(x, gamma, beta, running_mean, running_var, **self._kwargs, name="fwd")
 
 
 class BatchNormReLU(_BatchNorm):
     """BatchNorm, then relu."""
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any) -> Any:
+    def hybrid_forward(
+        self, F: ModuleType, x: Operand, gamma: Operand, beta: Operand, running_mean: Operand, running_var: Operand
+    ) -> Operand:
         return F.contrib.BatchNormWithReLU(x, gamma, beta, running_mean, running_var, **self._kwargs, name="fwd")
 
 
@@ -96,10 +103,10 @@ class InstanceNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = False,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
         in_channels: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         self._axis, self._epsilon = axis, checks.number(self, "epsilon", epsilon, least=0)
@@ -107,10 +114,10 @@ class InstanceNorm(_Normalization):
         self.gamma = self._vector("gamma", in_channels, gamma_initializer, scale)
         self.beta = self._vector("beta", in_channels, beta_initializer, center)
 
-    def _swapped(self, F: Any, x: Any) -> Any:
+    def _swapped(self, F: ModuleType, x: Operand) -> Operand:
         return x if self._axis == 1 else F.swapaxes(x, 1, self._axis)
 
-    def hybrid_forward(self, F: Any, x: Any, gamma: Any, beta: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand, gamma: Operand, beta: Operand) -> Operand:
         return self._swapped(F, F.InstanceNorm(self._swapped(F, x), gamma, beta, eps=self._epsilon, name="fwd"))
 
 
@@ -123,8 +130,8 @@ class LayerNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
         in_channels: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -136,7 +143,7 @@ class LayerNorm(_Normalization):
         self.gamma = self._vector("gamma", in_channels, gamma_initializer, scale)
         self.beta = self._vector("beta", in_channels, beta_initializer, center)
 
-    def hybrid_forward(self, F: Any, data: Any, gamma: Any, beta: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, data: Operand, gamma: Operand, beta: Operand) -> Operand:
         return F.LayerNorm(data, gamma, beta, axis=self._axis, eps=self._epsilon)
 
 
@@ -149,8 +156,8 @@ class GroupNorm(_Normalization):
         epsilon: float = 1e-5,
         center: bool = True,
         scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
+        beta_initializer: Init = "zeros",
+        gamma_initializer: Init = "ones",
         prefix: str | None = None,
         params: ParameterDict | None = None,
     ) -> None:
@@ -162,8 +169,8 @@ class GroupNorm(_Normalization):
         self.gamma = self._vector("gamma", num_groups, gamma_initializer, scale)
         self.beta = self._vector("beta", num_groups, beta_initializer, center)
 
-    def _shown(self) -> dict[str, Any]:
+    def _shown(self) -> dict[str, object]:
         return self._kwargs
 
-    def hybrid_forward(self, F: Any, data: Any, gamma: Any, beta: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, data: Operand, gamma: Operand, beta: Operand) -> Operand:
         return F.GroupNorm(data, gamma, beta, num_groups=self._num_groups, eps=self._epsilon)

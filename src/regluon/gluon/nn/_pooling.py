@@ -6,13 +6,19 @@ With `ceil_mode`, a last window that sticks out of the input counts too.
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
+from typing import Unpack
 
 from ..._core import checks
+from .._block import Naming
+from .._types import Operand, Sizes
 from ..block import HybridBlock
-from ._convolution import Sizes
 
 _SEQUENCES, _IMAGES, _VOLUMES = ("NCW", "NWC"), ("NCHW", "NHWC"), ("NCDHW", "NDHWC")
+
+
+class _Options(Naming, total=False):
+    count_include_pad: bool | None
 
 
 class _Pooling(HybridBlock):
@@ -28,11 +34,11 @@ class _Pooling(HybridBlock):
         pool_type: str,
         layout: str,
         count_include_pad: bool | None = None,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         rank = len(checks.choice(self, "layout", layout, self._layouts)) - 2
-        self._kwargs: dict[str, Any] = {
+        self._kwargs: dict[str, object] = {
             "kernel": checks.counts(self, "pool_size", pool_size, rank),
             "stride": checks.counts(self, "strides", pool_size if strides is None else strides, rank),
             "pad": checks.counts(self, "padding", padding, rank, least=0),
@@ -52,7 +58,7 @@ class _Pooling(HybridBlock):
         kind = ", ".join(f"{key}={self._kwargs[key]}" for key in ("global_pool", "pool_type", "layout"))
         return f"{type(self).__name__}({window}, ceil_mode={self._kwargs['pooling_convention'] == 'full'}, {kind})"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.Pooling(x, **self._kwargs, name="fwd")
 
 
@@ -68,7 +74,7 @@ class MaxPool1D(_Pooling):
         padding: Sizes = 0,
         layout: str = "NCW",
         ceil_mode: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[_Options],
     ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
 
@@ -85,7 +91,7 @@ class MaxPool2D(_Pooling):
         padding: Sizes = (0, 0),
         layout: str = "NCHW",
         ceil_mode: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[_Options],
     ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
 
@@ -102,7 +108,7 @@ class MaxPool3D(_Pooling):
         padding: Sizes = (0, 0, 0),
         ceil_mode: bool = False,
         layout: str = "NCDHW",
-        **kwargs: Any,
+        **kwargs: Unpack[_Options],
     ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
 
@@ -120,7 +126,7 @@ class AvgPool1D(_Pooling):
         layout: str = "NCW",
         ceil_mode: bool = False,
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "avg", layout, count_include_pad, **kwargs)
 
@@ -138,7 +144,7 @@ class AvgPool2D(_Pooling):
         ceil_mode: bool = False,
         layout: str = "NCHW",
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "avg", layout, count_include_pad, **kwargs)
 
@@ -156,7 +162,7 @@ class AvgPool3D(_Pooling):
         ceil_mode: bool = False,
         layout: str = "NCDHW",
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(pool_size, strides, padding, ceil_mode, False, "avg", layout, count_include_pad, **kwargs)
 
@@ -166,7 +172,7 @@ class GlobalMaxPool1D(_Pooling):
 
     _layouts = _SEQUENCES
 
-    def __init__(self, layout: str = "NCW", **kwargs: Any) -> None:
+    def __init__(self, layout: str = "NCW", **kwargs: Unpack[_Options]) -> None:
         super().__init__(1, 1, 0, True, True, "max", layout, **kwargs)
 
 
@@ -175,7 +181,7 @@ class GlobalMaxPool2D(_Pooling):
 
     _layouts = _IMAGES
 
-    def __init__(self, layout: str = "NCHW", **kwargs: Any) -> None:
+    def __init__(self, layout: str = "NCHW", **kwargs: Unpack[_Options]) -> None:
         super().__init__(1, 1, 0, True, True, "max", layout, **kwargs)
 
 
@@ -184,7 +190,7 @@ class GlobalMaxPool3D(_Pooling):
 
     _layouts = _VOLUMES
 
-    def __init__(self, layout: str = "NCDHW", **kwargs: Any) -> None:
+    def __init__(self, layout: str = "NCDHW", **kwargs: Unpack[_Options]) -> None:
         super().__init__(1, 1, 0, True, True, "max", layout, **kwargs)
 
 
@@ -193,7 +199,7 @@ class GlobalAvgPool1D(_Pooling):
 
     _layouts = _SEQUENCES
 
-    def __init__(self, layout: str = "NCW", **kwargs: Any) -> None:
+    def __init__(self, layout: str = "NCW", **kwargs: Unpack[_Options]) -> None:
         super().__init__(1, 1, 0, True, True, "avg", layout, **kwargs)
 
 
@@ -202,7 +208,7 @@ class GlobalAvgPool2D(_Pooling):
 
     _layouts = _IMAGES
 
-    def __init__(self, layout: str = "NCHW", **kwargs: Any) -> None:
+    def __init__(self, layout: str = "NCHW", **kwargs: Unpack[_Options]) -> None:
         super().__init__(1, 1, 0, True, True, "avg", layout, **kwargs)
 
 
@@ -211,5 +217,5 @@ class GlobalAvgPool3D(_Pooling):
 
     _layouts = _VOLUMES
 
-    def __init__(self, layout: str = "NCDHW", **kwargs: Any) -> None:
+    def __init__(self, layout: str = "NCDHW", **kwargs: Unpack[_Options]) -> None:
         super().__init__(1, 1, 0, True, True, "avg", layout, **kwargs)

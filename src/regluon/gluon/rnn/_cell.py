@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 from ... import ndarray
@@ -10,14 +11,17 @@ from ..._core.errors import UnsupportedError
 from ...ndarray._interceptors import active
 from ...ndarray._numpy import in_mode
 from ...symbol import Symbol
+from .._types import Operand
 from ..block import Block, HybridBlock
 from ..nn import LeakyReLU
 from ..parameter import ParameterDict
-from ._sequences import Timeline, as_list, settle_states
+from ._sequences import Series, States, Timeline, as_list, settle_states
 
 StateInfo = list[dict[str, Any]]
-Unrolled = tuple[Any, list[Any]]
-ZEROS: Callable[..., Any] = ndarray.NDArray._F.zeros
+Stepped = tuple[Operand, list[Operand]]  # one step's output, and the new states
+Unrolled = tuple[Any, list[Operand]]  # the outputs, whose form depends on `merge_outputs`, and the last states
+Nonlinearity = str | Callable[..., Operand]  # a name, a block or a function
+ZEROS: Callable[..., Operand] = ndarray.zeros
 
 
 class _Loop:
@@ -32,7 +36,7 @@ class _Loop:
         notes = self._cell._shortcuts() if is_plain and isinstance(self._cell, HybridBlock) else None
         return None if notes is None else notes.setdefault(self._settings, {})
 
-    def forward(self, inputs: Any, begin_state: Any, valid_length: Any) -> Unrolled:
+    def forward(self, inputs: Series, begin_state: States | None, valid_length: Operand | None) -> tuple[Series, Any]:
         length, layout, merge_outputs = self._settings
         time = Timeline(length, inputs, layout, valid_length)
         steps = time.steps(inputs)
@@ -74,7 +78,7 @@ class RecurrentCell(Block):
         """The `shape` and `__layout__` of each state."""
         raise UnsupportedError(f"{type(self).__name__} must define state_info().")
 
-    def begin_state(self, batch_size: int = 0, func: Callable[..., Any] = ZEROS, **kwargs: Any) -> list[Any]:
+    def begin_state(self, batch_size: int = 0, func: Callable[..., Operand] = ZEROS, **kwargs: Any) -> list[Operand]:
         """The states before the first step, each made by `func(shape=..., name=..., **kwargs)`.
 
         A `batch_size` of 0 is taken from the first input.
@@ -90,11 +94,11 @@ class RecurrentCell(Block):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
+        valid_length: Operand | None = None,
     ) -> Unrolled:
         """Run `length` steps over an array in `layout`, or a list of steps. Returns the outputs and the last states.
 
@@ -111,7 +115,7 @@ class RecurrentCell(Block):
         """What the names of this step's nodes begin with."""
         return f"t{self._counter}_" if self._counter >= 0 else ""
 
-    def _get_activation(self, F: Any, inputs: Any, activation: Any, **kwargs: Any) -> Any:
+    def _get_activation(self, F: ModuleType, inputs: Operand, activation: Nonlinearity, **kwargs: object) -> Operand:
         """Apply an activation that is given as a name, a block or a function."""
         if isinstance(activation, LeakyReLU):
             return F.LeakyReLU(inputs, act_type="leaky", slope=activation._alpha, **kwargs)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 from ..._core.errors import ArgumentTypeError, UnsupportedError, UsageError
+from .._types import Operand
 from ..nn._containers import Chain
-from ._cell import ZEROS, HybridRecurrentCell, RecurrentCell, StateInfo, Unrolled
-from ._sequences import Timeline, as_list, is_merged
+from ._cell import ZEROS, HybridRecurrentCell, RecurrentCell, StateInfo, Stepped, Unrolled
+from ._sequences import Series, States, Timeline, as_list, is_merged
 
 
-def checked_cell(owner: RecurrentCell, cell: Any) -> RecurrentCell:
+def checked_cell(owner: RecurrentCell, cell: object) -> RecurrentCell:
     if not isinstance(cell, RecurrentCell):
         raise ArgumentTypeError(f"{type(owner).__name__} takes cells, such as LSTMCell, got {type(cell).__name__}.")
     return cell
@@ -21,16 +23,16 @@ class _Composite(RecurrentCell):
     def state_info(self, batch_size: int = 0) -> StateInfo:
         return [info for cell in self._cells() for info in cell.state_info(batch_size)]
 
-    def begin_state(self, batch_size: int = 0, func: Callable[..., Any] = ZEROS, **kwargs: Any) -> list[Any]:
+    def begin_state(self, batch_size: int = 0, func: Callable[..., Operand] = ZEROS, **kwargs: Any) -> list[Operand]:
         options = {"batch_size": batch_size, "func": func, **kwargs}
         return [state for cell in self._cells() for state in cell.begin_state(**options)]
 
-    def _dealt(self, states: Any) -> list[tuple[RecurrentCell, list[Any]]]:
+    def _dealt(self, states: States) -> list[tuple[RecurrentCell, list[Operand]]]:
         """Each part, with its share of the states."""
         given, sizes = as_list(states), [len(cell.state_info()) for cell in self._cells()]
         if len(given) < sum(sizes):
             raise UsageError(f"{type(self).__name__} takes a flat list of {sum(sizes)} states, got {len(given)}.")
-        rest: Iterator[Any] = iter(given)
+        rest: Iterator[Operand] = iter(given)
         return [(cell, [next(rest) for _ in range(size)]) for cell, size in zip(self._cells(), sizes, strict=True)]
 
 
@@ -43,8 +45,8 @@ class _Stack(_Composite, Chain):
         """Put a cell on top."""
         self.register_child(checked_cell(self, cell))
 
-    def _one_step(self, inputs: Any, states: Any) -> Unrolled:
-        new_states: list[Any] = []
+    def _one_step(self, inputs: Operand, states: States) -> Stepped:
+        new_states: list[Operand] = []
         for cell, own in self._dealt(states):
             inputs, own = cell(inputs, own)
             new_states += as_list(own)
@@ -53,17 +55,17 @@ class _Stack(_Composite, Chain):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
+        valid_length: Operand | None = None,
     ) -> Unrolled:
         """Run each cell over the whole sequence in turn. See `RecurrentCell.unroll`."""
         self.reset()
         time = Timeline(length, inputs, layout)
         parts = self._dealt(time.zero_states(self) if begin_state is None else begin_state)
-        last_states: list[Any] = []
+        last_states: list[Operand] = []
         for number, (cell, own) in enumerate(parts, 1):
             merge = merge_outputs if number == len(parts) else None
             inputs, own = cell.unroll(
@@ -76,14 +78,14 @@ class _Stack(_Composite, Chain):
 class SequentialRNNCell(_Stack):
     """A stack of cells, each fed the output of the one below."""
 
-    def forward(self, inputs: Any, states: Any) -> Any:
+    def forward(self, inputs: Operand, states: States) -> Stepped:
         return self._one_step(inputs, states)
 
 
 class HybridSequentialRNNCell(_Stack, HybridRecurrentCell):
     """A SequentialRNNCell whose step `hybridize()` compiles as a whole."""
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, inputs: Operand, states: States) -> Stepped:
         return self._one_step(inputs, states)
 
 
@@ -107,11 +109,11 @@ class BidirectionalCell(_Composite, HybridRecurrentCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
+        valid_length: Operand | None = None,
     ) -> Unrolled:
         """Run both cells over the sequence. See `RecurrentCell.unroll`."""
         self.reset()
@@ -121,7 +123,7 @@ class BidirectionalCell(_Composite, HybridRecurrentCell):
         (left, left_states), (right, right_states) = self._dealt(
             time.zero_states(self) if begin_state is None else begin_state
         )
-        options = {"layout": layout, "valid_length": valid_length}
+        options: dict[str, Any] = {"layout": layout, "valid_length": valid_length}
         ahead, left_states = left.unroll(length, steps, left_states, merge_outputs=merge_outputs, **options)
         back, right_states = right.unroll(length, turned, right_states, merge_outputs=False, **options)
         back, merge = time.backwards(back), is_merged(ahead)

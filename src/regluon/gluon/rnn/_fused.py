@@ -8,22 +8,30 @@ With `use_sequence_length=True`, pass each sample's length as `sequence_length`.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from ..._core import checks
+from ..._core.dtypes import DTypeLike
 from ..._core.errors import UnsupportedError, UsageError, warn
 from ..._core.sizes import hint
 from ...ndarray import NDArray
 from ...ndarray._numpy import in_mode
+from .._block import Naming
+from .._types import Init, Operand
 from ..block import HybridBlock
 from ..parameter import Parameter
-from ._cell import ZEROS, RecurrentCell, StateInfo
+from ._cell import ZEROS, RecurrentCell, StateInfo, Stepped
 from ._composite import BidirectionalCell, HybridSequentialRNNCell
 from ._gated import GRUCell, LSTMCell, RNNCell
 from ._modifiers import DropoutCell
-from ._sequences import as_list, settle_states
+from ._sequences import States, as_list, settle_states
 
 _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+
+
+class _Options(Naming, total=False):
+    use_sequence_length: bool
 
 
 class _RNNLayer(HybridBlock):
@@ -36,12 +44,12 @@ class _RNNLayer(HybridBlock):
         dropout: float,
         bidirectional: bool,
         input_size: int,
-        initializers: tuple[Any, ...],
-        dtype: Any,
+        initializers: tuple[Init, ...],
+        dtype: DTypeLike,
         projection_size: int | None = None,
         clip: tuple[float | None, float | None, bool] = (None, None, False),
         use_sequence_length: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         self._mode, self._gates, self._dir, self._dtype = mode, _GATES[mode], 2 if bidirectional else 1, dtype
@@ -102,7 +110,7 @@ class _RNNLayer(HybridBlock):
             places[f"{prefix}.{name}" if prefix else name] = param
         return places
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         super().cast(dtype)
         self._dtype = dtype
 
@@ -112,7 +120,7 @@ class _RNNLayer(HybridBlock):
         stacked = self._num_layers * self._dir
         return [{"shape": (stacked, batch_size, n), "__layout__": "LNC", "dtype": self._dtype} for n in widths]
 
-    def begin_state(self, batch_size: int = 0, func: Callable[..., Any] = ZEROS, **kwargs: Any) -> list[Any]:
+    def begin_state(self, batch_size: int = 0, func: Callable[..., Operand] = ZEROS, **kwargs: Any) -> list[Operand]:
         """The states before the first step, each made by `func(shape=..., name=..., **kwargs)`.
 
         A `batch_size` of 0 is taken from the first input.
@@ -156,7 +164,7 @@ class _RNNLayer(HybridBlock):
         settle_states(args, self._layout.index("N"))
         return super()._call(args, kwargs)
 
-    def forward(self, inputs: Any, states: Any = None, sequence_length: Any = None) -> Any:
+    def forward(self, inputs: Operand, states: States | None = None, sequence_length: Operand | None = None) -> Any:
         if isinstance(inputs, NDArray):
             self._fit_to(inputs)
         if sequence_length is not None and not self._use_sequence_length:
@@ -164,7 +172,7 @@ class _RNNLayer(HybridBlock):
             sequence_length = None
         return super().forward(inputs, states, sequence_length)
 
-    def _first_states(self, F: Any, states: Any) -> list[Any]:
+    def _first_states(self, F: ModuleType, states: States | None) -> list[Operand]:
         infos = self.state_info()
         if states is None:
             return [F.zeros(name=f"h0_{n}", **info) for n, info in enumerate(infos)]
@@ -176,12 +184,17 @@ class _RNNLayer(HybridBlock):
             )
         return given
 
-    def _time_major(self, F: Any, x: Any) -> Any:
+    def _time_major(self, F: ModuleType, x: Operand) -> Operand:
         return x if self._layout == "TNC" else F.swapaxes(x, 0, 1)
 
     def hybrid_forward(
-        self, F: Any, inputs: Any, states: Any = None, sequence_length: Any = None, **weights: Any
-    ) -> Any:
+        self,
+        F: ModuleType,
+        inputs: Operand,
+        states: States | None = None,
+        sequence_length: Operand | None = None,
+        **weights: Operand,
+    ) -> Operand | Stepped:
         outputs, *last_states = F.RNN(
             self._time_major(F, inputs),
             F._internal._rnn_param_concat(*[weights[name].reshape(-1) for name in self._packing], dim=0),
@@ -214,13 +227,13 @@ class RNN(_RNNLayer):
         layout: str = "TNC",
         dropout: float = 0,
         bidirectional: bool = False,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
-        dtype: Any = "float32",
-        **kwargs: Any,
+        dtype: DTypeLike = "float32",
+        **kwargs: Unpack[_Options],
     ) -> None:
         mode = "rnn_" + checks.choice(self, "activation", activation, ("relu", "tanh"))
         inits = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
@@ -244,17 +257,17 @@ class LSTM(_RNNLayer):
         dropout: float = 0,
         bidirectional: bool = False,
         input_size: int = 0,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         projection_size: int | None = None,
-        h2r_weight_initializer: Any = None,
+        h2r_weight_initializer: Init = None,
         state_clip_min: float | None = None,
         state_clip_max: float | None = None,
         state_clip_nan: bool = False,
-        dtype: Any = "float32",
-        **kwargs: Any,
+        dtype: DTypeLike = "float32",
+        **kwargs: Unpack[_Options],
     ) -> None:
         if (state_clip_min is None) != (state_clip_max is None):
             warn("LSTM clips its state only if it is given both state_clip_min and state_clip_max.")
@@ -276,12 +289,12 @@ class GRU(_RNNLayer):
         dropout: float = 0,
         bidirectional: bool = False,
         input_size: int = 0,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
-        dtype: Any = "float32",
-        **kwargs: Any,
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
+        dtype: DTypeLike = "float32",
+        **kwargs: Unpack[_Options],
     ) -> None:
         inits = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
         super().__init__(

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from types import ModuleType
 
 from ..._core import checks
 from ..._core.errors import UsageError
+from .._types import Init, Operand
 from ..nn._activations import ACTIVATIONS
 from ..parameter import ParameterDict
-from ._cell import HybridRecurrentCell, StateInfo
-from ._sequences import as_list
+from ._cell import HybridRecurrentCell, Nonlinearity, StateInfo, Stepped
+from ._sequences import States, as_list
 
 
 class GatedCell(HybridRecurrentCell):
@@ -23,10 +24,10 @@ class GatedCell(HybridRecurrentCell):
     def _alias(self) -> str:
         return self._kind
 
-    def _checked_activation(self, name: str, activation: Any) -> Any:
+    def _checked_activation(self, name: str, activation: Nonlinearity) -> Nonlinearity:
         return activation if callable(activation) else checks.choice(self, name, activation, ACTIVATIONS)
 
-    def _unpacked(self, states: Any) -> list[Any]:
+    def _unpacked(self, states: States | None) -> list[Operand]:
         found = [] if states is None else as_list(states)
         if len(found) < self._state_count:
             raise UsageError(
@@ -42,10 +43,10 @@ class _DenseCell(GatedCell):
     def __init__(
         self,
         hidden_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -69,7 +70,7 @@ class _DenseCell(GatedCell):
     def state_info(self, batch_size: int = 0) -> StateInfo:
         return [{"shape": (batch_size, self._hidden_size), "__layout__": "NC"} for _ in range(self._state_count)]
 
-    def _dense(self, F: Any, name: str, x: Any, weight: Any, bias: Any) -> Any:
+    def _dense(self, F: ModuleType, name: str, x: Operand, weight: Operand, bias: Operand) -> Operand:
         return F.FullyConnected(x, weight, bias, num_hidden=self._gates * self._hidden_size, name=self._step + name)
 
 
@@ -81,11 +82,11 @@ class RNNCell(_DenseCell):
     def __init__(
         self,
         hidden_size: int,
-        activation: Any = "tanh",
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        activation: Nonlinearity = "tanh",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -98,8 +99,15 @@ class RNNCell(_DenseCell):
         return f"{type(self).__name__}({self._sizes()}, {self._activation})"
 
     def hybrid_forward(
-        self, F: Any, inputs: Any, states: Any, i2h_weight: Any, h2h_weight: Any, i2h_bias: Any, h2h_bias: Any
-    ) -> Any:
+        self,
+        F: ModuleType,
+        inputs: Operand,
+        states: States,
+        i2h_weight: Operand,
+        h2h_weight: Operand,
+        i2h_bias: Operand,
+        h2h_bias: Operand,
+    ) -> Stepped:
         (hidden,), step = self._unpacked(states), self._step
         fed, kept = (
             self._dense(F, "i2h", inputs, i2h_weight, i2h_bias),
@@ -123,15 +131,15 @@ class LSTMCell(_DenseCell):
     def __init__(
         self,
         hidden_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
-        activation: Any = "tanh",
-        recurrent_activation: Any = "sigmoid",
+        activation: Nonlinearity = "tanh",
+        recurrent_activation: Nonlinearity = "sigmoid",
     ) -> None:
         initializers = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
         super().__init__(hidden_size, *initializers, input_size, prefix, params)
@@ -139,8 +147,15 @@ class LSTMCell(_DenseCell):
         self._recurrent_activation = self._checked_activation("recurrent_activation", recurrent_activation)
 
     def hybrid_forward(
-        self, F: Any, inputs: Any, states: Any, i2h_weight: Any, h2h_weight: Any, i2h_bias: Any, h2h_bias: Any
-    ) -> Any:
+        self,
+        F: ModuleType,
+        inputs: Operand,
+        states: States,
+        i2h_weight: Operand,
+        h2h_weight: Operand,
+        i2h_bias: Operand,
+        h2h_bias: Operand,
+    ) -> Stepped:
         (hidden, memory), step = self._unpacked(states), self._step
         fed, kept = (
             self._dense(F, "i2h", inputs, i2h_weight, i2h_bias),
@@ -161,7 +176,7 @@ class LSTMCell(_DenseCell):
         hidden = F.elemwise_mul(expose, self._squashed(F, memory, step + "activation0"), name=step + "out")
         return hidden, [hidden, memory]
 
-    def _squashed(self, F: Any, memory: Any, name: str) -> Any:
+    def _squashed(self, F: ModuleType, memory: Operand, name: str) -> Operand:
         if isinstance(self._activation, str):
             return F.Activation(memory, act_type=self._activation, name=name)
         return self._get_activation(F, memory, self._activation, name=name)
@@ -176,8 +191,15 @@ class GRUCell(_DenseCell):
     _kind, _gates = "gru", 3
 
     def hybrid_forward(
-        self, F: Any, inputs: Any, states: Any, i2h_weight: Any, h2h_weight: Any, i2h_bias: Any, h2h_bias: Any
-    ) -> Any:
+        self,
+        F: ModuleType,
+        inputs: Operand,
+        states: States,
+        i2h_weight: Operand,
+        h2h_weight: Operand,
+        i2h_bias: Operand,
+        h2h_bias: Operand,
+    ) -> Stepped:
         (hidden,), step = self._unpacked(states), self._step
         fed = F.SliceChannel(
             self._dense(F, "i2h", inputs, i2h_weight, i2h_bias), num_outputs=3, name=step + "i2h_slice"
@@ -186,7 +208,7 @@ class GRUCell(_DenseCell):
             self._dense(F, "h2h", hidden, h2h_weight, h2h_bias), num_outputs=3, name=step + "h2h_slice"
         )
 
-        def gate(index: int, recurrent: Any, act_type: str) -> Any:
+        def gate(index: int, recurrent: Operand, act_type: str) -> Operand:
             total = F.elemwise_add(fed[index], recurrent, name=f"{step}plus{index}")
             return F.Activation(total, act_type=act_type, name=f"{step}{'rzh'[index]}_act")
 

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from ... import autograd
 from ..._core import checks
 from ..._core.errors import UsageError
 from ...symbol import Symbol
+from .._types import Operand, Sizes
 from ..parameter import ParameterDict
-from ._cell import ZEROS, HybridRecurrentCell, RecurrentCell, StateInfo, Unrolled
+from ._cell import ZEROS, HybridRecurrentCell, RecurrentCell, StateInfo, Stepped, Unrolled
 from ._composite import BidirectionalCell, checked_cell
-from ._sequences import Timeline, as_list, is_merged
+from ._sequences import Series, States, Timeline, as_list, is_merged
 
 
 class DropoutCell(HybridRecurrentCell):
     """Dropout between the cells of a stack. It has no states."""
 
     def __init__(
-        self, rate: float, axes: Any = (), prefix: str | None = None, params: ParameterDict | None = None
+        self, rate: float, axes: Sizes = (), prefix: str | None = None, params: ParameterDict | None = None
     ) -> None:
         super().__init__(prefix, params)
         self._rate, self._axes = checks.number(self, "rate", rate, 0, 1), axes
@@ -33,7 +35,7 @@ class DropoutCell(HybridRecurrentCell):
     def state_info(self, batch_size: int = 0) -> StateInfo:
         return []
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, inputs: Operand, states: Any) -> tuple[Operand, Any]:
         return F.Dropout(
             inputs, p=self._rate, axes=self._axes, name=f"t{self._counter}_fwd"
         ) if self._rate else inputs, states
@@ -41,11 +43,11 @@ class DropoutCell(HybridRecurrentCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
+        valid_length: Operand | None = None,
     ) -> Unrolled:
         """Drop from a merged sequence at once, so that `axes` count its time axis. Padding is left as it came."""
         self.reset()
@@ -76,7 +78,7 @@ class ModifierCell(HybridRecurrentCell):
     def state_info(self, batch_size: int = 0) -> StateInfo:
         return self.base_cell.state_info(batch_size)
 
-    def begin_state(self, func: Callable[..., Any] = ZEROS, **kwargs: Any) -> list[Any]:  # type: ignore[override]
+    def begin_state(self, func: Callable[..., Operand] = ZEROS, **kwargs: Any) -> list[Operand]:  # type: ignore[override]
         """The base cell's first states. Give `batch_size` by name."""
         if not callable(func):
             raise UsageError(f"{type(self).__name__}.begin_state takes func first. Write batch_size={func!r}.")
@@ -92,7 +94,7 @@ class ZoneoutCell(ModifierCell):
         self.zoneout_outputs = checks.number(self, "zoneout_outputs", zoneout_outputs, 0, 1)
         self.zoneout_states = checks.number(self, "zoneout_states", zoneout_states, 0, 1)
         super().__init__(base_cell)
-        self._prev_output: Any = None
+        self._prev_output: Operand | None = None
 
     def _alias(self) -> str:
         return "zoneout"
@@ -104,8 +106,8 @@ class ZoneoutCell(ModifierCell):
         super().reset()
         self._prev_output = None
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> Any:
-        def mixed(rate: float, new: Any, old: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, inputs: Operand, states: States) -> Stepped:
+        def mixed(rate: float, new: Operand, old: Operand) -> Operand:
             return F.where(F.Dropout(F.ones_like(new), p=rate), new, old)
 
         output, new_states = self.base_cell(inputs, states)
@@ -123,18 +125,18 @@ class ZoneoutCell(ModifierCell):
 class ResidualCell(ModifierCell):
     """Adds the input to the base cell's output, so the two must have one shape."""
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, inputs: Operand, states: States) -> Stepped:
         output, states = self.base_cell(inputs, states)
         return F.elemwise_add(output, inputs, name=self._step + "fwd"), states
 
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
+        valid_length: Operand | None = None,
     ) -> Unrolled:
         """Unroll the base cell, then add the inputs. See `RecurrentCell.unroll`."""
         self.reset()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ..._ops.registry import Attrs
 from .._arrays import (
@@ -29,16 +28,16 @@ from .._arrays import (
     vector,
 )
 from .._table import converts
-from .._terms import Term, cast, is_int, op, ops, pinned, require, settle, where
+from .._terms import Dim, Term, cast, is_int, op, ops, pinned, require, settle, where
 
 
-def _coded(size: Any) -> Any:
+def _coded(size: Dim) -> Dim:
     """A size that was a code such as 0 or -1 when it was recorded must stay one."""
     return pinned(size) if isinstance(size, Term) and size.seen <= 0 else size
 
 
-def _decoded(source: Sequence[Any], codes: Sequence[Any]) -> list[Any]:
-    target: list[Any] = []
+def _decoded(source: Sequence[Dim], codes: Sequence[Dim]) -> list[Dim]:
+    target: list[Dim] = []
     axis, pending = 0, map(_coded, codes)
     for code in pending:
         if is_int(code, -2):
@@ -108,7 +107,7 @@ def broadcast_to(a: Attrs, x: Term) -> Term:
     return expand(x, [kept if is_int(n, 0) else n for n, kept in zip(map(_coded, a.shape), own, strict=True)])
 
 
-def _grown(x: Term, axes: Sequence[int], sizes: Sequence[Any]) -> Term:
+def _grown(x: Term, axes: Sequence[int], sizes: Sequence[Dim]) -> Term:
     shape = list(x.shape)
     for axis, size in zip(axes, sizes, strict=True):
         shape[axis] = size
@@ -155,7 +154,7 @@ def split_at(a: Attrs, x: Term) -> list[Term]:
     return [squeeze(part, a.axis) for part in parts] if a.squeeze_axis else parts
 
 
-def region(a: Attrs) -> dict[int, tuple[Any, Any, Any]]:
+def region(a: Attrs) -> dict[int, tuple[Dim | None, Dim | None, int | None]]:
     return dict(enumerate(zip(a.begin, a.end, a.step or [None] * len(a.begin), strict=True)))
 
 
@@ -242,14 +241,14 @@ def diagonal(x: Term, offset: int) -> Term:
     return select(reshape(x, [*batch, rows * columns]), -1, arange(length) * (columns + 1) + (down * columns + across))
 
 
-def diagonal_matrices(x: Term, offset: int) -> Any:
+def diagonal_matrices(x: Term, offset: int) -> Term:
     steps = arange(x.shape[-1] + abs(offset))
     rows = select(x, -1, minimum(maximum(steps + min(offset, 0), 0), x.shape[-1] - 1))
     return where(equal(unsqueeze(steps, 1) + offset, steps), unsqueeze(rows, -1), cast(0, x.dtype))
 
 
 @converts("diag")
-def diag(a: Attrs, x: Term) -> Any:
+def diag(a: Attrs, x: Term) -> Term:
     if x.ndim == 1:
         return diagonal_matrices(x, a.k)
     pair = [a.axis1 % x.ndim, a.axis2 % x.ndim]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ..._core.errors import UnsupportedError
 from ..._ops.registry import Attrs
@@ -29,10 +28,10 @@ from .._arrays import (
     vector,
     widened,
 )
-from .._control import loop
+from .._control import Turned, loop
 from .._library import BOOL, FLOAT, INT64
 from .._table import converts
-from .._terms import Term, cast, op, where
+from .._terms import Dim, Term, cast, op, where
 from .reduction import best
 
 Planes = Sequence[Term]
@@ -63,10 +62,10 @@ def encode(corners: Planes, anchors: Planes) -> Term:
     return stack([(x - x0) / width0, (y - y0) / height0, op("Log", width / width0), op("Log", height / height0)], -1)
 
 
-def overlaps(first: Planes, second: Planes) -> Any:
+def overlaps(first: Planes, second: Planes) -> Term:
     """Intersection over union of boxes that broadcast, and 0 where neither has an area."""
 
-    def area(corners: Planes) -> Any:
+    def area(corners: Planes) -> Term:
         return maximum(corners[2] - corners[0], 0) * maximum(corners[3] - corners[1], 0)
 
     shared = area([(maximum if side < 2 else minimum)(first[side], second[side]) for side in range(4)])
@@ -79,12 +78,12 @@ def rows_at(rows: Term, indices: Term) -> Term:
     return op("GatherElements", rows, expand(unsqueeze(indices, 2), [*indices.shape, rows.shape[2]]), axis=1)
 
 
-def _fullest(valid: Term) -> Any:
+def _fullest(valid: Term) -> Term:
     """The most that are true in any row. At least 1, since runtimes differ on empty arrays."""
     return maximum(reduce("Max", count(valid, 1), [0]), 1)
 
 
-def ranked(scores: Term, valid: Term, limit: Any = None) -> tuple[Term, Term]:
+def ranked(scores: Term, valid: Term, limit: Dim | None = None) -> tuple[Term, Term]:
     """The indices of each row's best valid scores, best first, and a mask of those that are there."""
     width = _fullest(valid) if limit is None else minimum(_fullest(valid), limit)
     order = best(where(valid, scores, -math.inf), 1, width)[1]
@@ -147,7 +146,7 @@ def box_nms(a: Attrs, x: Term) -> Term:
 
 
 @converts("_contrib_box_iou")
-def box_iou(a: Attrs, left: Term, right: Term) -> Any:
+def box_iou(a: Attrs, left: Term, right: Term) -> Term:
     sides = planes(unsqueeze(left, *range(left.ndim - 1, left.ndim + right.ndim - 2))), planes(right)
     return overlaps(*(map(to_corners, sides) if a.format == "center" else sides))
 
@@ -170,11 +169,11 @@ def box_encode(
     return [fill_where(~chosen, 0, offsets), expand(unsqueeze(chosen, 2), anchors.shape)]
 
 
-def match(scores: Term, threshold: float, most: Any = None) -> list[Term]:
+def match(scores: Term, threshold: float, most: Dim | None = None) -> list[Term]:
     """Pair the rows and columns of scores (images, rows, columns), best first. Returns the partners of each, or -1."""
     images, rows, columns = scores.shape
 
-    def turn(number: Term, old: list[Term]) -> Any:
+    def turn(number: Term, old: list[Term]) -> Turned:
         free, by_row, by_column = old
         line = reshape(free, [images, rows * columns])
         place = op("ArgMax", line, axis=1)

@@ -11,7 +11,7 @@ from ..._ops.registry import Attrs
 from .._arrays import arange, expand, flat, reshape, select, sliced, squeeze, stack, transpose, unsqueeze
 from .._library import INT64
 from .._table import converts
-from .._terms import Term, cast, op, pinned
+from .._terms import Dim, Scalar, Term, cast, op, pinned
 from .axes import region
 
 
@@ -37,11 +37,11 @@ def indexed(x: Term, arrays: Sequence[Term], key: tuple[Any, ...]) -> Term:
     return transpose(found, [*range(len(shape), end), *range(len(shape)), *range(end, found.ndim)])
 
 
-def _fitted(source: Term, shape: Sequence[Any]) -> Term:
+def _fitted(source: Term, shape: Sequence[Dim]) -> Term:
     return expand(squeeze(source, *range(source.ndim - len(shape))), shape)
 
 
-def stored(target: Term, source: Any, arrays: Sequence[Term], key: tuple[Any, ...]) -> Term:
+def stored(target: Term, source: Scalar, arrays: Sequence[Term], key: tuple[Any, ...]) -> Term:
     """A copy of target, with source at the places that target[key] would read."""
     source = cast(source, target.dtype)
     if all(entry == (None, None, None) for entry in spelled_out(key, target.ndim)):

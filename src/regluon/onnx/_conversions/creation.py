@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import torch
 
@@ -11,7 +10,7 @@ from ..._ops.registry import Attrs
 from .._arrays import arange, equal, full, maximum, real, reshape, unsqueeze, vector
 from .._library import DOUBLE, INT64
 from .._table import converts
-from .._terms import Term, array_of, builder, cast, is_int, is_static, op, where
+from .._terms import Dim, Scalar, Term, array_of, builder, cast, is_int, is_static, op, where
 
 converts("_zeros", live="shape")(lambda a: full(a.shape or [1], 0, a.dtype))
 converts("_ones", live="shape")(lambda a: full(a.shape or [1], 1, a.dtype))
@@ -27,11 +26,11 @@ def constant(a: Attrs) -> Term:
     return builder().constant(array_of(a.value))
 
 
-def _steps(count: Any, start: Any, step: Any, repeat: int, dtype: torch.dtype) -> Term:
+def _steps(count: Dim, start: Scalar, step: Scalar, repeat: int, dtype: torch.dtype) -> Term:
     positions = arange(count) / repeat
-    whole = is_static(start, step) and float(start).is_integer() and float(step).is_integer()
+    whole = all(not isinstance(n, Term) and float(n).is_integer() for n in (start, step))
     if whole or not dtype.is_floating_point:
-        start, step = (int(n) if is_static(n) else cast(n, INT64) for n in (start, step))
+        start, step = (cast(n, INT64) if isinstance(n, Term) else int(n) for n in (start, step))
         return positions * step + start
     return cast(positions, DOUBLE) * step + start
 
@@ -60,5 +59,5 @@ def linspace(a: Attrs) -> Term:
 
 
 @converts("_eye", live="N M k")
-def eye(a: Attrs) -> Any:
+def eye(a: Attrs) -> Term:
     return equal(unsqueeze(arange(a.N), 1) + a.k, arange(a.N if is_int(a.M, 0) else a.M))

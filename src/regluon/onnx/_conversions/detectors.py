@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -137,7 +136,7 @@ def proposal(a: Attrs, *inputs: Term) -> list[Term]:
     considered = minimum(total, a.rpn_pre_nms_top_n) if a.rpn_pre_nms_top_n > 0 else total
     rows = rows_at(rows, best(select(rows, 2, 4), 1, considered)[1])
     left, top, right, bottom = planes(rows)
-    everything: Any = full([images, considered], 1, INT64) > 0
+    everything: Term = full([images, considered], 1, INT64) > 0
     places, present = packed(suppress((left, top, right + 1, bottom + 1), everything, a.threshold))
     rows = rows_at(rows, op("GatherElements", places, arange(wanted) % unsqueeze(count(present, 1), 1), axis=1))
     numbers = expand(unsqueeze(arange(images, rows.dtype), 1, 2), [images, wanted, 1])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +12,9 @@ from ..._ops.registry import OPERATORS, Attrs
 from .._arrays import aligned, count, expand, full, maximum, minimum, narrow, reduce, reshape, select, unsqueeze
 from .._library import DOUBLE, FLOAT, INT64
 from .._table import converts
-from .._terms import Term, builder, cast, const, op, where
+from .._terms import Dim, Term, builder, cast, const, op, where
 
-Sizes = Sequence[Any]
+Sizes = Sequence[Dim]
 Distribution = Callable[..., Term]  # from the result's shape, and parameters that broadcast to it
 
 # A graph without loops makes all tries of a rejection method at once. All fail less than once in 10**8 draws.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
@@ -77,7 +76,7 @@ def _modulo(left: Term, right: Term) -> Term:
     return where(truth(right), left % where(truth(right), right, 1), 0)
 
 
-BINARY: dict[str, Callable[[Term, Term], Any]] = {
+BINARY: dict[str, Callable[[Term, Term], Term]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -99,9 +98,9 @@ BINARY: dict[str, Callable[[Term, Term], Any]] = {
 }
 
 
-def _with_scalar(name: str, function: Callable[[Term, Term], Any], on_left: bool) -> None:
+def _with_scalar(name: str, function: Callable[[Term, Term], Term], on_left: bool) -> None:
     @converts(name, live="scalar")
-    def conversion(a: Attrs, x: Term) -> Any:
+    def conversion(a: Attrs, x: Term) -> Term:
         x = cast(x, INT64) if x.dtype is BOOL and a.results[0].dtype is not BOOL else x
         scalar = cast(a.scalar, x.dtype)
         return function(scalar, x) if on_left else function(x, scalar)
@@ -169,7 +168,7 @@ def div_sqrt_dim(a: Attrs, x: Term) -> Term:
 
 
 @converts("where")
-def choose(a: Attrs, condition: Term, x: Term, y: Term) -> Any:
+def choose(a: Attrs, condition: Term, x: Term, y: Term) -> Term:
     return where(aligned(truth(condition), 0, x.ndim), x, y)
 
 

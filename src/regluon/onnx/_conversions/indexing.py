@@ -27,11 +27,11 @@ from .._arrays import (
 )
 from .._library import INT64
 from .._table import converts
-from .._terms import Term, cast, op, pinned, where
+from .._terms import Dim, Term, cast, op, pinned, where
 from .axes import flipped
 
 
-def _indices(indices: Term, size: Any, mode: str = "clip") -> Any:
+def _indices(indices: Term, size: Dim, mode: str = "clip") -> Term:
     whole = cast(indices, INT64)
     return whole if mode == "raise" else whole % size if mode == "wrap" else clip(whole, 0, size - 1)
 
@@ -63,13 +63,13 @@ def batch_take(a: Attrs, x: Term, indices: Term) -> Term:
     return reshape(picked(reshape(x, [-1, x.shape[-1]]), flat(indices), 1), indices.shape)
 
 
-def _marks(indices: Term, depth: Any) -> Any:
+def _marks(indices: Term, depth: Dim) -> Term:
     """ONNX's OneHot would count a negative index from the end."""
     return equal(unsqueeze(cast(indices, INT64), -1), arange(depth))
 
 
 @converts("one_hot", live="depth")
-def one_hot(a: Attrs, indices: Term) -> Any:
+def one_hot(a: Attrs, indices: Term) -> Term:
     return where(_marks(indices, a.depth), cast(a.on_value, a.dtype), cast(a.off_value, a.dtype))
 
 

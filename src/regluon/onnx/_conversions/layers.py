@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,7 @@ def fully_connected(a: Attrs, x: Term, weight: Term, bias: Term | None = None) -
 
 
 @converts("LeakyReLU")
-def leaky_relu(a: Attrs, x: Term, gamma: Term | None = None) -> Any:
+def leaky_relu(a: Attrs, x: Term, gamma: Term | None = None) -> Term:
     if a.act_type in ("leaky", "elu"):
         return op("LeakyRelu" if a.act_type == "leaky" else "Elu", x, alpha=a.slope)
     if gamma is not None:
@@ -154,7 +153,7 @@ def _tempered(a: Attrs, x: Term) -> Term:
 
 
 @converts("softmax", live="temperature")
-def masked_softmax(a: Attrs, x: Term, lengths: Term | None = None) -> Any:
+def masked_softmax(a: Attrs, x: Term, lengths: Term | None = None) -> Term:
     x, axis = _tempered(a, x), a.axis % x.ndim
     if lengths is None:
         return softmax(x, axis)

@@ -6,7 +6,6 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 
@@ -32,11 +31,11 @@ from .._arrays import (
 )
 from .._library import BOOL, DOUBLE, INT64
 from .._table import CONVERSIONS, converts
-from .._terms import Term, cast, is_int, op, pinned, where
+from .._terms import Dim, Scalar, Term, cast, is_int, op, pinned, where
 from . import axes, brackets, creation, elementwise, reduction  # noqa: F401  (their conversions are borrowed)
 
 
-def _as_results(a: Attrs, *inputs: Any) -> list[Term]:
+def _as_results(a: Attrs, *inputs: Scalar) -> list[Term]:
     return [cast(x, a.results[0].dtype) for x in inputs]
 
 
@@ -44,7 +43,7 @@ def _borrow(name: str, classic: str, promotes: bool = False, **renamed: str) -> 
     """Convert like a classic operator, whose attributes are this one's or are `renamed` from them."""
     function, live, axiswise = CONVERSIONS[OPERATORS[classic].name]
 
-    def conversion(a: Attrs, *inputs: Term) -> Any:
+    def conversion(a: Attrs, *inputs: Term) -> Term:
         given = vars(a) | {theirs: getattr(a, ours) for theirs, ours in renamed.items()}
         return function(OPERATORS[classic].complete(given), *(_as_results(a, *inputs) if promotes else inputs))
 
@@ -89,12 +88,12 @@ def _logical(kind: str) -> Callable[[Term, Term], Term]:
     return function
 
 
-def _binary(ufunc: str, function: Callable[[Term, Term], Any], compares: bool) -> None:
-    def on_arrays(a: Attrs, x: Term, y: Term) -> Any:
+def _binary(ufunc: str, function: Callable[[Term, Term], Term], compares: bool) -> None:
+    def on_arrays(a: Attrs, x: Term, y: Term) -> Term:
         dtype = torch.promote_types(x.dtype, y.dtype) if compares else a.results[0].dtype
         return function(*(cast(each, torch.int32 if dtype is torch.int16 else dtype) for each in (x, y)))
 
-    def with_number(a: Attrs, x: Term, on_left: bool) -> Any:
+    def with_number(a: Attrs, x: Term, on_left: bool) -> Term:
         whole = a.is_int and x.dtype is not DOUBLE
         dtype = (
             a.results[0].dtype if not compares else x.dtype if x.dtype.is_floating_point else INT64 if whole else DOUBLE
@@ -128,9 +127,9 @@ def _axes(a: Attrs, x: Term) -> Sequence[int]:
     return range(x.ndim) if a.axis is None or not x.ndim else a.axis
 
 
-def _reduction(kind: str, combine: Callable[[Term, Term], Any]) -> None:
+def _reduction(kind: str, combine: Callable[[Term, Term], Term]) -> None:
     @converts(f"_np_{kind.lower()}")
-    def conversion(a: Attrs, x: Term) -> Any:
+    def conversion(a: Attrs, x: Term) -> Term:
         total = reduce(kind, cast(x, a.results[0].dtype), _axes(a, x), a.keepdims)
         return total if a.initial is None else combine(total, cast(a.initial, total.dtype))
 
@@ -182,7 +181,7 @@ def concatenate(a: Attrs, *inputs: Term) -> Term:
     return concat([*map(flat, parts)], 0) if a.axis is None else concat(parts, a.axis)
 
 
-def _coded(size: Any) -> Any:
+def _coded(size: Dim) -> Dim:
     return pinned(size) if isinstance(size, Term) and size.seen < 0 else size
 
 

@@ -18,10 +18,10 @@ from .._arrays import (
     transposed,
     unsqueeze,
 )
-from .._control import loop
+from .._control import Turned, loop
 from .._library import INT32, INT64
 from .._table import converts
-from .._terms import Term, cast, op, ops, settle, where
+from .._terms import Dim, Term, cast, op, ops, settle, where
 from .axes import flipped
 
 # ONNX's operator, and where each of its gates is among MXNet's: iofc from ifco, and zrh from rzh.
@@ -39,9 +39,9 @@ def _cells(a: Attrs, parameters: Term, x: Term) -> list[list[Term]]:
     width, cells = a.projection_size or a.state_size, a.num_layers * directions
     settle(x.shape[2], parameters.shape[0])
     features = x.shape[2].seen if isinstance(x.shape[2], Term) and parameters.array is not None else x.shape[2]
-    start: Any = 0
+    start: Dim = 0
 
-    def piece(*shape: Any) -> Term:
+    def piece(*shape: Dim) -> Term:
         nonlocal start
         start += math.prod(shape)
         return reshape(narrow(parameters, 0, start - math.prod(shape), math.prod(shape)), shape)
@@ -72,11 +72,13 @@ def _fused_layer(a: Attrs, x: Term, cells: list[list[Term]], states: list[Term],
     return [where(empty, 0, output), *(where(empty, old, new) for old, new in zip(states, last, strict=True))]
 
 
-def _lstm_pass(a: Attrs, x: Term, cell: list[Term], states: list[Term], lengths: Any, backwards: bool) -> list[Term]:
+def _lstm_pass(
+    a: Attrs, x: Term, cell: list[Term], states: list[Term], lengths: Term | None, backwards: bool
+) -> list[Term]:
     to_gates, recurrent, *projection, bias, recurrent_bias = cell
     inputs, steps = x @ transposed(to_gates) + (bias + recurrent_bias), x.shape[0]
 
-    def turn(number: Term, old: list[Term]) -> Any:
+    def turn(number: Term, old: list[Term]) -> Turned:
         time = steps - 1 - number if backwards else number
         gates = select(inputs, 0, time) + old[0] @ transposed(recurrent)
         admit, keep, candidate, emit = ops("Split", 4, gates, axis=1, shape=old[1].shape)
@@ -108,7 +110,9 @@ def _looped_layer(a: Attrs, x: Term, cells: list[list[Term]], states: list[Term]
 
 
 @converts("RNN")
-def rnn(a: Attrs, x: Term, parameters: Term, state: Term, cell: Term | None = None, lengths: Any = None) -> list[Term]:
+def rnn(
+    a: Attrs, x: Term, parameters: Term, state: Term, cell: Term | None = None, lengths: Term | None = None
+) -> list[Term]:
     if a.training and a.p > 0 and a.num_layers > 1:
         raise UnsupportedError("ONNX's recurrent layers have no dropout. Export it in predict mode.")
     directions, cells = 1 + a.bidirectional, _cells(a, parameters, x)

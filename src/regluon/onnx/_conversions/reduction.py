@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from ..._ops.reduction import reduced_axes
 from ..._ops.registry import Attrs
@@ -32,7 +31,7 @@ from .._arrays import (
 )
 from .._library import DOUBLE, FLOAT, INT64
 from .._table import converts
-from .._terms import Term, cast, is_static, op, ops, where
+from .._terms import Dim, Term, cast, is_static, op, ops, where
 from .axes import diagonal, diagonal_matrices
 
 Reduction = Callable[[Term, Sequence[int], bool], Term]
@@ -99,7 +98,7 @@ converts("argmin")(functools.partial(_position, "ArgMin"))
 converts("argmax_channel")(lambda a, x: op("ArgMax", x, axis=1, keepdims=0))
 
 
-def best(x: Term, axis: int, count: Any, ascending: bool = False) -> list[Term]:
+def best(x: Term, axis: int, count: Dim, ascending: bool = False) -> list[Term]:
     """The values and the indices of the first `count` elements in order. Not every runtime keeps that of ties."""
     return ops(
         "TopK", 2, x, vector([count]), axis=axis, largest=int(not ascending), shape=replaced(x.shape, axis, count)
@@ -116,13 +115,15 @@ converts("argsort")(lambda a, x: _sorted(a, x)[1])
 
 
 @converts("topk", live="k")
-def topk(a: Attrs, x: Term) -> Any:
+def topk(a: Attrs, x: Term) -> Term | list[Term]:
     lines, axis = _lines(x, a.axis)
     values, indices = best(lines, axis, where(a.k < 1, lines.shape[axis], a.k), a.is_ascend)
     if a.ret_typ == "mask":
         marks = op("ScatterElements", full(lines.shape, 0, INT64), indices, full(indices.shape, 1, INT64), axis=axis)
         return reshape(marks, x.shape)
-    return {"value": values, "indices": indices, "both": [values, indices]}[a.ret_typ]
+    if a.ret_typ == "both":
+        return [values, indices]
+    return values if a.ret_typ == "value" else indices
 
 
 @converts("_np_cumsum")
@@ -204,7 +205,7 @@ converts(f"{_ATTENTION}_encdec_valatt")(functools.partial(_weighted, parts=2))
 
 
 @converts("all_finite multi_all_finite")
-def all_finite(a: Attrs, *inputs: Term) -> Any:
+def all_finite(a: Attrs, *inputs: Term) -> Term:
     return equal(cast(sum(count(flat(op("IsNaN", floating(x - x))), 0) for x in inputs), INT64), 0)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,12 @@ from .._arrays import (
 )
 from .._library import DOUBLE, INT64
 from .._table import converts
-from .._terms import Term, cast, const, op, pinned, settle, where
+from .._terms import Dim, Term, cast, const, op, pinned, settle, where
 from .boxes import planes
 from .windows import geometry
 
 
-def _regions(rois: Term, images: Any = None) -> tuple[Term, Term]:
+def _regions(rois: Term, images: Dim | None = None) -> tuple[Term, Term]:
     """The regions, with zeros in place of those that are padding; and a mask of the latter."""
     rois = widened(rois)
     image = select(rois, 1, 0)
@@ -114,7 +115,7 @@ def ps_roi_pooling(a: Attrs, x: Term, rois: Term) -> Term:
     return fill_where(padding, 0, sums / maximum((bottom - top) * (right - left), 1))
 
 
-def _taps(origin: Term, step: Term, samples: int, size: Any) -> tuple[Term, Term]:
+def _taps(origin: Term, step: Term, samples: int, size: Dim) -> tuple[Term, Term]:
     """Along a new last axis, the pixels around a bin's samples, and their weights in the mean of those on the map."""
     position = unsqueeze(origin, origin.ndim) + arange(samples, origin.dtype) * unsqueeze(step / samples, step.ndim)
     last = cast(size - 1, origin.dtype)
@@ -158,7 +159,7 @@ def _sampled(x: Term, grid: Term) -> Term:
     return op("GridSample", widened(x), transpose(widened(grid), (0, 2, 3, 1)), align_corners=1)
 
 
-def _pixels(height: Any, width: Any, like: Term) -> Term:
+def _pixels(height: Dim, width: Dim, like: Term) -> Term:
     sides = arange(width, like.dtype), unsqueeze(arange(height, like.dtype), 1)
     return stack([expand(side, [height, width]) for side in sides], 0)
 
@@ -169,9 +170,9 @@ def _normalized(positions: Term) -> Term:
     return where(halves > 0, positions / halves - 1, positions)
 
 
-def _affine_grid(matrices: Term, shape: Any) -> Term:
+def _affine_grid(matrices: Term, shape: Sequence[Dim]) -> Term:
     matrices = reshape(widened(matrices), [matrices.shape[0], 2, 3])
-    points = reshape(_normalized(_pixels(*shape, matrices)), [2, math.prod(shape)])  # type: ignore[call-arg]
+    points = reshape(_normalized(_pixels(shape[0], shape[1], matrices)), [2, math.prod(shape)])
     return reshape(narrow(matrices, 2, 0, 2) @ points + narrow(matrices, 2, 2, 1), [matrices.shape[0], 2, *shape])
 
 

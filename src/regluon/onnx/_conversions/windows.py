@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -29,14 +28,14 @@ from .._arrays import (
 )
 from .._library import FLOAT, INT64
 from .._table import converts
-from .._terms import Term, binary, cast, is_static, op, pinned, settle, where
+from .._terms import Dim, Scalar, Term, binary, cast, is_static, op, pinned, settle, where
 
 
 def _channel_axis(a: Attrs) -> int:
     return -1 if (getattr(a, "layout", None) or "").endswith("C") else 1
 
 
-def geometry(a: Attrs) -> tuple[Any, Any, Any]:
+def geometry(a: Attrs) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]:
     """The stride, the pad and the dilation, for each axis of the kernel."""
     axes = len(a.kernel)
     return a.stride[:axes] or (1,) * axes, a.pad[:axes] or (0,) * axes, getattr(a, "dilate", ()) or (1,) * axes
@@ -59,12 +58,12 @@ def deconvolution(a: Attrs, x: Term, weight: Term, bias: Term | None = None) -> 
     if any(a.target_shape):
         axes = zip(pinned(x.shape[2:]), a.kernel, stride, dilate, a.target_shape, strict=True)
         surplus = [step * (size - 1) + gap * (width - 1) + 1 - wanted for size, width, step, gap, wanted in axes]
-        pad, adj = [(extra + 1) // 2 for extra in surplus], [extra % 2 for extra in surplus]
+        pad, adj = tuple((extra + 1) // 2 for extra in surplus), tuple(extra % 2 for extra in surplus)
     window = {"kernel_shape": a.kernel, "strides": stride, "pads": pad * 2, "dilations": dilate, "output_padding": adj}
     return moveaxis(op("ConvTranspose", x, weight, bias, group=a.num_group, **window), 1, channels)
 
 
-def _overhangs(a: Attrs, sizes: Sequence[Any]) -> list[Any]:
+def _overhangs(a: Attrs, sizes: Sequence[Dim]) -> list[Dim]:
     """For each axis, how much padding beyond `pad` makes rounding down give MXNet's number of windows."""
     stride, pad, _ = geometry(a)
     found = []
@@ -85,7 +84,7 @@ def _gathered(a: Attrs, x: Term, kind: str, counts_pad: bool, early: bool) -> Te
         size = x.shape[axis]
         places = unsqueeze(arange((size + 2 * margin + extra - width) // step + 1) * step - margin, 1) + arange(width)
         inside, padded = (places >= 0) & (places < size), places < size + margin
-        filler: Any = torch.finfo(a.results[0].dtype).min if kind == "max" else 0
+        filler: Scalar = torch.finfo(a.results[0].dtype).min if kind == "max" else 0
         if early and kind == "max":
             filler = aligned(where(padded, cast(0, x.dtype), -math.inf), axis, x.ndim + 1)
         windows = where(aligned(inside, axis, x.ndim + 1), select(x, axis, clip(places, 0, size - 1)), filler)
@@ -128,7 +127,7 @@ def pooling(a: Attrs, x: Term) -> Term:
 converts("Pooling_v1", live="kernel stride pad", axiswise=True)(lambda a, x: _pooled(a, x, a.pool_type, early=True))
 
 
-def _cells(size: Any, cells: Any, dtype: torch.dtype) -> Term:
+def _cells(size: Dim, cells: Dim, dtype: torch.dtype) -> Term:
     """A row for each cell, which averages the pixels that it touches."""
     edges, pixels = unsqueeze(arange(cells), 1) * size, arange(size)
     inside = cast((pixels >= edges / cells) & (pixels * cells < edges + size), dtype)
@@ -147,12 +146,13 @@ def adaptive_pooling(a: Attrs, x: Term) -> Term:
     return _cells(height, rows, x.dtype) @ (x @ transposed(_cells(width, columns, x.dtype)))
 
 
-def _scaled(size: Any, scale: Any, odd: bool) -> Any:
+def _scaled(size: Dim, scale: Scalar, odd: bool) -> Dim:
     """In float32, as the operator computes it."""
     corner = size % 2 if odd else 0
-    if is_static(size, scale):
-        return int(np.float32(size - corner) * np.float32(scale)) + corner
-    return cast(cast(size - corner, FLOAT) * cast(scale, FLOAT), INT64) + corner
+    span = size - corner
+    if isinstance(span, Term) or isinstance(scale, Term):
+        return cast(cast(span, FLOAT) * cast(scale, FLOAT), INT64) + corner
+    return int(np.float32(span) * np.float32(scale)) + corner
 
 
 @converts("_contrib_BilinearResize2D", live="height width scale_height scale_width", axiswise=True)
@@ -171,7 +171,7 @@ def bilinear_resize(a: Attrs, x: Term, like: Term | None = None) -> Term:
     return op("Resize", x, None, None, vector(shape), mode="linear", coordinate_transformation_mode=rule, shape=shape)
 
 
-def _enlarged(x: Term, scale: Any, sizes: Sequence[Any]) -> Term:
+def _enlarged(x: Term, scale: Scalar, sizes: Sequence[Dim]) -> Term:
     rules = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
     return op("Resize", x, None, vector([1, 1, scale, scale], FLOAT), shape=[*x.shape[:2], *sizes], **rules)
 

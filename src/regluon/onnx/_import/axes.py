@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from .sizes import (
 )
 from .table import Node, converts, folds
 from .values import Known, Value, stored
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 def in_shape(x: Value, shape: Sequence[Size]) -> Value:
@@ -111,7 +114,7 @@ def reshape(n: Node, x: Value, shape: Value | None = None) -> Symbol | Value:
 
 
 @folds("Reshape")
-def fold_reshape(n: Node, x: Known, shape: Value | None = None) -> Any:
+def fold_reshape(n: Node, x: Known, shape: Value | None = None) -> ArrayLike:
     return x.known.reshape(_plain(_target(n, x, shape)))
 
 
@@ -144,7 +147,7 @@ def squeeze(n: Node, x: Value, axes: Value | None = None) -> Value:
 
 
 @folds("Squeeze")
-def fold_squeeze(n: Node, x: Known, axes: Value | None = None) -> Any:
+def fold_squeeze(n: Node, x: Known, axes: Value | None = None) -> ArrayLike:
     return x.known.squeeze(tuple(n.numbers("axes", axes) or ()) or None)
 
 
@@ -159,7 +162,7 @@ def unsqueeze(n: Node, x: Value, axes: Value | None = None) -> Value:
 
 
 @folds("Unsqueeze")
-def fold_unsqueeze(n: Node, x: Known, axes: Value | None = None) -> Any:
+def fold_unsqueeze(n: Node, x: Known, axes: Value | None = None) -> ArrayLike:
     return np.expand_dims(x.known, tuple(n.numbers("axes", axes)))
 
 
@@ -169,7 +172,7 @@ def transpose(n: Node, x: Value) -> Symbol:
 
 
 @folds("Transpose")
-def fold_transpose(n: Node, x: Known) -> Any:
+def fold_transpose(n: Node, x: Known) -> ArrayLike:
     return x.known.transpose(n.get("perm"))
 
 
@@ -189,7 +192,7 @@ def concat(n: Node, *parts: Value) -> Symbol | Value:
 
 
 @folds("Concat")
-def fold_concat(n: Node, *parts: Known) -> Any:
+def fold_concat(n: Node, *parts: Known) -> ArrayLike:
     return np.concatenate([part.known for part in parts], n.get("axis", 1))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .files import dtype_of, library
 from .sizes import Inexact, Open, op, quotient
 from .table import Node, converts, folds
 from .values import Known, Value, stored
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _NAMESAKES = "Abs Ceil Cos Cosh Erf Exp Floor Log Reciprocal Relu Sigmoid Sign Sin Sinh Softsign Sqrt Tan Tanh"
 _UNARY = {
@@ -95,7 +98,7 @@ def arithmetic(n: Node, a: Value, b: Value) -> Symbol | Value:
 
 
 @folds("Add Sub Mul Div")
-def fold_arithmetic(n: Node, a: Known, b: Known) -> Any:
+def fold_arithmetic(n: Node, a: Known, b: Known) -> ArrayLike:
     if a.constant and b.constant:
         raise Inexact  # the operators themselves compute it
 
@@ -151,7 +154,7 @@ def comparison(n: Node, a: Value, b: Value) -> Symbol | Value:
 
 
 @folds("Equal")
-def fold_equal(n: Node, a: Known, b: Known) -> Any:
+def fold_equal(n: Node, a: Known, b: Known) -> ArrayLike:
     """PyTorch looks for -1 among the sizes that it expands to."""
 
     def one(x: Any, y: Any) -> bool:
@@ -187,7 +190,7 @@ def where(n: Node, condition: Value, a: Value, b: Value) -> Symbol:
 
 
 @folds("Where")
-def fold_where(n: Node, condition: Known, a: Known, b: Known) -> Any:
+def fold_where(n: Node, condition: Known, a: Known, b: Known) -> ArrayLike:
     if not condition.constant:
         raise Inexact
     return np.where(condition.known, a.known, b.known)
@@ -218,7 +221,7 @@ def round_(n: Node, x: Value) -> Symbol:
     return op("where", op("abs", x.sym) > float(np.finfo(x.dtype).max), x.sym, rounded(x.sym))
 
 
-def _target(n: Node, like: Value | None) -> np.dtype[Any]:
+def _target(n: Node, like: Value | None) -> np.dtype:
     if like is not None:
         return like.dtype
     to = n.attrs["to"]
@@ -236,7 +239,7 @@ def cast(n: Node, x: Value, like: Value | None = None) -> Value:
 
 
 @folds("Cast Floor Ceil")
-def fold_cast(n: Node, x: Known) -> Any:
+def fold_cast(n: Node, x: Known) -> ArrayLike:
     whole = (
         all(isinstance(size, Open) or float(size).is_integer() for size in x.known.flat) if not x.constant else False
     )

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import os
 import pathlib
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray as Array
 
 from ..._core.errors import FormatError, UnsupportedError
 from ..._core.lazy import optional
 from ..._formats.files import Path, reading, what_it_is
 
+if TYPE_CHECKING:
+    from onnx import AttributeProto, TensorProto, ValueInfoProto
 
-def library() -> Any:
+
+def library() -> ModuleType:
     return optional("onnx", "ONNX import", "regluon[onnx]")
 
 
-def dtype_of(element_type: int) -> np.dtype[Any]:
+def dtype_of(element_type: int) -> np.dtype:
     try:
-        dtype: np.dtype[Any] = np.dtype(library().helper.tensor_dtype_to_np_dtype(element_type))
+        dtype: np.dtype = np.dtype(library().helper.tensor_dtype_to_np_dtype(element_type))
     except KeyError:
         raise UnsupportedError(f"the installed onnx package knows no element type {element_type}") from None
     return dtype
@@ -42,12 +45,12 @@ class ModelFile:
         versions = [entry.version for entry in self.model.opset_import if entry.domain in ("", "ai.onnx")]
         self.opset: int = max(versions, default=1)
 
-    def inputs(self) -> list[Any]:
+    def inputs(self) -> list[ValueInfoProto]:
         """Old files list their weights among the inputs."""
         weights = {weight.name for weight in self.model.graph.initializer}
         return [value for value in self.model.graph.input if value.name not in weights]
 
-    def array(self, tensor: Any) -> Array[Any]:
+    def array(self, tensor: TensorProto) -> np.ndarray:
         onnx = library()
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             raw = self._external(tensor)
@@ -57,7 +60,7 @@ class ModelFile:
         except (ValueError, TypeError, KeyError) as error:
             raise FormatError(f"{self.name} is damaged: the tensor {tensor.name!r} cannot be read ({error}).") from None
 
-    def _external(self, tensor: Any) -> bytes:
+    def _external(self, tensor: TensorProto) -> bytes:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location, model = str(entries.get("location", "")), pathlib.Path(self.name)
         where = f"{self.name} keeps {tensor.name!r} in {location!r}"
@@ -78,7 +81,7 @@ class ModelFile:
             needed = int(np.prod(tensor.dims, dtype=object)) * dtype_of(tensor.data_type).itemsize
             return file.read(min(max(needed, 0), size))
 
-    def attribute(self, attribute: Any) -> Any:
+    def attribute(self, attribute: AttributeProto) -> Any:
         value = library().helper.get_attribute_value(attribute)
         if isinstance(value, library().TensorProto):
             return self.array(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .elementwise import add, mul, sub
 from .sizes import Inexact, Open, Size, along, counted, fixed, number, op, positions, product, quotient, ruler
 from .table import Node, converts, folds
 from .values import Known, Value
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _FAR = 2**31 - 1  # a bound this large means "to the end"
 
@@ -94,7 +97,7 @@ def slice_(n: Node, x: Value, *bounds: Value | None) -> Value:
 
 
 @folds("Slice")
-def fold_slice(n: Node, x: Known, *bounds: Value | None) -> Any:
+def fold_slice(n: Node, x: Known, *bounds: Value | None) -> ArrayLike:
     key = [slice(None)] * x.rank
     for axis, begin, end, step in _slices(n, x, *bounds):
         if isinstance(begin, Open) or isinstance(end, Open):
@@ -179,7 +182,7 @@ def gather(n: Node, x: Value, indices: Value) -> Value:
 
 
 @folds("Gather")
-def fold_gather(n: Node, x: Known, indices: Known) -> Any:
+def fold_gather(n: Node, x: Known, indices: Known) -> ArrayLike:
     if not indices.constant:
         raise Inexact
     return np.take(x.known, indices.known, n.get("axis", 0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from .elementwise import div, sub
 from .sizes import Inexact, along, number, op, positions, product
 from .table import Node, converts, folds
 from .values import Known, Value
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _Reduce = Callable[[str, Symbol], Symbol]
 
@@ -56,7 +59,7 @@ def reduction(n: Node, x: Value, axes: Value | None = None) -> Symbol | Value:
 
 
 @folds("ReduceProd")
-def fold_product(n: Node, x: Known, axes: Value | None = None) -> Any:
+def fold_product(n: Node, x: Known, axes: Value | None = None) -> ArrayLike:
     if x.constant or x.rank != 1 or n.get("noop_with_empty_axes"):
         raise Inexact
     total = product(x.known.tolist())

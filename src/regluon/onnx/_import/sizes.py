@@ -11,7 +11,6 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..._core.errors import UnsupportedError
 from ..._ops.registry import OPERATORS
@@ -21,7 +20,7 @@ from ...symbol._build import compose
 _serials = itertools.count()
 
 
-def op(operator: str, /, *inputs: Symbol, **attrs: Any) -> Symbol:
+def op(operator: str, /, *inputs: Symbol, **attrs: object) -> Symbol:
     """A node of one of MXNet's operators."""
     made: Symbol = compose(OPERATORS[operator], inputs, attrs, operator)
     return made

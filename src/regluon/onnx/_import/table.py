@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from numpy.typing import NDArray as Array
+import numpy as np
 
 from ..._core.errors import UnsupportedError
 from ...symbol import Symbol
@@ -37,10 +37,10 @@ class Node:
     def get(self, name: str, default: Any = None) -> Any:
         return self.attrs.get(name, default)
 
-    def constant(self, contents: Any, dtype: Any) -> Known:
+    def constant(self, contents: object, dtype: np.dtype | type | str) -> Known:
         return Known(contents, dtype, self.weights)
 
-    def contents(self, value: Value, what: str) -> Array[Any]:
+    def contents(self, value: Value, what: str) -> np.ndarray:
         """An input that MXNet's operator takes as an attribute."""
         if value.known is not None:
             return value.known
@@ -71,7 +71,7 @@ class Node:
         found = self.sizes(name, value, default)
         return found and [fixed(size, f"its {name}") for size in found]
 
-    def only(self, **allowed: Any) -> None:
+    def only(self, **allowed: object) -> None:
         """Refuse other values of these attributes."""
         for name, value in allowed.items():
             if self.get(name, value) != value:

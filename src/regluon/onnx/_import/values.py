@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray as Array
 
 from ..._core.errors import UnsupportedError
 from ..._core.modes import using
@@ -21,7 +19,7 @@ from .sizes import Open, Shape, Size, filled, fixed, number, op
 _DTYPES = ("float16", "float32", "float64", "int8", "uint8", "int32", "int64")
 
 
-def stored(dtype: np.dtype[Any]) -> str:
+def stored(dtype: np.dtype) -> str:
     """The dtype in the graph. Few of MXNet's operators take booleans, so those are 0.0 and 1.0 there."""
     if dtype.kind == "b":
         return "float32"
@@ -44,7 +42,7 @@ class Weights:
         self._taken.add(f"{name}_{count}")
         return f"{name}_{count}"
 
-    def variable(self, name: str, contents: Array[Any], learned: bool) -> Symbol:
+    def variable(self, name: str, contents: np.ndarray, learned: bool) -> Symbol:
         """Under its own name, unless that is taken: BatchNorm's states cannot be shared, or be arguments too."""
         if not name or name in self.arrays or name in self._inputs:
             name = self._spare_name(name or "constant")
@@ -53,7 +51,7 @@ class Weights:
         rate = None if learned else 0
         return var(name, shape=self.arrays[name].shape, dtype=dtype, lr_mult=rate, wd_mult=rate)
 
-    def contents(self, constant: Value) -> Array[Any]:
+    def contents(self, constant: Value) -> np.ndarray:
         """Compute a tensor that needs nothing but the weights."""
         (head,) = constant.sym._values
         found: dict[object, NDArray] = {}
@@ -73,10 +71,10 @@ class Value:
 
     constant = False  # it does not depend on the inputs
     learned = False  # it depends on a weight that training would change
-    known: Array[Any] | None = None  # its contents, as objects if open sizes are among them
+    known: np.ndarray | None = None  # its contents, as objects if open sizes are among them
     parts: Sequence[Value] = ()  # what a vector was joined from, since some of that may be known
 
-    def __init__(self, symbol: Symbol, dtype: Any, shape: Sequence[Size] | None) -> None:
+    def __init__(self, symbol: Symbol, dtype: np.dtype | type | str, shape: Sequence[Size] | None) -> None:
         self._symbol, self.dtype = symbol, np.dtype(dtype)
         self.declared = None if shape is None else tuple(shape)
 
@@ -131,9 +129,11 @@ class Value:
 class Known(Value):
     """A tensor whose contents are known, but for open sizes. It joins the graph only if an operator needs it there."""
 
-    known: Array[Any]
+    known: np.ndarray
 
-    def __init__(self, contents: Any, dtype: Any, weights: Weights, name: str = "", learned: bool = False) -> None:
+    def __init__(
+        self, contents: object, dtype: np.dtype | type | str, weights: Weights, name: str = "", learned: bool = False
+    ) -> None:
         contents = np.asarray(contents)
         self.constant = contents.dtype != object or not any(isinstance(x, Open) for x in contents.flat)
         self.known = contents.astype(dtype, copy=False) if self.constant else contents

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from .files import ModelFile, dtype_of, library
 from .sizes import Inexact, Open, Size, op, product
 from .table import CONVERTERS, FOLDERS, Node
 from .values import Known, Value, Weights, stored
+
+if TYPE_CHECKING:
+    from onnx import GraphProto, NodeProto, ValueInfoProto
 
 _SMALL = 4096  # elements of a constant that is worth computing now
 _UNNAMED = ("", "?", "*", "None")  # what some writers call every open size
@@ -37,11 +40,11 @@ def read(path: Path) -> Imported:
         return _Walk(ModelFile(path)).imported()
 
 
-def _subgraphs(node: Any) -> list[Any]:
+def _subgraphs(node: NodeProto) -> list[GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
-def _names(graph: Any) -> Iterator[str]:
+def _names(graph: GraphProto) -> Iterator[str]:
     """Every name that a graph mentions."""
     yield from (value.name for value in (*graph.input, *graph.initializer, *graph.output))
     for node in graph.node:
@@ -50,7 +53,7 @@ def _names(graph: Any) -> Iterator[str]:
             yield from _names(inner)
 
 
-def _needed(graph: Any) -> tuple[list[Any], set[str]]:
+def _needed(graph: GraphProto) -> tuple[list[NodeProto], set[str]]:
     """The nodes that the outputs depend on, each after those that it reads, and the names that are read."""
     makers = {name: index for index, node in enumerate(graph.node) for name in node.output if name}
     used = {value.name for value in graph.output}
@@ -69,7 +72,7 @@ def _needed(graph: Any) -> tuple[list[Any], set[str]]:
     return order, used - {""}
 
 
-def _kind(node: Any) -> str:
+def _kind(node: NodeProto) -> str:
     return str(node.op_type) if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
@@ -125,7 +128,7 @@ class _Walk:
             if (reason := str(error).rstrip(".")) not in self.problems[kind]:
                 self.problems[kind].append(reason)
 
-    def input(self, declared: Any, shared: dict[str, Open]) -> Symbol:
+    def input(self, declared: ValueInfoProto, shared: dict[str, Open]) -> Symbol:
         if not declared.type.HasField("tensor_type"):
             raise UnsupportedError("it is not a tensor")
         tensor = declared.type.tensor_type
@@ -147,7 +150,7 @@ class _Walk:
             raise FormatError(f"{self.file.name} is damaged: nothing in it computes {name!r}.")
         return self.values[name]
 
-    def convert_graph(self, graph: Any) -> None:
+    def convert_graph(self, graph: GraphProto) -> None:
         nodes, used = _needed(graph)
         for sparse in graph.sparse_initializer:
             self.values[sparse.values.name] = None
@@ -171,7 +174,7 @@ class _Walk:
             self.values.update(dict.fromkeys(proto.output))
             self.values.update(zip(proto.output, results, strict=False))
 
-    def checked(self, proto: Any, inputs: list[Value | None], used: set[str]) -> Sequence[Value | None]:
+    def checked(self, proto: NodeProto, inputs: list[Value | None], used: set[str]) -> Sequence[Value | None]:
         onnx = library()
         faults = onnx.checker.ValidationError, onnx.shape_inference.InferenceError, onnx.defs.SchemaError, MXNetError
         try:
@@ -194,7 +197,7 @@ class _Walk:
         self.values.update(outer)
         return results
 
-    def convert(self, proto: Any, node: Node, inputs: list[Value | None]) -> list[Value]:
+    def convert(self, proto: NodeProto, node: Node, inputs: list[Value | None]) -> list[Value]:
         given = [value for value in inputs if value is not None]
         types = self.inferred(proto, inputs)
         learned = any(value.learned for value in given)
@@ -243,7 +246,7 @@ class _Walk:
             raise ValueError("its input is too small for it")
         return Value(symbol, dtype, shape)
 
-    def inferred(self, proto: Any, inputs: list[Value | None]) -> list[tuple[Any, Any] | None]:
+    def inferred(self, proto: NodeProto, inputs: list[Value | None]) -> list[tuple[Any, Any] | None]:
         """Each output's dtype and sizes, by ONNX's own rules. They check the node as well."""
         onnx, opset = library(), max(self.file.opset, 7)  # earlier operators have no rules
         kind = {"SpatialBN": "BatchNormalization"}.get(proto.op_type, proto.op_type)
@@ -275,7 +278,7 @@ class _Walk:
             for x in tensors
         ]
 
-    def stand_ins(self, proto: Any, inputs: list[Value | None]) -> list[Value | None]:
+    def stand_ins(self, proto: NodeProto, inputs: list[Value | None]) -> list[Value | None]:
         """Results for a node that failed, so that the problems of later nodes are found too."""
         try:
             types = self.inferred(proto, inputs) if _kind(proto) == proto.op_type else []

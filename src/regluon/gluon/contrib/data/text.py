@@ -15,7 +15,7 @@ from ...._core import checks
 from ...._core.errors import ArgumentError, FormatError
 from ...._formats.files import Path, reading
 from ...._formats.text import decoding
-from ..._store import Published, Source, folder_of, obtain
+from ..._published_files import Published, Source, folder_of, obtain
 from ...data.dataset import _DownloadedDataset
 
 __all__ = ["WikiText2", "WikiText103"]

@@ -7,13 +7,18 @@ import os
 import re
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...._core import checks
 from ...._core.errors import FileError, FormatError, HybridizeError, UsageError
 from ...._formats import files
+from ....metric import EvalMetric
+from ..._hybrid_block import HybridBlock
 from ._handlers import Counting, is_due, optional_count
 from ._metrics import Goal
+
+if TYPE_CHECKING:
+    from ._estimator import Estimator
 
 _PARTS = (".params", ".states")
 
@@ -30,7 +35,7 @@ class CheckpointHandler(Counting):
         self,
         model_dir: files.Path,
         model_prefix: str = "model",
-        monitor: Any = None,
+        monitor: EvalMetric | None = None,
         verbose: int = 0,
         save_best: bool = False,
         mode: str = "auto",
@@ -61,25 +66,25 @@ class CheckpointHandler(Counting):
     def _path(self, name: str) -> Path:
         return Path(self.model_dir, name)
 
-    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+    def train_begin(self, estimator: Estimator, *args: object, **kwargs: object) -> None:
         super().train_begin(estimator)
         self._start()
         if self.resume_from_checkpoint:
             self._resume(estimator)
 
-    def batch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+    def batch_end(self, estimator: Estimator, *args: object, **kwargs: Any) -> None:
         if is_due(self.current_batch + 1, self.batch_period):
             self._checkpoint(estimator)
         self.current_batch += 1
 
-    def epoch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+    def epoch_end(self, estimator: Estimator, *args: object, **kwargs: object) -> None:
         if is_due(self.current_epoch + 1, self.epoch_period):
             self._checkpoint(estimator)
         self.current_epoch += 1
 
     # Saving.
 
-    def _checkpoint(self, estimator: Any) -> None:
+    def _checkpoint(self, estimator: Estimator) -> None:
         epoch, batch = self._earlier_epochs + self.current_epoch, self._earlier_batches + self.current_batch
         name = f"{self.model_prefix}-epoch{epoch}batch{batch}"
         self._save(estimator, name)
@@ -92,20 +97,20 @@ class CheckpointHandler(Counting):
             self._save(estimator, f"{self.model_prefix}-best")
             self.best = value
             with files.writing(self._path(f"{self.model_prefix}-best.json")) as file:
-                file.write(json.dumps({"version": 1, "metric": self.monitor.name, "value": value}).encode())
+                file.write(json.dumps({"version": 1, "metric": self._goal.name, "value": value}).encode())
         if not self._graph_saved:
             self._graph_saved = True
             self._save_graph(estimator)
 
-    def _save(self, estimator: Any, name: str) -> None:
+    def _save(self, estimator: Estimator, name: str) -> None:
         estimator.net.save_parameters(self._path(name + ".params"))
         estimator.trainer.save_states(self._path(name + ".states"))
         if self.verbose:
             estimator.logger.info("Saved %s", self._path(name))
 
-    def _save_graph(self, estimator: Any) -> None:
+    def _save_graph(self, estimator: Estimator) -> None:
         target = self._path(f"{self.model_prefix}-symbol.json")
-        if not getattr(estimator.net, "_active", False):
+        if not (isinstance(estimator.net, HybridBlock) and estimator.net._active):
             estimator.logger.info("%s is not written, since the network is not hybridized", target)
             return
         with tempfile.TemporaryDirectory(dir=self.model_dir) as folder:
@@ -123,7 +128,7 @@ class CheckpointHandler(Counting):
         whole = [(int(m[3]), int(m[2]), m[1]) for m in matches if self._path(m[1] + ".states").exists()]
         return max(whole, default=None)
 
-    def _resume(self, estimator: Any) -> None:
+    def _resume(self, estimator: Estimator) -> None:
         by_epochs = estimator.max_epoch is not None
         unit, other = ("epoch", "batch") if by_epochs else ("batch", "epoch")
         if getattr(self, f"{other}_period"):
@@ -157,7 +162,7 @@ class CheckpointHandler(Counting):
             try:
                 with files.reading(path) as file:
                     noted = json.load(file)
-                if noted["metric"] == self.monitor.name:
+                if noted["metric"] == self._goal.name:
                     self.best = float(noted["value"])
             except (ValueError, KeyError, TypeError):
                 raise FormatError(f"{path} is damaged. Delete it to look for the best checkpoint afresh.") from None

@@ -6,26 +6,30 @@ import copy
 import logging
 import string
 import sys
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 from .... import autograd, metric
 from ...._core import checks
 from ...._core.errors import ArgumentError, warn
 from ....context import Context, cpu, gpu, num_gpus
+from ....metric import EvalMetric
+from ....ndarray import NDArray
 from ..._parameter import context_list
+from ..._types import Init
 from ...block import Block
 from ...loss import Loss, SoftmaxCrossEntropyLoss
 from ...parameter import ParameterDict
 from ...trainer import Trainer
 from ...utils import split_and_load
 from ._checkpoints import CheckpointHandler
-from ._events import EventHandler, announce, list_of
+from ._events import EventHandler, Handlers, announce, list_of
 from ._handlers import EarlyStoppingHandler, GradientUpdateHandler, MetricHandler, StoppingHandler, ValidationHandler
 from ._logging import LoggingHandler
-from ._metrics import single_metrics
+from ._metrics import Metrics, single_metrics
 
-Processed = tuple[Any, Any, Any, Any]
+Processed = tuple[Any, Any, Any, Any]  # the data, labels, predictions and losses
+_Kind = TypeVar("_Kind")
 
 
 class BatchProcessor:
@@ -34,7 +38,9 @@ class BatchProcessor:
     Both methods return the data, labels, predictions and losses, each as a list with an array for each context.
     """
 
-    def _get_data_and_label(self, batch: Any, ctx: list[Context], batch_axis: int = 0) -> tuple[Any, Any]:
+    def _get_data_and_label(
+        self, batch: object, ctx: list[Context], batch_axis: int = 0
+    ) -> tuple[list[NDArray], list[NDArray]]:
         if not isinstance(batch, list | tuple) or len(batch) < 2:
             raise ArgumentError(
                 f"The Estimator takes batches of (data, label), as a DataLoader gives them, got a "
@@ -42,7 +48,7 @@ class BatchProcessor:
             )
         return split_and_load(batch[0], ctx, batch_axis), split_and_load(batch[1], ctx, batch_axis)
 
-    def fit_batch(self, estimator: Estimator, train_batch: Any, batch_axis: int = 0) -> Processed:
+    def fit_batch(self, estimator: Estimator, train_batch: object, batch_axis: int = 0) -> Processed:
         """The forward and the backward pass. The GradientUpdateHandler steps the trainer."""
         data, labels = self._get_data_and_label(train_batch, estimator.context, batch_axis)
         with autograd.record():
@@ -51,14 +57,14 @@ class BatchProcessor:
         autograd.backward(losses)
         return data, labels, predictions, losses
 
-    def evaluate_batch(self, estimator: Estimator, val_batch: Any, batch_axis: int = 0) -> Processed:
+    def evaluate_batch(self, estimator: Estimator, val_batch: object, batch_axis: int = 0) -> Processed:
         """The forward pass of `val_net` and `val_loss`."""
         data, labels = self._get_data_and_label(val_batch, estimator.context, batch_axis)
         predictions = list(map(estimator.val_net, data))
         return data, labels, predictions, list(map(estimator.val_loss, predictions, labels))
 
 
-def _instance(name: str, value: Any, kind: type) -> Any:
+def _instance(name: str, value: object, kind: type[_Kind]) -> _Kind:
     if not isinstance(value, kind):
         raise ArgumentError(f"Estimator: {name} must be a {kind.__name__}, got {value!r}.")
     return value
@@ -78,11 +84,11 @@ class Estimator:
         self,
         net: Block,
         loss: Loss,
-        train_metrics: Any = None,
-        val_metrics: Any = None,
-        initializer: Any = None,
+        train_metrics: Metrics = None,
+        val_metrics: Metrics = None,
+        initializer: Init = None,
         trainer: Trainer | None = None,
-        context: Any = None,
+        context: Context | Sequence[Context] | None = None,
         val_net: Block | None = None,
         val_loss: Loss | None = None,
         batch_processor: BatchProcessor | None = None,
@@ -103,7 +109,7 @@ class Estimator:
         self.max_batch: int | None = None
         self.batch_axis = 0
 
-    def _choose_metrics(self, training: list[Any], validation: list[Any]) -> None:
+    def _choose_metrics(self, training: list[EvalMetric], validation: list[EvalMetric]) -> None:
         if not training:
             training = [metric.Accuracy()] if isinstance(self.loss, SoftmaxCrossEntropyLoss) else []
             training.append(metric.Loss(self.loss.name.rstrip(string.digits)))
@@ -115,7 +121,7 @@ class Estimator:
                 if isinstance(each.name, str):
                     each.name = role + each.name.removeprefix("training ").removeprefix("validation ")
 
-    def _place_net(self, initializer: Any, contexts: list[Context]) -> None:
+    def _place_net(self, initializer: Init, contexts: list[Context]) -> None:
         params, waiting = self.net.collect_params(), ParameterDict()
         waiting.update({name: param for name, param in params.items() if not (param._arrays or param._deferred_init)})
         placed = next((param.list_ctx() for name, param in params.items() if name not in waiting), None)
@@ -125,19 +131,19 @@ class Estimator:
         waiting.initialize(initializer, self.context)
 
     @property
-    def train_metrics(self) -> list[Any]:
+    def train_metrics(self) -> list[EvalMetric]:
         return self._train_metrics
 
     @property
-    def val_metrics(self) -> list[Any]:
+    def val_metrics(self) -> list[EvalMetric]:
         return self._val_metrics
 
     def fit(
         self,
-        train_data: Iterable[Any],
-        val_data: Iterable[Any] | None = None,
+        train_data: Iterable[object],
+        val_data: Iterable[object] | None = None,
         epochs: int | None = None,
-        event_handlers: Any = None,
+        event_handlers: Handlers = None,
         batches: int | None = None,
         batch_axis: int = 0,
     ) -> None:
@@ -160,7 +166,7 @@ class Estimator:
             pass
         announce(handlers, "train_end", self)
 
-    def evaluate(self, val_data: Iterable[Any], batch_axis: int = 0, event_handlers: Any = None) -> None:
+    def evaluate(self, val_data: Iterable[object], batch_axis: int = 0, event_handlers: Handlers = None) -> None:
         """Pass over the data once, and leave the results in `val_metrics`."""
         usual = [MetricHandler(self.val_metrics), LoggingHandler(metrics=self.val_metrics)]
         handlers = self._completed(list_of(EventHandler, "event_handlers", event_handlers), usual)
@@ -168,7 +174,7 @@ class Estimator:
             each.reset()
         self._epoch(handlers, val_data, self.batch_processor.evaluate_batch, batch_axis)
 
-    def _completed(self, given: list[Any], usual: list[Any]) -> list[EventHandler]:
+    def _completed(self, given: list[EventHandler], usual: Sequence[EventHandler]) -> list[EventHandler]:
         """The handlers in the order in which they run, with the usual ones of the kinds that are missing."""
         if not any(isinstance(handler, MetricHandler) for handler in given):
             for handler in given:
@@ -176,16 +182,22 @@ class Estimator:
         added = [handler for handler in usual if not any(isinstance(own, type(handler)) for own in given)]
         return sorted(given + added, key=lambda handler: getattr(handler, "priority", 0))
 
-    def _check_reads_own_metrics(self, handler: Any) -> None:
-        monitors = [handler.monitor] if isinstance(handler, CheckpointHandler | EarlyStoppingHandler) else []
-        for each in handler.metrics if isinstance(handler, LoggingHandler) else monitors:
+    def _check_reads_own_metrics(self, handler: EventHandler) -> None:
+        read: Sequence[EvalMetric | None] = []
+        if isinstance(handler, LoggingHandler):
+            read = handler.metrics
+        elif isinstance(handler, CheckpointHandler | EarlyStoppingHandler):
+            read = [handler.monitor]
+        for each in read:
             if each is not None and each not in self.train_metrics + self.val_metrics:
                 raise ArgumentError(
                     f"{type(handler).__name__} reads the metric {each.name!r}, which the Estimator never updates. "
                     "Give it one of estimator.train_metrics or estimator.val_metrics."
                 )
 
-    def _epoch(self, handlers: list[EventHandler], data: Any, process: Callable[..., Processed], axis: int) -> bool:
+    def _epoch(
+        self, handlers: list[EventHandler], data: Iterable[object], process: Callable[..., Processed], axis: int
+    ) -> bool:
         """Returns whether a handler asks to end the training."""
         announce(handlers, "epoch_begin", self)
         empty = True

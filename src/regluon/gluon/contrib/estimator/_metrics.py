@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 from .... import metric
 from ...._core import checks
@@ -11,13 +11,14 @@ from ...._core.errors import ArgumentError, warn
 from ....metric import EvalMetric
 from ._events import list_of
 
+Metrics = EvalMetric | Sequence[EvalMetric] | None
 _COSTS = (
     *(metric.Loss, metric.MAE, metric.MSE, metric.RMSE),
     *(metric.CrossEntropy, metric.NegativeLogLikelihood, metric.Perplexity),
 )
 
 
-def single_metrics(name: str, given: Any) -> list[EvalMetric]:
+def single_metrics(name: str, given: Metrics) -> list[EvalMetric]:
     """The metrics in an argument, with composite ones taken apart."""
     found: list[EvalMetric] = []
     for each in list_of(EvalMetric, name, given):
@@ -28,7 +29,7 @@ def single_metrics(name: str, given: Any) -> list[EvalMetric]:
 class Goal:
     """A metric, and the direction in which it gets better."""
 
-    def __init__(self, handler: object, monitor: Any, mode: str) -> None:
+    def __init__(self, handler: object, monitor: EvalMetric | None, mode: str) -> None:
         if not isinstance(monitor, EvalMetric) or isinstance(monitor, metric.CompositeEvalMetric):
             raise ArgumentError(
                 f"{type(handler).__name__}: monitor must be one of estimator.train_metrics or estimator.val_metrics, "
@@ -39,6 +40,10 @@ class Goal:
             mode = "min" if is_cost else "max"
         self._monitor, self._sign = monitor, 1 if mode == "max" else -1
         self.worst = -self._sign * math.inf
+
+    @property
+    def name(self) -> str:
+        return self._monitor.name
 
     def reading(self) -> float | None:
         """The metric's value, if it has one."""

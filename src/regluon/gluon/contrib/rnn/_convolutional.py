@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from types import ModuleType
 
 from ...._core import checks
 from ...._core.errors import UsageError
-from ...nn._convolution import Sizes
+from ..._types import Init, Operand, Sizes
 from ...parameter import ParameterDict
-from ...rnn._cell import StateInfo
+from ...rnn._cell import Nonlinearity, StateInfo, Stepped
 from ...rnn._gated import GatedCell
+from ...rnn._sequences import States
 from ._projected import lstm_step
 
 
@@ -26,12 +27,12 @@ class _ConvCell(GatedCell):
         i2h_pad: Sizes = 0,
         i2h_dilate: Sizes = 1,
         h2h_dilate: Sizes = 1,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         conv_layout: str | None = None,
-        activation: Any = "tanh",
+        activation: Nonlinearity = "tanh",
         prefix: str | None = None,
         params: ParameterDict | None = None,
     ) -> None:
@@ -89,15 +90,22 @@ class _ConvCell(GatedCell):
         shape = batch_size, *self._state_shape
         return [{"shape": shape, "__layout__": self._conv_layout} for _ in range(self._state_count)]
 
-    def _split(self, F: Any, maps: Any, name: str) -> Any:
+    def _split(self, F: ModuleType, maps: Operand, name: str) -> Operand:
         return F.SliceChannel(maps, num_outputs=self._gates, axis=self._channel_axis, name=self._step + name)
 
-    def _next_states(self, F: Any, fed: Any, kept: Any, states: list[Any]) -> list[Any]:
+    def _next_states(self, F: ModuleType, fed: Operand, kept: Operand, states: list[Operand]) -> list[Operand]:
         raise NotImplementedError
 
     def hybrid_forward(
-        self, F: Any, inputs: Any, states: Any, i2h_weight: Any, h2h_weight: Any, i2h_bias: Any, h2h_bias: Any
-    ) -> Any:
+        self,
+        F: ModuleType,
+        inputs: Operand,
+        states: States,
+        i2h_weight: Operand,
+        h2h_weight: Operand,
+        i2h_bias: Operand,
+        h2h_bias: Operand,
+    ) -> Stepped:
         states, step = self._unpacked(states), self._step
         both = {"num_filter": self._gates * self._hidden_channels, "layout": self._conv_layout}
         on_input = {"kernel": self._i2h_kernel, "pad": self._i2h_pad, "dilate": self._i2h_dilate}
@@ -111,14 +119,14 @@ class _ConvCell(GatedCell):
 class _ConvRNNCell(_ConvCell):
     _kind, _gates = "conv_rnn", 1
 
-    def _next_states(self, F: Any, fed: Any, kept: Any, states: list[Any]) -> list[Any]:
+    def _next_states(self, F: ModuleType, fed: Operand, kept: Operand, states: list[Operand]) -> list[Operand]:
         return [self._get_activation(F, fed + kept, self._activation, name=self._step + "out")]
 
 
 class _ConvLSTMCell(_ConvCell):
     _kind, _gates, _state_count = "conv_lstm", 4, 2
 
-    def _next_states(self, F: Any, fed: Any, kept: Any, states: list[Any]) -> list[Any]:
+    def _next_states(self, F: ModuleType, fed: Operand, kept: Operand, states: list[Operand]) -> list[Operand]:
         squash = functools.partial(self._get_activation, F, activation=self._activation)
         return lstm_step(F, self._split(F, fed + kept, "slice"), states[1], squash, self._step, "out")
 
@@ -126,7 +134,7 @@ class _ConvLSTMCell(_ConvCell):
 class _ConvGRUCell(_ConvCell):
     _kind, _gates = "conv_gru", 3
 
-    def _next_states(self, F: Any, fed: Any, kept: Any, states: list[Any]) -> list[Any]:
+    def _next_states(self, F: ModuleType, fed: Operand, kept: Operand, states: list[Operand]) -> list[Operand]:
         fed, kept, step = self._split(F, fed, "i2h_slice"), self._split(F, kept, "h2h_slice"), self._step
         reset, update = (
             F.Activation(fed[n] + kept[n], act_type="sigmoid", name=f"{step}{letter}_act")

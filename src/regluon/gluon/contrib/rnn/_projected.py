@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
 
 from ...._core import checks
+from ..._types import Init, Operand
 from ...parameter import ParameterDict
-from ...rnn._cell import StateInfo
+from ...rnn._cell import StateInfo, Stepped
 from ...rnn._gated import GatedCell
+from ...rnn._sequences import States
 
 
-def lstm_step(F: Any, parts: Any, memory: Any, squash: Callable[..., Any], step: str, name: str) -> list[Any]:
+def lstm_step(
+    F: ModuleType, parts: Operand, memory: Operand, squash: Callable[..., Operand], step: str, name: str
+) -> list[Operand]:
     """The new hidden state, under `name`, and the new memory. `parts` feed the gates i, f, c and o."""
     admit, retain, expose = (
         F.Activation(parts["ifco".index(letter)], act_type="sigmoid", name=step + letter) for letter in "ifo"
@@ -33,11 +37,11 @@ class LSTMPCell(GatedCell):
         self,
         hidden_size: int,
         projection_size: int,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        h2r_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: Init = None,
+        h2h_weight_initializer: Init = None,
+        h2r_weight_initializer: Init = None,
+        i2h_bias_initializer: Init = "zeros",
+        h2h_bias_initializer: Init = "zeros",
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
@@ -62,15 +66,15 @@ class LSTMPCell(GatedCell):
 
     def hybrid_forward(
         self,
-        F: Any,
-        inputs: Any,
-        states: Any,
-        i2h_weight: Any,
-        h2h_weight: Any,
-        h2r_weight: Any,
-        i2h_bias: Any,
-        h2h_bias: Any,
-    ) -> Any:
+        F: ModuleType,
+        inputs: Operand,
+        states: States,
+        i2h_weight: Operand,
+        h2h_weight: Operand,
+        h2r_weight: Operand,
+        i2h_bias: Operand,
+        h2h_bias: Operand,
+    ) -> Stepped:
         (projection, memory), step = self._unpacked(states), self._step
         dense = functools.partial(F.FullyConnected, num_hidden=self._gates * self._hidden_size)
         fed = dense(inputs, i2h_weight, i2h_bias, name=step + "i2h")

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from types import ModuleType
+from typing import TypeVar
 
 from .... import autograd
 from ...._core import checks
 from ...._core.errors import UsageError
 from ....symbol import Symbol
+from ..._types import Operand
 from ...rnn import BidirectionalCell, ModifierCell, RecurrentCell
-from ...rnn._cell import Unrolled
-from ...rnn._sequences import Timeline, as_list
+from ...rnn._cell import Stepped, Unrolled
+from ...rnn._sequences import Series, States, Timeline, as_list
+
+_Series = TypeVar("_Series", bound=Series)
 
 
-def _dropped(time: Timeline, sequence: Any, rate: float) -> Any:
+def _dropped(time: Timeline, sequence: _Series, rate: float) -> _Series | Operand:
     return time.F.Dropout(time.merged(sequence), p=rate, axes=(time.axis,)) if rate else sequence
 
 
@@ -48,14 +52,14 @@ class VariationalDropoutCell(ModifierCell):
     def _forget(self) -> None:
         self.drop_inputs_mask = self.drop_states_mask = self.drop_outputs_mask = None
 
-    def _masked(self, F: Any, x: Any, rate: float, name: str) -> Any:
+    def _masked(self, F: ModuleType, x: Operand, rate: float, name: str) -> Operand:
         if not rate or not (isinstance(x, Symbol) or autograd.is_training()):
             return x
         if getattr(self, name) is None:
             setattr(self, name, F.Dropout(F.ones_like(x), p=rate))
         return x * getattr(self, name)
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, inputs: Operand, states: States) -> Stepped:
         if self.drop_states:
             first, *others = as_list(states)
             states = [self._masked(F, first, self.drop_states, "drop_states_mask"), *others]
@@ -65,11 +69,11 @@ class VariationalDropoutCell(ModifierCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
+        valid_length: Operand | None = None,
     ) -> Unrolled:
         """See `RecurrentCell.unroll`. The masks end with the sequence."""
         if self.drop_states:
@@ -86,12 +90,12 @@ class VariationalDropoutCell(ModifierCell):
 
 def dynamic_unroll(
     cell: RecurrentCell,
-    inputs: Any,
-    begin_state: Any,
+    inputs: Series,
+    begin_state: States | None,
     drop_inputs: float = 0,
     drop_outputs: float = 0,
     layout: str = "TNC",
-    valid_length: Any = None,
+    valid_length: Operand | None = None,
 ) -> Unrolled:
     """Like `cell.unroll`, as a loop, so that one compiled graph serves sequences of every length.
 
@@ -100,10 +104,10 @@ def dynamic_unroll(
     time = Timeline(None, inputs, layout, valid_length)
     F = time.F
 
-    def time_first(x: Any) -> Any:
+    def time_first(x: Operand) -> Operand:
         return F.swapaxes(x, 0, time.axis) if time.axis else x
 
-    def padded_step(data: list[Any], states: list[Any]) -> Any:
+    def padded_step(data: list[Operand], states: list[Operand]) -> Stepped:
         step, going = data
         output, new_states = cell(step, states)
         return output, [F.where(going, new, old) for new, old in zip(new_states, states, strict=True)]

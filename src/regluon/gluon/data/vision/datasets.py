@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,18 @@ from ...._formats.files import Path, reading
 from ...._formats.idx import read as read_idx
 from ....ndarray import NDArray
 from ....ndarray._numpy import in_mode
-from ..._store import Published, Source, damaged, folder_of, obtain
-from ..dataset import Dataset, RecordFileDataset, _DownloadedDataset, _item, _optional_transform, _transformed
+from ..._published_files import Published, Source, damaged, folder_of, obtain
+from ..dataset import (
+    Dataset,
+    RecordFileDataset,
+    Transform,
+    _DownloadedDataset,
+    _item,
+    _optional_transform,
+    _transformed,
+)
 
 __all__ = ["MNIST", "FashionMNIST", "CIFAR10", "CIFAR100", "ImageRecordDataset", "ImageFolderDataset"]
-
-Transform = Callable[[Any, Any], Any] | None
 
 
 def _wrap(pixels: np.ndarray) -> NDArray:

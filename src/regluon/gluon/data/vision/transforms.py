@@ -8,21 +8,24 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from .... import image
 from ...._core import checks
-from ...._core.dtypes import as_dtype
+from ...._core.dtypes import DTypeLike, as_dtype
 from ...._core.errors import ArgumentError, ArgumentTypeError, warn
+from ....ndarray import NDArray
+from ..._types import Operand, Sizes
 from ...nn import Block, HybridBlock, Lambda, Sequential
 
 
 class Compose(Sequential):
     """Applies transforms, which are blocks or functions, one after another."""
 
-    def __init__(self, transforms: Iterable[Callable[..., Any]]) -> None:
+    def __init__(self, transforms: Iterable[Callable[..., object]]) -> None:
         super().__init__()
         if not isinstance(transforms, Iterable):
             raise ArgumentTypeError(f"Compose takes a list of transforms, got {type(transforms).__name__}.")
@@ -37,7 +40,7 @@ class Compose(Sequential):
         return Compose([])
 
 
-def _mention_wrong_order(transforms: list[Any]) -> None:
+def _mention_wrong_order(transforms: Sequence[object]) -> None:
     channels_first = False
     for transform in transforms:
         if channels_first and isinstance(transform, _CHANNELS_LAST):
@@ -50,7 +53,7 @@ def _mention_wrong_order(transforms: list[Any]) -> None:
 class RandomApply(Sequential):
     """Applies a transform, or a list of them, with probability `p`."""
 
-    def __init__(self, transforms: Any, p: float = 0.5) -> None:
+    def __init__(self, transforms: Callable[..., object] | Iterable[Callable[..., object]], p: float = 0.5) -> None:
         super().__init__()
         self.transforms = transforms if callable(transforms) else Compose(transforms)
         self.p = checks.usual(self, "p", p, 0, 1)
@@ -62,12 +65,12 @@ class RandomApply(Sequential):
 class Cast(HybridBlock):
     """Changes the element type."""
 
-    def __init__(self, dtype: Any = "float32") -> None:
+    def __init__(self, dtype: DTypeLike = "float32") -> None:
         super().__init__()
         as_dtype(dtype)
         self._dtype = dtype
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.cast(x, dtype=self._dtype)
 
 
@@ -77,22 +80,22 @@ class ToTensor(HybridBlock):
     def __init__(self) -> None:
         super().__init__()
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.image.to_tensor(x)
 
 
 class Normalize(HybridBlock):
     """`(x - mean) / std` on what ToTensor made. Each is one number, or one for each channel."""
 
-    def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
+    def __init__(self, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0) -> None:
         super().__init__()
         self._mean, self._std = mean, std
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.image.normalize(x, mean=self._mean, std=self._std)
 
 
-def _size(owner: Block, size: Any) -> tuple[int, ...]:
+def _size(owner: Block, size: Sizes) -> tuple[int, ...]:
     return checks.counts(owner, "size", size, 2)
 
 
@@ -105,12 +108,12 @@ def _range(owner: Block, name: str, value: Any, least: float | None = None) -> t
 class Resize(HybridBlock):
     """Resizes an image or a batch. With `keep_ratio`, one number is the length of the shorter side."""
 
-    def __init__(self, size: Any, keep_ratio: bool = False, interpolation: int = 1) -> None:
+    def __init__(self, size: Sizes, keep_ratio: bool = False, interpolation: int = 1) -> None:
         super().__init__()
-        sides = checks.counts(self, "size", size, 1) if np.size(size) == 1 else _size(self, size)
+        sides = checks.counts(self, "size", size, 1) if np.asarray(size).size == 1 else _size(self, size)
         self._size, self._keep, self._interpolation = sides if sides[1:] else sides[0], keep_ratio, interpolation
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.image.resize(x, size=self._size, keep_ratio=self._keep, interp=self._interpolation)
 
 
@@ -118,14 +121,14 @@ class CropResize(HybridBlock):
     """Crops an image or a batch to a box, and resizes that if `size` is given."""
 
     def __init__(
-        self, x: int, y: int, width: int, height: int, size: Any = None, interpolation: int | None = None
+        self, x: int, y: int, width: int, height: int, size: Sizes | None = None, interpolation: int | None = None
     ) -> None:
         super().__init__()
         self._x, self._y = checks.count(self, "x", x, 0), checks.count(self, "y", y, 0)
         self._width, self._height = checks.count(self, "width", width), checks.count(self, "height", height)
         self._size, self._interpolation = None if size is None else _size(self, size), interpolation
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         part = F.image.crop(x, x=self._x, y=self._y, width=self._width, height=self._height)
         if self._size is None:
             return part
@@ -135,11 +138,11 @@ class CropResize(HybridBlock):
 class CenterCrop(Block):
     """Crops the middle. From a smaller image it takes the largest crop of that shape, and enlarges it."""
 
-    def __init__(self, size: Any, interpolation: int = 1) -> None:
+    def __init__(self, size: Sizes, interpolation: int = 1) -> None:
         super().__init__()
         self._args = (_size(self, size), interpolation)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: NDArray) -> NDArray:
         return image.center_crop(x, *self._args)[0]
 
 
@@ -148,8 +151,8 @@ class RandomResizedCrop(Block):
 
     def __init__(
         self,
-        size: Any,
-        scale: Any = (0.08, 1.0),
+        size: Sizes,
+        scale: float | Sequence[float] = (0.08, 1.0),
         ratio: Sequence[float] = (3 / 4, 4 / 3),
         interpolation: int = 1,
     ) -> None:
@@ -157,18 +160,20 @@ class RandomResizedCrop(Block):
         scale = _range(self, "scale", (scale, 1.0) if np.isscalar(scale) else scale, 0)
         self._args = (_size(self, size), scale, _range(self, "ratio", ratio, 0), interpolation)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: NDArray) -> NDArray:
         return image.random_size_crop(x, *self._args)[0]
 
 
 class Rotate(Block):
     """Applies `mx.image.imrotate` to what ToTensor made."""
 
-    def __init__(self, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> None:
+    def __init__(
+        self, rotation_degrees: float | Sequence[float] | NDArray, zoom_in: bool = False, zoom_out: bool = False
+    ) -> None:
         super().__init__()
         self._args = (rotation_degrees, zoom_in, zoom_out)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: NDArray) -> NDArray:
         return image.imrotate(x, *self._args)
 
 
@@ -189,7 +194,7 @@ class RandomRotation(Block):
         self._args = ((low, high), zoom_in, zoom_out)
         self._rotate_with_proba = checks.number(self, "rotate_with_proba", rotate_with_proba, 0, 1)
 
-    def forward(self, x: Any) -> Any:
+    def forward(self, x: NDArray) -> NDArray:
         return image.random_rotate(x, *self._args) if np.random.random() < self._rotate_with_proba else x
 
 
@@ -199,7 +204,7 @@ class RandomFlipLeftRight(HybridBlock):
     def __init__(self) -> None:
         super().__init__()
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.image.random_flip_left_right(x)
 
 
@@ -209,7 +214,7 @@ class RandomFlipTopBottom(HybridBlock):
     def __init__(self) -> None:
         super().__init__()
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.image.random_flip_top_bottom(x)
 
 
@@ -221,7 +226,7 @@ class _Jitter(HybridBlock):
         amount = checks.number(self, quality, amount, 0)
         self._operator, self._args = f"random_{quality}", (max(0, 1 - amount), 1 + amount)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return getattr(F.image, self._operator)(x, min_factor=self._args[0], max_factor=self._args[1])
 
 
@@ -261,7 +266,7 @@ class RandomColorJitter(HybridBlock):
         amounts = {"brightness": brightness, "contrast": contrast, "saturation": saturation, "hue": hue}
         self._args = tuple(checks.number(self, name, amount, 0) for name, amount in amounts.items())
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         brightness, contrast, saturation, hue = self._args
         return F.image.random_color_jitter(x, brightness=brightness, contrast=contrast, saturation=saturation, hue=hue)
 
@@ -273,7 +278,7 @@ class RandomLighting(HybridBlock):
         super().__init__()
         self._alpha = abs(checks.number(self, "alpha", alpha))
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.image.random_lighting(x, alpha_std=self._alpha)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from ...._core.errors import ArgumentError, suggestion
 from ._shared import Classifier
@@ -29,7 +28,7 @@ MODELS: dict[str, Callable[..., Classifier]] = {
 }
 
 
-def get_model(name: str, **kwargs: Any) -> Classifier:
+def get_model(name: str, **kwargs: object) -> Classifier:
     """A model by its name in any case, such as "resnet50_v1" or "mobilenetv2_1.0"."""
     build = MODELS.get(str(name).lower())
     if build is None:

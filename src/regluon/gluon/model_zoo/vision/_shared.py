@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import TypeVar
 
 from ...._core.errors import UsageError
 from ...._formats.files import Path
 from ... import nn
+from ..._types import Contexts, Operand
 from ...nn._containers import HybridConcurrent
 from ..model_store import get_model_file
 
@@ -21,7 +23,7 @@ class Classifier(nn.HybridBlock):
     features: nn.HybridSequential
     output: nn.HybridBlock
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return self.output(self.features(x))
 
 
@@ -54,16 +56,16 @@ def of_depth(family: str, specs: Mapping[int, Spec], num_layers: int) -> Spec:
     return specs[num_layers]
 
 
-def with_weights(net: Net, name: str, pretrained: bool, ctx: Any, root: Path | None) -> Net:
+def with_weights(net: Net, name: str, pretrained: bool, ctx: Contexts, root: Path | None) -> Net:
     if pretrained:
         net.load_parameters(get_model_file(name, root), ctx=ctx)
     return net
 
 
-def preset(name: str, getter: Callable[..., Net], *fixed: Any, **options: Any) -> Callable[..., Net]:
+def preset(name: str, getter: Callable[..., Net], *fixed: object, **options: object) -> Callable[..., Net]:
     """A family's function with its first arguments given, under a name of its own."""
 
-    def function(*args: Any, **kwargs: Any) -> Net:
+    def function(*args: object, **kwargs: object) -> Net:
         return getter(*fixed, *args, **{**kwargs, **options})
 
     arguments = ", ".join([*map(repr, fixed), *(f"{key}={value!r}" for key, value in options.items())])

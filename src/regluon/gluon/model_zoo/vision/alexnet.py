@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 from ...._formats.files import Path
 from ... import nn
+from ..._block import Naming
+from ..._types import Contexts
 from ._shared import Classifier, chain, with_weights
 
 # Channels, kernel, stride and padding of the convolutions between one pooling and the next.
@@ -15,7 +17,7 @@ _STAGES = [(64, 11, 4, 2)], [(192, 5, 1, 2)], [(384, 3, 1, 1), (256, 3, 1, 1), (
 class AlexNet(Classifier):
     """Five convolutions and three dense layers."""
 
-    def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, classes: int = 1000, **kwargs: Unpack[Naming]) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = chain()
@@ -27,6 +29,6 @@ class AlexNet(Classifier):
             self.output = nn.Dense(classes)
 
 
-def alexnet(pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> AlexNet:
+def alexnet(pretrained: bool = False, ctx: Contexts = None, root: Path | None = None, **kwargs: Any) -> AlexNet:
     """AlexNet, for images of 224 by 224."""
     return with_weights(AlexNet(**kwargs), "alexnet", pretrained, ctx, root)

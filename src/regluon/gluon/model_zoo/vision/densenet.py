@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from ...._formats.files import Path
 from ... import nn
+from ..._block import Naming
+from ..._types import Contexts
 from ...nn._containers import Identity
 from ._shared import Classifier, chain, of_depth, preset, relu, side_by_side, stem, with_weights
 
@@ -42,7 +44,7 @@ class DenseNet(Classifier):
         bn_size: int = 4,
         dropout: float = 0,
         classes: int = 1000,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         channels = num_init_features
@@ -62,7 +64,7 @@ class DenseNet(Classifier):
 
 
 def get_densenet(
-    num_layers: int, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+    num_layers: int, pretrained: bool = False, ctx: Contexts = None, root: Path | None = None, **kwargs: Any
 ) -> DenseNet:
     """DenseNet with 121, 161, 169 or 201 layers."""
     net = DenseNet(*of_depth("DenseNet", _SIZES, num_layers), **kwargs)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 from ...._formats.files import Path
 from ... import nn
+from ..._block import Naming
+from ..._types import Contexts
 from ...nn._containers import HybridConcurrent
 from ._shared import Classifier, chain, relu, side_by_side, with_weights
 
@@ -70,7 +72,7 @@ def _mixed(name: str, branches: Callable[..., list[nn.Block]], *widths: int) -> 
 class Inception3(Classifier):
     """Inception v3 without its auxiliary classifier. It takes images of 299 by 299."""
 
-    def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, classes: int = 1000, **kwargs: Unpack[Naming]) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
             self.features = chain(_conv(32, 3, 2), _conv(32, 3, padded=False), _conv(64, 3), nn.MaxPool2D(3, 2))
@@ -82,6 +84,6 @@ class Inception3(Classifier):
             self.output = nn.Dense(classes)
 
 
-def inception_v3(pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> Inception3:
+def inception_v3(pretrained: bool = False, ctx: Contexts = None, root: Path | None = None, **kwargs: Any) -> Inception3:
     """Inception v3, for images of 299 by 299."""
     return with_weights(Inception3(**kwargs), "inceptionv3", pretrained, ctx, root)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from ...._core import checks
 from ...._formats.files import Path
 from ... import nn
+from ..._block import Naming
+from ..._types import Contexts, Operand
 from ._shared import Classifier, chain, preset, relu, with_weights
 
 # Each stage's channels, number of blocks, and the stride of its first block.
@@ -18,7 +21,7 @@ _STAGES_V2 = (16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3
 class RELU6(nn.HybridBlock):
     """Clips to [0, 6]."""
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.clip(x, 0, 6, name="relu6")
 
 
@@ -39,7 +42,7 @@ def _blocks(stages: tuple[tuple[int, int, int], ...], multiplier: float) -> list
 class LinearBottleneck(nn.HybridBlock):
     """Widens `t` times, filters each channel, and narrows without an activation. Adds the input if it fits."""
 
-    def __init__(self, in_channels: int, channels: int, t: int, stride: int, **kwargs: Any) -> None:
+    def __init__(self, in_channels: int, channels: int, t: int, stride: int, **kwargs: Unpack[Naming]) -> None:
         super().__init__(**kwargs)
         self.use_shortcut = stride == 1 and in_channels == channels
         wide = in_channels * t
@@ -47,14 +50,14 @@ class LinearBottleneck(nn.HybridBlock):
             self.out = nn.HybridSequential()
             self.out.add(*_unit(RELU6, wide), *_unit(RELU6, wide, 3, stride, groups=wide), *_unit(None, channels))
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.elemwise_add(self.out(x), x) if self.use_shortcut else self.out(x)
 
 
 class MobileNet(Classifier):
     """Pairs of depthwise and 1x1 convolutions. `multiplier` scales the number of channels."""
 
-    def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Unpack[Naming]) -> None:
         super().__init__(**kwargs)
         multiplier = checks.number(self, "multiplier", multiplier, least=1 / 32)
         with self.name_scope():
@@ -68,7 +71,7 @@ class MobileNet(Classifier):
 class MobileNetV2(Classifier):
     """A row of linear bottlenecks. `multiplier` scales the number of channels; the last layer's only upwards."""
 
-    def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, multiplier: float = 1.0, classes: int = 1000, **kwargs: Unpack[Naming]) -> None:
         super().__init__(**kwargs)
         multiplier = checks.number(self, "multiplier", multiplier, least=1 / 16)
         with self.name_scope():
@@ -84,14 +87,14 @@ class MobileNetV2(Classifier):
 
 
 def get_mobilenet(
-    multiplier: float, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+    multiplier: float, pretrained: bool = False, ctx: Contexts = None, root: Path | None = None, **kwargs: Any
 ) -> MobileNet:
     """MobileNet of any width. Weights were published for 0.25, 0.5, 0.75 and 1.0."""
     return with_weights(MobileNet(multiplier, **kwargs), f"mobilenet{float(multiplier)}", pretrained, ctx, root)
 
 
 def get_mobilenet_v2(
-    multiplier: float, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+    multiplier: float, pretrained: bool = False, ctx: Contexts = None, root: Path | None = None, **kwargs: Any
 ) -> MobileNetV2:
     """MobileNetV2 of any width. Weights were published for 0.25, 0.5, 0.75 and 1.0."""
     return with_weights(MobileNetV2(multiplier, **kwargs), f"mobilenetv2_{float(multiplier)}", pretrained, ctx, root)

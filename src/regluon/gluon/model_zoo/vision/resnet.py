@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import ModuleType
+from typing import Any, Unpack
 
 from ...._core.errors import UsageError
 from ...._formats.files import Path
 from ... import nn
+from ..._block import Naming
+from ..._types import Contexts, Operand
 from ._shared import Classifier, chain, of_depth, preset, relu, stem, with_weights
 
 Unit = Callable[..., nn.HybridBlock]
@@ -21,14 +24,14 @@ class BasicBlockV1(nn.HybridBlock):
     """Two 3x3 convolutions, added to the input. With `downsample`, a 1x1 convolution fits the input to them."""
 
     def __init__(
-        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Unpack[Naming]
     ) -> None:
         super().__init__(**kwargs)
         self.body = chain(_conv(channels, 3, stride, in_channels), nn.BatchNorm(), relu())
         self.body.add(_conv(channels, 3, 1, channels), nn.BatchNorm())
         self.downsample = chain(_conv(channels, 1, stride, in_channels), nn.BatchNorm()) if downsample else None
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         change = self.body(x)
         return F.Activation((x if self.downsample is None else self.downsample(x)) + change, act_type="relu")
 
@@ -37,7 +40,7 @@ class BottleneckV1(nn.HybridBlock):
     """Like BasicBlockV1, with one 3x3 convolution on a quarter of the channels between two 1x1 convolutions."""
 
     def __init__(
-        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Unpack[Naming]
     ) -> None:
         super().__init__(**kwargs)
         narrow = channels // 4
@@ -46,7 +49,7 @@ class BottleneckV1(nn.HybridBlock):
         self.body.add(_conv(narrow, 3, 1, narrow), nn.BatchNorm(), relu(), nn.Conv2D(channels, 1), nn.BatchNorm())
         self.downsample = chain(_conv(channels, 1, stride, in_channels), nn.BatchNorm()) if downsample else None
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         return F.Activation(self.body(x) + (x if self.downsample is None else self.downsample(x)), act_type="relu")
 
 
@@ -54,10 +57,10 @@ class _PreActivated(nn.HybridBlock):
     bn1: nn.BatchNorm
     downsample: nn.Conv2D | None
 
-    def _change(self, F: Any, x: Any) -> Any:
+    def _change(self, F: ModuleType, x: Operand) -> Operand:
         raise NotImplementedError
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: ModuleType, x: Operand) -> Operand:
         activated = F.Activation(self.bn1(x), act_type="relu")
         return self._change(F, activated) + (x if self.downsample is None else self.downsample(activated))
 
@@ -66,14 +69,14 @@ class BasicBlockV2(_PreActivated):
     """BasicBlockV1 with BatchNorm and relu before each convolution, and nothing after the sum."""
 
     def __init__(
-        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Unpack[Naming]
     ) -> None:
         super().__init__(**kwargs)
         self.bn1, self.conv1 = nn.BatchNorm(), _conv(channels, 3, stride, in_channels)
         self.bn2, self.conv2 = nn.BatchNorm(), _conv(channels, 3, 1, channels)
         self.downsample = _conv(channels, 1, stride, in_channels) if downsample else None
 
-    def _change(self, F: Any, x: Any) -> Any:
+    def _change(self, F: ModuleType, x: Operand) -> Operand:
         return self.conv2(F.Activation(self.bn2(self.conv1(x)), act_type="relu"))
 
 
@@ -81,7 +84,7 @@ class BottleneckV2(_PreActivated):
     """BottleneckV1 with BatchNorm and relu before each convolution, and the stride on the 3x3 one."""
 
     def __init__(
-        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Unpack[Naming]
     ) -> None:
         super().__init__(**kwargs)
         narrow = channels // 4
@@ -90,7 +93,7 @@ class BottleneckV2(_PreActivated):
         self.bn3, self.conv3 = nn.BatchNorm(), _conv(channels, 1)
         self.downsample = _conv(channels, 1, stride, in_channels) if downsample else None
 
-    def _change(self, F: Any, x: Any) -> Any:
+    def _change(self, F: ModuleType, x: Operand) -> Operand:
         x = self.conv2(F.Activation(self.bn2(self.conv1(x)), act_type="relu"))
         return self.conv3(F.Activation(self.bn3(x), act_type="relu"))
 
@@ -119,7 +122,7 @@ class ResNetV1(Classifier):
         channels: Sequence[int],
         classes: int = 1000,
         thumbnail: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
@@ -137,7 +140,7 @@ class ResNetV2(Classifier):
         channels: Sequence[int],
         classes: int = 1000,
         thumbnail: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         with self.name_scope():
@@ -154,7 +157,12 @@ _VERSIONS: dict[int, tuple[Callable[..., Classifier], Unit, Unit]] = {
 
 
 def get_resnet(
-    version: int, num_layers: int, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+    version: int,
+    num_layers: int,
+    pretrained: bool = False,
+    ctx: Contexts = None,
+    root: Path | None = None,
+    **kwargs: Any,
 ) -> Classifier:
     """ResNet of version 1 or 2, with 18, 34, 50, 101 or 152 layers."""
     if version not in _VERSIONS:

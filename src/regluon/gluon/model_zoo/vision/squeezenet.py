@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 from ...._core import checks
 from ...._formats.files import Path
 from ... import nn
+from ..._block import Naming
+from ..._types import Contexts
 from ._shared import Classifier, chain, preset, relu, side_by_side, with_weights
 
 # The first convolution's channels and kernel; then, after each pooling, the squeezed widths of the fire modules.
@@ -26,7 +28,7 @@ def _fire(squeezed: int) -> nn.Block:
 class SqueezeNet(Classifier):
     """Version "1.0", or "1.1", which pools earlier and so computes less. Both take images of 224 by 224."""
 
-    def __init__(self, version: str, classes: int = 1000, **kwargs: Any) -> None:
+    def __init__(self, version: str, classes: int = 1000, **kwargs: Unpack[Naming]) -> None:
         super().__init__(**kwargs)
         first, stages = _VERSIONS[checks.choice(self, "version", version, _VERSIONS)]
         with self.name_scope():
@@ -38,7 +40,7 @@ class SqueezeNet(Classifier):
 
 
 def get_squeezenet(
-    version: str, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any
+    version: str, pretrained: bool = False, ctx: Contexts = None, root: Path | None = None, **kwargs: Any
 ) -> SqueezeNet:
     """SqueezeNet of version "1.0" or "1.1"."""
     return with_weights(SqueezeNet(version, **kwargs), f"squeezenet{version}", pretrained, ctx, root)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from .... import initializer
 from ...._core.errors import UsageError
 from ...._formats.files import Path
 from ... import nn
+from ..._block import Naming
+from ..._types import Contexts
 from ._shared import Classifier, chain, of_depth, preset, relu, with_weights
 
 _STAGES = {11: (1, 1, 2, 2, 2), 13: (2, 2, 2, 2, 2), 16: (2, 2, 3, 3, 3), 19: (2, 2, 4, 4, 4)}
@@ -23,7 +25,7 @@ class VGG(Classifier):
         filters: Sequence[int],
         classes: int = 1000,
         batch_norm: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[Naming],
     ) -> None:
         super().__init__(**kwargs)
         if len(layers) != len(filters):
@@ -41,7 +43,9 @@ class VGG(Classifier):
             self.output = nn.Dense(classes, weight_initializer="normal")
 
 
-def get_vgg(num_layers: int, pretrained: bool = False, ctx: Any = None, root: Path | None = None, **kwargs: Any) -> VGG:
+def get_vgg(
+    num_layers: int, pretrained: bool = False, ctx: Contexts = None, root: Path | None = None, **kwargs: Any
+) -> VGG:
     """VGG with 11, 13, 16 or 19 layers."""
     net = VGG(of_depth("VGG", _STAGES, num_layers), (64, 128, 256, 512, 512), **kwargs)
     return with_weights(net, f"vgg{num_layers}{'_bn' if kwargs.get('batch_norm') else ''}", pretrained, ctx, root)

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from .._core.errors import HybridizeWarning, UnsupportedError, warn
+from .._core.errors import HybridizeWarning, Location, UnsupportedError, warn
 from .._core.version import VERSION
 from .._graph import VARIABLE, Graph
 from .._ops.registry import OPERATORS
 from ._library import ELEMENT_TYPES, IR_VERSION, OPSET, library
 from ._numbers import dtype_of
 from ._table import CONVERSIONS
-from ._terms import DATA, Axis, Builder, Term, array_of, const
+from ._terms import DATA, Axis, Builder, Dim, Term, array_of, const
 from ._walk import BUILT_IN, Walk, needed_nodes
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 Pattern = Sequence[int | str | None]  # for each axis: an int if it is fixed, and otherwise None or a name
 
@@ -43,7 +46,7 @@ def model_of(
     output_names: Sequence[str] = (),
     weight_names: Sequence[str] = (),
     notes: list[str] | None = None,
-) -> Any:
+) -> ModelProto:
     """An onnx.ModelProto with the graph's inputs and outputs, in order, and `captured` as its weights.
 
     `dynamic` leaves every axis of the inputs open, or none, or those that a pattern for each input marks.
@@ -56,7 +59,7 @@ def model_of(
     input_names = input_names or [f"input{position}" for position in range(len(graph.inputs))]
     output_names = output_names or [f"output{position}" for position in range(len(graph.outputs))]
     labels = _open_axes(graph, dynamic, input_names)
-    said: dict[str, Any] = {}
+    said: dict[str, Location | None] = {}
     while True:  # a fixed axis makes other sizes constant, so the graph is converted again without it
         builder = Builder([*input_names, *output_names])
         with builder.active():
@@ -73,16 +76,20 @@ def model_of(
                 break
         for axis in builder.settled:
             del labels[axis]
-        for axes, what, location in walk.pins if not builder.settled else ():
-            if fixed := [axis for axis in sorted(axes) if labels.pop(axis, None)]:
-                said[_pin_warning(graph, input_names, fixed, what, location)] = location
+        if not builder.settled:
+            for axes, what, location in walk.pins:
+                if fixed := [axis for axis in sorted(axes) if labels.pop(axis, None)]:
+                    said[_pin_warning(graph, input_names, fixed, what, location)] = location
     for location in walk.checked:
         text = f"The block's Python decides something by a size ({location}). The ONNX model decides as it did for the"
         said[f"{text} examples, and stops with an error on inputs for which it would not."] = location
     if walk.narrowed:
         said[f"ONNX Runtime has no float64 form of {', '.join(walk.narrowed)}, so the model uses float32 there."] = None
-    for message, location in said.items():
-        warn(message, HybridizeWarning, location) if notes is None else notes.append(message)
+    for message, place in said.items():
+        if notes is None:
+            warn(message, HybridizeWarning, place)
+        else:
+            notes.append(message)
     body.name = "model"
     model = onnx.helper.make_model(
         body,
@@ -100,9 +107,10 @@ def model_of(
 
 def _open_axes(graph: Graph, dynamic: bool | Sequence[Pattern], names: Sequence[str]) -> dict[Axis, str]:
     """The name in the file of each axis that is open."""
-    patterns: Any = dynamic
     if isinstance(dynamic, bool):
-        patterns = [[None if dynamic else size for size in value.shape or ()] for value in graph.inputs]
+        patterns: Sequence[Pattern] = [[None if dynamic else n for n in value.shape or ()] for value in graph.inputs]
+    else:
+        patterns = dynamic
     return {
         (position, axis): size or f"{names[position]}_{axis}"
         for position, pattern in enumerate(patterns)
@@ -124,7 +132,7 @@ def _inputs(
             inputs[-1].seen = value.number
             continue
         term = builder.set_shape(Term(name, value.dtype), [None] * len(value.shape))
-        shape: list[Any] = list(value.shape)
+        shape: list[Dim] = list(value.shape)
         for axis, seen in enumerate(value.shape):
             if label := labels.get((position, axis)):
                 size = shape[axis] = sizes.setdefault(label, term.shape[axis])
@@ -134,7 +142,7 @@ def _inputs(
     return inputs, {size: label for label, size in sizes.items()}
 
 
-def _pin_warning(graph: Graph, names: Sequence[str], axes: list[Axis], what: str, location: Any) -> str:
+def _pin_warning(graph: Graph, names: Sequence[str], axes: list[Axis], what: str, location: Location) -> str:
     shapes: Any = [value.shape for value in graph.inputs]
     fixed = ", ".join(f"axis {axis} of {names[position]} at {shapes[position][axis]}" for position, axis in axes)
     return f"The ONNX model fixes {fixed}, because {what} ({location}). Export it again for another size."
