@@ -1,4 +1,4 @@
 """Version numbers."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 MXNET_VERSION = "1.9.1"  # the release whose behaviour and file formats regluon follows
