@@ -6,6 +6,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from .._core.errors import ArgumentTypeError, UnsupportedError, UsageError, warn
 from ..ndarray import NDArray
 from ._augmenters import Augmenter, Described
 from ._geometry import Box, copyMakeBorder, extent, fixed_crop
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 Sample = tuple[NDArray, np.ndarray]
 Range = Sequence[float]
@@ -194,14 +198,14 @@ class DetRandomCropAug(_Reframing):
 class DetRandomPadAug(_Reframing):
     """Puts the image anywhere on a canvas of the colour `pad_val`, which is `area_range` times as large."""
 
-    pad_val: float | Sequence[float]
+    pad_val: ArrayLike
 
     def __init__(
         self,
         aspect_ratio_range: float | Range = (0.75, 1.33),
         area_range: float | Range = (1.0, 3.0),
         max_attempts: int = 50,
-        pad_val: float | Sequence[float] = (128, 128, 128),
+        pad_val: ArrayLike = (128, 128, 128),
     ) -> None:
         self._remember(
             aspect_ratio_range=_as_range(aspect_ratio_range),

@@ -14,6 +14,8 @@ from . import _augmenters as plain
 from . import _boxes, _color
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from ._color import Channels
 
 # ImageNet's colours: their mean and deviation.
@@ -130,7 +132,7 @@ def CreateDetAugmenter(
     area_range: Any = (0.05, 3.0),
     min_eject_coverage: float | list[float] = 0.3,
     max_attempts: Any = 50,
-    pad_val: float | Sequence[float] = (127, 127, 127),
+    pad_val: ArrayLike = (127, 127, 127),
 ) -> list[_boxes.DetAugmenter]:
     """`CreateAugmenter` for detection. `rand_crop` and `rand_pad` are probabilities; the image is then stretched
     to `data_shape`."""

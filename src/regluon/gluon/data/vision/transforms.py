@@ -17,6 +17,7 @@ from .... import image
 from ...._core import checks
 from ...._core.dtypes import DTypeLike, as_dtype
 from ...._core.errors import ArgumentError, ArgumentTypeError, warn
+from ...._frontend.argument_types import ArrayLike
 from ....ndarray import NDArray
 from ..._types import Operand, Sizes
 from ...nn import Block, HybridBlock, Lambda, Sequential
@@ -87,7 +88,7 @@ class ToTensor(HybridBlock):
 class Normalize(HybridBlock):
     """`(x - mean) / std` on what ToTensor made. Each is one number, or one for each channel."""
 
-    def __init__(self, mean: float | Sequence[float] = 0.0, std: float | Sequence[float] = 1.0) -> None:
+    def __init__(self, mean: ArrayLike = 0.0, std: ArrayLike = 1.0) -> None:
         super().__init__()
         self._mean, self._std = mean, std
 
