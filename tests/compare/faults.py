@@ -4,6 +4,8 @@ Each replay is a fork of this process, which spares it the import of PyTorch.
 """
 
 import functools
+import gc
+import importlib
 import json
 import os
 import sys
@@ -16,6 +18,7 @@ from regluon._compare import replay, text
 from regluon._compare.judge import judge
 from regluon._compare.recorder.launch import Job
 from regluon._compare.recorder.recording import Recording, Writer, pack
+from regluon._compat import install_as_mxnet
 from regluon._hybrid import Cache
 from regluon._ops.registry import OPERATORS
 
@@ -122,5 +125,9 @@ def findings_with(name, folder):
 
 
 if __name__ == "__main__":
+    install_as_mxnet()
+    for module in ("regluon._compare.our_side", "regluon._compare.recorder.session"):  # once for all the forks
+        importlib.import_module(module)
+    gc.freeze()
     names = sys.argv[2:] or FAULTS
     print(json.dumps({name: findings_with(name, Path(sys.argv[1], str(at))) for at, name in enumerate(names)}))

@@ -13,6 +13,7 @@ import pytest
 
 from compare.faults import FAULTS
 from regluon._cli import main
+from regluon._compare.recorder import landlock
 from regluon._compare.recorder.digests import digest, distance
 from regluon._compare.recorder.launch import Job, launch
 from regluon._compare.recorder.main import failure_of
@@ -81,7 +82,7 @@ def test_no_way_of_saving_reaches_the_users_files(tmp_path, monkeypatch):
     Path("link").symlink_to("a")
     before = sorted(folder.rglob("*"))
     # A child process can be held back only where the kernel has Landlock.
-    probe = "from regluon._compare.recorder import landlock; raise SystemExit(not landlock.confine_writes([]))"
+    probe = f"import runpy; raise SystemExit(not runpy.run_path({landlock.__file__!r})['confine_writes']([]))"
     arguments = [] if subprocess.run([sys.executable, "-c", probe]).returncode else [str(folder)]
     job, path = Job(str(HERE / "saving.py"), arguments, reference=RECORDING), str(tmp_path / "ours.zip")
     assert launch([sys.executable, "-m", "regluon._compare.replay"], job, path, print) is None
@@ -159,3 +160,11 @@ def test_an_interpreter_without_mxnet(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert main(["compare", "--mxnet", sys.executable, PROGRAM]) == 1
     assert "cannot start MXNet: ImportError: no MXNet here" in capsys.readouterr().err
+
+
+def test_a_damaged_recording_is_not_taken_for_a_difference(tmp_path, capsys):
+    contents = bytearray(Path(RECORDING).read_bytes())
+    contents[90] ^= 1  # in the first array
+    (tmp_path / "run.zip").write_bytes(contents)
+    assert main(["compare", "--replay", str(tmp_path / "run.zip"), PROGRAM]) == 1
+    assert "is damaged" in capsys.readouterr().err

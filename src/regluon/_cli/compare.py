@@ -140,7 +140,9 @@ def _check(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
 
 def _opened(path: str) -> Recording:
     try:
-        return Recording(path)
+        recording = Recording(path)
+        recording.verify()
+        return recording
     except ValueError as error:
         raise FileError(str(error)) from None
 
@@ -218,4 +220,4 @@ def _run(side: str, command: list[str], job: Job, path: str) -> Recording:
             failure = str(error)
     if failure:
         raise MXNetError(f"{command[0]} cannot start {side}: {failure.splitlines()[-1]}")
-    return _opened(path)
+    return Recording(path)

@@ -84,7 +84,7 @@ class _Judge:
                 shapes = f"Its shape is {tuple(first['shape'])} on MXNet and {tuple(second['shape'])} on regluon."
                 self._find(Finding("input", f"{name} of {theirs['title']}", shapes), theirs)
                 return False
-            if difference > _UNRELATED and not is_loaded and not name.endswith(("_mean", "_var")):
+            if not is_loaded and not name.endswith(("_mean", "_var")) and _look_independent(first, second):
                 self.report.remark(f"The program gave {_place(theirs)} unrelated values. Both sides got MXNet's.")
             elif not self.report.findings:
                 maker = "The code that prepares it" if is_input else "What has set or changed it outside an optimizer"
@@ -147,7 +147,10 @@ class _Judge:
             difference = distance(first, second)
             self.report.measure("losses").add(difference, theirs["where"], self._verdict(difference, 0, self._bits))
             if difference > self._tolerance(self._bits) and theirs["step"] not in self._spoilt:
-                explanation = "The networks' outputs agree, so the cause is in the program's own arithmetic on them."
+                explanation = (
+                    "The networks' outputs agree, so the cause is in the program's own arithmetic on them, or in "
+                    "labels that it draws from a generator without a seed."
+                )
                 self._find(Finding("loss", theirs["where"], explanation, difference=difference), theirs)
 
     def _gradients(self, theirs: Event, ours: Event) -> None:
@@ -219,6 +222,12 @@ def _pairs(theirs: dict[str, Digest], ours: dict[str, Digest]) -> list[tuple[str
 
 def _place(call: Event) -> str:
     return f"{call['title']} at {call['where']}" if call["where"] else str(call["title"])
+
+
+def _look_independent(first: Digest, second: Digest) -> bool:
+    """Like two draws of the same kind, as from a generator that nothing seeds."""
+    smaller, larger = sorted([first["norm"], second["norm"]])
+    return _UNRELATED < distance(first, second) < 1.9 and larger < 2 * smaller
 
 
 def _is_reset(name: str, theirs: Digest) -> bool:

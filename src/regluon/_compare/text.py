@@ -64,7 +64,7 @@ def _conclusion(report: Report) -> list[str]:
 
 
 def _nearness(from_float64: dict[str, float]) -> str:
-    theirs, ours = (_number(from_float64[side]) for side in SIDES)
+    theirs, ours = (_number(from_float64[side]).replace("inf", "far") for side in SIDES)
     nearer = {"MXNet": ": regluon is nearer the truth", "regluon": ": MXNet is nearer the truth", None: ""}
     return f"MXNet is {theirs} from float64, and regluon {ours}{nearer[farther(from_float64)]}."
 

@@ -68,5 +68,14 @@ class Recording:
             return None
         return np.lib.format.read_array(io.BytesIO(self._archive.read(self.files[name])), allow_pickle=False)
 
+    def verify(self) -> None:
+        """A file that has travelled may be damaged in an array, which would otherwise look like the program's fault."""
+        try:
+            is_whole = self._archive.testzip() is None and set(self.files.values()) <= set(self._archive.namelist())
+        except Exception:
+            is_whole = False
+        if not is_whole or not {"end", "exit"} <= self.events.keys():
+            raise ValueError(f"{self._path} is damaged. Copy or record it again.")
+
     def close(self) -> None:
         self._archive.close()

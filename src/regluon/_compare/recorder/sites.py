@@ -31,14 +31,14 @@ def current_site() -> Site:
         is_direct = is_direct and frame.f_code.co_filename.startswith(_RECORDER)
         frame = frame.f_back
     path = frame.f_code.co_filename
-    text = linecache.getline(path, frame.f_lineno).strip()
-    where = f"{os.path.basename(path)}:{frame.f_lineno}"
-    return Site(format(zlib.crc32(_statement(path, frame.f_lineno, text).encode()), "08x"), where, is_direct)
+    module = frame.f_globals.get("__name__")
+    text = f"{module} {_statement(path, frame.f_lineno)}"
+    return Site(format(zlib.crc32(text.encode()), "08x"), f"{os.path.basename(path)}:{frame.f_lineno}", is_direct)
 
 
-def _statement(path: str, line: int, text: str) -> str:
+def _statement(path: str, line: int) -> str:
     """The first line of the statement. Versions of Python give different lines for a call that spans several."""
-    depth = 0
+    text, depth = linecache.getline(path, line).partition("#")[0].strip(), 0
     for number in range(line - 1, max(line - 30, 0), -1):
         earlier = linecache.getline(path, number).partition("#")[0].strip()
         depth += sum(map(earlier.count, "([{")) - sum(map(earlier.count, ")]}"))
