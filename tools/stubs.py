@@ -23,6 +23,13 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE, MARK = "docs/operators.md", "<!-- `make stubs` writes the rest of this page. -->\n"
 HEAD = "# Written by tools/stubs.py from the operator registry. Run `make stubs` to bring it up to date.\n"
 KINDS = {ndarray: "NDArray", symbol: "Symbol"}
+IMPORTS = {
+    "collections.abc": "Callable Sequence",
+    "typing": "Any Literal Self",
+    ".._core.context": "Context ContextLike",
+    ".._core.dtypes": "DTypeLike",
+    ".._frontend.argument_types": "Integer Integers Number",
+}
 COMMON = {"ctx": "Any", "out": "Any", "name": "str | None", "attr": "dict[str, str] | None", "kwargs": "Any"}
 ATTRIBUTE_TYPES = {
     attributes.Shape: "int | Sequence[int]",
@@ -52,9 +59,9 @@ def attribute_type(annotation):
     return ATTRIBUTE_TYPES.get(annotation, "Any")
 
 
-def spelt(annotation):
+def spelt(annotation, kind):
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    return re.sub(r"(typing|collections\.abc)\.", "", text)
+    return re.sub(r"\bMethods\b", kind, re.sub(r"(typing|collections\.abc)\.", "", text))
 
 
 def literal(value):
@@ -82,7 +89,7 @@ def describe(function, op, kind):
         if op:
             annotation, default = operator_parameter(op, parameter, kind)
         else:
-            annotation = spelt(parameter.annotation)
+            annotation = spelt(parameter.annotation, kind)
             default = None if parameter.default is parameter.empty else literal(parameter.default)
         stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
         if parameter.kind is parameter.KEYWORD_ONLY and not starred:
@@ -92,7 +99,7 @@ def describe(function, op, kind):
     if op:
         several = "Symbol" if kind == "Symbol" else "Any" if callable(op.outputs) else f"list[{kind}]"
         return parts, kind if op.outputs == 1 else several
-    result = spelt(signature.return_annotation)
+    result = spelt(signature.return_annotation, kind)
     return parts, kind if result == "Any" and not SEVERAL_RESULTS.fullmatch(function.__name__) else result
 
 
@@ -105,7 +112,7 @@ def stub(lines, *own_imports):
     """A file, with the imports that its signatures need."""
     signatures = "\n".join(line.partition('"""')[0] for line in lines)
     imports = []
-    for module, names in (("collections.abc", "Callable Sequence"), ("typing", "Any Literal Self")):
+    for module, names in IMPORTS.items():
         if used := [name for name in names.split() if re.search(rf"\b{name}\b", signatures)]:
             imports.append(f"from {module} import {', '.join(used)}")
     return HEAD + "\n\n".join("\n".join(block) for block in (imports, own_imports, lines) if block) + "\n"
@@ -159,7 +166,8 @@ def operator_list():
             families[family].setdefault(op, []).append(f"{where}.{name}".lstrip("."))
     sections = [
         "## Operators",
-        "By the file that defines them, with other spellings in brackets. A leading `_` means `_internal`.",
+        "The operators are grouped by the source file that defines them, and their aliases are in brackets. "
+        "Those that begin with `_` are in `_internal`.",
     ]
     for family, operators in sorted(families.items()):
         entries = []

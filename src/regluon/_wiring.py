@@ -42,9 +42,9 @@ def _npx() -> ModuleType:
 
 
 def _numpy_overrides() -> Overrides:
-    from .numpy import _protocols
+    from .numpy import _overrides
 
-    return _protocols
+    return _overrides
 
 
 def connect() -> None:

@@ -6,12 +6,14 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
 from ._core import checks
 from ._formats.files import Path
-from .module._checkpoints import save_checkpoint
+from .metric import EvalMetric
+from .module import BucketingModule, Module
+from .module._checkpoints import Arrays, save_checkpoint
 from .module._events import BatchEndParam, LogValidationMetricsCallback, plain_score
+from .symbol import Symbol
 
 __all__ = [
     "LogValidationMetricsCallback",
@@ -26,7 +28,9 @@ __all__ = [
 def _every(period: int, save: Callable[..., None]) -> Callable[..., None]:
     period = max(1, int(period))
 
-    def after_epoch(iter_no: int, sym: Any = None, arg: Any = None, aux: Any = None) -> None:
+    def after_epoch(
+        iter_no: int, sym: Symbol | None = None, arg: Arrays | None = None, aux: Arrays | None = None
+    ) -> None:
         finished = iter_no + 1
         if not finished % period:
             save(finished, sym, arg, aux)
@@ -40,14 +44,14 @@ def do_checkpoint(prefix: Path, period: int = 1) -> Callable[..., None]:
 
 
 def module_checkpoint(
-    mod: Any, prefix: Path, period: int = 1, save_optimizer_states: bool = False
+    mod: Module | BucketingModule, prefix: Path, period: int = 1, save_optimizer_states: bool = False
 ) -> Callable[..., None]:
     """Like `do_checkpoint`, through the module, which can save its optimizer's states as well."""
-    options = {"save_optimizer_states": True} if save_optimizer_states else {}
+    options: dict[str, bool] = {"save_optimizer_states": True} if save_optimizer_states else {}
     return _every(period, lambda epoch, *_: mod.save_checkpoint(prefix, epoch, **options))
 
 
-def _readings(metric: Any, restart: bool) -> list[tuple[str, float]]:
+def _readings(metric: EvalMetric | None, restart: bool) -> list[tuple[str, float]]:
     if metric is None:
         return []
     values = [(name, plain_score(value)) for name, value in metric.get_name_value()]
@@ -61,7 +65,9 @@ def log_train_metric(period: int, auto_reset: bool = False) -> Callable[[BatchEn
     checks.count("log_train_metric", "period", period)
 
     def after_batch(param: BatchEndParam) -> None:
-        for name, value in () if param.nbatch % period else _readings(param.eval_metric, auto_reset):
+        if param.nbatch % period:
+            return
+        for name, value in _readings(param.eval_metric, auto_reset):
             logging.info("Iter[%d] Batch[%d] Train-%s=%f", param.epoch, param.nbatch, name, value)
 
     return after_batch

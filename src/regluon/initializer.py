@@ -17,9 +17,9 @@ from ._core import checks
 from ._core.catalogue import Catalogue, Class
 from ._core.context import widest_float
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
+from ._formats.files import Path
+from ._frontend.argument_types import ArrayLike
 from .ndarray import NDArray
-
-_F = NDArray._F
 
 # Which `_init_*` method fills an array, by the end of its name.
 _ROLE_BY_SUFFIX = {
@@ -53,13 +53,16 @@ def create(initializer: Any, *args: Any, **kwargs: Any) -> Initializer:
     return _catalogue.create(initializer, *args, **kwargs)
 
 
+Fill = Callable[["InitDesc", NDArray], object]  # an Initializer, a Mixed, a Load or a function like them
+
+
 class InitDesc(str):
     """A parameter's name, with its variable's attributes and the initializer chosen for the whole model."""
 
     attrs: Mapping[str, Any]
-    global_init: Any
+    global_init: Fill | None
 
-    def __new__(cls, name: str, attrs: Mapping[str, Any] | None = None, global_init: Any = None) -> Self:
+    def __new__(cls, name: str, attrs: Mapping[str, Any] | None = None, global_init: Fill | None = None) -> Self:
         self = super().__new__(cls, name)
         self.attrs, self.global_init = attrs or {}, global_init
         return self
@@ -116,7 +119,7 @@ class Initializer:
     _init_gamma = _init_one
 
     def _init_quantized_weight(self, name: str, arr: NDArray) -> None:
-        arr[:] = _F.random.randint(-127, 127, arr.shape).astype(arr.dtype)
+        arr[:] = ndarray.random.randint(-127, 127, arr.shape).astype(arr.dtype)
 
     def _init_bilinear(self, name: str, arr: NDArray) -> None:
         if arr.ndim != 4:
@@ -140,13 +143,14 @@ _catalogue: Catalogue[Initializer] = registry._catalogue_of(Initializer, "initia
 
 
 def _role(name: str) -> str:
-    for pattern, role in () if isinstance(name, InitDesc) else _ROLE_BY_OLD_NAME.items():
-        if re.match(pattern, name):
-            return role
+    if not isinstance(name, InitDesc):
+        for pattern, role in _ROLE_BY_OLD_NAME.items():
+            if re.match(pattern, name):
+                return role
     return next((role for suffix, role in _ROLE_BY_SUFFIX.items() if name.endswith(suffix)), "default")
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: object) -> object:
     if isinstance(value, Initializer):
         return value.dumps()
     if isinstance(value, (NDArray, np.ndarray, np.generic)):
@@ -175,9 +179,9 @@ def _draw(name: str, arr: NDArray, distribution: str, spread: float) -> None:
         pieces = [flat[start : start + _PIECE] for start in range(0, flat.size, _PIECE)]
     for piece in pieces:
         if distribution == "uniform":
-            _F.random.uniform(-spread, spread, piece.shape, out=piece)
+            ndarray.random.uniform(-spread, spread, piece.shape, out=piece)
         else:
-            _F.random.normal(0, spread, piece.shape, out=piece)
+            ndarray.random.normal(0, spread, piece.shape, out=piece)
 
 
 @alias("zeros")
@@ -204,7 +208,7 @@ class One(Initializer):
 class Constant(Initializer):
     """A given number, or an array that broadcasts to the parameter's shape."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: ArrayLike) -> None:
         super().__init__(value=value)
         self.value = value
 
@@ -249,7 +253,7 @@ class Orthogonal(Initializer):
         self.rand_type = checks.choice(self, "rand_type", rand_type, ("uniform", "normal"))
 
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        noise = _F.zeros((arr.shape[0], arr.size // arr.shape[0]), arr.context, widest_float(arr.context))
+        noise = ndarray.zeros((arr.shape[0], arr.size // arr.shape[0]), arr.context, widest_float(arr.context))
         _draw(name, noise, self.rand_type, 1)
         left, _, right = np.linalg.svd(noise.asnumpy().astype("float64"), full_matrices=False)
         arr[:] = (self.scale * left @ right).reshape(arr.shape)
@@ -324,7 +328,7 @@ class FusedRNN(Initializer):
 
     def __init__(
         self,
-        init: Any,
+        init: Initializer | str | None,
         num_hidden: int,
         num_layers: int,
         mode: str,
@@ -363,19 +367,19 @@ class FusedRNN(Initializer):
             raise UsageError(f"FusedRNN has nothing to fill {desc!r} with. Pass init, such as mx.init.Xavier().")
         parts = []
         for name, shape in self._parts(inputs).items():
-            part = _F.zeros(shape, arr.context, arr.dtype)
+            part = ndarray.zeros(shape, arr.context, arr.dtype)
             if name.endswith("_f_bias"):
                 part[:] = self._forget_bias
             else:
                 init(InitDesc(name, global_init=overall), part)
             parts.append(part.reshape(-1))
-        arr[:] = _F.concat(*parts, dim=0).reshape(arr.shape)
+        arr[:] = ndarray.concat(*parts, dim=0).reshape(arr.shape)
 
 
 class Mixed:
     """Hands each parameter to the initializer of the first regular expression that matches the start of its name."""
 
-    def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
+    def __init__(self, patterns: Sequence[str], initializers: Sequence[Fill | str]) -> None:
         if len(patterns) != len(initializers):
             raise UsageError(
                 f"Mixed needs an initializer for each of {len(patterns)} patterns, got {len(initializers)}."
@@ -392,7 +396,9 @@ class Mixed:
 class Load:
     """Copies arrays by name from a dictionary or a `.params` file. `default_init` fills those that it lacks."""
 
-    def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:
+    def __init__(
+        self, param: Path | Mapping[str, NDArray], default_init: Fill | str | None = None, verbose: bool = False
+    ) -> None:
         arrays = ndarray.load(param) if isinstance(param, (str, os.PathLike)) else param
         if not isinstance(arrays, Mapping):
             raise UsageError(f"Load takes arrays by name, in a dictionary or a file, got a {type(arrays).__name__}.")

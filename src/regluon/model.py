@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,24 @@ from ._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from ._formats.files import Path
 from .initializer import Uniform
 from .io import NDArrayIter
+from .metric._base import MetricLike
 from .module import BaseModule, BucketingModule, Module
 from .module._batches import as_arrays, batches
 from .module._checkpoints import Arrays, load_checkpoint, load_params, save_checkpoint
 from .module._events import BatchEndParam, Callbacks, LogValidationMetricsCallback
 from .module._labels import head_labels
+from .module._types import (
+    Batch,
+    Contexts,
+    Hooks,
+    Init,
+    Logger,
+    OptimizerLike,
+    Source,
+    Store,
+    TrainingData,
+    Watcher,
+)
 from .ndarray import NDArray
 from .symbol import Symbol
 
@@ -36,12 +49,12 @@ class FeedForward:
 
     def __init__(
         self,
-        symbol: Any,
-        ctx: Any = None,
+        symbol: Symbol | Callable[[Any], Symbol],
+        ctx: Contexts = None,
         num_epoch: int | None = None,
         epoch_size: int | None = None,
-        optimizer: Any = "sgd",
-        initializer: Any = Uniform(0.01),
+        optimizer: OptimizerLike = "sgd",
+        initializer: Init = Uniform(0.01),
         numpy_batch_size: int = 128,
         arg_params: Arrays | None = None,
         aux_params: Arrays | None = None,
@@ -70,7 +83,7 @@ class FeedForward:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_predictor": None, "_made_from": ([], [])}
 
-    def _iterator(self, x: Any, y: Any, training: bool) -> Any:
+    def _iterator(self, x: Source | NDArray | np.ndarray, y: NDArray | np.ndarray | None, training: bool) -> Any:
         if not isinstance(x, (np.ndarray, NDArray)):
             if not hasattr(x, "provide_data"):
                 raise ArgumentTypeError(f"X must be an array or a data iterator, got {type(x).__name__}.")
@@ -99,7 +112,7 @@ class FeedForward:
         self.symbol = module.symbol
         return module
 
-    def _ready(self, data: Any) -> Any:
+    def _ready(self, data: TrainingData) -> BaseModule:
         """A module for prediction, with the present weights. It is kept, so that its graph is compiled once."""
         if self.arg_params is None:
             raise UsageError("The model has no weights. Call fit, or create it with FeedForward.load or arg_params.")
@@ -112,7 +125,13 @@ class FeedForward:
             self._predictor, self._made_from = module, (inputs, parts)
         return self._predictor
 
-    def predict(self, X: Any, num_batch: int | None = None, return_data: bool = False, reset: bool = True) -> Any:
+    def predict(
+        self,
+        X: Source | NDArray | np.ndarray,
+        num_batch: int | None = None,
+        return_data: bool = False,
+        reset: bool = True,
+    ) -> Any:
         """The output as a NumPy array, or a list if there are several; with `return_data`, the data and labels too."""
         data = self._iterator(X, None, training=False)
         rows = []
@@ -128,10 +147,10 @@ class FeedForward:
 
     def score(
         self,
-        X: Any,
-        eval_metric: Any = "acc",
+        X: Source | NDArray | np.ndarray,
+        eval_metric: MetricLike = "acc",
         num_batch: int | None = None,
-        batch_end_callback: Any = None,
+        batch_end_callback: Hooks = None,
         reset: bool = True,
     ) -> Any:
         """The metric's value over an iterator with labels."""
@@ -141,18 +160,18 @@ class FeedForward:
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: Source | NDArray | np.ndarray,
+        y: NDArray | np.ndarray | None = None,
         eval_data: Any = None,
-        eval_metric: Any = "acc",
-        epoch_end_callback: Any = None,
-        batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        logger: Any = None,
-        work_load_list: Any = None,
-        monitor: Any = None,
-        eval_end_callback: Any = LogValidationMetricsCallback(),
-        eval_batch_end_callback: Any = None,
+        eval_metric: MetricLike = "acc",
+        epoch_end_callback: Hooks = None,
+        batch_end_callback: Hooks = None,
+        kvstore: Store = "local",
+        logger: Logger | None = None,
+        work_load_list: Sequence[float] | None = None,
+        monitor: Watcher | None = None,
+        eval_end_callback: Hooks = LogValidationMetricsCallback(),
+        eval_batch_end_callback: Hooks = None,
     ) -> None:
         """Train on an iterator, or on arrays X and y. `eval_data` is an iterator or a pair of arrays."""
         epochs = range(self.begin_epoch, checks.count(self, "num_epoch", self.num_epoch, least=0))
@@ -195,7 +214,7 @@ class FeedForward:
         save_checkpoint(prefix, epoch, self.symbol, self.arg_params, self.aux_params or {}, remove_amp_cast)
 
     @staticmethod
-    def load(prefix: Path, epoch: int, ctx: Any = None, **kwargs: Any) -> FeedForward:
+    def load(prefix: Path, epoch: int, ctx: Contexts = None, **kwargs: Any) -> FeedForward:
         """A model from a checkpoint, to predict with or to train on from that epoch."""
         symbol, args, auxs = load_checkpoint(prefix, epoch)
         kwargs.setdefault("begin_epoch", epoch)
@@ -203,23 +222,23 @@ class FeedForward:
 
     @staticmethod
     def create(
-        symbol: Any,
-        X: Any,
-        y: Any = None,
-        ctx: Any = None,
+        symbol: Symbol | Callable[[Any], Symbol],
+        X: Source | NDArray | np.ndarray,
+        y: NDArray | np.ndarray | None = None,
+        ctx: Contexts = None,
         num_epoch: int | None = None,
         epoch_size: int | None = None,
-        optimizer: Any = "sgd",
-        initializer: Any = Uniform(0.01),
+        optimizer: OptimizerLike = "sgd",
+        initializer: Init = Uniform(0.01),
         eval_data: Any = None,
-        eval_metric: Any = "acc",
-        epoch_end_callback: Any = None,
-        batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        logger: Any = None,
-        work_load_list: Any = None,
-        eval_end_callback: Any = LogValidationMetricsCallback(),
-        eval_batch_end_callback: Any = None,
+        eval_metric: MetricLike = "acc",
+        epoch_end_callback: Hooks = None,
+        batch_end_callback: Hooks = None,
+        kvstore: Store = "local",
+        logger: Logger | None = None,
+        work_load_list: Sequence[float] | None = None,
+        eval_end_callback: Hooks = LogValidationMetricsCallback(),
+        eval_batch_end_callback: Hooks = None,
         **kwargs: Any,
     ) -> FeedForward:
         """Make a model and fit it."""
@@ -229,7 +248,7 @@ class FeedForward:
         return model
 
 
-def _round_and_round(data: Any) -> Iterator[Any]:
+def _round_and_round(data: Source) -> Iterator[Batch]:
     while True:
         batch = None
         for batch in batches(data, None, reset=True):

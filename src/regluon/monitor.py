@@ -6,21 +6,21 @@ import logging
 import math
 import re
 from collections.abc import Callable
-from typing import Any
 
 from . import autograd
 from ._core import checks
 from ._core.errors import ArgumentError
+from .executor import Executor
 from .ndarray import NDArray
 
 __all__ = ["Monitor"]
 
 
-def _root_mean_square(array: Any) -> Any:
+def _root_mean_square(array: NDArray) -> NDArray:
     return array.astype("float32", copy=False).norm() / math.sqrt(max(array.size, 1))
 
 
-def _text(stat: Any) -> str:
+def _text(stat: object) -> str:
     if isinstance(stat, (list, tuple)):
         return "".join(map(_text, stat))
     if isinstance(stat, NDArray):
@@ -38,7 +38,7 @@ class Monitor:
     def __init__(
         self,
         interval: int,
-        stat_func: Callable[[NDArray], Any] | None = None,
+        stat_func: Callable[[NDArray], object] | None = None,
         pattern: str = ".*",
         sort: bool = False,
         monitor_all: bool = False,
@@ -50,8 +50,8 @@ class Monitor:
             raise ArgumentError(f"Monitor: {pattern!r} is not a regular expression: {error}.") from None
         self.sort, self.monitor_all = sort, monitor_all
         self.activated, self.step = False, 0
-        self.queue: list[tuple[int, str, Any]] = []
-        self.exes: list[Any] = []
+        self.queue: list[tuple[int, str, object]] = []
+        self.exes: list[Executor] = []
 
     def stat_helper(self, name: str | bytes, array: NDArray) -> None:
         """What the executors call."""
@@ -61,7 +61,7 @@ class Monitor:
                 stat = self.stat_func(array)
             self.queue.append((self.step, name, stat))
 
-    def install(self, exe: Any) -> None:
+    def install(self, exe: Executor) -> None:
         """Watch an executor. `Module.install_monitor` and `fit(monitor=...)` call this."""
         self.exes.append(exe)
         self._switch(self.activated)
@@ -81,9 +81,10 @@ class Monitor:
 
     def toc(self) -> list[tuple[int, str, str]]:
         """Call after a batch. If it was a watched one, returns the step, name and statistic of each array."""
-        for executor in self.exes if self.activated else ():
-            for name, array in (executor.arg_dict | executor.aux_dict).items():
-                self.stat_helper(name, array)
+        if self.activated:
+            for executor in self.exes:
+                for name, array in (executor.arg_dict | executor.aux_dict).items():
+                    self.stat_helper(name, array)
         seen, self.queue = self.queue, []
         self._switch(False)
         rows = [(step, name, _text(stat)) for step, name, stat in seen]

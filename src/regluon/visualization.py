@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._core.dtypes import DTypeLike
 from ._core.errors import ArgumentError, ArgumentTypeError
 from ._core.lazy import optional
 from ._graph import VARIABLE, Node, Value, upstream
 from ._ops.registry import OPERATORS
+from .gluon import Block
 from .symbol import Symbol
 from .symbol._infer import by_name, propagate
 from .symbol._variables import is_label, weights_among
@@ -29,10 +31,10 @@ _COLORS = {
 _COLOR_OF = {op: color for color, ops in _COLORS.items() for op in ops}
 
 
-def _checked(function: str, symbol: Any, shape: Any) -> tuple[list[Node], dict[Value, Any]]:
+def _checked(function: str, symbol: object, shape: object) -> tuple[list[Node], dict[Value, Any]]:
     """The nodes, and the shapes that follow from those given."""
     if not isinstance(symbol, Symbol):
-        advice = " For a block, pass block(mx.sym.var('data'))." if hasattr(symbol, "collect_params") else ""
+        advice = " For a block, pass block(mx.sym.var('data'))." if isinstance(symbol, Block) else ""
         raise ArgumentTypeError(f"{function}: symbol must be a Symbol, got {type(symbol).__name__}.{advice}")
     if not isinstance(shape, Mapping | None):
         raise ArgumentTypeError(f"{function}: shape must be a dict, as in shape={{'data': (1, 3, 224, 224)}}.")
@@ -42,7 +44,8 @@ def _checked(function: str, symbol: Any, shape: Any) -> tuple[list[Node], dict[V
 
 def _sizes(shape: Sequence[int | None] | None, batched: bool = True) -> str:
     """Without the batch axis, if there is one."""
-    return "x".join("?" if size is None else str(size) for size in (shape or ())[batched:])
+    sizes = shape or ()
+    return "x".join("?" if size is None else str(size) for size in (sizes[1:] if batched else sizes))
 
 
 class _Layer(NamedTuple):
@@ -121,8 +124,8 @@ def plot_network(
     title: str = "plot",
     save_format: str = "pdf",
     shape: Mapping[str, Sequence[int]] | None = None,
-    dtype: Mapping[str, Any] | None = None,
-    node_attrs: Mapping[str, Any] | None = None,
+    dtype: Mapping[str, DTypeLike] | None = None,
+    node_attrs: Mapping[str, str] | None = None,
     hide_weights: bool = True,
 ) -> Any:
     """A `graphviz.Digraph` of the graph. A notebook shows it; its `render` and `view` write it as `save_format`.
@@ -134,7 +137,7 @@ def plot_network(
     if save_format not in graphviz.FORMATS:
         raise ArgumentError(f"plot_network: Graphviz has no format {save_format!r}. Use 'pdf', 'svg' or 'png'.")
 
-    def text(*lines: Any) -> Any:
+    def text(*lines: object) -> Any:
         """Graphviz gives a meaning to backslashes, to entities, and to angle brackets around a label."""
         plain = (str(line).replace("\\", "\\\\").replace("&", "&amp;") for line in lines if line)
         return graphviz.nohtml("\\n".join("".join(c if c.isprintable() else " " for c in line) for line in plain))

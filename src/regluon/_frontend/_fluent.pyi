@@ -1,6 +1,7 @@
 # Written by tools/stubs.py from the operator registry. Run `make stubs` to bring it up to date.
 from collections.abc import Sequence
 from typing import Any, Literal, Self
+from .._frontend.argument_types import Integer
 
 class Fluent:
     def abs(self, out: Any = None, name: str | None = None, **kwargs: Any) -> Self:
@@ -141,7 +142,7 @@ class Fluent:
         """Gather squares of pixels of NCHW data into channels: the inverse of depth_to_space."""
     def split(self, num_outputs: int = ..., axis: int = 1, squeeze_axis: bool = False, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
         """Cut an axis into equal parts. If they have size 1, `squeeze_axis` drops that axis."""
-    def split_v2(self, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False, **kwargs: Any) -> Any:
+    def split_v2(self, indices_or_sections: Integer | Sequence[int], axis: int = 0, squeeze_axis: bool = False, **kwargs: Any) -> Any:
         """Cut an axis into a number of parts, or at each of a tuple of positions."""
     def sqrt(self, out: Any = None, name: str | None = None, **kwargs: Any) -> Self:
         """The square root."""

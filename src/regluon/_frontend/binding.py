@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from .._core.errors import ArgumentTypeError, UsageError
 from .._ops.registry import Operator
+from .methods import Methods, namespace_of
+from .namespaces import builds_symbols
 
 
-def bind(op: Operator, args: Sequence[Any], kwargs: dict[str, Any], kind: type) -> list[Any]:
+@runtime_checkable
+class _Parameter(Protocol):
+    """Gluon's, which is defined further up."""
+
+    def list_grad(self) -> Sequence[Methods]: ...
+
+
+def bind(op: Operator, args: Sequence[object], kwargs: dict[str, Any], kind: type[Methods]) -> list[Any]:
     """Return the inputs, with None for each that is absent, and leave the attributes in `kwargs`."""
     if op.variadic:
         inputs = [value for value in args if value is not None]
@@ -45,13 +54,15 @@ def _is_attribute(op: Operator, key: str) -> bool:
     return key in op.attrs or (op.open_attrs and key not in ("name", "attr", "out", "ctx", "lr_mult", "wd_mult"))
 
 
-def _has_axes(operand: Any) -> bool:
+def _has_axes(operand: Methods) -> bool:
     """An array without any may stand for a number. A Symbol may not."""
-    return not hasattr(type(operand), "__array__") or operand.ndim > 0
+    return builds_symbols(namespace_of(operand)) or operand.ndim > 0
 
 
-def _bind_positional_attributes(op: Operator, values: Sequence[Any], kwargs: dict[str, Any], kind: type) -> None:
-    names = [*op.positional_attrs(), *kind._TRAILING]  # type: ignore[attr-defined]
+def _bind_positional_attributes(
+    op: Operator, values: Sequence[object], kwargs: dict[str, Any], kind: type[Methods]
+) -> None:
+    names = [*op.positional_attrs(), *kind._TRAILING]
     arrays = [name for name, value in zip(names, values, strict=False) if isinstance(value, kind) and _has_axes(value)]
     if len(values) > len(names) or any(name != "out" for name in arrays):
         raise ArgumentTypeError(
@@ -63,12 +74,12 @@ def _bind_positional_attributes(op: Operator, values: Sequence[Any], kwargs: dic
         kwargs[name] = value
 
 
-def wrong_input(op: Operator, position: int, value: Any, kind: type) -> UsageError:
+def wrong_input(op: Operator, position: int, value: object, kind: type[Methods]) -> UsageError:
     if op.variadic and isinstance(value, (list, tuple)):
         advice = "Unpack the list with *."
     elif type(value).__module__ == "numpy":
         advice = "Convert it with mx.nd.array()."
-    elif hasattr(value, "list_grad"):  # a Parameter, which is defined further up
+    elif isinstance(value, _Parameter):
         advice = "Its data() is the array." if kind.__name__ == "NDArray" else "Its var() is the Symbol."
     else:
         advice = "Give attributes by name." if op.attrs else ""

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import inspect
 import sys
 import types
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar
 
 from .._core.errors import UnknownNameError, suggestion
 from .._ops.registry import LISTENERS, OPERATORS, Operator, left_out
+from .methods import Methods
+from .numpy_methods import NumpyMode
 
 Maker = Callable[[Operator, str], Callable[..., Any]]  # makes the function that offers an operator under a name
+View = Callable[[str, types.ModuleType], types.ModuleType]  # shows a module of NumPy mode under another name
+Written = TypeVar("Written", bound=Callable[..., object])
 SUBMODULES = ("op", "_internal", "contrib", "linalg", "image", "random")
 _PREFIXES = {f"_{name}_": name for name in ("contrib", "linalg", "image", "random")}
-_NUMPY_MODE = {"np": "numpy", "numpy": "numpy", "npx": "numpy_extension", "numpy_extension": "numpy_extension"}
+_NUMPY_MODE = ("np", "numpy", "npx", "numpy_extension")
 CONVENIENCES: dict[tuple[str, str], Callable[..., Any]] = {}  # by (submodule, name)
 
 
-def convenience(*paths: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def builds_symbols(F: types.ModuleType) -> bool:
+    """Whether a convenience was called through `sym`, rather than through `nd`."""
+    return F.__name__.endswith(".symbol")
+
+
+def convenience(*paths: str) -> Callable[[Written], Written]:
     """Offer a function of `(F, ...)` in both `nd` and `sym`, under paths such as "zeros" or "random.normal"."""
 
-    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+    def register(function: Written) -> Written:
         for path in paths:
             submodule, _, name = path.rpartition(".")
             CONVENIENCES[submodule, name] = function
@@ -54,12 +62,12 @@ _KWARGS = inspect.Parameter("kwargs", inspect.Parameter.VAR_KEYWORD)
 
 
 @functools.lru_cache(maxsize=None, typed=True)  # most recur, and making thousands would slow the import
-def _parameter(name: str, kind: Any, default: Any) -> inspect.Parameter:
+def _parameter(name: str, kind: inspect._ParameterKind, default: Hashable) -> inspect.Parameter:
     return inspect.Parameter(name, kind, default=default)
 
 
 @functools.cache
-def public_signature(op: Operator, trailing: tuple[str, ...]) -> inspect.Signature:
+def _public_signature(op: Operator, trailing: tuple[str, ...]) -> inspect.Signature:
     """The signature that users call: inputs, then attributes, then what every operator takes."""
     Parameter = inspect.Parameter
     kind = Parameter.KEYWORD_ONLY if op.variadic else Parameter.POSITIONAL_OR_KEYWORD
@@ -70,9 +78,11 @@ def public_signature(op: Operator, trailing: tuple[str, ...]) -> inspect.Signatu
     return inspect.Signature([*parameters, _KWARGS])
 
 
-def _function(op: Operator, name: str, module: str, make: Maker, trailing: tuple[str, ...]) -> Callable[..., Any]:
-    function = make(op, name)
-    function.__signature__ = public_signature(op, trailing)  # type: ignore[attr-defined]
+def presented(
+    function: Callable[..., Any], op: Operator, name: str, module: str, kind: type[Methods]
+) -> Callable[..., Any]:
+    """The function, with the name, signature and text under which it offers an operator."""
+    function.__signature__ = _public_signature(op, kind._TRAILING)  # type: ignore[attr-defined]
     function._operator = op  # type: ignore[attr-defined]  # for `regluon check`
     return _named(function, name, module, op.fn.__doc__)
 
@@ -91,9 +101,9 @@ def _named(function: Callable[..., Any], name: str, module: str, doc: str | None
     return function
 
 
-def populate(package: str, make: Maker, trailing: tuple[str, ...]) -> None:
+def populate(package: str, kind: type[Methods], make: Maker, view: View | None = None) -> None:
     """Put the functions into the modules' own dictionaries, where libraries look for them."""
-    top = sys.modules[package]
+    top = kind._namespace = sys.modules[package]
     modules = {"": top}
     for name in SUBMODULES:
         path = f"{package}.{name}"
@@ -101,9 +111,13 @@ def populate(package: str, make: Maker, trailing: tuple[str, ...]) -> None:
         setattr(top, name, modules[name])
 
     def offer(op: Operator) -> None:
-        for key in () if op.internal else (op.name, *op.aliases):
+        if op.internal:
+            return
+        for key in (op.name, *op.aliases):
             for submodule, name in places(key):
-                setattr(modules[submodule], name, _function(op, name, modules[submodule].__name__, make, trailing))
+                setattr(
+                    modules[submodule], name, presented(make(op, name), op, name, modules[submodule].__name__, kind)
+                )
 
     for op in dict.fromkeys(OPERATORS.values()):
         offer(op)
@@ -111,19 +125,21 @@ def populate(package: str, make: Maker, trailing: tuple[str, ...]) -> None:
     for (submodule, name), written in CONVENIENCES.items():
         setattr(modules[submodule], name, _bound(written, name, modules[submodule].__name__, top))
     for module in modules.values():
-        module.__getattr__ = functools.partial(_missing, module, modules)  # type: ignore[method-assign]
+        module.__getattr__ = functools.partial(_missing, module, modules, view)  # type: ignore[method-assign]
 
 
-def _missing(module: types.ModuleType, modules: dict[str, types.ModuleType], name: str) -> Any:
+def _missing(
+    module: types.ModuleType, modules: dict[str, types.ModuleType], view: View | None, name: str
+) -> types.ModuleType:
     problem = f"{module.__name__} has no {name!r}."
     if name.startswith("__"):
         raise AttributeError(problem)
     if name in _NUMPY_MODE and module is modules[""]:
-        found = importlib.import_module(f"{module.__name__.partition('.')[0]}.{_NUMPY_MODE[name]}")
-        setattr(
-            module, name, vars(module).get("_in_numpy_mode", lambda _, same: same)(f"{module.__name__}.{name}", found)
-        )
-        return getattr(module, name)
+        found = NumpyMode.load_np() if name in ("np", "numpy") else NumpyMode.load_npx()
+        if view is not None:
+            found = view(f"{module.__name__}.{name}", found)
+        setattr(module, name, found)
+        return found
     short = modules[""].__name__.rpartition(".")[2].replace("ndarray", "nd").replace("symbol", "sym")
     for submodule, other in modules.items():
         if name in vars(other):

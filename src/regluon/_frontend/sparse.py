@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +17,6 @@ _LISTED = """
 """.split()  # noqa: SIM905
 
 
-def functions_of(F: ModuleType) -> dict[str, Any]:
+def functions_of(F: ModuleType) -> dict[str, Callable[..., Any]]:
     own = {name: getattr(F._internal, f"_sparse_{name}") for name in ("retain", "adagrad_update")}
     return {name: getattr(F, name) for name in _LISTED} | own

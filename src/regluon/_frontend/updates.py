@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 from .._core.errors import ArgumentError
+from .argument_types import Number
 from .methods import Methods
 from .namespaces import convenience
 
 
-def _as_array(F: Any, rescale_grad: Any) -> Any:
+def _as_array(F: ModuleType, rescale_grad: Methods | Number) -> Methods:
     return rescale_grad if isinstance(rescale_grad, Methods) else F.full((1,), rescale_grad)
 
 
-def _interleaved(**lists: Sequence[Any]) -> list[Any]:
+def _interleaved(**lists: Sequence[Methods]) -> list[Methods]:
     if not all(isinstance(arrays, (list, tuple)) for arrays in lists.values()):
         raise ArgumentError(f"{', '.join(lists)} must be lists of arrays. Put a single array in brackets.")
     if len({len(arrays) for arrays in lists.values()}) > 1:
@@ -25,12 +27,12 @@ def _interleaved(**lists: Sequence[Any]) -> list[Any]:
 
 @convenience("contrib.adamw_update")
 def adamw_update(
-    F: Any,
-    weight: Any,
-    grad: Any,
-    mean: Any,
-    var: Any,
-    rescale_grad: Any,
+    F: ModuleType,
+    weight: Methods,
+    grad: Methods,
+    mean: Methods,
+    var: Methods,
+    rescale_grad: Methods | Number,
     lr: float,
     eta: float,
     beta1: float = 0.9,
@@ -38,10 +40,10 @@ def adamw_update(
     epsilon: float = 1e-8,
     wd: float = 0,
     clip_gradient: float = -1,
-    out: Any = None,
+    out: Methods | None = None,
     name: str | None = None,
     **kwargs: Any,
-) -> Any:
+) -> Methods:
     """A step of Adam with decoupled weight decay, times eta. Skipped if rescale_grad is 0 or not finite."""
     inputs = weight, grad, mean, var, _as_array(F, rescale_grad)
     return F._internal._adamw_update(*inputs, lr, beta1, beta2, epsilon, wd, eta, clip_gradient, out, name, **kwargs)
@@ -49,13 +51,13 @@ def adamw_update(
 
 @convenience("contrib.mp_adamw_update")
 def mp_adamw_update(
-    F: Any,
-    weight: Any,
-    grad: Any,
-    mean: Any,
-    var: Any,
-    weight32: Any,
-    rescale_grad: Any,
+    F: ModuleType,
+    weight: Methods,
+    grad: Methods,
+    mean: Methods,
+    var: Methods,
+    weight32: Methods,
+    rescale_grad: Methods | Number,
     lr: float,
     eta: float,
     beta1: float = 0.9,
@@ -63,10 +65,10 @@ def mp_adamw_update(
     epsilon: float = 1e-8,
     wd: float = 0,
     clip_gradient: float = -1,
-    out: Any = None,
+    out: Methods | None = None,
     name: str | None = None,
     **kwargs: Any,
-) -> Any:
+) -> Methods:
     """adamw_update on weight32, a float32 copy of the weight, which is updated too."""
     inputs = weight, grad, mean, var, weight32, _as_array(F, rescale_grad)
     return F._internal._mp_adamw_update(*inputs, lr, beta1, beta2, epsilon, wd, eta, clip_gradient, out, name, **kwargs)
@@ -74,16 +76,16 @@ def mp_adamw_update(
 
 @convenience("contrib.multi_adamw_update")
 def multi_adamw_update(
-    F: Any,
-    weights: Any,
-    grads: Any,
-    mean: Any,
-    var: Any,
-    rescale_grad: Any,
-    lrs: Any,
-    wds: Any,
-    etas: Any,
-    out: Any = None,
+    F: ModuleType,
+    weights: Sequence[Methods],
+    grads: Sequence[Methods],
+    mean: Sequence[Methods],
+    var: Sequence[Methods],
+    rescale_grad: Methods | Number,
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    etas: Sequence[float],
+    out: Methods | Sequence[Methods] | None = None,
     name: str | None = None,
     size: int = 0,
     **kwargs: Any,
@@ -96,17 +98,17 @@ def multi_adamw_update(
 
 @convenience("contrib.multi_mp_adamw_update")
 def multi_mp_adamw_update(
-    F: Any,
-    weights: Any,
-    grads: Any,
-    mean: Any,
-    var: Any,
-    weights32: Any,
-    rescale_grad: Any,
-    lrs: Any,
-    wds: Any,
-    etas: Any,
-    out: Any = None,
+    F: ModuleType,
+    weights: Sequence[Methods],
+    grads: Sequence[Methods],
+    mean: Sequence[Methods],
+    var: Sequence[Methods],
+    weights32: Sequence[Methods],
+    rescale_grad: Methods | Number,
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    etas: Sequence[float],
+    out: Methods | Sequence[Methods] | None = None,
     name: str | None = None,
     size: int = 0,
     **kwargs: Any,
@@ -121,15 +123,15 @@ def multi_mp_adamw_update(
 
 @convenience("contrib.multi_lamb_update")
 def multi_lamb_update(
-    F: Any,
-    weights: Any,
-    grads: Any,
-    mean: Any,
-    var: Any,
-    step_count: Any,
-    lrs: Any,
-    wds: Any,
-    out: Any = None,
+    F: ModuleType,
+    weights: Sequence[Methods],
+    grads: Sequence[Methods],
+    mean: Sequence[Methods],
+    var: Sequence[Methods],
+    step_count: Sequence[int],
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    out: Methods | Sequence[Methods] | None = None,
     num_tensors: int = 0,
     **kwargs: Any,
 ) -> Any:
@@ -141,16 +143,16 @@ def multi_lamb_update(
 
 @convenience("contrib.multi_mp_lamb_update")
 def multi_mp_lamb_update(
-    F: Any,
-    weights: Any,
-    grads: Any,
-    mean: Any,
-    var: Any,
-    weights32: Any,
-    step_count: Any,
-    lrs: Any,
-    wds: Any,
-    out: Any = None,
+    F: ModuleType,
+    weights: Sequence[Methods],
+    grads: Sequence[Methods],
+    mean: Sequence[Methods],
+    var: Sequence[Methods],
+    weights32: Sequence[Methods],
+    step_count: Sequence[int],
+    lrs: Sequence[float],
+    wds: Sequence[float],
+    out: Methods | Sequence[Methods] | None = None,
     num_tensors: int = 0,
     **kwargs: Any,
 ) -> Any:

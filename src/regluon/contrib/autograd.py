@@ -38,12 +38,16 @@ def test_section() -> TrainingStateScope:
     return TrainingStateScope(False)
 
 
-def backward(outputs: Any, out_grads: Any = None, retain_graph: bool = False) -> None:
+def backward(
+    outputs: NDArray | Sequence[NDArray],
+    out_grads: NDArray | Sequence[NDArray] | None = None,
+    retain_graph: bool = False,
+) -> None:
     """Differentiate the outputs, into the buffers that `mark_variables` gave."""
     _autograd.backward(outputs, out_grads, retain_graph)
 
 
-def compute_gradient(outputs: Any) -> None:
+def compute_gradient(outputs: NDArray | Sequence[NDArray]) -> None:
     """The older name of `backward`."""
     backward(outputs)
 

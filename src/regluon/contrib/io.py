@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import ndarray
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentError
 from ..io import DataDesc, DataIter
 from ..ndarray import NDArray
@@ -17,7 +18,11 @@ class DataLoaderIter(DataIter):
     """A DataIter over a loader's (data, label) batches. A short last batch is filled up with zeros."""
 
     def __init__(
-        self, loader: Iterable[Any], data_name: str = "data", label_name: str = "softmax_label", dtype: Any = "float32"
+        self,
+        loader: Iterable[Any],
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+        dtype: DTypeLike = "float32",
     ) -> None:
         first = next(iter(loader), None)
         if not isinstance(first, (list, tuple)) or len(first) != 2:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 from .. import onnx as _onnx
+from .._core.context import ContextLike
 from .._core.errors import ArgumentError, warn
 from .._formats.files import Path
 from ..gluon import SymbolBlock
@@ -38,7 +40,7 @@ def import_model(model_file: Path) -> tuple[Symbol, dict[str, NDArray], dict[str
     return symbol, weights, states
 
 
-def import_to_gluon(model_file: Path, ctx: Any = None) -> SymbolBlock:
+def import_to_gluon(model_file: Path, ctx: ContextLike | Sequence[ContextLike] | None = None) -> SymbolBlock:
     """An ONNX model as a block on `ctx`. It takes the inputs in the file's order."""
     from ..onnx._import.walk import read
 

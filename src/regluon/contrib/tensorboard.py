@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .._core.lazy import optional
+from ..model import BatchEndParam
 
 __all__ = ["LogMetricsCallback"]
 
@@ -16,6 +15,8 @@ class LogMetricsCallback:
         writer = optional("torch.utils.tensorboard", "LogMetricsCallback", "tensorboard").SummaryWriter
         self.prefix, self.summary_writer = prefix, writer(logging_dir)
 
-    def __call__(self, param: Any) -> None:
-        for name, value in param.eval_metric.get_name_value() if param.eval_metric is not None else ():
+    def __call__(self, param: BatchEndParam) -> None:
+        if param.eval_metric is None:
+            return
+        for name, value in param.eval_metric.get_name_value():
             self.summary_writer.add_scalar(name if self.prefix is None else f"{self.prefix}-{name}", value, param.epoch)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy
 
 from .. import registry
 from .._core.errors import ArgumentTypeError, MXNetError, OutOfRangeError, UnsupportedError, suggestion
-from ._batches import pairs, values
+from ._batches import Array, Arrays, pairs, values
 
 Names = Iterable[str] | None
+Measure = Callable[[numpy.ndarray, numpy.ndarray], object]  # from labels and predictions, a value or (sum, count)
 
 
 class MissingArrayError(MXNetError, KeyError):
@@ -29,7 +30,7 @@ class EvalMetric:
     sum_metric: Any
     num_inst: Any
 
-    def __init__(self, name: Any, output_names: Names = None, label_names: Names = None, **kwargs: Any) -> None:
+    def __init__(self, name: object, output_names: Names = None, label_names: Names = None, **kwargs: Any) -> None:
         self.name: Any = str(name)
         self.output_names, self.label_names = output_names, label_names
         self._has_global_stats = kwargs.pop("has_global_stats", False)
@@ -44,16 +45,16 @@ class EvalMetric:
         names = {"name": self.name, "output_names": self.output_names, "label_names": self.label_names}
         return {**self._kwargs, "metric": type(self).__name__, **names}
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         """Take in a batch: an array of labels and one of predictions, or a list of each."""
         raise UnsupportedError(f"{type(self).__name__} must define update().")
 
-    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
+    def update_dict(self, label: Mapping[str, Array], pred: Mapping[str, Array]) -> None:
         """Take in the arrays that `label_names` and `output_names` choose; all of them by default."""
         label, pred = self._chosen(label, pred)
         self.update(list(label.values()), list(pred.values()))
 
-    def _chosen(self, labels: Mapping[str, Any], preds: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    def _chosen(self, labels: Mapping[str, Array], preds: Mapping[str, Array]) -> list[Mapping[str, Array]]:
         chosen = []
         for kind, given, names in (("label", labels, self.label_names), ("output", preds, self.output_names)):
             for name in names or ():
@@ -93,11 +94,11 @@ class EvalMetric:
             return self.get()
         return self.name, self._value(self.global_sum_metric, self.global_num_inst)
 
-    def get_name_value(self) -> list[tuple[Any, Any]]:
+    def get_name_value(self) -> list[tuple[str, Any]]:
         """`get` as a list of (name, value) pairs."""
         return _paired(*self.get())
 
-    def get_global_name_value(self) -> list[tuple[Any, Any]]:
+    def get_global_name_value(self) -> list[tuple[str, Any]]:
         """`get_global` as a list of (name, value) pairs."""
         return _paired(*self.get_global()) if self._has_global_stats else self.get_name_value()
 
@@ -107,16 +108,18 @@ def plain(number: Any) -> Any:
     return number.item() if isinstance(number, numpy.generic | numpy.ndarray) and not number.ndim else number
 
 
-def _paired(names: Any, results: Any) -> list[tuple[Any, Any]]:
+def _paired(names: Any, results: Any) -> list[tuple[str, Any]]:
     return list(zip(*(x if isinstance(x, list) else [x] for x in (names, results)), strict=False))
 
+
+MetricLike = EvalMetric | type[EvalMetric] | str | Mapping[str, object] | Measure | Sequence["MetricLike"]
 
 register = registry.get_register_func(EvalMetric, "metric")
 alias = registry.get_alias_func(EvalMetric, "metric")
 _create = registry.get_create_func(EvalMetric, "metric")
 
 
-def create(metric: Any, *args: Any, **kwargs: Any) -> EvalMetric:
+def create(metric: MetricLike, *args: Any, **kwargs: Any) -> EvalMetric:
     """A metric from a name, a configuration, a function `(label, pred)`, a metric, or a list of those."""
     if isinstance(metric, list | tuple):
         return CompositeEvalMetric([create(part, *args, **kwargs) for part in metric])
@@ -131,13 +134,17 @@ class CompositeEvalMetric(EvalMetric):
     """Several metrics that are updated together. `get` returns a list of names and a list of values."""
 
     def __init__(
-        self, metrics: Any = None, name: str = "composite", output_names: Names = None, label_names: Names = None
+        self,
+        metrics: Iterable[MetricLike] | None = None,
+        name: str = "composite",
+        output_names: Names = None,
+        label_names: Names = None,
     ) -> None:
         self.metrics: list[EvalMetric] = []  # filled afterwards, as the base class would reset them
         super().__init__(name, output_names, label_names, has_global_stats=True)
         self.metrics += map(create, metrics or ())
 
-    def add(self, metric: Any) -> None:
+    def add(self, metric: MetricLike) -> None:
         """Append anything that `create` takes."""
         self.metrics.append(create(metric))
 
@@ -146,11 +153,11 @@ class CompositeEvalMetric(EvalMetric):
             raise OutOfRangeError(f"{self.name} holds {len(self.metrics)} metric(s), so none at index {index}.")
         return self.metrics[index]
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for metric in self.metrics:
             metric.update(labels, preds)
 
-    def update_dict(self, labels: Mapping[str, Any], preds: Mapping[str, Any]) -> None:
+    def update_dict(self, labels: Mapping[str, Array], preds: Mapping[str, Array]) -> None:
         labels, preds = (
             {name: array for name, array in given.items() if names is None or name in names}
             for given, names in ((labels, self.label_names), (preds, self.output_names))
@@ -194,7 +201,7 @@ class CustomMetric(EvalMetric):
 
     def __init__(
         self,
-        feval: Callable[[Any, Any], Any],
+        feval: Measure,
         name: str | None = None,
         allow_extra_outputs: bool = False,
         output_names: Names = None,
@@ -208,7 +215,7 @@ class CustomMetric(EvalMetric):
         self._feval, self._allow_extra_outputs = feval, allow_extra_outputs
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds, self._allow_extra_outputs):
             result = self._feval(values(label), values(pred))
             self._add(*(result if isinstance(result, tuple) else (result, 1)))
@@ -217,6 +224,6 @@ class CustomMetric(EvalMetric):
         raise UnsupportedError("A CustomMetric holds a function, so it has no configuration. Subclass EvalMetric.")
 
 
-def np(numpy_feval: Callable[[Any, Any], Any], name: str | None = None, allow_extra_outputs: bool = False) -> Any:
+def np(numpy_feval: Measure, name: str | None = None, allow_extra_outputs: bool = False) -> CustomMetric:
     """A CustomMetric from a function of NumPy arrays."""
     return CustomMetric(numpy_feval, name, allow_extra_outputs)

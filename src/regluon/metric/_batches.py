@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike, DTypeLike
 
 from .. import ndarray
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
 from ..ndarray import NDArray
+
+Array = NDArray | numpy.ndarray
+Arrays = Array | Iterable[Array]  # one, or one for each output
 
 
 def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool = False) -> tuple[Any, Any]:
@@ -23,7 +28,7 @@ def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool 
     return labels, preds
 
 
-def arrays(metric: object, what: str, given: Any) -> list[Any]:
+def arrays(metric: object, what: str, given: Any) -> list[Array]:
     found = [given] if hasattr(given, "shape") else list(given) if hasattr(given, "__iter__") else [given]
     for item in found:
         if not hasattr(item, "shape"):
@@ -33,7 +38,7 @@ def arrays(metric: object, what: str, given: Any) -> list[Any]:
     return found
 
 
-def pairs(metric: object, labels: Any, preds: Any, extra_outputs: bool = False) -> list[tuple[Any, Any]]:
+def pairs(metric: object, labels: Arrays, preds: Arrays, extra_outputs: bool = False) -> list[tuple[Array, Array]]:
     labels, preds = arrays(metric, "labels", labels), arrays(metric, "preds", preds)
     if len(labels) != len(preds) and not extra_outputs:
         raise ArgumentError(
@@ -43,27 +48,27 @@ def pairs(metric: object, labels: Any, preds: Any, extra_outputs: bool = False) 
     return list(zip(labels, preds, strict=False))
 
 
-def values(array: Any, dtype: Any = None) -> numpy.ndarray:
+def values(array: ArrayLike, dtype: DTypeLike | None = None) -> numpy.ndarray:
     return numpy.asarray(array._readable() if isinstance(array, NDArray) else array, dtype)
 
 
-def classes(array: Any) -> numpy.ndarray:
+def classes(array: ArrayLike) -> numpy.ndarray:
     return values(array).astype("int64").ravel()
 
 
-def on_device(array: Any) -> NDArray:
+def on_device(array: Array) -> NDArray:
     """Scores may be large, so they are reduced where they are, and only the result is copied."""
     return array.detach().as_nd_ndarray() if isinstance(array, NDArray) else ndarray.array(array, dtype=array.dtype)
 
 
-def mismatch(metric: object, label: Any, pred: Any, expected: str) -> UsageError:
+def mismatch(metric: object, label: Array, pred: Array, expected: str) -> UsageError:
     return UsageError(
         f"{type(metric).__name__}: labels of shape {tuple(label.shape)} do not fit predictions of shape "
         f"{tuple(pred.shape)}. Expected {expected}, with the labels as the first argument."
     )
 
 
-def scores(metric: object, label: Any, pred: Any, axis: int) -> NDArray:
+def scores(metric: object, label: Array, pred: Array, axis: int) -> NDArray:
     """The predictions, checked to hold a row of class scores along `axis` for each label."""
     shape = tuple(pred.shape)
     if not -len(shape) <= axis < len(shape) or label.size * shape[axis] != pred.size:
@@ -71,7 +76,7 @@ def scores(metric: object, label: Any, pred: Any, axis: int) -> NDArray:
     return on_device(pred)
 
 
-def best_classes(metric: object, label: Any, pred: Any, axis: int = 1) -> numpy.ndarray:
+def best_classes(metric: object, label: Array, pred: Array, axis: int = 1) -> numpy.ndarray:
     """Predictions of the labels' shape are classes already. Others are scores."""
     if tuple(pred.shape) == tuple(label.shape):
         return classes(pred)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy
 
 from .._core import checks
 from .._core.errors import ArgumentError
 from ._base import EvalMetric, Names, alias, register
-from ._batches import best_classes, classes, mismatch, pairs, scores, values
+from ._batches import Array, Arrays, best_classes, classes, mismatch, pairs, scores, values
 
 AVERAGES = ("macro", "micro")
 
@@ -26,7 +25,7 @@ class Accuracy(EvalMetric):
         self.axis = axis
         super().__init__(name, output_names, label_names, axis=axis, has_global_stats=True)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds):
             self._add(numpy.count_nonzero(best_classes(self, label, pred, self.axis) == classes(label)), label.size)
 
@@ -43,7 +42,7 @@ class TopKAccuracy(EvalMetric):
         name = f"{name.removesuffix(f'_{top_k}')}_{top_k}"  # a configuration's name has the suffix already
         super().__init__(name, output_names, label_names, top_k=top_k, has_global_stats=True)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds):
             if len(pred.shape) != 2:
                 raise mismatch(self, label, pred, "scores of shape (batch, classes)")
@@ -111,7 +110,7 @@ class _BinaryScore(EvalMetric):
         super().reset_local()
         self.metrics = _Outcomes()
 
-    def _positives(self, label: Any, pred: Any) -> tuple[numpy.ndarray, numpy.ndarray]:
+    def _positives(self, label: Array, pred: Array) -> tuple[numpy.ndarray, numpy.ndarray]:
         actual = classes(label)
         if len(kinds := numpy.unique(actual)) > 2:
             raise ArgumentError(f"{type(self).__name__} is for two classes, and the labels hold {len(kinds)}. Try PCC.")
@@ -119,7 +118,7 @@ class _BinaryScore(EvalMetric):
             raise mismatch(self, label, pred, "scores of shape (batch, 2)")
         return actual == 1, classes(scores(self, label, pred, 1).argmax(axis=1)) == 1
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         macro = self.average == "macro"
         tallies = [_Outcomes()] if macro else [self.metrics, self._overall]
         for batch in [self._positives(*pair) for pair in pairs(self, labels, preds)]:
@@ -192,7 +191,7 @@ class PCC(EvalMetric):
     def global_sum_metric(self) -> float:
         return _correlation(self.gcm) * self.global_num_inst
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds):
             cells = numpy.stack([best_classes(self, label, pred), classes(label)])
             if cells.min(initial=0) < 0:

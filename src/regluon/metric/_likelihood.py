@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy
 
 from .. import ndarray
 from .._core.errors import OutOfRangeError
+from ..ndarray import NDArray
 from ._base import EvalMetric, Names, alias, register
-from ._batches import arrays, classes, pairs, scores, values
+from ._batches import Arrays, arrays, classes, pairs, scores, values
 
 
-def _chances(predictions: Any, indices: numpy.ndarray, axis: int) -> numpy.ndarray:
+def _chances(predictions: NDArray, indices: numpy.ndarray, axis: int) -> numpy.ndarray:
     """The probability given to each label."""
     shape = list(predictions.shape)
     shape[axis] = 1
@@ -40,7 +40,7 @@ class Perplexity(EvalMetric):
         unusual = {} if axis == -1 else {"axis": axis}
         super().__init__(name, output_names, label_names, ignore_label=ignore_label, has_global_stats=True, **unusual)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds):
             indices = classes(label)
             chances = _chances(scores(self, label, pred, self.axis), indices, self.axis)
@@ -48,7 +48,7 @@ class Perplexity(EvalMetric):
                 chances = chances[indices != self.ignore_label]
             self._add(-numpy.log(numpy.maximum(chances, 1e-10)).sum(), chances.size)
 
-    def _value(self, total: Any, count: Any) -> float:
+    def _value(self, total: float, count: float) -> float:
         return math.exp(super()._value(total, count))
 
 
@@ -57,7 +57,7 @@ class _MeanSurprise(EvalMetric):
         self.eps = eps
         super().__init__(name, output_names, label_names, eps=eps, has_global_stats=True)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds):
             predictions, indices = scores(self, label, pred, 1), classes(label)
             count = predictions.shape[1]
@@ -95,7 +95,7 @@ class Loss(EvalMetric):
     def __init__(self, name: str = "loss", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def update(self, _: Any, preds: Any) -> None:
+    def update(self, _: object, preds: Arrays) -> None:
         for losses in arrays(self, "preds", preds):
             self._add(values(losses).sum(dtype="float64"), losses.size)
 

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy
 
 from .._core import checks
 from ._base import EvalMetric, Names, alias, register
-from ._batches import mismatch, pairs, values
+from ._batches import Arrays, mismatch, pairs, values
 from ._classification import AVERAGES
 
 
 class _Error(EvalMetric):
-    def _measure(self, errors: numpy.ndarray) -> Any:
+    def _measure(self, errors: numpy.ndarray) -> float | numpy.floating:
         raise NotImplementedError
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds):
             # A vector is a column, so that (n,) and (n, 1) do not broadcast to a square.
             wanted, got = (x[:, None] if x.ndim == 1 else x for x in (values(label, "float64"), values(pred)))
@@ -37,7 +36,7 @@ class MAE(_Error):
     def __init__(self, name: str = "mae", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def _measure(self, errors: numpy.ndarray) -> Any:
+    def _measure(self, errors: numpy.ndarray) -> float | numpy.floating:
         return numpy.abs(errors).mean()
 
 
@@ -48,7 +47,7 @@ class MSE(_Error):
     def __init__(self, name: str = "mse", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def _measure(self, errors: numpy.ndarray) -> Any:
+    def _measure(self, errors: numpy.ndarray) -> float | numpy.floating:
         return numpy.square(errors).mean()
 
 
@@ -59,7 +58,7 @@ class RMSE(_Error):
     def __init__(self, name: str = "rmse", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def _measure(self, errors: numpy.ndarray) -> Any:
+    def _measure(self, errors: numpy.ndarray) -> float | numpy.floating:
         return math.sqrt(numpy.square(errors).mean())
 
 
@@ -107,7 +106,7 @@ class PearsonCorrelation(EvalMetric):
         super().reset_local()
         self._recent = _Moments()
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for label, pred in pairs(self, labels, preds):
             wanted, got = values(label, "float64"), values(pred, "float64")
             if wanted.squeeze().shape != got.squeeze().shape:

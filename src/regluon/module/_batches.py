@@ -10,16 +10,21 @@ import numpy as np
 
 from .. import ndarray
 from .._core.context import Context
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError
+from .._frontend.argument_types import ArrayLike
 from .._graph import VARIABLE, upstream
-from ..io import DataBatch, DataDesc
+from ..io import DataDesc
 from ..ndarray import NDArray
 from ..symbol import Symbol
+from ._types import (
+    Groups,
+    InputShapes,
+    Source,
+)
 
-_F = NDArray._F
 
-
-def described(argument: str, shapes: Any, symbol: Symbol) -> list[DataDesc]:
+def described(argument: str, shapes: InputShapes | None, symbol: Symbol) -> list[DataDesc]:
     """DataDescs from DataDescs or (name, shape) pairs. A pair takes the dtype that its variable declares."""
     descs = []
     for item in shapes.items() if isinstance(shapes, dict) else shapes or ():
@@ -33,11 +38,12 @@ def described(argument: str, shapes: Any, symbol: Symbol) -> list[DataDesc]:
         if isinstance(item, DataDesc):
             descs.append(resized(item, item.shape))
         else:
-            descs.append(DataDesc(item[0], tuple(item[1]), *(item[2:] or [_declared_dtype(symbol, item[0])])))
+            rest: Sequence[Any] = item[2:] or [_declared_dtype(symbol, item[0])]  # the dtype, and perhaps a layout
+            descs.append(DataDesc(item[0], tuple(item[1]), *rest))
     return descs
 
 
-def _declared_dtype(symbol: Symbol, name: str) -> Any:
+def _declared_dtype(symbol: Symbol, name: str) -> DTypeLike:
     for node in upstream(symbol.handle):
         if node.op == VARIABLE and node.name == name:
             return Symbol(node.outputs).infer_type_partial()[0][0] or np.float32
@@ -67,7 +73,7 @@ def shares(size: int, loads: Sequence[float]) -> list[slice]:
     return [slice(*pair) for pair in itertools.pairwise([*edges, size])]
 
 
-def groups_by_context(group2ctxs: Any, count: int) -> list[dict[str, Context]]:
+def groups_by_context(group2ctxs: Groups, count: int) -> list[dict[str, Context]]:
     """For each copy of the graph, where its `ctx_group`s run: from a list of dicts, or from a dict of lists."""
     if isinstance(group2ctxs, (list, tuple)) and len(group2ctxs) == count:
         return [dict(groups or {}) for groups in group2ctxs]
@@ -83,18 +89,18 @@ def groups_by_context(group2ctxs: Any, count: int) -> list[dict[str, Context]]:
 def part(array: NDArray, axis: int, rows: slice) -> NDArray:
     if axis < 0 or rows.stop - rows.start == array.shape[axis]:
         return array
-    return array[rows] if axis == 0 else _F.slice_axis(array, axis=axis, begin=rows.start, end=rows.stop)
+    return array[rows] if axis == 0 else ndarray.slice_axis(array, axis=axis, begin=rows.start, end=rows.stop)
 
 
 def joined(parts: Sequence[NDArray], axis: int) -> NDArray:
     """The contexts' results as one array, on the first context."""
     if len(parts) == 1 or axis < 0:
         return parts[0]
-    whole: NDArray = _F.concat(*(x.as_in_context(parts[0].context) for x in parts), dim=axis)
+    whole: NDArray = ndarray.concat(*(x.as_in_context(parts[0].context) for x in parts), dim=axis)
     return whole
 
 
-def as_arrays(values: Any) -> list[NDArray]:
+def as_arrays(values: ArrayLike | None) -> list[NDArray]:
     """A batch's data or labels as a list of NDArrays."""
     items = [] if values is None else values if isinstance(values, (list, tuple)) else [values]
     return [x if isinstance(x, NDArray) else ndarray.array(x, dtype=getattr(x, "dtype", None)) for x in items]
@@ -105,7 +111,7 @@ def labels_of(batch: Any) -> tuple[Any, bool]:
     return ([each.label for each in batch], True) if isinstance(batch, list) else (batch.label, False)
 
 
-def batches(source: Any, limit: int | None, reset: bool) -> Iterator[DataBatch]:
+def batches(source: Source, limit: int | None, reset: bool) -> Iterator[Any]:
     if isinstance(source, (NDArray, np.ndarray)) or not (isinstance(source, Iterable) or hasattr(source, "next")):
         raise ArgumentTypeError(f"Expected a data iterator such as mx.io.NDArrayIter, got {type(source).__name__}.")
     if reset and hasattr(source, "reset"):

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import autograd
+from .. import autograd, ndarray
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
+from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, warn
 from ..kvstore._distributed import DistributedStore, Team, follow_first
 from ..ndarray import NDArray
 from ..optimizer._updater import parse
 from ..symbol import Symbol
+from ._types import (
+    OptimizerLike,
+    Options,
+    Store,
+)
 from ._weights import Weights, listed
 
-_F = NDArray._F
 
-
-def _store(kvstore: Any, compression: Any) -> Any:
+def _store(kvstore: Store, compression: Mapping[str, object] | None) -> Any:
     """The store that gradients have to pass through, or None where adding them up here comes to the same."""
     if not kvstore:
         if compression:
@@ -43,10 +47,10 @@ class Descent:
         weights: Weights,
         batch_size: int,
         contexts: int,
-        optimizer: Any,
-        options: Any,
-        kvstore: Any,
-        compression: Any,
+        optimizer: OptimizerLike,
+        options: Options,
+        kvstore: Store,
+        compression: Mapping[str, object] | None,
     ) -> None:
         self.store = _store(kvstore, compression)
         # Without a kvstore nothing is summed, and each context's copy goes its own way.
@@ -123,7 +127,7 @@ class Descent:
         return {known[index]: sums[index] for index in sorted(sums)}
 
     def _apply(self, indices: list[int], grads: list[NDArray], weights: list[NDArray]) -> None:
-        by_context: dict[Any, list[Any]] = {}  # there are several with group2ctxs
+        by_context: dict[Context, list[tuple[int, NDArray, NDArray]]] = {}  # there are several with group2ctxs
         for row in zip(indices, grads, weights, strict=True):
             by_context.setdefault(row[2].context, []).append(row)
         for rows in by_context.values():
@@ -132,12 +136,12 @@ class Descent:
     def _summed(self, names: Sequence[str], grads: list[list[NDArray]]) -> list[NDArray]:
         if self.store is None:
             return [
-                _F.add_n(first, *(x.as_in_context(first.context) for x in others)) if others else first
+                ndarray.add_n(first, *(x.as_in_context(first.context) for x in others)) if others else first
                 for first, *others in grads
             ]
         for name, parts in zip(names, grads, strict=True):
             if name not in self._sums:
-                self._sums[name] = _F.zeros_like(parts[0])
+                self._sums[name] = ndarray.zeros_like(parts[0])
         sums = [self._sums[name] for name in names]
         self.store.pushpull(list(names), grads, out=sums)
         return sums

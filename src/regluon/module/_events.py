@@ -6,6 +6,11 @@ import logging
 from typing import Any, NamedTuple
 
 from .._core.errors import ArgumentTypeError
+from ..metric import EvalMetric
+from ._types import (
+    Hooks,
+    Logger,
+)
 
 
 class BatchEndParam(NamedTuple):
@@ -13,19 +18,21 @@ class BatchEndParam(NamedTuple):
 
     epoch: int
     nbatch: int
-    eval_metric: Any
+    eval_metric: EvalMetric | None
     locals: dict[str, Any] | None
 
 
 class Callbacks:
     """None, a function or a list of functions, as one function. It is checked before the work that it is to follow."""
 
-    def __init__(self, argument: str, given: Any) -> None:
-        self._functions = [] if given is None else list(given) if isinstance(given, (list, tuple)) else [given]
+    def __init__(self, argument: str, given: Hooks) -> None:
+        self._functions: list[Any] = (
+            [] if given is None else list(given) if isinstance(given, (list, tuple)) else [given]
+        )
         if not all(map(callable, self._functions)):
             raise ArgumentTypeError(f"{argument} must be a function or a list of functions, got {given!r}.")
 
-    def __call__(self, *args: Any) -> None:
+    def __call__(self, *args: object) -> None:
         for function in self._functions:
             function(*args)
 
@@ -43,6 +50,6 @@ def plain_score(value: Any) -> Any:
     return value.item() if getattr(value, "size", None) == 1 and hasattr(value, "item") else value
 
 
-def log_scores(logger: Any, epoch: int, phase: str, scores: list[tuple[str, float]]) -> None:
+def log_scores(logger: Logger, epoch: int, phase: str, scores: list[tuple[str, float]]) -> None:
     for name, value in scores:
         logger.info("Epoch[%d] %s-%s=%f", epoch, phase, name, plain_score(value))

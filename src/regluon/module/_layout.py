@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Hashable, Mapping
 
 import numpy as np
 
+from .. import ndarray
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentError
 from ..ndarray import NDArray
 from ..symbol import Symbol
@@ -23,9 +24,11 @@ _REMEMBERED = 256
 class Layout:
     """What follows from a choice of inputs: the graph to bind, its dtypes, and its shapes for any sizes."""
 
-    def __init__(self, symbol: Symbol, weights: Collection[str], given: Shapes, dtypes: Mapping[str, Any]) -> None:
+    def __init__(
+        self, symbol: Symbol, weights: Collection[str], given: Shapes, dtypes: Mapping[str, DTypeLike]
+    ) -> None:
         self.graph = symbol
-        self._seen: dict[Any, Shapes] = {}
+        self._seen: dict[Hashable, Shapes] = {}
         unsized = _unsized(shapes := self._infer(given))
         self._weight_shapes = {name: shapes[name] for name in weights}
         self._dtypes = _dtypes(symbol, {name: dtypes[name] for name in given})
@@ -59,7 +62,7 @@ class Layout:
         return {name: (shape, self._dtypes[name]) for name, shape in shapes.items()}
 
 
-def _dtypes(graph: Symbol, given: Mapping[str, Any]) -> dict[str, Any]:
+def _dtypes(graph: Symbol, given: Mapping[str, DTypeLike]) -> dict[str, DTypeLike]:
     args, _, auxs = graph.infer_type_partial(**given)
     names = graph.list_arguments() + graph.list_auxiliary_states()
     return {name: dtype or np.float32 for name, dtype in zip(names, [*args, *auxs], strict=True)}
@@ -83,4 +86,4 @@ class AboutToRun(Binding):
     """A binding whose outputs get their shapes from the first pass."""
 
     def blank_outputs(self) -> list[NDArray]:
-        return [NDArray._F.zeros((1,), ctx=self.context_of(head.node)) for head in self.symbol.handle]
+        return [ndarray.zeros((1,), ctx=self.context_of(head.node)) for head in self.symbol.handle]

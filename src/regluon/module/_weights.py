@@ -9,17 +9,16 @@ import numpy as np
 
 from .. import ndarray
 from .._core.context import CPU, Context, device_of
-from .._core.dtypes import as_dtype
+from .._core.dtypes import DTypeLike, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion
 from .._core.memory import untouched_zeros
 from ..ndarray import NDArray
 from ._checkpoints import Arrays
 
-_F = NDArray._F
-Spec = tuple[tuple[int, ...], Any]  # a shape and a dtype
+Spec = tuple[tuple[int, ...], DTypeLike]
 
 
-def _zeros(shape: tuple[int, ...], dtype: Any, context: Context) -> NDArray:
+def _zeros(shape: tuple[int, ...], dtype: DTypeLike, context: Context) -> NDArray:
     """They take no time until they are written."""
     return NDArray(untouched_zeros(shape, as_dtype(dtype), device_of(context)), context)
 
@@ -70,10 +69,10 @@ class Weights:
     def grads(self, name: str, stype: str = "default") -> list[NDArray]:
         """The gradient buffers. The first call decides their storage."""
         if name not in self._grads:
-            self._grads[name] = [_F.zeros(x.shape, x.context, x.dtype, stype) for x in self.copies[name]]
+            self._grads[name] = [ndarray.zeros(x.shape, x.context, x.dtype, stype) for x in self.copies[name]]
         return self._grads[name]
 
-    def assign(self, values: Mapping[str, Any]) -> None:
+    def assign(self, values: Mapping[str, object]) -> None:
         """Change some weights: all of them, or none if one does not fit."""
         arrays = {name: _fitting(name, value, self.copies[name][0].shape) for name, value in values.items()}
         self._spread(arrays)
@@ -100,14 +99,16 @@ class Weights:
 
     def gather(self) -> None:
         """Bring the dicts up to date. Copies that differ, as BatchNorm's statistics do, are averaged."""
-        for name, (first, *others) in self.copies.items() if self.dirty else ():
+        if not self.dirty:
+            return
+        for name, (first, *others) in self.copies.items():
             if others:  # by differences, so that equal copies come out exactly
                 first = first + sum(copy.as_in_context(first.context) - first for copy in others) / (len(others) + 1)
             self._publish(name, first)
         self.dirty = False
 
 
-def _fitting(name: str, value: Any, shape: tuple[int, ...]) -> NDArray:
+def _fitting(name: str, value: object, shape: tuple[int, ...]) -> NDArray:
     if isinstance(value, np.ndarray):
         value = ndarray.array(value, ctx=CPU, dtype=value.dtype)
     if not isinstance(value, NDArray):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,12 +13,33 @@ from .. import metric
 from .._core import checks
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, UsageError
 from .._formats.files import Path
+from .._frontend.argument_types import ArrayLike
 from ..initializer import Uniform
 from ..io import DataBatch
+from ..metric import EvalMetric
+from ..metric._base import MetricLike
 from ..ndarray import NDArray
 from ._batches import as_arrays, batches, joined, labels_of, output_axes, part
 from ._checkpoints import Arrays, read_weights, write_weights
 from ._events import BatchEndParam, Callbacks, log_scores
+from ._types import (
+    Batch,
+    Batches,
+    GradReq,
+    Hooks,
+    Init,
+    InputShapes,
+    Logger,
+    OptimizerLike,
+    Options,
+    OutputShapes,
+    RowIds,
+    Source,
+    Store,
+    TrainingData,
+    Values,
+    Watcher,
+)
 
 DEFAULT_RATE = (("learning_rate", 0.01),)
 _STEPS = {
@@ -30,14 +51,10 @@ _STEPS = {
 }
 
 
-def _as_list(obj: Any) -> Any:
-    return obj if isinstance(obj, (list, tuple)) else [obj]
-
-
 class BaseModule:
     """The base of modules. A module is bound to shapes, given weights, and then run or trained."""
 
-    def __init__(self, logger: Any = logging) -> None:
+    def __init__(self, logger: Logger = logging) -> None:
         self.logger = logger
         self.binded = self.params_initialized = self.optimizer_initialized = False
         self.for_training = self.inputs_need_grad = False
@@ -74,19 +91,21 @@ class BaseModule:
 
     # Loops.
 
-    def forward_backward(self, data_batch: Any) -> None:
+    def forward_backward(self, data_batch: Batches) -> None:
         """Compute the gradients for a batch."""
         self.forward(data_batch, is_train=True)
         self.backward()
 
-    def _measure(self, eval_metric: Any, batch: Any) -> None:
+    def _measure(self, eval_metric: EvalMetric, batch: Batches) -> None:
         labels, pre_sliced = labels_of(batch)
         if pre_sliced:
             self.update_metric(eval_metric, labels, pre_sliced=True)
         else:  # older subclasses do not take the keyword
             self.update_metric(eval_metric, labels)
 
-    def _predictions(self, action: str, source: Any, limit: int | None, reset: bool, row_ids: Any) -> Iterator[Any]:
+    def _predictions(
+        self, action: str, source: Source, limit: int | None, reset: bool, row_ids: RowIds
+    ) -> Iterator[Batch]:
         self._require(action, "params_initialized")
         for batch in batches(source, limit, reset):
             self.prepare(batch, sparse_row_id_fn=row_ids)
@@ -95,14 +114,14 @@ class BaseModule:
 
     def score(
         self,
-        eval_data: Any,
-        eval_metric: Any,
+        eval_data: Source,
+        eval_metric: MetricLike,
         num_batch: int | None = None,
-        batch_end_callback: Any = None,
-        score_end_callback: Any = None,
+        batch_end_callback: Hooks = None,
+        score_end_callback: Hooks = None,
         reset: bool = True,
         epoch: int = 0,
-        sparse_row_id_fn: Any = None,
+        sparse_row_id_fn: RowIds = None,
     ) -> list[tuple[str, float]]:
         """The metric's names and values over `eval_data`. As in MXNet, a last batch's padding counts too."""
         after_batch = Callbacks("batch_end_callback", batch_end_callback)
@@ -121,7 +140,7 @@ class BaseModule:
         return axes if len(axes) == count else [0] * count
 
     def iter_predict(
-        self, eval_data: Any, num_batch: int | None = None, reset: bool = True, sparse_row_id_fn: Any = None
+        self, eval_data: Source, num_batch: int | None = None, reset: bool = True, sparse_row_id_fn: RowIds = None
     ) -> Iterator[tuple[list[NDArray], int, Any]]:
         """For each batch: its outputs without the padding, its number, and the batch."""
         for nbatch, batch in enumerate(self._predictions("predict", eval_data, num_batch, reset, sparse_row_id_fn)):
@@ -135,12 +154,12 @@ class BaseModule:
 
     def predict(
         self,
-        eval_data: Any,
+        eval_data: Source | NDArray | np.ndarray,
         num_batch: int | None = None,
         merge_batches: bool = True,
         reset: bool = True,
         always_output_list: bool = False,
-        sparse_row_id_fn: Any = None,
+        sparse_row_id_fn: RowIds = None,
     ) -> Any:
         """The outputs for all of `eval_data`, or a list of them by batch. For a plain array, its first output."""
         if isinstance(eval_data, (NDArray, np.ndarray)):
@@ -158,27 +177,27 @@ class BaseModule:
 
     def fit(
         self,
-        train_data: Any,
-        eval_data: Any = None,
-        eval_metric: Any = "acc",
-        epoch_end_callback: Any = None,
-        batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_RATE,
-        eval_end_callback: Any = None,
-        eval_batch_end_callback: Any = None,
-        initializer: Any = Uniform(0.01),
-        arg_params: Arrays | None = None,
-        aux_params: Arrays | None = None,
+        train_data: TrainingData,
+        eval_data: Source | None = None,
+        eval_metric: MetricLike = "acc",
+        epoch_end_callback: Hooks = None,
+        batch_end_callback: Hooks = None,
+        kvstore: Store = "local",
+        optimizer: OptimizerLike = "sgd",
+        optimizer_params: Options = DEFAULT_RATE,
+        eval_end_callback: Hooks = None,
+        eval_batch_end_callback: Hooks = None,
+        initializer: Init = Uniform(0.01),
+        arg_params: Values | None = None,
+        aux_params: Values | None = None,
         allow_missing: bool = False,
         force_rebind: bool = False,
         force_init: bool = False,
         begin_epoch: int = 0,
         num_epoch: int | None = None,
-        validation_metric: Any = None,
-        monitor: Any = None,
-        sparse_row_id_fn: Any = None,
+        validation_metric: MetricLike | None = None,
+        monitor: Watcher | None = None,
+        sparse_row_id_fn: RowIds = None,
     ) -> None:
         """Train from `begin_epoch` up to `num_epoch`, first binding and initializing whatever is not yet."""
         epochs = range(begin_epoch, checks.count("fit", "num_epoch", num_epoch, least=0))
@@ -195,8 +214,12 @@ class BaseModule:
         validation_metric = eval_metric if validation_metric is None else metric.create(validation_metric)
 
         if force_rebind or not (self.binded and self.for_training):
-            shapes = {"data_shapes": train_data.provide_data, "label_shapes": train_data.provide_label}
-            self.bind(**shapes, for_training=True, force_rebind=self.binded)
+            self.bind(
+                data_shapes=train_data.provide_data,
+                label_shapes=train_data.provide_label,
+                for_training=True,
+                force_rebind=self.binded,
+            )
         if monitor is not None:
             self.install_monitor(monitor)
         if force_init or not self.params_initialized or arg_params or aux_params:
@@ -235,10 +258,12 @@ class BaseModule:
                 log_scores(self.logger, epoch, "Validation", scores)
             train_data.reset()
 
-    def _before_epoch(self, epoch: int, source: Any) -> None:
+    def _before_epoch(self, epoch: int, source: TrainingData) -> None:
         """For a subclass that makes a pass of its own over the data."""
 
-    def _steps(self, source: Any, eval_metric: Any, monitor: Any, row_ids: Any) -> Iterator[tuple[int, Any, bool]]:
+    def _steps(
+        self, source: Source, eval_metric: EvalMetric, monitor: Watcher | None, row_ids: RowIds
+    ) -> Iterator[tuple[int, Batch, bool]]:
         """Train for one pass. After each step: its number, its batch, and whether it was the last."""
         stream = batches(source, None, reset=False)
         if (batch := next(stream, None)) is None:  # predict or score may have left it at its end
@@ -252,7 +277,9 @@ class BaseModule:
             yield count, batch, following is None
             batch, count = following, count + 1
 
-    def _train_on(self, batch: Any, eval_metric: Any, monitor: Any, row_ids: Any = None) -> None:
+    def _train_on(
+        self, batch: Batches, eval_metric: EvalMetric, monitor: Watcher | None, row_ids: RowIds = None
+    ) -> None:
         self.prepare(batch, sparse_row_id_fn=row_ids)
         if monitor is not None:
             monitor.tic()
@@ -262,7 +289,7 @@ class BaseModule:
         if monitor is not None:
             monitor.toc_print()
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+    def prepare(self, data_batch: Batches, sparse_row_id_fn: RowIds = None) -> None:
         """Get ready for a batch. Every row of every weight is always at hand, so no row ids are needed."""
         self._require("prepare")
 
@@ -270,8 +297,8 @@ class BaseModule:
 
     def set_params(
         self,
-        arg_params: Any,
-        aux_params: Any,
+        arg_params: Values | None,
+        aux_params: Values | None,
         allow_missing: bool = False,
         force_init: bool = True,
         allow_extra: bool = False,
@@ -298,7 +325,7 @@ class BaseModule:
         self._require("get_states", "params_initialized")
         return []
 
-    def set_states(self, states: Any = None, value: float | None = None) -> None:
+    def set_states(self, states: Sequence[ArrayLike] | None = None, value: float | None = None) -> None:
         """Fill the arrays of `state_names`, from a list like that of `get_states` or with one number."""
         self._require("set_states", "params_initialized")
         if states or value:
@@ -326,27 +353,27 @@ class BaseModule:
         self._undefined("label_shapes")
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> OutputShapes:
         self._undefined("output_shapes")
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BaseModule | None = None,
+        grad_req: GradReq = "write",
     ) -> None:
         """Make the arrays, given lists of DataDescs or (name, shape) pairs. `shared_module` lends its weights."""
         self._undefined("bind")
 
     def init_params(
         self,
-        initializer: Any = Uniform(0.01),
-        arg_params: Arrays | None = None,
-        aux_params: Arrays | None = None,
+        initializer: Init = Uniform(0.01),
+        arg_params: Values | None = None,
+        aux_params: Values | None = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -360,19 +387,19 @@ class BaseModule:
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_RATE,
+        kvstore: Store = "local",
+        optimizer: OptimizerLike = "sgd",
+        optimizer_params: Options = DEFAULT_RATE,
         force_init: bool = False,
     ) -> None:
         """Choose the optimizer. Given by name, it divides gradients by the batch size."""
         self._undefined("init_optimizer")
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batches, is_train: bool | None = None) -> None:
         """Compute the outputs, for any batch shape that suits the weights. `is_train` defaults to `for_training`."""
         self._undefined("forward")
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: ArrayLike | None = None) -> None:
         """Compute the gradients. Outputs that are not losses need `out_grads`."""
         self._undefined("backward")
 
@@ -388,10 +415,10 @@ class BaseModule:
         """The gradients of the data, arranged like `get_outputs`."""
         self._undefined("get_input_grads")
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: ArrayLike | None, pre_sliced: bool = False) -> None:
         """Add the last outputs to a metric. With `pre_sliced`, `labels` has a list for each context."""
         self._undefined("update_metric")
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Watcher) -> None:
         """Let a `Monitor` watch the executors."""
         self._undefined("install_monitor")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 from .. import ndarray
@@ -12,13 +12,35 @@ from .. import symbol as symbols
 from .._core.context import CPU
 from .._core.errors import ArgumentTypeError, FormatError, UsageError
 from .._formats.files import Path
+from .._frontend.argument_types import ArrayLike
 from ..initializer import Uniform
+from ..io import DataDesc
+from ..metric import EvalMetric
 from ..name import NameManager
 from ..symbol import Symbol
 from ._batches import as_arrays, resized
 from ._checkpoints import Arrays, file_of, file_of_epoch, graph_file, load_params, saved_bytes, write_weights
+from ._types import (
+    Batches,
+    Contexts,
+    GradReq,
+    Groups,
+    Init,
+    InputShapes,
+    Logger,
+    Names,
+    OptimizerLike,
+    Options,
+    OutputShapes,
+    RowIds,
+    Store,
+    Values,
+    Watcher,
+)
 from .base_module import DEFAULT_RATE, BaseModule
 from .module import Module
+
+SymGen = Callable[[Any], tuple[Symbol, Names, Names]]  # from a bucket's key: its graph, data names and label names
 
 
 class BucketingModule(BaseModule):
@@ -29,15 +51,15 @@ class BucketingModule(BaseModule):
 
     def __init__(
         self,
-        sym_gen: Callable[[Any], Any],
-        default_bucket_key: Any = None,
-        logger: Any = logging,
-        context: Any = CPU,
-        work_load_list: Any = None,
-        fixed_param_names: Any = None,
-        state_names: Any = None,
-        group2ctxs: Any = None,
-        compression_params: Any = None,
+        sym_gen: SymGen,
+        default_bucket_key: Hashable | None = None,
+        logger: Logger = logging,
+        context: Contexts = CPU,
+        work_load_list: Sequence[float] | None = None,
+        fixed_param_names: Names = None,
+        state_names: Names = None,
+        group2ctxs: Groups = None,
+        compression_params: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__(logger)
         if not callable(sym_gen) or isinstance(sym_gen, Symbol) or default_bucket_key is None:
@@ -46,29 +68,38 @@ class BucketingModule(BaseModule):
         self._context, self._work_load_list = context, work_load_list
         self._fixed_param_names, self._state_names = list(fixed_param_names or ()), state_names
         self._group2ctxs, self._compression_params = group2ctxs, compression_params
-        self._buckets: dict[Any, Module] = {}
-        self._monitor: Any = None
-        self._last_run: Any = None
-        self._grad_req: Any = "write"
+        self._buckets: dict[Hashable, Module] = {}
+        self._monitor: Watcher | None = None
+        self._last_run: Module | None = None
+        self._grad_req: GradReq = "write"
         self._make_current(default_bucket_key, self._new_bucket(default_bucket_key))
 
-    def _call_sym_gen(self, key: Any) -> Any:
+    def _call_sym_gen(self, key: Hashable) -> tuple[Symbol, Names, Names]:
         with NameManager():  # so that unnamed layers have the same weights' names in every bucket
             made = self._sym_gen(key)
         if not isinstance(made, (tuple, list)) or len(made) != 3 or not isinstance(made[0], Symbol):
             raise ArgumentTypeError(f"sym_gen must return (symbol, data_names, label_names), got {made!r}.")
         return made
 
-    def _new_bucket(self, key: Any, saved: Symbol | None = None) -> Module:
+    def _new_bucket(self, key: Hashable, saved: Symbol | None = None) -> Module:
         symbol, data_names, label_names = self._call_sym_gen(key)
         symbol = symbol if saved is None else saved
         present = set(symbol.list_arguments())
         fixed = [name for name in self._fixed_param_names if name in present or key == self._default_bucket_key]
-        placement = self._context, self._work_load_list
-        extras = self._state_names, self._group2ctxs, self._compression_params
-        return Module(symbol, data_names, label_names, self.logger, *placement, fixed, *extras)
+        return Module(
+            symbol,
+            data_names,
+            label_names,
+            self.logger,
+            self._context,
+            self._work_load_list,
+            fixed,
+            self._state_names,
+            self._group2ctxs,
+            self._compression_params,
+        )
 
-    def _make_current(self, key: Any, module: Module) -> None:
+    def _make_current(self, key: Hashable, module: Module) -> None:
         self._curr_bucket_key = key
         self._curr_module = self._buckets[key] = module
 
@@ -77,7 +108,7 @@ class BucketingModule(BaseModule):
         return self._buckets[self._default_bucket_key]
 
     @property
-    def symbol(self) -> Any:
+    def symbol(self) -> Symbol:
         return self._curr_module.symbol
 
     @property
@@ -89,28 +120,28 @@ class BucketingModule(BaseModule):
         return self._curr_module.output_names
 
     @property
-    def data_shapes(self) -> Any:
+    def data_shapes(self) -> list[DataDesc]:
         return self._curr_module.data_shapes
 
     @property
-    def label_shapes(self) -> Any:
+    def label_shapes(self) -> list[DataDesc] | None:
         return self._curr_module.label_shapes
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> OutputShapes:
         return self._curr_module.output_shapes
 
     # Binding.
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BaseModule | None = None,
+        grad_req: GradReq = "write",
     ) -> None:
         """Bind the default bucket to these shapes. The others are bound when their first batch comes."""
         if self._declines_bind(force_rebind, for_training, inputs_need_grad):
@@ -126,7 +157,7 @@ class BucketingModule(BaseModule):
         if self._monitor is not None:
             self._default.install_monitor(self._monitor)
 
-    def _bound_bucket(self, key: Any, data_shapes: Any, label_shapes: Any) -> Module:
+    def _bound_bucket(self, key: Hashable, data_shapes: InputShapes, label_shapes: InputShapes | None) -> Module:
         module = self._buckets.get(key) or self._new_bucket(key)
         if not module.binded:
             self._require("switch_bucket", "params_initialized")
@@ -140,12 +171,14 @@ class BucketingModule(BaseModule):
             self._buckets[key] = module
         return module
 
-    def switch_bucket(self, bucket_key: Any, data_shapes: Any, label_shapes: Any = None) -> None:
+    def switch_bucket(
+        self, bucket_key: Hashable, data_shapes: InputShapes, label_shapes: InputShapes | None = None
+    ) -> None:
         """Make a bucket the current one, binding it if it is new."""
         self._require("switch_bucket")
         self._make_current(bucket_key, self._bound_bucket(bucket_key, data_shapes, label_shapes))
 
-    def _bucket_of(self, batch: Any) -> tuple[Any, Any, Any]:
+    def _bucket_of(self, batch: Batches) -> tuple[Any, Any, Any]:
         """A batch's key and shapes. What it does not say is as in the default bucket."""
         if isinstance(batch, list) and batch:
             raise ArgumentTypeError("BucketingModule takes one batch at a time, not a list of them.")
@@ -158,12 +191,12 @@ class BucketingModule(BaseModule):
             labels = [resized(desc, x.shape) for desc, x in zip(self._default._label_forms, label_arrays, strict=False)]
         return key, data, labels
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+    def prepare(self, data_batch: Batches, sparse_row_id_fn: RowIds = None) -> None:
         """Bind the batch's bucket, and leave the current one current."""
         self._require("prepare", "params_initialized")
         self._bound_bucket(*self._bucket_of(data_batch))
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Watcher) -> None:
         self._require("install_monitor")
         self._monitor = mon
         for module in self._buckets.values():
@@ -177,9 +210,9 @@ class BucketingModule(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = Uniform(0.01),
-        arg_params: Arrays | None = None,
-        aux_params: Arrays | None = None,
+        initializer: Init = Uniform(0.01),
+        arg_params: Values | None = None,
+        aux_params: Values | None = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -189,8 +222,8 @@ class BucketingModule(BaseModule):
 
     def set_params(
         self,
-        arg_params: Any,
-        aux_params: Any,
+        arg_params: Values | None,
+        aux_params: Values | None,
         allow_missing: bool = False,
         force_init: bool = True,
         allow_extra: bool = False,
@@ -200,9 +233,9 @@ class BucketingModule(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_RATE,
+        kvstore: Store = "local",
+        optimizer: OptimizerLike = "sgd",
+        optimizer_params: Options = DEFAULT_RATE,
         force_init: bool = False,
     ) -> None:
         self._default.init_optimizer(kvstore, optimizer, optimizer_params, force_init)
@@ -212,15 +245,15 @@ class BucketingModule(BaseModule):
 
     # The current bucket does the work.
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batches, is_train: bool | None = None) -> None:
         self._require("forward", "params_initialized")
         self.switch_bucket(*self._bucket_of(data_batch))
-        if self._last_run not in (None, self._curr_module):  # or memory would grow with the number of buckets
-            self._last_run._exec_group.release()
+        if self._last_run is not None and self._last_run is not self._curr_module:
+            self._last_run._exec_group.release()  # or memory would grow with the number of buckets
         self._last_run = self._curr_module
         self._curr_module.forward(data_batch, is_train)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: ArrayLike | None = None) -> None:
         self._curr_module.backward(out_grads)
 
     def update(self) -> None:
@@ -235,10 +268,10 @@ class BucketingModule(BaseModule):
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:
         return self._curr_module.get_states(merge_multi_context)
 
-    def set_states(self, states: Any = None, value: float | None = None) -> None:
+    def set_states(self, states: Sequence[ArrayLike] | None = None, value: float | None = None) -> None:
         self._curr_module.set_states(states, value)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: ArrayLike | None, pre_sliced: bool = False) -> None:
         self._curr_module.update_metric(eval_metric, labels, pre_sliced)
 
     # Files.
@@ -254,7 +287,7 @@ class BucketingModule(BaseModule):
 
     @staticmethod
     def load(
-        prefix: Path, epoch: int, sym_gen: Any = None, default_bucket_key: Any = None, **kwargs: Any
+        prefix: Path, epoch: int, sym_gen: Any = None, default_bucket_key: Hashable | None = None, **kwargs: Any
     ) -> BucketingModule:
         """A module from what `save_checkpoint` wrote, which only needs binding."""
         stored = ndarray.load(path := file_of(prefix, ".buckets"))
@@ -265,11 +298,11 @@ class BucketingModule(BaseModule):
 
     @staticmethod
     def load_dict(
-        sym_dict: Any = None,
+        sym_dict: Mapping[Any, Symbol] | None = None,
         sym_gen: Any = None,
-        default_bucket_key: Any = None,
-        arg_params: Arrays | None = None,
-        aux_params: Arrays | None = None,
+        default_bucket_key: Hashable | None = None,
+        arg_params: Values | None = None,
+        aux_params: Values | None = None,
         **kwargs: Any,
     ) -> BucketingModule:
         """A module from its weights and its buckets' symbols, by key. `sym_gen` makes any other bucket."""

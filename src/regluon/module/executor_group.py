@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from .. import ndarray
 from .._core import checks
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._distributed import threads
+from .._frontend.argument_types import ArrayLike
 from .._graph import upstream
 from ..executor import Executor
 from ..io import DataDesc
+from ..metric import EvalMetric
 from ..ndarray import NDArray, _tape
 from ..ndarray.sparse._updates import declare_row_sparse
 from ..symbol import Symbol
@@ -20,9 +23,11 @@ from ..symbol._binding import bind
 from ..symbol._storage import storage_types
 from ._batches import as_arrays, batch_axis, joined, part, shares
 from ._layout import AboutToRun, Layout, Shapes
+from ._types import (
+    GradReq,
+    Watcher,
+)
 from ._weights import Spec, Weights, listed
-
-_F = NDArray._F
 
 
 def _split_input_slice(batch_size: int, work_load_list: Sequence[float]) -> list[slice]:
@@ -30,7 +35,7 @@ def _split_input_slice(batch_size: int, work_load_list: Sequence[float]) -> list
     return shares(batch_size, work_load_list)
 
 
-def gradient_requests(symbol: Symbol, grad_req: Any, learners: Sequence[str]) -> dict[str, str]:
+def gradient_requests(symbol: Symbol, grad_req: GradReq, learners: Sequence[str]) -> dict[str, str]:
     """What becomes of each argument's gradient. A dict or a list overrules the choice of `learners`."""
     names = symbol.list_arguments()
     requests = dict.fromkeys(names, "null")
@@ -71,12 +76,12 @@ class DataParallelExecutorGroup:
         self.learners = [name for name in param_names if grad_req[name] != "null"]
         self.group2ctxs = group2ctxs
         self._attrs = symbol.attr_dict() if any(group2ctxs) else {}
-        self._monitors: list[Any] = []
+        self._monitors: list[Watcher] = []
         # Weights are dense whatever they declare.
         learns = any(req != "null" for req in grad_req.values())
         self._stypes, self._grad_stypes = storage_types(symbol._values, with_gradients=learns)
         slices, shapes = self._divide(data_shapes, label_shapes)
-        self._layouts: dict[Any, Layout] = {}
+        self._layouts: dict[Hashable, Layout] = {}
         layout = self._layout(data_shapes + label_shapes, shapes[0])
         specs = list(map(layout.specs, shapes))
         if shared_group is None:
@@ -133,7 +138,7 @@ class DataParallelExecutorGroup:
         specs: list[dict[str, Spec]],
         shared: DataParallelExecutorGroup | None,
         about_to_run: bool = False,
-    ) -> list[Any]:
+    ) -> list[Executor]:
         executors, weights = [], {*self.param_names, *self.aux_names}
         for i, (context, spec) in enumerate(zip(self.contexts, specs, strict=True)):
             self._check_weights({name: shape for name, (shape, _) in spec.items()})
@@ -149,12 +154,12 @@ class DataParallelExecutorGroup:
                 elif name in states and states[name].shape == shape:  # a state carries over between buckets
                     arrays[name] = states[name]
                 else:
-                    arrays[name] = _F.zeros(shape, self._place(name, i), dtype, self._stypes.get(name))
+                    arrays[name] = ndarray.zeros(shape, self._place(name, i), dtype, self._stypes.get(name))
                 if self.grad_req.get(name, "null") != "null" and name in weights:
                     by_rows = self._grad_stypes.get(name) == "row_sparse"  # no optimizer takes CSR
                     grads[name] = self._weights.grads(name, "row_sparse" if by_rows else "default")[i]
                 elif self.grad_req.get(name, "null") != "null":
-                    grads[name] = _F.zeros(shape, arrays[name].context, dtype, self._grad_stypes.get(name))
+                    grads[name] = ndarray.zeros(shape, arrays[name].context, dtype, self._grad_stypes.get(name))
             auxs = {name: arrays.pop(name) for name in self.aux_names if name in arrays}
             requests = {name: self.grad_req.get(name, "null") for name in arrays}
             binding = bind(layout.graph, context, arrays, grads or None, requests, auxs, self.group2ctxs[i])
@@ -177,7 +182,12 @@ class DataParallelExecutorGroup:
         self._adopt(data_shapes, labels, slices, layout, executors)
 
     def _adopt(
-        self, data: list[DataDesc], labels: list[DataDesc], slices: list[slice], layout: Layout, executors: list[Any]
+        self,
+        data: list[DataDesc],
+        labels: list[DataDesc],
+        slices: list[slice],
+        layout: Layout,
+        executors: list[Executor],
     ) -> None:
         self.output_names, self.output_layouts = layout.output_names, layout.output_axes
         self.data_shapes, self.label_shapes, self.execs = data, labels or None, executors
@@ -186,7 +196,7 @@ class DataParallelExecutorGroup:
         self.data_layouts, self.label_layouts = list(map(batch_axis, data)), list(map(batch_axis, labels))
         self._targets = [executor.arg_dict for executor in executors]
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Watcher) -> None:
         if mon not in self._monitors:
             self._monitors.append(mon)
             for executor in self.execs:
@@ -232,7 +242,7 @@ class DataParallelExecutorGroup:
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:
         return [joined(parts, 0) if merge_multi_context else parts for parts in self.state_arrays]
 
-    def set_states(self, states: Any = None, value: float | None = None) -> None:
+    def set_states(self, states: Sequence[ArrayLike] | None = None, value: float | None = None) -> None:
         if (states is None) == (value is None):
             raise ArgumentError("set_states takes either states or a value.")
         if states is not None and len(states) != len(self.state_names):
@@ -259,7 +269,7 @@ class DataParallelExecutorGroup:
                 if name in targets:
                     self._share(array, axis, i).copyto(targets[name])
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: ArrayLike | None = None) -> None:
         heads = as_arrays(out_grads)
         if len(heads) > len(self.output_names):
             raise ArgumentError(f"The outputs are {self.output_names}, and {len(heads)} out_grads were given.")
@@ -306,7 +316,7 @@ class DataParallelExecutorGroup:
             raise ArgumentError(f"out_grads[{output}] has shape {grad.shape}, which is not the shape of the output.")
         return part(grad, axis, slice(sum(sizes[:context]), sum(sizes[: context + 1])))
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool, names: Sequence[str] = ()) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool, names: Sequence[str] = ()) -> None:
         if not hasattr(eval_metric, "update_dict"):
             raise ArgumentTypeError(f"update_metric takes a metric, as from mx.metric.create; got {eval_metric!r}.")
         for i, executor in enumerate(self.execs):
@@ -320,8 +330,8 @@ class DataParallelExecutorGroup:
             eval_metric.update_dict(dict(zip(keys, own, strict=False)), outputs)
 
 
-def _total(parts: list[NDArray]) -> Any:
-    return _F.add_n(*(x.as_in_context(parts[0].context) for x in parts))
+def _total(parts: list[NDArray]) -> NDArray:
+    return ndarray.add_n(*(x.as_in_context(parts[0].context) for x in parts))
 
 
 def _by_unique_name(names: Sequence[str], arrays: Sequence[NDArray]) -> dict[str, NDArray]:

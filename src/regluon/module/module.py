@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import initializer as initializers
@@ -11,27 +11,45 @@ from .._core import checks
 from .._core.context import CPU, as_context
 from .._core.errors import ArgumentError, ArgumentTypeError, UsageError, suggestion, warn
 from .._formats.files import Path, reading, writing
+from .._frontend.argument_types import ArrayLike
 from ..initializer import InitDesc, Uniform
 from ..io import DataDesc
+from ..metric import EvalMetric
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ._batches import as_arrays, described, groups_by_context, joined, resized
 from ._checkpoints import Arrays, file_of_epoch, graph_file, load_checkpoint, write_weights
 from ._descent import Descent
 from ._labels import head_labels
+from ._types import (
+    Batches,
+    Contexts,
+    GradReq,
+    Groups,
+    Init,
+    InputShapes,
+    Logger,
+    Names,
+    OptimizerLike,
+    Options,
+    OutputShapes,
+    Store,
+    Values,
+    Watcher,
+)
 from ._weights import Weights, check_complete, listed
 from .base_module import DEFAULT_RATE, BaseModule
 from .executor_group import DataParallelExecutorGroup, gradient_requests
 
 
-def _names(given: Any) -> list[str]:
+def _names(given: Names) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
 def _delegated(holder: str, name: str) -> Any:
     """An attribute that scripts know on the module, and that lives on one of its parts."""
 
-    def assign(self: Any, value: Any) -> None:
+    def assign(self: Module, value: object) -> None:
         if getattr(self, holder) is not None:
             setattr(getattr(self, holder), name, value)
         elif value is not None:  # subclasses' constructors set them to None
@@ -57,15 +75,15 @@ class Module(BaseModule):
     def __init__(
         self,
         symbol: Symbol,
-        data_names: Any = ("data",),
-        label_names: Any = ("softmax_label",),
-        logger: Any = logging,
-        context: Any = CPU,
-        work_load_list: Any = None,
-        fixed_param_names: Any = None,
-        state_names: Any = None,
-        group2ctxs: Any = None,
-        compression_params: Any = None,
+        data_names: Names = ("data",),
+        label_names: Names = ("softmax_label",),
+        logger: Logger = logging,
+        context: Contexts = CPU,
+        work_load_list: Sequence[float] | None = None,
+        fixed_param_names: Names = None,
+        state_names: Names = None,
+        group2ctxs: Groups = None,
+        compression_params: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__(logger)
         if not isinstance(symbol, Symbol):
@@ -125,21 +143,23 @@ class Module(BaseModule):
         return self._output_names if self._exec_group is None else list(self._exec_group.output_names)
 
     @property
-    def data_shapes(self) -> Any:
+    def data_shapes(self) -> list[DataDesc]:
         self._require("data_shapes")
         return self._data_shapes
 
     @property
-    def label_shapes(self) -> Any:
+    def label_shapes(self) -> list[DataDesc] | None:
         self._require("label_shapes")
         return self._label_shapes
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> OutputShapes:
         self._require("output_shapes")
         return self._exec_group.get_output_shapes()
 
-    def _described(self, data_shapes: Any, label_shapes: Any, for_training: bool) -> tuple[Any, Any]:
+    def _described(
+        self, data_shapes: InputShapes, label_shapes: InputShapes | None, for_training: bool
+    ) -> tuple[list[DataDesc], list[DataDesc]]:
         data = described("data_shapes", data_shapes, self._symbol)
         labels = described("label_shapes", label_shapes, self._symbol)
         if sorted(given := [desc.name for desc in data]) != sorted(self._data_names):
@@ -159,24 +179,23 @@ class Module(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BaseModule | None = None,
+        grad_req: GradReq = "write",
     ) -> None:
         if self._declines_bind(force_rebind, for_training, inputs_need_grad):
             return
-        if shared_module is not None:
-            self._check_sharing(shared_module)
+        lender = None if shared_module is None else self._checked_lender(shared_module)
         data, labels = self._described(data_shapes, label_shapes, for_training)
         fixed = set(self._fixed_param_names)
         learners = [name for name in self._param_names if name not in fixed]
         learners += self._data_names if inputs_need_grad else []
         loaded = {**self._constant_labels, **(self._arg_params or {})}
-        weights = shared_module._weights if shared_module else self._weights.twin() if self._borrows else self._weights
+        weights = lender._weights if lender else self._weights.twin() if self._borrows else self._weights
         self._exec_group = DataParallelExecutorGroup(
             self._symbol,
             self._context,
@@ -189,24 +208,25 @@ class Module(BaseModule):
             gradient_requests(self._symbol, grad_req if for_training else "null", learners),
             weights,
             keep_values=self.params_initialized,
-            shared_group=shared_module and shared_module._exec_group,
+            shared_group=lender._exec_group if lender else None,
         )
         self._weights, self._label_forms, self._grad_req = weights, labels, grad_req
         self.binded, self.for_training, self.inputs_need_grad = True, for_training, inputs_need_grad
-        self._borrows = shared_module is not None
+        self._borrows = lender is not None
         self._take_constant_labels(loaded)
-        if self._borrows:
+        if lender is not None:
             self.params_initialized = True
-            if shared_module.optimizer_initialized:
-                self.borrow_optimizer(shared_module)
+            if lender.optimizer_initialized:
+                self.borrow_optimizer(lender)
 
-    def _check_sharing(self, other: Any) -> None:
+    def _checked_lender(self, other: object) -> Module:
         if not (isinstance(other, Module) and other.binded and other.params_initialized):
             raise UsageError("shared_module must be a Module that is bound and has its weights.")
         if other._context[: len(self._context)] != self._context:
             raise UsageError(f"A module on {self._context} cannot share the weights of one on {other._context}.")
+        return other
 
-    def reshape(self, data_shapes: Any, label_shapes: Any = None) -> None:
+    def reshape(self, data_shapes: InputShapes, label_shapes: InputShapes | None = None) -> None:
         """Take inputs of other shapes. `forward` does this by itself when a batch needs it."""
         self._require("reshape")
         data, labels = self._described(data_shapes, label_shapes, self.for_training)
@@ -227,9 +247,9 @@ class Module(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = Uniform(0.01),
-        arg_params: Arrays | None = None,
-        aux_params: Arrays | None = None,
+        initializer: Init = Uniform(0.01),
+        arg_params: Values | None = None,
+        aux_params: Values | None = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -238,7 +258,7 @@ class Module(BaseModule):
         if self.params_initialized and not force_init:
             warn("The module has its weights already, and keeps them. To replace them, pass force_init=True.")
             return
-        fill = initializers.create(initializer) if isinstance(initializer, str) else initializer
+        fill: Any = initializers.create(initializer) if isinstance(initializer, str) else initializer
         values: dict[str, Any] = {}
         blanks = []
         groups = ("arg_params", arg_params, self._param_names), ("aux_params", aux_params, self._aux_names)
@@ -257,7 +277,7 @@ class Module(BaseModule):
         self._take_constant_labels(arg_params or {})
         self.params_initialized = True
 
-    def _take_constant_labels(self, given: Arrays) -> None:
+    def _take_constant_labels(self, given: Mapping[str, Any]) -> None:
         """To MXNet a label that nobody named was a weight, so programs set a fixed target that way."""
         group = self._exec_group
         for name in given.keys() & set(self._unnamed_labels):
@@ -269,8 +289,8 @@ class Module(BaseModule):
 
     def set_params(
         self,
-        arg_params: Any,
-        aux_params: Any,
+        arg_params: Values | None,
+        aux_params: Values | None,
         allow_missing: bool = False,
         force_init: bool = True,
         allow_extra: bool = False,
@@ -306,7 +326,7 @@ class Module(BaseModule):
         unlabelled = isinstance(given, (list, tuple)) and any(label is None for label in given)
         return arrays, [] if unlabelled else as_arrays(given)
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batches, is_train: bool | None = None) -> None:
         self._require("forward", "params_initialized")
         self._weights.expect_values()
         group, is_train = self._exec_group, self.for_training if is_train is None else is_train
@@ -327,7 +347,7 @@ class Module(BaseModule):
         if is_train and self._aux_names:
             self._weights.dirty = True
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: ArrayLike | None = None) -> None:
         self._require("backward", "params_initialized", "for_training")
         self._exec_group.backward(out_grads)
         if self._aux_names:
@@ -345,15 +365,15 @@ class Module(BaseModule):
         self._require("get_states", "params_initialized")
         return list(self._exec_group.get_states(merge_multi_context))
 
-    def set_states(self, states: Any = None, value: float | None = None) -> None:
+    def set_states(self, states: Sequence[ArrayLike] | None = None, value: float | None = None) -> None:
         self._require("set_states", "params_initialized")
         self._exec_group.set_states(states, value)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: ArrayLike | None, pre_sliced: bool = False) -> None:
         self._require("update_metric")
         self._exec_group.update_metric(eval_metric, labels, pre_sliced, self._label_names or self._unnamed_labels)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Watcher) -> None:
         self._require("install_monitor")
         self._exec_group.install_monitor(mon)
 
@@ -361,9 +381,9 @@ class Module(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_RATE,
+        kvstore: Store = "local",
+        optimizer: OptimizerLike = "sgd",
+        optimizer_params: Options = DEFAULT_RATE,
         force_init: bool = False,
     ) -> None:
         if self._declines_optimizer(force_init):

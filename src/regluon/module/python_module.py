@@ -3,20 +3,43 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import ndarray
 from .._core.errors import ArgumentTypeError, UsageError
+from .._frontend.argument_types import ArrayLike
 from ..initializer import Uniform
+from ..metric import EvalMetric
 from ..ndarray import NDArray
 from ._checkpoints import Arrays
+from ._types import (
+    Batches,
+    GradReq,
+    Init,
+    InputShapes,
+    Logger,
+    OptimizerLike,
+    Options,
+    OutputShapes,
+    RowIds,
+    Store,
+    Values,
+    Watcher,
+)
 from .base_module import DEFAULT_RATE, BaseModule
 
 
 class PythonModule(BaseModule):
     """The base of modules without weights. Define `_compute_output_shapes`, `forward`, `backward` and their getters."""
 
-    def __init__(self, data_names: Any, label_names: Any, output_names: Any, logger: Any = logging) -> None:
+    def __init__(
+        self,
+        data_names: Iterable[str],
+        label_names: Iterable[str] | None,
+        output_names: Iterable[str],
+        logger: Logger = logging,
+    ) -> None:
         super().__init__(logger)
         self._data_names, self._output_names = list(data_names), list(output_names)
         self._label_names = None if label_names is None else list(label_names)
@@ -41,18 +64,18 @@ class PythonModule(BaseModule):
         return self._label_shapes
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> OutputShapes:
         return self._output_shapes
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BaseModule | None = None,
+        grad_req: GradReq = "write",
     ) -> None:
         if self._declines_bind(force_rebind, for_training, inputs_need_grad):
             return
@@ -65,7 +88,7 @@ class PythonModule(BaseModule):
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
         self._output_shapes, self.binded = self._compute_output_shapes(), True
 
-    def _compute_output_shapes(self) -> Any:
+    def _compute_output_shapes(self) -> OutputShapes:
         """A (name, shape) pair for each output, from `data_shapes` and `label_shapes`."""
         self._undefined("_compute_output_shapes")
 
@@ -74,9 +97,9 @@ class PythonModule(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = Uniform(0.01),
-        arg_params: Arrays | None = None,
-        aux_params: Arrays | None = None,
+        initializer: Init = Uniform(0.01),
+        arg_params: Values | None = None,
+        aux_params: Values | None = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -85,9 +108,9 @@ class PythonModule(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_RATE,
+        kvstore: Store = "local",
+        optimizer: OptimizerLike = "sgd",
+        optimizer_params: Options = DEFAULT_RATE,
         force_init: bool = False,
     ) -> None:
         self.optimizer_initialized = True
@@ -95,10 +118,10 @@ class PythonModule(BaseModule):
     def update(self) -> None:
         """There are no weights to update."""
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+    def prepare(self, data_batch: Batches, sparse_row_id_fn: RowIds = None) -> None:
         """There is nothing to get ready."""
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         if pre_sliced:
             raise UsageError(f"{type(self).__name__} runs on one context, so it takes no pre-sliced labels.")
         if self._label_shapes is not None:
@@ -111,10 +134,10 @@ class PythonLossModule(PythonModule):
     def __init__(
         self,
         name: str = "pyloss",
-        data_names: Any = ("data",),
-        label_names: Any = ("softmax_label",),
-        logger: Any = logging,
-        grad_func: Any = None,
+        data_names: Iterable[str] = ("data",),
+        label_names: Iterable[str] | None = ("softmax_label",),
+        logger: Logger = logging,
+        grad_func: Callable[[NDArray, NDArray], ArrayLike] | None = None,
     ) -> None:
         super().__init__(data_names, label_names, [f"{name}_output"], logger)
         if len(self._data_names) != 1 or len(self._label_names or ()) != 1:
@@ -126,13 +149,13 @@ class PythonLossModule(PythonModule):
         self._labels: Any = None
         self._scores_grad: Any = None
 
-    def _compute_output_shapes(self) -> Any:
+    def _compute_output_shapes(self) -> OutputShapes:
         return [(self._output_names[0], self._data_shapes[0][1])]
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         self._scores, self._labels = data_batch.data[0], data_batch.label[0] if data_batch.label else None
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: ArrayLike | None = None) -> None:
         self._require("backward", "for_training")
         if out_grads is not None:
             raise UsageError("A loss comes last in its chain, so its backward takes no out_grads.")
@@ -152,5 +175,5 @@ class PythonLossModule(PythonModule):
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         return [self._scores_grad if merge_multi_context else [self._scores_grad]]
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Watcher) -> None:
         """It has no executor to watch."""

@@ -7,9 +7,23 @@ import logging
 from typing import Any, Self
 
 from .._core.errors import ArgumentTypeError, UsageError, suggestion
+from .._frontend.argument_types import ArrayLike
 from ..initializer import Uniform
 from ..io import DataDesc
+from ..metric import EvalMetric
 from ._checkpoints import Arrays
+from ._types import (
+    GradReq,
+    Init,
+    InputShapes,
+    Logger,
+    OptimizerLike,
+    Options,
+    OutputShapes,
+    Store,
+    Values,
+    Watcher,
+)
 from .base_module import DEFAULT_RATE, BaseModule
 
 
@@ -19,13 +33,13 @@ class SequentialModule(BaseModule):
     META_TAKE_LABELS = "take_labels"
     META_AUTO_WIRING = "auto_wiring"
 
-    def __init__(self, logger: Any = logging) -> None:
+    def __init__(self, logger: Logger = logging) -> None:
         super().__init__(logger)
         self._modules: list[BaseModule] = []
-        self._metas: list[dict[str, Any]] = []
-        self._label_shapes: Any = None
+        self._metas: list[dict[str, bool]] = []
+        self._label_shapes: InputShapes | None = None
 
-    def add(self, module: BaseModule, **kwargs: Any) -> Self:
+    def add(self, module: BaseModule, **kwargs: bool) -> Self:
         """Append a module. With `take_labels` it gets the labels; with `auto_wiring` its data may have any names."""
         if not isinstance(module, BaseModule):
             raise ArgumentTypeError(f"add takes a module, got {type(module).__name__}.")
@@ -56,7 +70,7 @@ class SequentialModule(BaseModule):
         return self._label_shapes
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> OutputShapes:
         self._require("output_shapes")
         return self._modules[-1].output_shapes
 
@@ -77,13 +91,13 @@ class SequentialModule(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BaseModule | None = None,
+        grad_req: GradReq = "write",
     ) -> None:
         if self._declines_bind(force_rebind, for_training, inputs_need_grad):
             return
@@ -120,9 +134,9 @@ class SequentialModule(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = Uniform(0.01),
-        arg_params: Arrays | None = None,
-        aux_params: Arrays | None = None,
+        initializer: Init = Uniform(0.01),
+        arg_params: Values | None = None,
+        aux_params: Values | None = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -153,9 +167,9 @@ class SequentialModule(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_RATE,
+        kvstore: Store = "local",
+        optimizer: OptimizerLike = "sgd",
+        optimizer_params: Options = DEFAULT_RATE,
         force_init: bool = False,
     ) -> None:
         if self._declines_optimizer(force_init):
@@ -176,7 +190,7 @@ class SequentialModule(BaseModule):
             batch.provide_data = self._wired(position, shapes)
             module.forward(batch, is_train=is_train)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: ArrayLike | None = None) -> None:
         self._require("backward", "params_initialized", "for_training")
         for module in reversed(self._modules[1:]):
             module.backward(out_grads=out_grads)
@@ -196,12 +210,12 @@ class SequentialModule(BaseModule):
         self._require("get_input_grads", "params_initialized", "inputs_need_grad")
         return self._modules[0].get_input_grads(merge_multi_context=merge_multi_context)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: ArrayLike | None, pre_sliced: bool = False) -> None:
         self._require("update_metric", "params_initialized")
         for module in self._label_takers():
             module.update_metric(eval_metric, labels, pre_sliced)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Watcher) -> None:
         self._require("install_monitor")
         for module in self._modules:
             module.install_monitor(mon)

@@ -43,6 +43,5 @@ def waitall() -> None:
     _synchronize()
 
 
-NDArray._F = _sys.modules[__name__]
-_populate(__name__, _function_for, NDArray._TRAILING)
-sparse._offer(NDArray._F)
+_populate(__name__, NDArray, _function_for)
+sparse._offer(_sys.modules[__name__])

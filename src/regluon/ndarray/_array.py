@@ -205,7 +205,7 @@ class NDArray(Methods, SymbolQuestions):
 
     def tostype(self, stype: str) -> NDArray:
         """A copy with the storage type "default", "csr" or "row_sparse"."""
-        result: NDArray = self._F.cast_storage(self, stype=stype)
+        result: NDArray = self._namespace.cast_storage(self, stype=stype)
         return result
 
     def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False, name: str | None = None) -> NDArray:
@@ -231,25 +231,27 @@ class NDArray(Methods, SymbolQuestions):
 
     def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> NDArray:
         """Insert an axis of size 1: in a copy or, with `inplace`, in a view."""
-        return self._as_view(self._F.expand_dims(self, axis=axis, **kwargs), inplace)
+        return self._as_view(self._namespace.expand_dims(self, axis=axis, **kwargs), inplace)
 
     def flatten(self, inplace: bool = False, **kwargs: Any) -> NDArray:
         """Join all axes but the first: in a copy or, with `inplace`, in a view."""
-        return self._as_view(self._F.flatten(self, **kwargs), inplace)
+        return self._as_view(self._namespace.flatten(self, **kwargs), inplace)
 
     def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> NDArray:
         """Drop axes of size 1: in a copy or, with `inplace`, in a view."""
-        return self._as_view(self._F.squeeze(self, axis=axis, **kwargs), inplace)
+        return self._as_view(self._namespace.squeeze(self, axis=axis, **kwargs), inplace)
 
     def broadcast_to(self, shape: Any, **kwargs: Any) -> NDArray:
         """A copy repeated along its axes of size 1, and along new leading axes."""
         source = self[(None,) * (len(shape) - self.ndim)] if len(shape) > self.ndim else self
-        result: NDArray = self._F.broadcast_to(source, shape=shape, **kwargs)
+        result: NDArray = self._namespace.broadcast_to(source, shape=shape, **kwargs)
         return result
 
     def broadcast_like(self, other: NDArray, **kwargs: Any) -> NDArray:
         """A copy broadcast to another array's shape."""
-        result: NDArray = self._F.broadcast_like(self, other, **kwargs) if kwargs else self.broadcast_to(other.shape)
+        if not kwargs:
+            return self.broadcast_to(other.shape)
+        result: NDArray = self._namespace.broadcast_like(self, other, **kwargs)
         return result
 
     def __getitem__(self, key: Any) -> NDArray:
@@ -317,19 +319,19 @@ class NDArray(Methods, SymbolQuestions):
         result = self._arithmetic(ARITHMETIC[sign], other)
         return result if result is NotImplemented else _dispatch.write(self, result)
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: object) -> Any:
         return self._in_place("add", other)
 
-    def __isub__(self, other: Any) -> Any:
+    def __isub__(self, other: object) -> Any:
         return self._in_place("sub", other)
 
-    def __imul__(self, other: Any) -> Any:
+    def __imul__(self, other: object) -> Any:
         return self._in_place("mul", other)
 
-    def __itruediv__(self, other: Any) -> Any:
+    def __itruediv__(self, other: object) -> Any:
         return self._in_place("truediv", other)
 
-    def __imod__(self, other: Any) -> Any:
+    def __imod__(self, other: object) -> Any:
         return self._in_place("mod", other)
 
     # Gradients.
@@ -337,7 +339,7 @@ class NDArray(Methods, SymbolQuestions):
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Ask for this array's gradient, which `backward` will put into `grad`. Its own history is forgotten."""
         if stype not in (None, "default"):
-            return _tape.make_leaf(self, self._F.zeros(self.shape, self._ctx, self.dtype, stype), grad_req)
+            return _tape.make_leaf(self, self._namespace.zeros(self.shape, self._ctx, self.dtype, stype), grad_req)
         zeros = untouched_zeros(self._data.shape, self._data.dtype, self._data.device)
         return _tape.make_leaf(self, self._dense_kind()(zeros, self._ctx), grad_req)
 

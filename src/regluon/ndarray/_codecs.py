@@ -12,7 +12,7 @@ from .._core.context import CPU
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._formats import images
 from .._formats.files import Path
-from .._frontend.namespaces import convenience
+from .._frontend.namespaces import builds_symbols, convenience
 from .._ops.attributes import parse_bool, parse_int
 from .._ops.registry import left_out
 from . import _dispatch
@@ -62,7 +62,7 @@ def read(filename: Path, flag: int, to_rgb: bool, out: NDArray | None) -> NDArra
 
 
 def _refuse_symbols(F: Any, name: str) -> None:
-    if F is not NDArray._F:
+    if builds_symbols(F):
         raise UnsupportedError(left_out(name))
 
 

@@ -4,7 +4,8 @@ The functions here take and return flat lists. A hybridized call runs the same o
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import ModuleType
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -40,7 +41,7 @@ def is_true(value: Any) -> bool:
 
 
 def _stacked(steps: list[list[NDArray]], length: int) -> list[NDArray]:
-    F, results = NDArray._F, []
+    F, results = NDArray._namespace, []
     for column in zip(*steps, strict=True):
         stack = F.stack(*column)
         if len(column) < length:
@@ -95,11 +96,17 @@ def _arrays(what: str, value: Any) -> tuple[list[Any], Any]:
     return leaves, layout
 
 
+class OnSymbols:
+    """`symbol`, which lies above this package, says here how it makes a node of a loop or a branch."""
+
+    builder: ClassVar[ModuleType]
+
+
 def _graph_builder(operand: Any) -> Any:
     """What makes a node of the loop or branch: that of Symbols, a tracer's, or None."""
     if isinstance(operand, NDArray):
         return active.tracer and active.tracer.control_flow()
-    return operand._F._control if isinstance(operand, Methods) else None
+    return OnSymbols.builder if isinstance(operand, Methods) else None
 
 
 def _as_lists(layout: Any) -> Any:

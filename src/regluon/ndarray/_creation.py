@@ -30,7 +30,7 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
     if isinstance(source_array, NDArray):
         return source_array.astype(dtype or source_array.dtype, copy=False).copyto(context).as_nd_ndarray()
     if hasattr(source_array, "tocsr"):
-        return NDArray._F.sparse.csr_matrix(source_array, ctx=context, dtype=dtype)
+        return NDArray._namespace.sparse.csr_matrix(source_array, ctx=context, dtype=dtype)
     return _from_data(source_array, as_dtype(dtype), context, NDArray)
 
 

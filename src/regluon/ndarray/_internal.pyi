@@ -247,7 +247,7 @@ def _scatter_plus_scalar(data: NDArray | None = None, scalar: float = 1.0, is_in
     """data + scalar."""
 def _scatter_set_nd(lhs: NDArray | None = None, rhs: NDArray | None = None, indices: NDArray | None = None, shape: int | Sequence[int] = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """A copy of lhs, with rhs at the places that gather_nd would read."""
-def _set_value(src: float, out: Any = None, **kwargs: Any) -> NDArray:
+def _set_value(src: float, out: NDArray | None = None, **kwargs: Any) -> NDArray:
     """Fill the array `out` with a number."""
 def _sg_mkldnn_conv(*data: NDArray, fusion: Any = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
     """A layer with what follows it, in floats or in 8 bits. Only a graph can hold one."""

@@ -1,10 +1,12 @@
 # Written by tools/stubs.py from the operator registry. Run `make stubs` to bring it up to date.
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
+from .._core.context import Context
+from .._frontend.argument_types import Number
 
 from ._array import NDArray
 
-def adamw_update(weight: Any, grad: Any, mean: Any, var: Any, rescale_grad: Any, lr: float, eta: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, wd: float = 0, clip_gradient: float = -1, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
+def adamw_update(weight: NDArray, grad: NDArray, mean: NDArray, var: NDArray, rescale_grad: NDArray | Number, lr: float, eta: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, wd: float = 0, clip_gradient: float = -1, out: NDArray | None = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """A step of Adam with decoupled weight decay, times eta. Skipped if rescale_grad is 0 or not finite."""
 def AdaptiveAvgPooling2D(data: NDArray | None = None, output_size: int | Sequence[int] = (), out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """Average NCHW data over a grid of `output_size` cells: one number or two, and 1 by default."""
@@ -72,23 +74,23 @@ def interleaved_matmul_selfatt_qk(queries_keys_values: NDArray | None = None, he
     """Each query's dot product with each key, over the root of their size: (batch * heads, length, length)."""
 def interleaved_matmul_selfatt_valatt(queries_keys_values: NDArray | None = None, attention: NDArray | None = None, heads: int = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """The values, weighted by attention: (length, batch, heads * size)."""
-def isfinite(data: Any) -> NDArray:
+def isfinite(data: NDArray) -> NDArray:
     """1 where data is neither infinite nor NaN, and 0 elsewhere."""
-def isinf(data: Any) -> NDArray:
+def isinf(data: NDArray) -> NDArray:
     """1 where data is infinite, of either sign, and 0 elsewhere."""
-def isnan(data: Any) -> NDArray:
+def isnan(data: NDArray) -> NDArray:
     """1 where data is NaN and 0 elsewhere."""
 def ModulatedDeformableConvolution(data: NDArray | None = None, offset: NDArray | None = None, mask: NDArray | None = None, weight: NDArray | None = None, bias: NDArray | None = None, kernel: int | Sequence[int] = ..., stride: int | Sequence[int] = (), dilate: int | Sequence[int] = (), pad: int | Sequence[int] = (), num_filter: int = ..., num_group: int = 1, num_deformable_group: int = 1, workspace: int = 1024, no_bias: bool = False, im2col_step: int = 64, layout: Literal["NCW", "NCHW", "NCDHW"] | str | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """DeformableConvolution with each moved tap also multiplied by `mask`."""
-def mp_adamw_update(weight: Any, grad: Any, mean: Any, var: Any, weight32: Any, rescale_grad: Any, lr: float, eta: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, wd: float = 0, clip_gradient: float = -1, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
+def mp_adamw_update(weight: NDArray, grad: NDArray, mean: NDArray, var: NDArray, weight32: NDArray, rescale_grad: NDArray | Number, lr: float, eta: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-08, wd: float = 0, clip_gradient: float = -1, out: NDArray | None = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """adamw_update on weight32, a float32 copy of the weight, which is updated too."""
-def multi_adamw_update(weights: Any, grads: Any, mean: Any, var: Any, rescale_grad: Any, lrs: Any, wds: Any, etas: Any, out: Any = None, name: str | None = None, size: int = 0, **kwargs: Any) -> Any:
+def multi_adamw_update(weights: Sequence[NDArray], grads: Sequence[NDArray], mean: Sequence[NDArray], var: Sequence[NDArray], rescale_grad: NDArray | Number, lrs: Sequence[float], wds: Sequence[float], etas: Sequence[float], out: NDArray | Sequence[NDArray] | None = None, name: str | None = None, size: int = 0, **kwargs: Any) -> Any:
     """adamw_update for lists of arrays."""
-def multi_lamb_update(weights: Any, grads: Any, mean: Any, var: Any, step_count: Any, lrs: Any, wds: Any, out: Any = None, num_tensors: int = 0, **kwargs: Any) -> Any:
+def multi_lamb_update(weights: Sequence[NDArray], grads: Sequence[NDArray], mean: Sequence[NDArray], var: Sequence[NDArray], step_count: Sequence[int], lrs: Sequence[float], wds: Sequence[float], out: NDArray | Sequence[NDArray] | None = None, num_tensors: int = 0, **kwargs: Any) -> Any:
     """A step of LAMB for lists of arrays."""
-def multi_mp_adamw_update(weights: Any, grads: Any, mean: Any, var: Any, weights32: Any, rescale_grad: Any, lrs: Any, wds: Any, etas: Any, out: Any = None, name: str | None = None, size: int = 0, **kwargs: Any) -> Any:
+def multi_mp_adamw_update(weights: Sequence[NDArray], grads: Sequence[NDArray], mean: Sequence[NDArray], var: Sequence[NDArray], weights32: Sequence[NDArray], rescale_grad: NDArray | Number, lrs: Sequence[float], wds: Sequence[float], etas: Sequence[float], out: NDArray | Sequence[NDArray] | None = None, name: str | None = None, size: int = 0, **kwargs: Any) -> Any:
     """mp_adamw_update for lists of arrays."""
-def multi_mp_lamb_update(weights: Any, grads: Any, mean: Any, var: Any, weights32: Any, step_count: Any, lrs: Any, wds: Any, out: Any = None, num_tensors: int = 0, **kwargs: Any) -> Any:
+def multi_mp_lamb_update(weights: Sequence[NDArray], grads: Sequence[NDArray], mean: Sequence[NDArray], var: Sequence[NDArray], weights32: Sequence[NDArray], step_count: Sequence[int], lrs: Sequence[float], wds: Sequence[float], out: NDArray | Sequence[NDArray] | None = None, num_tensors: int = 0, **kwargs: Any) -> Any:
     """multi_lamb_update on weights32, float32 copies of the weights, which are updated too."""
 def MultiBoxDetection(cls_prob: NDArray | None = None, loc_pred: NDArray | None = None, anchor: NDArray | None = None, clip: bool = True, threshold: float = 0.01, background_id: int = 0, nms_threshold: float = 0.5, force_suppress: bool = False, variances: float | Sequence[float] = (0.1, 0.1, 0.2, 0.2), nms_topk: int = -1, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """Rows (class, score, left, top, right, bottom) by falling score, for the anchors whose best class reaches `threshold`. A row that is suppressed or unused has class -1. Class 0 of cls_prob is background and not counted. With an `nms_threshold` outside (0, 1], rows are neither sorted nor suppressed."""
@@ -132,7 +134,7 @@ def quantized_pooling(data: NDArray | None = None, min_data: NDArray | None = No
     """Pooling by "max" or "avg", which keeps the range."""
 def quantized_rnn(data: NDArray | None = None, parameters: NDArray | None = None, state: NDArray | None = None, state_cell: NDArray | None = None, data_scale: NDArray | None = None, data_shift: NDArray | None = None, state_size: int = ..., num_layers: int = ..., bidirectional: bool = False, mode: Literal["gru", "lstm", "rnn_relu", "rnn_tanh"] | str = ..., p: float = 0.0, state_outputs: bool = False, projection_size: int | None = None, lstm_state_clip_min: float | None = None, lstm_state_clip_max: float | None = None, lstm_state_clip_nan: bool = False, use_sequence_length: bool = False, out: Any = None, name: str | None = None, *, quantized: bool = True, **kwargs: Any) -> Any:
     """An LSTM on what quantize_asym gives. Its weights, states and results are floats."""
-def rand_zipfian(true_classes: Any, num_sampled: int, range_max: int, ctx: Any = None) -> tuple[Any, Any, Any]:
+def rand_zipfian(true_classes: NDArray, num_sampled: int, range_max: int, ctx: Context | None = None) -> tuple[NDArray, NDArray, NDArray]:
     """Classes below range_max, drawn with replacement: class c in proportion to log((c + 2) / (c + 1)). Returns them, how often each of true_classes is expected among them, and how often each of them is."""
 def requantize(data: NDArray | None = None, min_range: NDArray | None = None, max_range: NDArray | None = None, out_type: Literal["auto", "int8", "uint8"] | str = "int8", min_calib_range: float | None = None, max_calib_range: float | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> list[NDArray]:
     """int32 as 8-bit integers, for the calibrated range or else the data's own."""

@@ -22,7 +22,7 @@ from numpy import (
 )
 
 from ..ndarray._numpy import ndarray
-from . import _handed_over, _protocols, linalg, random
+from . import _handed_over, linalg, random
 from ._arithmetic import *  # noqa: F403
 from ._creation import *  # noqa: F403
 from ._editing import *  # noqa: F403

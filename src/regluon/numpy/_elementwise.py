@@ -14,6 +14,7 @@ from ..util import check_ufunc_options
 from ._calls import binary, into, is_number, operand, run, unary
 from ._operands import refuse_others
 from ._ordering import nonzero
+from ._types import Operand
 
 __all__ = [
     "abs", "absolute", "fabs", "sign", "negative", "positive", "reciprocal", "square", "sqrt", "cbrt",
@@ -41,7 +42,7 @@ maximum, minimum, hypot, arctan2 = map(binary, ("maximum", "minimum", "hypot", "
 copysign, ldexp, lcm = map(binary, ("copysign", "ldexp", "lcm"))
 
 
-def around(x: Any, decimals: int = 0, out: Any = None, **kwargs: Any) -> Any:
+def around(x: Operand, decimals: int = 0, out: NDArray | None = None, **kwargs: object) -> Any:
     """Round to some decimals, halves to the even neighbour."""
     check_ufunc_options("around", kwargs)
     if is_number(x) and out is None:
@@ -53,7 +54,12 @@ round = round_ = around
 
 
 def nan_to_num(
-    x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None, **kwargs: Any
+    x: Operand,
+    copy: bool = True,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+    **kwargs: object,
 ) -> Any:
     """Replace NaN, and the infinities by the dtype's extremes or by the numbers given. Without `copy`, in place."""
     refuse_others("nan_to_num", kwargs)
@@ -63,7 +69,7 @@ def nan_to_num(
     return run("_npi_nan_to_num", x, nan=nan, posinf=posinf, neginf=neginf, out=out)
 
 
-def clip(a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
+def clip(a: Operand, a_min: Operand | None, a_max: Operand | None, out: NDArray | None = None) -> Any:
     """Limit values to [a_min, a_max]. A bound is a number, an array that broadcasts, or None."""
     if a_min is None and a_max is None:
         raise ArgumentError("clip needs a_min or a_max.")
@@ -75,7 +81,7 @@ def clip(a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
     return result if out is None else into(out, operand(result))
 
 
-def where(condition: Any, x: Any = None, y: Any = None) -> Any:
+def where(condition: Operand, x: Operand | None = None, y: Operand | None = None) -> Any:
     """x where the condition is nonzero and y elsewhere; all three broadcast. Without them, nonzero(condition)."""
     if x is None or y is None:
         if x is not y:

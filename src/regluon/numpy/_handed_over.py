@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _finance, _retired
 from ._calls import named
-from ._protocols import on_host
+from ._on_host import on_host
 
 _NAMES = """
     allclose apply_along_axis apply_over_axes argpartition argwhere array_equal array_equiv choose compress
@@ -22,8 +22,8 @@ _NAMES = """
 """
 
 
-def handed_over(function: Callable[..., Any], name: str | None = None) -> Any:
-    def call(*args: Any, **kwargs: Any) -> Any:
+def handed_over(function: Callable[..., Any], name: str | None = None) -> Callable[..., Any]:
+    def call(*args: object, **kwargs: object) -> Any:
         return on_host(function, args, kwargs)
 
     call.__wrapped__ = function  # type: ignore[attr-defined]  # lends its signature

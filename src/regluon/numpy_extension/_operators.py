@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._frontend.namespaces import public_signature
+from .._frontend.namespaces import presented
 from .._ops.registry import OPERATORS
 from ..ndarray import NDArray, _shortcuts, _structure
 from ..ndarray._numpy import ndarray
-from ..numpy._calls import is_symbolic, named
+from ..numpy._calls import is_symbolic
 from ..symbol import _build
 
 
@@ -25,8 +25,4 @@ def offered(name: str, operator: str, module: str) -> Callable[..., Any]:
             return _build.compose(op, args, kwargs, name).as_np_ndarray()
         return _structure.map_arrays(lambda array: array.as_np_ndarray(), on_arrays(*args, **kwargs))
 
-    function.__signature__ = public_signature(op, NDArray._TRAILING)  # type: ignore[attr-defined]
-    function._operator = op  # type: ignore[attr-defined]  # for `regluon check`
-    function.__module__ = module
-    result: Callable[..., Any] = named(function, name, op.fn.__doc__)
-    return result
+    return presented(function, op, name, module, NDArray)

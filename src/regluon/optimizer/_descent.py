@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from .. import ndarray
 from ..ndarray import NDArray
 from ._base import Optimizer, register
 from ._builtin import Batch, Builtin
@@ -123,7 +124,7 @@ class SGLD(Builtin):
 
     def _step(self, batch: Batch) -> None:
         if self._seed is None:
-            self._seed = int(NDArray._F.random.randint(0, 2**31 - 1).asscalar())
+            self._seed = int(ndarray.random.randint(0, 2**31 - 1).asscalar())
         steps = zip(batch.indices, batch.rates(), strict=True)
         settings = [(lr, wd, zlib.crc32(f"{self._seed} {index} {t}".encode())) for index, (lr, wd, t) in steps]
         self._follow("langevin", batch, ((*own, *self._scaling) for own in settings))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .. import ndarray
 from .._core.errors import UsageError
 from ..ndarray import NDArray
 from ._base import register
@@ -23,7 +24,7 @@ class GroupAdaGrad(Builtin):
     def create_state(self, index: Any, weight: NDArray) -> NDArray:
         if weight.ndim != 2:
             raise UsageError(f"GroupAdaGrad updates matrices, got shape {weight.shape}. Give that weight to AdaGrad.")
-        return NDArray._F.zeros((weight.shape[0], 1), weight.context, weight.dtype)
+        return ndarray.zeros((weight.shape[0], 1), weight.context, weight.dtype)
 
     def _check(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
         super()._check(indices, weights, grads, states)

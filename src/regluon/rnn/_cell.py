@@ -13,6 +13,7 @@ from ..symbol import Symbol
 from ._sequences import arranged
 
 Weights = dict[str, NDArray]
+StateInfo = dict[str, Any]  # a state's "shape" and "__layout__"
 Step = tuple[Symbol, list[Any]]
 Unrolled = tuple[Any, list[Any]]
 
@@ -74,7 +75,7 @@ class BaseRNNCell:
         return self._params
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         """For each state, the keywords that make it: `shape`, with 0 for the batch size, and `__layout__`."""
         raise UnsupportedError(f"{type(self).__name__} must define the property state_info.")
 
@@ -99,7 +100,7 @@ class BaseRNNCell:
     def unroll(
         self,
         length: int,
-        inputs: Any,
+        inputs: Symbol | Sequence[Symbol],
         begin_state: Sequence[Symbol] | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
@@ -119,7 +120,9 @@ class BaseRNNCell:
 
     def _gate_groups(self) -> Iterator[tuple[str, list[str]]]:
         """The name of each variable that stacks the gates' arrays, and the names of those."""
-        for source in ("i2h", "h2h") if self._gate_names else ():
+        if not self._gate_names:
+            return
+        for source in ("i2h", "h2h"):
             for kind in ("weight", "bias"):
                 stem = self._prefix + source
                 yield f"{stem}_{kind}", [f"{stem}{gate}_{kind}" for gate in self._gate_names]
@@ -147,14 +150,14 @@ class BaseRNNCell:
             return activation(inputs, **kwargs)
         return sym.Activation(inputs, act_type=activation, **kwargs)
 
-    def _check_states(self, states: Any) -> None:
+    def _check_states(self, states: object) -> None:
         count = len(self.state_info)
         if not isinstance(states, (list, tuple, Symbol)) or len(states) < count:
             got = len(states) if isinstance(states, (list, tuple, Symbol)) else type(states).__name__
             raise UsageError(f"{type(self).__name__} takes a list of {count} states, as from begin_state(), got {got}.")
 
 
-def checked_cell(owner: object, name: str, cell: Any) -> BaseRNNCell:
+def checked_cell(owner: object, name: str, cell: object) -> BaseRNNCell:
     if not isinstance(cell, BaseRNNCell):
         label = owner if isinstance(owner, str) else type(owner).__name__
         raise UsageError(f"{label}: {name} must be a cell of mx.rnn, got {type(cell).__name__}.")
@@ -164,7 +167,7 @@ def checked_cell(owner: object, name: str, cell: Any) -> BaseRNNCell:
 def rnn_unroll(
     cell: BaseRNNCell,
     length: int,
-    inputs: Any = None,
+    inputs: Symbol | Sequence[Symbol] | None = None,
     begin_state: Sequence[Symbol] | None = None,
     input_prefix: str = "",
     layout: str = "NTC",

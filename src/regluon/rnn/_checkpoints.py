@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import model
 from .._core import checks
+from .._formats.files import Path
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from ._cell import BaseRNNCell, Weights, checked_cell
@@ -21,7 +22,7 @@ def _listed(owner: str, cells: Cells) -> list[BaseRNNCell]:
 
 def save_rnn_checkpoint(
     cells: Cells,
-    prefix: Any,
+    prefix: Path,
     epoch: int,
     symbol: Symbol | None,
     arg_params: Mapping[str, NDArray],
@@ -33,14 +34,14 @@ def save_rnn_checkpoint(
     )
 
 
-def load_rnn_checkpoint(cells: Cells, prefix: Any, epoch: int) -> tuple[Symbol, Weights, Weights]:
+def load_rnn_checkpoint(cells: Cells, prefix: Path, epoch: int) -> tuple[Symbol, Weights, Weights]:
     """`model.load_checkpoint`, with the weights packed for these cells."""
     members = _listed("load_rnn_checkpoint", cells)
     symbol, arg_params, aux_params = model.load_checkpoint(prefix, epoch)
     return symbol, packed(members, arg_params), aux_params
 
 
-def do_rnn_checkpoint(cells: Cells, prefix: Any, period: int = 1) -> Callable[..., None]:
+def do_rnn_checkpoint(cells: Cells, prefix: Path, period: int = 1) -> Callable[..., None]:
     """An `epoch_end_callback` that saves such a checkpoint after every `period` epochs."""
     members = _listed("do_rnn_checkpoint", cells)
     every = max(int(checks.number("do_rnn_checkpoint", "period", period)), 1)

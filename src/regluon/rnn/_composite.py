@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import symbol as sym
 from .._core.errors import UnsupportedError, UsageError
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ._cell import BaseRNNCell, RNNParams, Step, Unrolled, Weights, checked_cell
+from ._cell import BaseRNNCell, RNNParams, StateInfo, Step, Unrolled, Weights, checked_cell
 from ._sequences import arranged, time_axis
 
 
@@ -35,10 +35,10 @@ class _Container(BaseRNNCell):
         self._cells.append(cell)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return [info for cell in self._cells for info in cell.state_info]
 
-    def begin_state(self, func: Any = None, **kwargs: Any) -> list[Symbol]:
+    def begin_state(self, func: Callable[..., Symbol] | None = None, **kwargs: Any) -> list[Symbol]:
         if self._modified:
             raise UsageError(f"This {type(self).__name__} is wrapped in a modifier cell. Use that cell in its place.")
         options = kwargs if func is None else kwargs | {"func": func}
@@ -89,7 +89,7 @@ class SequentialRNNCell(_Container):
     def unroll(
         self,
         length: int,
-        inputs: Any,
+        inputs: Symbol | Sequence[Symbol],
         begin_state: Sequence[Symbol] | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
@@ -126,7 +126,7 @@ class BidirectionalCell(_Container):
     def unroll(
         self,
         length: int,
-        inputs: Any,
+        inputs: Symbol | Sequence[Symbol],
         begin_state: Sequence[Symbol] | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,

@@ -9,8 +9,9 @@ from typing import Any
 from .. import symbol as sym
 from .._core import checks
 from .._core.errors import UsageError
+from ..initializer import Initializer
 from ..symbol import Symbol
-from ._cell import RNNParams, Step
+from ._cell import RNNParams, StateInfo, Step
 from ._gated import GATES, Activation, ProjectingCell
 
 _LAYOUTS = ("NCW", "NCHW", "NCDHW", "NHWC", "NDHWC")
@@ -24,16 +25,16 @@ class BaseConvRNNCell(ProjectingCell):
         self,
         input_shape: Sequence[int],
         num_hidden: int,
-        h2h_kernel: Any,
-        h2h_dilate: Any,
-        i2h_kernel: Any,
-        i2h_stride: Any,
-        i2h_pad: Any,
-        i2h_dilate: Any,
-        i2h_weight_initializer: Any,
-        h2h_weight_initializer: Any,
-        i2h_bias_initializer: Any,
-        h2h_bias_initializer: Any,
+        h2h_kernel: Sequence[int],
+        h2h_dilate: Sequence[int],
+        i2h_kernel: Sequence[int],
+        i2h_stride: Sequence[int],
+        i2h_pad: Sequence[int],
+        i2h_dilate: Sequence[int],
+        i2h_weight_initializer: Initializer | str | None,
+        h2h_weight_initializer: Initializer | str | None,
+        i2h_bias_initializer: Initializer | str | None,
+        h2h_bias_initializer: Initializer | str | None,
         activation: Activation,
         prefix: str = "",
         params: RNNParams | None = None,
@@ -63,10 +64,10 @@ class BaseConvRNNCell(ProjectingCell):
         self._state_shape = (0, *shape[1:])
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self._image_states(2)
 
-    def _image_states(self, count: int) -> list[dict[str, Any]]:
+    def _image_states(self, count: int) -> list[StateInfo]:
         return [{"shape": self._state_shape, "__layout__": self._conv_layout} for _ in range(count)]
 
     def _geometry(self, *sizes: tuple[int, ...]) -> dict[str, Any]:
@@ -91,16 +92,16 @@ class ConvRNNCell(BaseConvRNNCell):
         self,
         input_shape: Sequence[int],
         num_hidden: int,
-        h2h_kernel: Any = (3, 3),
-        h2h_dilate: Any = (1, 1),
-        i2h_kernel: Any = (3, 3),
-        i2h_stride: Any = (1, 1),
-        i2h_pad: Any = (1, 1),
-        i2h_dilate: Any = (1, 1),
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        h2h_kernel: Sequence[int] = (3, 3),
+        h2h_dilate: Sequence[int] = (1, 1),
+        i2h_kernel: Sequence[int] = (3, 3),
+        i2h_stride: Sequence[int] = (1, 1),
+        i2h_pad: Sequence[int] = (1, 1),
+        i2h_dilate: Sequence[int] = (1, 1),
+        i2h_weight_initializer: Initializer | str | None = None,
+        h2h_weight_initializer: Initializer | str | None = None,
+        i2h_bias_initializer: Initializer | str | None = "zeros",
+        h2h_bias_initializer: Initializer | str | None = "zeros",
         activation: Activation = _LEAKY,
         prefix: str = "ConvRNN_",
         params: RNNParams | None = None,
@@ -111,7 +112,7 @@ class ConvRNNCell(BaseConvRNNCell):
         super().__init__(input_shape, num_hidden, *geometry, *initializers, activation, prefix, params, conv_layout)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self._image_states(1)
 
     @property
@@ -130,16 +131,16 @@ class ConvLSTMCell(BaseConvRNNCell):
         self,
         input_shape: Sequence[int],
         num_hidden: int,
-        h2h_kernel: Any = (3, 3),
-        h2h_dilate: Any = (1, 1),
-        i2h_kernel: Any = (3, 3),
-        i2h_stride: Any = (1, 1),
-        i2h_pad: Any = (1, 1),
-        i2h_dilate: Any = (1, 1),
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        h2h_kernel: Sequence[int] = (3, 3),
+        h2h_dilate: Sequence[int] = (1, 1),
+        i2h_kernel: Sequence[int] = (3, 3),
+        i2h_stride: Sequence[int] = (1, 1),
+        i2h_pad: Sequence[int] = (1, 1),
+        i2h_dilate: Sequence[int] = (1, 1),
+        i2h_weight_initializer: Initializer | str | None = None,
+        h2h_weight_initializer: Initializer | str | None = None,
+        i2h_bias_initializer: Initializer | str | None = "zeros",
+        h2h_bias_initializer: Initializer | str | None = "zeros",
         activation: Activation = _LEAKY,
         prefix: str = "ConvLSTM_",
         params: RNNParams | None = None,
@@ -150,7 +151,7 @@ class ConvLSTMCell(BaseConvRNNCell):
         super().__init__(input_shape, num_hidden, *geometry, *initializers, activation, prefix, params, conv_layout)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self._image_states(2)
 
     @property
@@ -169,16 +170,16 @@ class ConvGRUCell(BaseConvRNNCell):
         self,
         input_shape: Sequence[int],
         num_hidden: int,
-        h2h_kernel: Any = (3, 3),
-        h2h_dilate: Any = (1, 1),
-        i2h_kernel: Any = (3, 3),
-        i2h_stride: Any = (1, 1),
-        i2h_pad: Any = (1, 1),
-        i2h_dilate: Any = (1, 1),
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        h2h_kernel: Sequence[int] = (3, 3),
+        h2h_dilate: Sequence[int] = (1, 1),
+        i2h_kernel: Sequence[int] = (3, 3),
+        i2h_stride: Sequence[int] = (1, 1),
+        i2h_pad: Sequence[int] = (1, 1),
+        i2h_dilate: Sequence[int] = (1, 1),
+        i2h_weight_initializer: Initializer | str | None = None,
+        h2h_weight_initializer: Initializer | str | None = None,
+        i2h_bias_initializer: Initializer | str | None = "zeros",
+        h2h_bias_initializer: Initializer | str | None = "zeros",
         activation: Activation = _LEAKY,
         prefix: str = "ConvGRU_",
         params: RNNParams | None = None,
@@ -189,7 +190,7 @@ class ConvGRUCell(BaseConvRNNCell):
         super().__init__(input_shape, num_hidden, *geometry, *initializers, activation, prefix, params, conv_layout)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self._image_states(1)
 
     @property

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from .. import initializer
 from .. import ndarray as nd
@@ -13,7 +12,7 @@ from .._core import checks
 from .._core.errors import ArgumentError, UnsupportedError
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ._cell import BaseRNNCell, RNNParams, Step, Unrolled, Weights, take
+from ._cell import BaseRNNCell, RNNParams, StateInfo, Step, Unrolled, Weights, take
 from ._composite import BidirectionalCell, SequentialRNNCell
 from ._gated import GATES, GRUCell, LSTMCell, RNNCell
 from ._modifiers import DropoutCell
@@ -50,7 +49,7 @@ class FusedRNNCell(BaseRNNCell):
         self._parameter = self.params.get("parameters", init=start)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         shape = (self._num_layers * len(self._directions), 0, self._num_hidden)
         return [{"shape": shape, "__layout__": "LNC"} for _ in range(2 if self._mode == "lstm" else 1)]
 
@@ -68,7 +67,7 @@ class FusedRNNCell(BaseRNNCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
+        inputs: Symbol | Sequence[Symbol],
         begin_state: Sequence[Symbol] | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,

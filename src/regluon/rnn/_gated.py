@@ -12,8 +12,9 @@ from typing import Any
 from .. import initializer
 from .. import symbol as sym
 from .._core import checks
+from ..initializer import Initializer
 from ..symbol import Symbol
-from ._cell import BaseRNNCell, RNNParams, Step
+from ._cell import BaseRNNCell, RNNParams, StateInfo, Step
 
 Activation = str | Callable[..., Symbol]
 GATES = {"elman": ("",), "lstm": ("_i", "_f", "_c", "_o"), "gru": ("_r", "_z", "_o")}
@@ -24,7 +25,9 @@ class ProjectingCell(BaseRNNCell):
 
     _activation: Activation = "tanh"
 
-    def __init__(self, num_hidden: int, prefix: str, params: RNNParams | None, **initializers: Any) -> None:
+    def __init__(
+        self, num_hidden: int, prefix: str, params: RNNParams | None, **initializers: Initializer | str | None
+    ) -> None:
         super().__init__(prefix, params)
         self._num_hidden = checks.count(self, "num_hidden", num_hidden)
         self._iW, self._hW, self._iB, self._hB = (
@@ -71,7 +74,7 @@ class ProjectingCell(BaseRNNCell):
         hidden = sym.elemwise_add((1.0 - z) * candidate, z * previous, name=stem + "out")
         return hidden, [hidden]
 
-    def _flat_states(self, count: int) -> list[dict[str, Any]]:
+    def _flat_states(self, count: int) -> list[StateInfo]:
         return [{"shape": (0, self._num_hidden), "__layout__": "NC"} for _ in range(count)]
 
 
@@ -85,7 +88,7 @@ class RNNCell(ProjectingCell):
         self._activation = activation
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self._flat_states(1)
 
     @property
@@ -106,7 +109,7 @@ class LSTMCell(ProjectingCell):
         super().__init__(num_hidden, prefix, params, i2h_bias=initializer.LSTMBias(forget_bias))
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self._flat_states(2)
 
     @property
@@ -125,7 +128,7 @@ class GRUCell(ProjectingCell):
         super().__init__(num_hidden, prefix, params)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self._flat_states(1)
 
     @property

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from .. import symbol as sym
 from .._core import checks
 from .._core.errors import UsageError
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ._cell import BaseRNNCell, RNNParams, Step, Unrolled, Weights, checked_cell
+from ._cell import BaseRNNCell, RNNParams, StateInfo, Step, Unrolled, Weights, checked_cell
 from ._composite import BidirectionalCell
 from ._sequences import arranged
 
@@ -24,7 +24,7 @@ class DropoutCell(BaseRNNCell):
         self.dropout = checks.number(self, "dropout", dropout, 0, 1)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return []
 
     def __call__(self, inputs: Symbol, states: Sequence[Symbol]) -> Step:
@@ -33,7 +33,7 @@ class DropoutCell(BaseRNNCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
+        inputs: Symbol | Sequence[Symbol],
         begin_state: Sequence[Symbol] | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
@@ -66,7 +66,7 @@ class ModifierCell(BaseRNNCell):
         return self.base_cell.params
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return self.base_cell.state_info
 
     def begin_state(self, init_sym: Callable[..., Symbol] = sym.zeros, **kwargs: Any) -> list[Symbol]:  # type: ignore[override]
@@ -83,9 +83,16 @@ class ModifierCell(BaseRNNCell):
         return self.base_cell.pack_weights(args)
 
 
+@runtime_checkable
+class _Fused(Protocol):
+    """FusedRNNCell, whose file imports this one."""
+
+    def unfuse(self) -> BaseRNNCell: ...
+
+
 def _whole_sequence_cell(cell: BaseRNNCell) -> BaseRNNCell | None:
     """A cell, here or further in, that cannot take single steps."""
-    if isinstance(cell, BidirectionalCell) or hasattr(cell, "unfuse"):
+    if isinstance(cell, (BidirectionalCell, _Fused)):
         return cell
     return next(filter(None, map(_whole_sequence_cell, getattr(cell, "_cells", ()))), None)
 
@@ -95,7 +102,7 @@ class ZoneoutCell(ModifierCell):
 
     def __init__(self, base_cell: BaseRNNCell, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0) -> None:
         if obstacle := _whole_sequence_cell(base_cell):
-            advice = "Use its unfuse()" if hasattr(obstacle, "unfuse") else "Wrap the cell of each direction"
+            advice = "Use its unfuse()" if isinstance(obstacle, _Fused) else "Wrap the cell of each direction"
             raise UsageError(f"ZoneoutCell works step by step, which a {type(obstacle).__name__} cannot. {advice}.")
         self.zoneout_outputs = checks.number(self, "zoneout_outputs", zoneout_outputs, 0, 1)
         self.zoneout_states = checks.number(self, "zoneout_states", zoneout_states, 0, 1)
@@ -132,7 +139,7 @@ class ResidualCell(ModifierCell):
     def unroll(
         self,
         length: int,
-        inputs: Any,
+        inputs: Symbol | Sequence[Symbol],
         begin_state: Sequence[Symbol] | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,

@@ -64,7 +64,7 @@ class BucketSentenceIter(DataIter):
         invalid_label: int = -1,
         data_name: str = "data",
         label_name: str = "softmax_label",
-        dtype: Any = "float32",
+        dtype: str | type | np.dtype = "float32",
         layout: str = "NT",
     ) -> None:
         super().__init__(checks.count(self, "batch_size", batch_size))

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray as nd
+from .._core.context import ContextLike
 from .._core.errors import UsageError
+from .._frontend.argument_types import ArrayLike
 from ..ndarray import NDArray
-from ._compare import as_numpy
+from ._compare import NumpyDType, as_numpy
 from ._sparse import rand_sparse_ndarray
 
 
@@ -26,7 +28,7 @@ def random_arrays(*shapes: Sequence[int]) -> Any:
 
 
 def random_uniform_arrays(
-    *shapes: Sequence[int], low: float = 0.0, high: float = 1.0, dtype: Any = np.float32
+    *shapes: Sequence[int], low: float = 0.0, high: float = 1.0, dtype: NumpyDType = np.float32
 ) -> list[np.ndarray]:
     """A list of NumPy arrays, uniform between `low` and `high`."""
     return [np.array(np.random.uniform(low, high, shape), dtype) for shape in shapes]
@@ -43,11 +45,11 @@ def rand_ndarray(
     shape: Sequence[int],
     stype: str = "default",
     density: float | None = None,
-    dtype: Any = None,
+    dtype: NumpyDType | None = None,
     modifier_func: Callable[[Any], Any] | None = None,
     shuffle_csr_indices: bool = False,
     distribution: str | None = None,
-    ctx: Any = None,
+    ctx: ContextLike = None,
 ) -> NDArray:
     """A standard normal NDArray; or a sparse one from `rand_sparse_ndarray`, which takes the other arguments."""
     if stype not in (None, "default"):
@@ -56,7 +58,7 @@ def rand_ndarray(
     return nd.array(random_arrays(shape), ctx, default_dtype() if dtype is None else dtype)
 
 
-def rand_shape_nd(num_dim: int, dim: Any = 10, allow_zero_size: bool = False) -> tuple[int, ...]:
+def rand_shape_nd(num_dim: int, dim: int | Sequence[int] = 10, allow_zero_size: bool = False) -> tuple[int, ...]:
     """A shape with `num_dim` sizes of at most `dim`."""
     return tuple(np.random.randint(int(not allow_zero_size), np.add(dim, 1), num_dim).tolist())
 
@@ -74,12 +76,12 @@ def rand_coord_2d(x_low: int, x_high: int, y_low: int, y_high: int) -> tuple[int
     return tuple(np.random.randint((x_low, y_low), (x_high, y_high), dtype=np.int64).tolist())
 
 
-def create_vector(size: int, dtype: Any = np.int64) -> NDArray:
+def create_vector(size: int, dtype: NumpyDType = np.int64) -> NDArray:
     """The numbers from 0 to `size - 1`."""
     return nd.arange(size, dtype=dtype)
 
 
-def create_2d_tensor(rows: int, columns: int, dtype: Any = np.int64) -> NDArray:
+def create_2d_tensor(rows: int, columns: int, dtype: NumpyDType = np.int64) -> NDArray:
     """A matrix in which each element is the number of its row."""
     return nd.tile(create_vector(rows, dtype).reshape((rows, 1)), (1, columns))
 
@@ -131,22 +133,24 @@ def new_matrix_with_real_eigvals_nd(shape: Sequence[int]) -> np.ndarray:
     return _batch(new_matrix_with_real_eigvals_2d, shape)
 
 
-def _mapped(function: Callable[..., Any] | None, *inputs: Any) -> np.ndarray:
+def _mapped(function: Callable[..., Any] | None, *inputs: ArrayLike) -> np.ndarray:
     arrays = [as_numpy(x) for x in inputs]
     return arrays[0].copy() if function is None else np.vectorize(function, otypes=[np.float64])(*arrays)
 
 
-def assign_each(the_input: Any, function: Callable[[Any], Any] | None) -> np.ndarray:
+def assign_each(the_input: ArrayLike, function: Callable[[Any], Any] | None) -> np.ndarray:
     """`function` of each element, as float64; or a copy."""
     return _mapped(function, the_input)
 
 
-def assign_each2(input1: Any, input2: Any, function: Callable[[Any, Any], Any] | None) -> np.ndarray:
+def assign_each2(input1: ArrayLike, input2: ArrayLike, function: Callable[[Any, Any], Any] | None) -> np.ndarray:
     """`function` of each pair of elements, as float64; or a copy of the first array."""
     return _mapped(function, input1, input2)
 
 
-def np_reduce(dat: np.ndarray, axis: Any, keepdims: bool, numpy_reduce_func: Callable[..., Any]) -> Any:
+def np_reduce(
+    dat: np.ndarray, axis: int | Sequence[int] | None, keepdims: bool, numpy_reduce_func: Callable[..., Any]
+) -> Any:
     """Reduce some axes, or all for None, with a function that takes one `axis` at a time."""
     rank = np.ndim(dat)
     axes = sorted({int(one) % rank for one in (range(rank) if axis is None else np.atleast_1d(axis))})

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._frontend.argument_types import ArrayLike
 from ..ndarray import NDArray
 
+NumpyDType = str | type | np.dtype
 Tolerance = float | Mapping[Any, float] | None  # a number, or one for each dtype; None takes the default
 _EXACT = ("bool", "int8", "uint8", "int32", "uint32", "int64", "uint64")
 
@@ -37,23 +39,23 @@ def default_numeric_eps() -> dict[np.dtype, float]:
     return _by_dtype(2.0**-6, 2.0**-9, 2.0**-14, exact=())
 
 
-def effective_dtype(dat: Any) -> np.dtype:
+def effective_dtype(dat: ArrayLike) -> np.dtype:
     """The dtype whose tolerances apply to an array."""
     return np.dtype(dat.dtype) if hasattr(dat, "dtype") else np.asarray(dat).dtype
 
 
-def _chosen(dtype: Any, given: Tolerance, defaults: Mapping[Any, float]) -> float:
+def _chosen(dtype: NumpyDType, given: Tolerance, defaults: Mapping[Any, float]) -> float:
     if given is not None and not isinstance(given, Mapping):
         return given
     return {np.dtype(key): value for key, value in {**defaults, **(given or {})}.items()}.get(np.dtype(dtype), 0)
 
 
-def get_tolerance(dat: Any, tol: Tolerance, default_tol: Mapping[Any, float]) -> float:
+def get_tolerance(dat: ArrayLike, tol: Tolerance, default_tol: Mapping[Any, float]) -> float:
     """`tol` if it is a number, else the entry for the array's dtype in `tol` or in `default_tol`."""
     return _chosen(effective_dtype(dat), tol, default_tol)
 
 
-def get_tols(x: Any, y: Any, rtol: Tolerance, atol: Tolerance) -> tuple[float, float]:
+def get_tols(x: ArrayLike, y: ArrayLike, rtol: Tolerance, atol: Tolerance) -> tuple[float, float]:
     """The relative and the absolute tolerance for two arrays: those of the less precise."""
     return (
         max(get_tolerance(array, rtol, default_rtols()) for array in (x, y)),
@@ -61,11 +63,11 @@ def get_tols(x: Any, y: Any, rtol: Tolerance, atol: Tolerance) -> tuple[float, f
     )
 
 
-def get_rtol(rtol: float | None = None, dtype: Any = np.dtype(np.float64)) -> float:
+def get_rtol(rtol: float | None = None, dtype: NumpyDType = np.dtype(np.float64)) -> float:
     return _chosen(dtype, rtol, default_rtols())
 
 
-def get_atol(atol: float | None = None, dtype: Any = np.dtype(np.float64)) -> float:
+def get_atol(atol: float | None = None, dtype: NumpyDType = np.dtype(np.float64)) -> float:
     return _chosen(dtype, atol, default_atols())
 
 
@@ -79,16 +81,19 @@ def checkShapes(a: Any, b: Any) -> None:
         raise AssertionError(f"The shapes differ: {np.shape(a)} and {np.shape(b)}.")
 
 
-def locationError(a: Any, b: Any, index: Any, names: Sequence[str], maxError: bool = False) -> str:
+def locationError(a: ArrayLike, b: ArrayLike, index: Any, names: Sequence[str], maxError: bool = False) -> str:
     """A line that shows two arrays' elements at an index."""
     shown = ", ".join(f"{name}={as_numpy(x)[index]:.8f}" for name, x in zip(names, (a, b), strict=True))
-    return f"Location of {'maximum ' * maxError}error: {index}, {shown}"
+    what = "maximum error" if maxError else "error"
+    return f"Location of {what}: {index}, {shown}"
 
 
 class _Comparison:
     """Where `a` is further from `b` than `atol + rtol * |b|`."""
 
-    def __init__(self, a: Any, b: Any, rtol: Tolerance, atol: Tolerance, equal_nan: bool, broadcast: bool) -> None:
+    def __init__(
+        self, a: ArrayLike, b: ArrayLike, rtol: Tolerance, atol: Tolerance, equal_nan: bool, broadcast: bool
+    ) -> None:
         a, b = as_numpy(a), as_numpy(b)
         self.rtol, self.atol = get_tols(a, b, rtol, atol)
         # Broadcasting an array to an empty one would leave nothing to disagree.
@@ -126,13 +131,18 @@ class _ShapeMismatch(AssertionError, ValueError):
     """A failed check, which MXNet left to NumPy's ValueError."""
 
 
-def same(a: Any, b: Any) -> bool:
+def same(a: ArrayLike, b: ArrayLike) -> bool:
     """Whether two arrays have the same shape and exactly the same values."""
     return bool(np.array_equal(as_numpy(a), as_numpy(b)))
 
 
 def almost_equal(
-    a: Any, b: Any, rtol: Tolerance = None, atol: Tolerance = None, equal_nan: bool = False, use_broadcast: bool = True
+    a: ArrayLike,
+    b: ArrayLike,
+    rtol: Tolerance = None,
+    atol: Tolerance = None,
+    equal_nan: bool = False,
+    use_broadcast: bool = True,
 ) -> bool:
     """Whether `|a - b| <= atol + rtol * |b|` everywhere. The default tolerances are float64's, whatever the dtype."""
     rtol, atol = get_rtol() if rtol is None else rtol, get_atol() if atol is None else atol
@@ -140,8 +150,8 @@ def almost_equal(
 
 
 def assert_almost_equal(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     names: Sequence[str] = ("a", "b"),
@@ -157,14 +167,16 @@ def assert_almost_equal(
     _Comparison(a, b, rtol, atol, equal_nan, broadcast).require(names, mismatches[0])
 
 
-def assert_allclose(a: Any, b: Any, rtol: Tolerance = 1e-07, atol: Tolerance = 0, equal_nan: bool = True) -> None:
+def assert_allclose(
+    a: ArrayLike, b: ArrayLike, rtol: Tolerance = 1e-07, atol: Tolerance = 0, equal_nan: bool = True
+) -> None:
     """`assert_almost_equal` with NumPy's defaults."""
     assert_almost_equal(a, b, rtol, atol, equal_nan=equal_nan)
 
 
 def assert_almost_equal_with_err(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     etol: float | None = None,
@@ -177,7 +189,7 @@ def assert_almost_equal_with_err(
 
 
 def assert_almost_equal_ignore_nan(
-    a: Any, b: Any, rtol: Tolerance = None, atol: Tolerance = None, names: Sequence[str] = ("a", "b")
+    a: ArrayLike, b: ArrayLike, rtol: Tolerance = None, atol: Tolerance = None, names: Sequence[str] = ("a", "b")
 ) -> None:
     """`assert_almost_equal` for the places where neither array has NaN."""
     comparison = _Comparison(a, b, rtol, atol, equal_nan=False, broadcast=True)
@@ -204,7 +216,12 @@ def same_array(array1: NDArray, array2: NDArray) -> bool:
     return (first.data_ptr(), first.shape, first.stride()) == (second.data_ptr(), second.shape, second.stride())
 
 
-def assert_exception(f: Callable[..., Any], exception_type: Any, *args: Any, **kwargs: Any) -> None:
+def assert_exception(
+    f: Callable[..., Any],
+    exception_type: type[BaseException] | tuple[type[BaseException], ...],
+    *args: object,
+    **kwargs: object,
+) -> None:
     """Fail unless `f(*args, **kwargs)` raises `exception_type`."""
     try:
         f(*args, **kwargs)

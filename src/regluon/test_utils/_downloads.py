@@ -16,7 +16,7 @@ from .. import io
 from .._core.errors import FormatError
 from .._formats.files import Path, reading, writing
 from ..gluon import _download
-from ..gluon._store import DAMAGE
+from ..gluon._published_files import DAMAGE
 from ..gluon.data.vision import MNIST
 
 _SERVER = "http://data.mxnet.io/"

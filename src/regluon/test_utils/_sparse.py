@@ -9,11 +9,15 @@ import numpy as np
 
 from .. import ndarray as nd
 from .._core import checks
+from .._core.context import ContextLike
 from .._core.errors import UsageError
 from .._core.stored import check_shape
+from ._compare import NumpyDType
 
 
-def _values(shape: Sequence[int], dtype: Any, data_init: Any, modifier_func: Callable[[Any], Any] | None) -> np.ndarray:
+def _values(
+    shape: Sequence[int], dtype: NumpyDType, data_init: float | None, modifier_func: Callable[[Any], Any] | None
+) -> np.ndarray:
     values = np.random.uniform(size=shape) if data_init is None else np.full(shape, data_init)
     return (np.vectorize(modifier_func)(values) if modifier_func and values.size else values).astype(dtype)
 
@@ -48,13 +52,13 @@ def rand_sparse_ndarray(
     shape: Sequence[int],
     stype: str,
     density: float | None = None,
-    dtype: Any = None,
+    dtype: NumpyDType | None = None,
     distribution: str | None = None,
-    data_init: Any = None,
-    rsp_indices: Any = None,
+    data_init: float | None = None,
+    rsp_indices: Sequence[int] | np.ndarray | None = None,
     modifier_func: Callable[[Any], Any] | None = None,
     shuffle_csr_indices: bool = False,
-    ctx: Any = None,
+    ctx: ContextLike = None,
 ) -> tuple[Any, tuple[Any, ...]]:
     """A sparse array with values in [0, 1), and its parts: (data, indices), or for CSR (indptr, indices, data).
 
@@ -85,9 +89,9 @@ def rand_sparse_ndarray(
 def create_sparse_array(
     shape: Sequence[int],
     stype: str,
-    data_init: Any = None,
-    rsp_indices: Any = None,
-    dtype: Any = None,
+    data_init: float | None = None,
+    rsp_indices: Sequence[int] | np.ndarray | None = None,
+    dtype: NumpyDType | None = None,
     modifier_func: Callable[[Any], Any] | None = None,
     density: float = 0.5,
     shuffle_csr_indices: bool = False,
@@ -101,9 +105,9 @@ def create_sparse_array_zd(
     shape: Sequence[int],
     stype: str,
     density: float,
-    data_init: Any = None,
-    rsp_indices: Any = None,
-    dtype: Any = None,
+    data_init: float | None = None,
+    rsp_indices: Sequence[int] | np.ndarray | None = None,
+    dtype: NumpyDType | None = None,
     modifier_func: Callable[[Any], Any] | None = None,
     shuffle_csr_indices: bool = False,
 ) -> Any:

@@ -9,19 +9,22 @@ from __future__ import annotations
 import json
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import ndarray as nd
 from .._core import checks
-from .._core.context import as_context
+from .._core.context import ContextLike, as_context
 from .._core.errors import UsageError, suggestion
+from .._frontend.argument_types import ArrayLike
 from ..executor import Executor
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ._compare import Tolerance, as_numpy, assert_almost_equal, default_numeric_eps, get_tolerance
+from ._compare import NumpyDType, Tolerance, as_numpy, assert_almost_equal, default_numeric_eps, get_tolerance
+
+Given = NDArray | Iterable[ArrayLike] | Mapping[str, ArrayLike]  # in the symbol's order, or by name
 
 
 def _by_name(what: str, given: Any, names: Sequence[str], whole: bool = True) -> dict[str, Any]:
@@ -45,14 +48,14 @@ def _for_outputs(what: str, given: Any, sym: Symbol) -> list[Any]:
     return list(_by_name(what, given, [f"output {i}" for i in range(len(sym))], whole=False).values())
 
 
-def _array(values: Any, ctx: Any, dtype: Any) -> NDArray:
+def _array(values: ArrayLike, ctx: ContextLike, dtype: NumpyDType) -> NDArray:
     if isinstance(values, NDArray):
         return values.as_in_context(as_context(ctx))
     keep = isinstance(dtype, str) and dtype == "asnumpy"
     return nd.array(values, ctx, np.asarray(values).dtype if keep else dtype)
 
 
-def _requests(sym: Symbol, grad_req: Any) -> dict[str, str]:
+def _requests(sym: Symbol, grad_req: str | Sequence[str] | Mapping[str, str]) -> dict[str, str]:
     names = sym.list_arguments()
     given = (
         dict.fromkeys(names, grad_req) if isinstance(grad_req, str) else _by_name("grad_req", grad_req, names, False)
@@ -64,7 +67,14 @@ class _Bound:
     """An executor whose gradient arrays start out as noise, which shows whether they are written or added to."""
 
     def __init__(
-        self, sym: Symbol, location: Any, aux_states: Any, ctx: Any, dtype: Any, requests: Any = (), stypes: Any = None
+        self,
+        sym: Symbol,
+        location: Given,
+        aux_states: Given | None,
+        ctx: ContextLike,
+        dtype: NumpyDType,
+        requests: Any = (),
+        stypes: Any = None,
     ) -> None:
         args, self.states = (
             {name: _array(values, ctx, dtype) for name, values in named.items()}
@@ -83,7 +93,9 @@ class _Bound:
             as_context(ctx), args, self.grads or None, self.requests or "null", self.states
         )
 
-    def check_gradient(self, name: str, expected: Any, source: str, rtol: Any, atol: Any, equal_nan: bool) -> None:
+    def check_gradient(
+        self, name: str, expected: Any, source: str, rtol: Tolerance, atol: Tolerance, equal_nan: bool
+    ) -> None:
         found, request = self.grads[name].asnumpy(), self.requests[name]
         if request == "null":
             assert_almost_equal(self.noise[name], found, 0, 0, (f"untouched gradient of {name}", "after backward"))
@@ -92,7 +104,7 @@ class _Bound:
         assert_almost_equal(expected, found, rtol, atol, (f"{source} gradient of {name}", "backward"), equal_nan)
 
 
-def simple_forward(sym: Symbol, ctx: Any = None, is_train: bool = False, **inputs: Any) -> Any:
+def simple_forward(sym: Symbol, ctx: ContextLike = None, is_train: bool = False, **inputs: ArrayLike) -> Any:
     """The output for some NumPy arrays, as a NumPy array; or a list of the outputs."""
     executor = sym.bind(as_context(ctx), {name: _array(values, ctx, np.float32) for name, values in inputs.items()})
     outputs = [output.asnumpy() for output in executor.forward(is_train)]
@@ -101,14 +113,14 @@ def simple_forward(sym: Symbol, ctx: Any = None, is_train: bool = False, **input
 
 def check_symbolic_forward(
     sym: Symbol,
-    location: Any,
-    expected: Any,
+    location: Given,
+    expected: Given,
     rtol: Tolerance = None,
     atol: Tolerance = None,
-    aux_states: Any = None,
-    ctx: Any = None,
+    aux_states: Given | None = None,
+    ctx: ContextLike = None,
     equal_nan: bool = False,
-    dtype: Any = np.float32,
+    dtype: NumpyDType = np.float32,
 ) -> list[NDArray]:
     """Fail unless the outputs in predict mode are the `expected` ones. Returns them."""
     wanted = _for_outputs("expected", expected, sym)
@@ -122,17 +134,17 @@ def check_symbolic_forward(
 
 def check_symbolic_backward(
     sym: Symbol,
-    location: Any,
-    out_grads: Any,
-    expected: Any,
+    location: Given,
+    out_grads: Given | None,
+    expected: Given,
     rtol: Tolerance = None,
     atol: Tolerance = None,
-    aux_states: Any = None,
-    grad_req: Any = "write",
-    ctx: Any = None,
+    aux_states: Given | None = None,
+    grad_req: str | Sequence[str] | Mapping[str, str] = "write",
+    ctx: ContextLike = None,
     grad_stypes: Mapping[str, str] | None = None,
     equal_nan: bool = False,
-    dtype: Any = np.float32,
+    dtype: NumpyDType = np.float32,
 ) -> dict[str, NDArray]:
     """Fail unless the arguments in `expected` get those gradients, in the way that `grad_req` asks. Returns them."""
     wanted, requests = _by_name("expected", expected, sym.list_arguments(), whole=False), _requests(sym, grad_req)
@@ -150,7 +162,9 @@ def check_symbolic_backward(
 def _slopes(target: NDArray, eps: float, measure: Callable[[], np.ndarray]) -> np.ndarray:
     """Central differences of `measure().sum()` by each element of an array, which is left as it was."""
     point, slopes = target.asnumpy(), np.zeros(target.shape)
-    for index in np.ndindex(*target.shape) if point.dtype.kind == "f" else ():
+    if point.dtype.kind != "f":
+        return slopes
+    for index in np.ndindex(*target.shape):
         centre, sides = point[index], []
         for step in (eps / 2, -eps / 2):
             point[index] = float(centre) + step
@@ -165,7 +179,7 @@ def _slopes(target: NDArray, eps: float, measure: Callable[[], np.ndarray]) -> n
     return slopes
 
 
-def _measure(executor: Executor, states: Mapping[str, Any], training: bool, weights: Sequence[Any]) -> np.ndarray:
+def _measure(executor: Executor, states: Mapping[str, ArrayLike], training: bool, weights: Sequence[Any]) -> np.ndarray:
     for name, values in states.items():
         executor.aux_dict[name][:] = values
     outputs = zip(executor.forward(is_train=training), weights, strict=False)
@@ -174,11 +188,11 @@ def _measure(executor: Executor, states: Mapping[str, Any], training: bool, weig
 
 def numeric_grad(
     executor: Executor,
-    location: Mapping[str, Any],
-    aux_states: Mapping[str, Any] | None = None,
+    location: Mapping[str, ArrayLike],
+    aux_states: Mapping[str, ArrayLike] | None = None,
     eps: float = 0.0001,
     use_forward_train: bool = True,
-    dtype: Any = np.float32,
+    dtype: NumpyDType = np.float32,
 ) -> dict[str, np.ndarray]:
     """The gradients of the sum of an executor's first output at `location`, by central differences."""
     for name, values in location.items():
@@ -193,16 +207,16 @@ def numeric_grad(
 
 def check_numeric_gradient(
     sym: Symbol,
-    location: Any,
-    aux_states: Any = None,
+    location: Given,
+    aux_states: Given | None = None,
     numeric_eps: float | None = None,
     rtol: Tolerance = None,
     atol: Tolerance = None,
-    grad_nodes: Any = None,
+    grad_nodes: Iterable[str] | Mapping[str, str] | None = None,
     use_forward_train: bool = True,
-    ctx: Any = None,
+    ctx: ContextLike = None,
     grad_stype_dict: Mapping[str, str] | None = None,
-    dtype: Any = np.float32,
+    dtype: NumpyDType = np.float32,
 ) -> None:
     """Fail unless `backward` agrees with finite differences, for a random weighting of the outputs.
 
@@ -246,17 +260,17 @@ def check_consistency(
     sym: Symbol | Sequence[Symbol],
     ctx_list: Sequence[Mapping[str, Any]],
     scale: float = 1.0,
-    grad_req: Any = "write",
-    arg_params: Mapping[str, Any] | None = None,
-    aux_params: Mapping[str, Any] | None = None,
+    grad_req: str | Sequence[str] | Mapping[str, str] = "write",
+    arg_params: Mapping[str, ArrayLike] | None = None,
+    aux_params: Mapping[str, ArrayLike] | None = None,
     rtol: Tolerance = None,
     atol: Tolerance = None,
     raise_on_err: bool = True,
-    ground_truth: Mapping[str, Any] | None = None,
+    ground_truth: Mapping[str, ArrayLike] | None = None,
     equal_nan: bool = False,
     use_uniform: bool = False,
-    rand_type: Any = np.float64,
-) -> Mapping[str, Any]:
+    rand_type: NumpyDType = np.float64,
+) -> Mapping[str, ArrayLike]:
     """Fail unless a symbol, or one for each entry, gives the same outputs and gradients in several settings.
 
     Each entry of `ctx_list` holds keywords of `simple_bind`. Arguments that `arg_params` lacks are random. The
@@ -281,7 +295,9 @@ def check_consistency(
         results = [_pass(executor, symbols[0], training) for executor in executors]
         truth = results[best] if ground_truth is None else ground_truth
         for position, result in enumerate(results):
-            for name in result if result is not truth else ():
+            if result is truth:
+                continue
+            for name in result:
                 label = f"{name} in setting {position} ({'training' if training else 'predicting'})"
                 try:
                     assert_almost_equal(result[name], truth[name], rtol, atol, (label, "the yardstick"), equal_nan)
@@ -294,16 +310,16 @@ def check_consistency(
 
 def check_speed(
     sym: Symbol,
-    location: Mapping[str, Any] | None = None,
-    ctx: Any = None,
+    location: Mapping[str, NDArray | np.ndarray] | None = None,
+    ctx: ContextLike = None,
     N: int = 20,
-    grad_req: Any = None,
+    grad_req: str | Sequence[str] | Mapping[str, str] | None = None,
     typ: str = "whole",
     **kwargs: Any,
 ) -> float:
     """The seconds that a "forward" pass takes, or a "whole" one with backward. Give `location`, or shapes by name."""
     whole = checks.choice("check_speed", "typ", typ, ("whole", "forward")) == "whole"
-    shapes = kwargs | {name: values.shape for name, values in (location or {}).items()}
+    shapes: dict[str, Any] = kwargs | {name: values.shape for name, values in (location or {}).items()}
     executor = sym.simple_bind(as_context(ctx), grad_req=grad_req or "write", **shapes)
     for name, array in executor.arg_dict.items():
         array[:] = location[name] if location and name in location else np.random.normal(size=array.shape)

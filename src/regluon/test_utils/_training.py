@@ -9,10 +9,12 @@ import numpy as np
 
 from .. import autograd
 from .._core.errors import UsageError
+from ..gluon import Block
 from ..io import DataBatch, DataIter
 from ..ndarray import NDArray
+from ..optimizer import Optimizer
 from ._arrays import rand_ndarray
-from ._compare import Tolerance, assert_almost_equal, compare_ndarray_tuple
+from ._compare import NumpyDType, Tolerance, assert_almost_equal, compare_ndarray_tuple
 
 
 class DummyIter(DataIter):
@@ -28,10 +30,10 @@ class DummyIter(DataIter):
 
 
 def compare_optimizer(
-    opt1: Any,
+    opt1: Optimizer,
     opt2: Any,
     shape: Any,
-    dtype: Any,
+    dtype: NumpyDType,
     w_stype: str = "default",
     g_stype: str = "default",
     rtol: Tolerance = 0.0001,
@@ -68,7 +70,7 @@ def compare_optimizer(
         assert_almost_equal(twin, weight, rtol, atol, ("weight from opt1", "from opt2"))
 
 
-def _observed(net: Any, data: Sequence[NDArray], gradients: bool) -> dict[str, np.ndarray]:
+def _observed(net: Block, data: Sequence[NDArray], gradients: bool) -> dict[str, np.ndarray]:
     inputs = [x.copy() for x in data]
     floats: dict[int, Any] = {i: x for i, x in enumerate(inputs) if gradients and np.dtype(x.dtype).kind == "f"}
     for x in floats.values():

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from ... import symbol
-from ..._core.context import Context
-from ..._core.dtypes import FLAG, FROM_FLAG, NUMPY_TYPE, name_of
+from ..._core.context import Context, ContextLike
+from ..._core.dtypes import FLAG, FROM_FLAG, NUMPY_TYPE, DTypeLike, name_of
 from ..._core.errors import ArgumentTypeError, UsageError, suggestion
 from ..._export import files
 from ..._graph import VARIABLE, Node, Value, upstream
@@ -20,7 +20,10 @@ from ...gluon import HybridBlock, SymbolBlock
 from ...ndarray import NDArray, _structure
 from ...ndarray._mixed import HALVES, Policy, conversions
 from ...symbol import Symbol, _subgraph
-from ._policies import policy_for
+from ._policies import Conditions, policy_for
+
+if TYPE_CHECKING:
+    from ...module import BucketingModule
 
 Arrays = dict[str, NDArray]
 
@@ -74,14 +77,14 @@ class _Rewrite:
         return [shared if dtype in (None, SHARED) else dtype for dtype in [*special, *[None] * len(node.outputs)]]
 
 
-def _rewritten(sym: Any, policy: Policy, excluded: Any, arrays: Mapping[str, NDArray]) -> Symbol:
+def _rewritten(sym: object, policy: Policy, excluded: Iterable[str] | None, arrays: Mapping[str, NDArray]) -> Symbol:
     if not isinstance(sym, Symbol):
         raise ArgumentTypeError(f"AMP converts a Symbol, got {type(sym).__name__}. A block has convert_hybrid_block.")
     given = {name: array._data.dtype for name, array in arrays.items()}
     return type(sym)(_Rewrite(policy, set(excluded or ()), given).outputs(sym._values))
 
 
-def _check_names(argument: str, names: Any, symbols: Iterable[Any]) -> None:
+def _check_names(argument: str, names: Iterable[str] | None, symbols: Iterable[Any]) -> None:
     if names is None:
         return
     if not isinstance(names, (list, tuple, set)):
@@ -98,7 +101,8 @@ def _narrow_weights(symbols: Iterable[Symbol], names: Iterable[str], dtype: torc
     for sym in symbols:
         chosen -= {str(head.node.name) for head in sym._values}
         for node in upstream(sym._values):
-            variables += [node] * (node.op == VARIABLE)
+            if node.op == VARIABLE:
+                variables.append(node)
             if node.op != "amp_cast" or node.attrs["dtype"] is not dtype:
                 chosen -= {str(value.node.name) for value in node.operands() if value.node.op == VARIABLE}
     for node in variables:
@@ -108,7 +112,7 @@ def _narrow_weights(symbols: Iterable[Symbol], names: Iterable[str], dtype: torc
 
 
 def _converted(
-    symbols: list[Any], args: Any, auxs: Any, policy: Policy, excluded: Any, cast_params: bool
+    symbols: list[Any], args: Any, auxs: Any, policy: Policy, excluded: Iterable[str] | None, cast_params: bool
 ) -> tuple[list[Symbol], Arrays, Arrays]:
     if not all(isinstance(x, Mapping) and all(isinstance(y, NDArray) for y in x.values()) for x in (args, auxs)):
         raise ArgumentTypeError("arg_params and aux_params must be dicts of NDArrays.")
@@ -122,12 +126,12 @@ def _converted(
 
 def convert_symbol(
     sym: Symbol,
-    target_dtype: Any = "float16",
-    target_dtype_ops: Any = None,
-    fp32_ops: Any = None,
-    conditional_fp32_ops: Any = None,
-    excluded_sym_names: Any = None,
-    data_names: Any = None,
+    target_dtype: DTypeLike = "float16",
+    target_dtype_ops: Iterable[str] | None = None,
+    fp32_ops: Iterable[str] | None = None,
+    conditional_fp32_ops: Conditions | None = None,
+    excluded_sym_names: Iterable[str] | None = None,
+    data_names: Iterable[str] | None = None,
     cast_optional_params: bool = False,
 ) -> Symbol:
     """A copy that computes in mixed precision, and returns float32. Excluded nodes run in float32.
@@ -146,11 +150,11 @@ def convert_model(
     sym: Symbol,
     arg_params: Arrays,
     aux_params: Arrays,
-    target_dtype: Any = "float16",
-    target_dtype_ops: Any = None,
-    fp32_ops: Any = None,
-    conditional_fp32_ops: Any = None,
-    excluded_sym_names: Any = None,
+    target_dtype: DTypeLike = "float16",
+    target_dtype_ops: Iterable[str] | None = None,
+    fp32_ops: Iterable[str] | None = None,
+    conditional_fp32_ops: Conditions | None = None,
+    excluded_sym_names: Iterable[str] | None = None,
     cast_optional_params: bool = False,
 ) -> tuple[Symbol, Arrays, Arrays]:
     """`convert_symbol`, with the weights to go with it. `cast_optional_params` keeps in 16 bits those that can be."""
@@ -161,12 +165,12 @@ def convert_model(
 
 def convert_hybrid_block(
     block: HybridBlock,
-    target_dtype: Any = "float16",
-    target_dtype_ops: Any = None,
-    fp32_ops: Any = None,
-    conditional_fp32_ops: Any = None,
-    excluded_sym_names: Any = None,
-    ctx: Any = Context("gpu", 0),
+    target_dtype: DTypeLike = "float16",
+    target_dtype_ops: Iterable[str] | None = None,
+    fp32_ops: Iterable[str] | None = None,
+    conditional_fp32_ops: Conditions | None = None,
+    excluded_sym_names: Iterable[str] | None = None,
+    ctx: ContextLike | Sequence[ContextLike] = Context("gpu", 0),
     cast_optional_params: bool = False,
 ) -> SymbolBlock:
     """A new block on `ctx` that predicts in mixed precision. Hybridize `block` and call it once first."""
@@ -193,14 +197,14 @@ def convert_hybrid_block(
 
 
 def convert_bucketing_module(
-    bucketing_mod: Any,
-    target_dtype: Any = "float16",
-    target_dtype_ops: Any = None,
-    fp32_ops: Any = None,
-    conditional_fp32_ops: Any = None,
-    excluded_sym_names: Any = None,
+    bucketing_mod: BucketingModule,
+    target_dtype: DTypeLike = "float16",
+    target_dtype_ops: Iterable[str] | None = None,
+    fp32_ops: Iterable[str] | None = None,
+    conditional_fp32_ops: Conditions | None = None,
+    excluded_sym_names: Iterable[str] | None = None,
     cast_optional_params: bool = False,
-) -> Any:
+) -> BucketingModule:
     """A new BucketingModule with the same weights, which only needs binding. Buckets are converted as they come."""
     from ...module import BucketingModule
 
@@ -211,7 +215,7 @@ def convert_bucketing_module(
     _, args, auxs = _converted(list(saved.values()), full, states, policy, excluded_sym_names, cast_optional_params)
     narrow = [name for name, x in args.items() if x is not full[name]]
 
-    def sym_gen(key: Any) -> tuple[Any, ...]:
+    def sym_gen(key: Hashable) -> tuple[Any, ...]:
         sym, *names = old._sym_gen(key)
         result = _rewritten(saved.get(key, sym), policy, excluded_sym_names, args | auxs)
         _narrow_weights([result], narrow, policy.dtype)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from ... import autograd
+from ..._core.dtypes import DTypeLike
 from ..._core.errors import ArgumentTypeError, UnsupportedError, UsageError
 from ..._ops.precision import LossScale
 from ...gluon import Trainer
@@ -14,6 +15,7 @@ from ...ndarray import NDArray, _mixed
 from ...ndarray._interceptors import Stage, install
 from ._convert import convert_bucketing_module, convert_hybrid_block, convert_model, convert_symbol  # noqa: F401
 from ._policies import (  # noqa: F401
+    Conditions,
     list_conditional_fp32_ops,
     list_fp32_ops,
     list_loss_output_functions,
@@ -29,10 +31,10 @@ _amp_initialized = False  # GluonNLP reads this
 
 
 def init(
-    target_dtype: Any = "float16",
-    target_precision_ops: Any = None,
-    conditional_fp32_ops: Any = None,
-    fp32_ops: Any = None,
+    target_dtype: DTypeLike = "float16",
+    target_precision_ops: Iterable[str] | None = None,
+    conditional_fp32_ops: Conditions | None = None,
+    fp32_ops: Iterable[str] | None = None,
 ) -> None:
     """From now on, in the whole process, convert operators' inputs as the lists say. Weights stay in float32."""
     global _amp_initialized
@@ -63,7 +65,7 @@ def _set_scale(trainer: Any, scale: float) -> None:
     trainer._scale, LossScale.factor = trainer._amp_original_scale / scale, scale
 
 
-def _trainer(call: str, given: Any, prepared: bool = True) -> Any:
+def _trainer(call: str, given: object, prepared: bool = True) -> Any:
     if not isinstance(given, Trainer):
         raise ArgumentTypeError(f"amp.{call} takes a gluon.Trainer, got {type(given).__name__}.")
     if prepared and not hasattr(given, "_amp_loss_scaler"):
@@ -71,7 +73,7 @@ def _trainer(call: str, given: Any, prepared: bool = True) -> Any:
     return given
 
 
-def init_trainer(optimizer_or_trainer: Any) -> None:
+def init_trainer(optimizer_or_trainer: Trainer) -> None:
     """Give a Trainer a loss scale. From now on it skips the steps in which a gradient is not finite."""
     trainer = _trainer("init_trainer", optimizer_or_trainer, prepared=False)
     if not _amp_initialized:
@@ -82,11 +84,11 @@ def init_trainer(optimizer_or_trainer: Any) -> None:
 
 
 @contextmanager
-def scale_loss(loss: Any, optimizer_or_trainer: Any) -> Iterator[Any]:
+def scale_loss(loss: NDArray | Sequence[NDArray], optimizer_or_trainer: Trainer) -> Iterator[Any]:
     """Gives the loss, or a list of losses, times the scale. Differentiate that; the next step divides again."""
     trainer = _trainer("scale_loss", optimizer_or_trainer)
     several, scale = isinstance(loss, (list, tuple)), trainer._amp_loss_scaler.loss_scale
-    losses = list(loss) if several else [loss]
+    losses: list[Any] = list(loss) if several else [loss]
     if not all(isinstance(each, NDArray) for each in losses):
         raise ArgumentTypeError(f"amp.scale_loss takes an NDArray or a list of them, got {type(loss).__name__}.")
     with autograd.record(autograd.is_training()):  # even after the block that recorded the loss has ended
@@ -95,13 +97,14 @@ def scale_loss(loss: Any, optimizer_or_trainer: Any) -> Iterator[Any]:
     yield scaled if several else scaled[0]
 
 
-def unscale(optimizer_or_trainer: Any) -> None:
+def unscale(optimizer_or_trainer: Trainer) -> None:
     """Divide the gradients by the loss scale now, so that they can be clipped or read before the step."""
     trainer = _trainer("unscale", optimizer_or_trainer)
     if trainer._scale != trainer._amp_original_scale:
         factor = trainer._scale / trainer._amp_original_scale
         with autograd.pause():
             for param in trainer._params:
-                for grad in param.list_grad() if param._learns and param._arrays else ():
-                    grad *= factor
+                if param._learns and param._arrays:
+                    for grad in param.list_grad():
+                        grad *= factor
     _set_scale(trainer, 1.0)

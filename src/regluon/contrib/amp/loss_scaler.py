@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from ... import autograd, ndarray
+from ..._core.context import Context
+from ...gluon import Parameter
+from ...ndarray import NDArray
 
 __all__ = ["LossScaler"]
 
@@ -21,11 +24,11 @@ class LossScaler:
     def loss_scale(self) -> float:
         return self._loss_scale
 
-    def has_overflow(self, params: Iterable[Any]) -> bool:
+    def has_overflow(self, params: Iterable[Parameter]) -> bool:
         """Whether a new gradient of these parameters holds an infinity or NaN. Adjusts the scale for the next step."""
-        by_context: dict[Any, list[Any]] = {}
+        by_context: dict[Context, list[NDArray]] = {}
         for weight in (weight for param in params for weight in param._arrays.values() if weight._fresh_grad):
-            grad = weight.grad
+            grad: Any = weight.grad  # a weight with a fresh gradient has one
             by_context.setdefault(grad.context, []).append(grad if grad.stype == "default" else grad.data)
         with autograd.pause():
             verdicts = [ndarray.multi_all_finite(*grads, num_arrays=len(grads)) for grads in by_context.values()]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from collections.abc import Iterable, Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 from ... import ndarray, symbol
@@ -42,14 +44,14 @@ _CHOICES = {
 }
 
 
-def _check(**given: Any) -> None:
+def _check(**given: object) -> None:
     for name, value in given.items():
         if value not in _CHOICES[name]:
             choices = ", ".join(map(repr, _CHOICES[name]))
             raise ArgumentError(f"{name} must be one of {choices}, got {value!r}.{suggestion(value, _CHOICES[name])}")
 
 
-def _names(what: str, given: Any) -> list[str]:
+def _names(what: str, given: object) -> list[str]:
     if given is not None and not (isinstance(given, (list, tuple, set)) and all(isinstance(x, str) for x in given)):
         raise ArgumentError(f"{what} must be a list of names, got {given!r}.")
     return list(given or ())
@@ -61,7 +63,7 @@ def _layers(sym: Symbol) -> list[Node]:
     return nodes + [step for node in nodes if node.op in FUSED for step in node.attrs["fusion"].steps]
 
 
-def _require_symbol(sym: Any) -> None:
+def _require_symbol(sym: object) -> None:
     if not isinstance(sym, Symbol):
         raise ArgumentTypeError(f"sym must be a Symbol, got {type(sym).__name__}. For a block, use quantize_net.")
 
@@ -78,7 +80,7 @@ def quantize_graph(
     quantize_mode: str = "full",
     quantize_granularity: str = "tensor-wise",
     LayerOutputCollector: Any = None,
-    logger: Any = None,
+    logger: logging.Logger | ModuleType | None = None,
 ) -> tuple[Symbol, Weights, Weights, Any]:
     """The 8-bit graph before calibration, its weights and states, and a collector for `calib_graph`.
 
@@ -140,7 +142,7 @@ def calib_graph(
     collector: Any,
     calib_mode: str | None = "entropy",
     quantized_dtype: str = "int8",
-    logger: Any = None,
+    logger: logging.Logger | ModuleType | None = None,
 ) -> tuple[Symbol, Weights, Weights]:
     """What `quantize_graph` gave, with the ranges that its collector has gathered since."""
     _check(calib_mode=calib_mode or "none", quantized_dtype=quantized_dtype)
@@ -157,8 +159,9 @@ def calib_graph(
     ranges = {name: gathered[name] for name in watched if name in gathered}
     if calib_mode == "entropy":
         ranges = {name: _ranges.entropy_range(histogram, quantized_dtype) for name, histogram in ranges.items()}
-    for name, (low, high) in ranges.items() if logger else ():
-        logger.debug("The range of %s is %g to %g", name, low, high)
+    if logger:
+        for name, (low, high) in ranges.items():
+            logger.debug("The range of %s is %g to %g", name, low, high)
     qsym = Symbol(_graphs.calibrated(qsym._values, ranges))
     return qsym, _weights_for(qsym, arg_params), aux_params
 
@@ -196,12 +199,12 @@ def quantize_model(
     excluded_sym_names: Sequence[str] | None = None,
     excluded_op_names: Sequence[str] | None = None,
     calib_mode: str | None = "entropy",
-    calib_data: Any = None,
+    calib_data: Iterable[object] | None = None,
     num_calib_examples: int | None = None,
     quantized_dtype: str = "int8",
     quantize_mode: str = "smart",
     quantize_granularity: str = "tensor-wise",
-    logger: Any = None,
+    logger: logging.Logger | ModuleType | None = None,
 ) -> tuple[Symbol, Weights, Weights]:
     """A checkpoint in 8 bits: its graph, its weights and its auxiliary states.
 
@@ -254,13 +257,13 @@ def quantize_net_v2(
     exclude_layers: Sequence[str] | None = None,
     exclude_layers_match: Sequence[str] | None = None,
     exclude_operators: Sequence[str] | None = None,
-    calib_data: Any = None,
+    calib_data: Iterable[object] | None = None,
     data_shapes: Sequence[Any] | None = None,
     calib_mode: str | None = "none",
     num_calib_examples: int | None = None,
     ctx: Context = _CPU,
     LayerOutputCollector: Any = None,
-    logger: Any = None,
+    logger: logging.Logger | ModuleType | None = None,
 ) -> SymbolBlock:
     """A block in 8 bits, with fused layers on the CPU. `network` is hybridized, and keeps its weights.
 
@@ -322,12 +325,12 @@ def quantize_net(
     exclude_layers: Sequence[str] | None = None,
     exclude_layers_match: Sequence[str] | None = None,
     exclude_operators: Sequence[str] | None = None,
-    calib_data: Any = None,
+    calib_data: Iterable[object] | None = None,
     data_shapes: Sequence[Any] | None = None,
     calib_mode: str | None = "none",
     num_calib_examples: int | None = None,
     ctx: Context = _CPU,
-    logger: Any = None,
+    logger: logging.Logger | ModuleType | None = None,
 ) -> SymbolBlock:
     """`quantize_net_v2`, with one range for each weight."""
     return quantize_net_v2(

@@ -97,7 +97,7 @@ def entropy_range(histogram: Histogram, dtype: str) -> Range:
     return 0.0 if is_unsigned else -threshold, threshold
 
 
-def batches(data: Any) -> Iterator[list[NDArray]]:
+def batches(data: object) -> Iterator[list[NDArray]]:
     """The arrays of each batch of a DataIter, without its labels; or of a DataLoader or another iterable, with them."""
     if isinstance(data, (NDArray, np.ndarray, str)) or not isinstance(data, Iterable):
         raise ArgumentTypeError(f"calib_data must be a DataIter or a DataLoader, got {type(data).__name__}.")

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ... import ndarray as nd
 from ..._core.context import CPU
 from ..._core.errors import ArgumentError, ArgumentTypeError
-from ...module import Module
+from ..._frontend.argument_types import ArrayLike
+from ...module import BaseModule, Module
+from ...module._types import (
+    Batches,
+    Contexts,
+    GradReq,
+    Groups,
+    InputShapes,
+    Logger,
+    Names,
+    TrainingData,
+)
 from ...ndarray import NDArray
 from ...symbol import Symbol
 
@@ -22,15 +34,15 @@ class SVRGModule(Module):
     def __init__(
         self,
         symbol: Symbol,
-        data_names: Any = ("data",),
-        label_names: Any = ("softmax_label",),
-        logger: Any = logging,
-        context: Any = CPU,
-        work_load_list: Any = None,
-        fixed_param_names: Any = None,
-        state_names: Any = None,
-        group2ctxs: Any = None,
-        compression_params: Any = None,
+        data_names: Names = ("data",),
+        label_names: Names = ("softmax_label",),
+        logger: Logger = logging,
+        context: Contexts = CPU,
+        work_load_list: Sequence[float] | None = None,
+        fixed_param_names: Names = None,
+        state_names: Names = None,
+        group2ctxs: Groups = None,
+        compression_params: Mapping[str, object] | None = None,
         update_freq: int | None = None,
     ) -> None:
         if not isinstance(update_freq, int):
@@ -45,24 +57,24 @@ class SVRGModule(Module):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BaseModule | None = None,
+        grad_req: GradReq = "write",
     ) -> None:
         super().bind(data_shapes, label_shapes, for_training, inputs_need_grad, force_rebind, shared_module, grad_req)
         if for_training:
             self._mod_aux.bind(data_shapes, label_shapes, force_rebind=self._mod_aux.binded)
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batches, is_train: bool | None = None) -> None:
         super().forward(data_batch, is_train)
         if self._param_dict and (self.for_training if is_train is None else is_train):
             self._mod_aux.forward(data_batch, is_train=True)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: ArrayLike | None = None) -> None:
         super().backward(out_grads)
         if self._param_dict:
             self._mod_aux.backward(out_grads)
@@ -90,7 +102,7 @@ class SVRGModule(Module):
             raise ArgumentError("The training data has no batches.")
         self._param_dict = [{name: total / batches for name, total in totals.items()} for totals in sums]
 
-    def _before_epoch(self, epoch: int, source: Any) -> None:
+    def _before_epoch(self, epoch: int, source: TrainingData) -> None:
         if epoch % self.update_freq == 0 or not self._param_dict:
             self.update_full_grads(source)
             source.reset()

@@ -14,7 +14,7 @@ from ..._core.catalogue import Catalogue, Class
 from ..._core.errors import ArgumentError, FormatError, UsageError, suggestion, warn
 from ..._formats.files import Path, reading
 from ..._formats.text import decoding
-from ...gluon import _store
+from ...gluon._published_files import Published, Source, folder_of, obtain
 from ...ndarray import NDArray
 from . import _published
 from .vocab import Vocabulary
@@ -82,7 +82,9 @@ class _TokenEmbedding(Vocabulary):
     pretrained_file_name_sha1: dict[str, str] = {}
     _idx_to_vec: NDArray
 
-    def _take(self, vectors: dict[str, np.ndarray], init_unknown_vec: Any, vocabulary: Vocabulary | None) -> None:
+    def _take(
+        self, vectors: dict[str, np.ndarray], init_unknown_vec: Callable[..., NDArray], vocabulary: Vocabulary | None
+    ) -> None:
         if self.unknown_token not in vectors:
             width = len(next(iter(vectors.values())))
             vectors[self.unknown_token] = np.asarray(init_unknown_vec(shape=width), np.float32)
@@ -110,7 +112,7 @@ class _TokenEmbedding(Vocabulary):
     def idx_to_vec(self) -> NDArray:
         return self._idx_to_vec
 
-    def get_vecs_by_tokens(self, tokens: Any, lower_case_backup: bool = False) -> NDArray:
+    def get_vecs_by_tokens(self, tokens: str | list[str], lower_case_backup: bool = False) -> NDArray:
         """A token's vector, or a row for each of a list. With `lower_case_backup`, "Word" may get that of "word"."""
         if not isinstance(tokens, list):
             return self.get_vecs_by_tokens([tokens], lower_case_backup)[0]
@@ -118,10 +120,12 @@ class _TokenEmbedding(Vocabulary):
             tokens = [token if token in self._token_to_idx else token.lower() for token in tokens]
         return self._idx_to_vec.take(ndarray.array(self.to_indices(tokens), dtype="int64"))
 
-    def update_token_vectors(self, tokens: Any, new_vectors: NDArray) -> None:
+    def update_token_vectors(self, tokens: str | list[str], new_vectors: NDArray) -> None:
         """Replace the vector of a known token, or those of a list of them."""
         listed = tokens if isinstance(tokens, list) else [tokens]
-        fitting = [(len(listed), self.vec_len), *[(self.vec_len,)] * (len(listed) == 1)]
+        fitting: list[tuple[int, ...]] = [(len(listed), self.vec_len)]
+        if len(listed) == 1:
+            fitting.append((self.vec_len,))
         if not isinstance(new_vectors, NDArray) or new_vectors.shape not in fitting:
             given = getattr(new_vectors, "shape", type(new_vectors).__name__)
             raise UsageError(f"new_vectors must be an NDArray of shape {fitting[-1]}, got {given}.")
@@ -137,15 +141,17 @@ class _Pretrained(_TokenEmbedding):
     _folder: str
     _archive_of: Callable[[str], str]
 
-    def _load(self, name: str, root: Path | None, init_unknown_vec: Any, vocabulary: Vocabulary | None) -> None:
+    def _load(
+        self, name: str, root: Path | None, init_unknown_vec: Callable[..., NDArray], vocabulary: Vocabulary | None
+    ) -> None:
         hashes = self.pretrained_file_name_sha1
         if name not in hashes:
             advice = suggestion(name, hashes) or " get_pretrained_file_names() lists them."
             raise _UnknownEmbeddingError(f"{type(self).__name__} has no file {name!r}.{advice}")
         archive = self._archive_of(name)
-        source = _store.Source(f"gluon/embeddings/{self._folder}", _store.Published(archive, None))
-        folder = os.path.join(_store.folder_of(root, "embeddings"), self._folder)
-        vectors = _store.obtain(folder, _store.Published(name, hashes[name]), source, _read_vectors)
+        source = Source(f"gluon/embeddings/{self._folder}", Published(archive, None))
+        folder = os.path.join(folder_of(root, "embeddings"), self._folder)
+        vectors = obtain(folder, Published(name, hashes[name]), source, _read_vectors)
         self._take(vectors, init_unknown_vec, vocabulary)
 
 
@@ -160,7 +166,7 @@ class GloVe(_Pretrained):
         self,
         pretrained_file_name: str = "glove.840B.300d.txt",
         embedding_root: Path | None = None,
-        init_unknown_vec: Any = ndarray.zeros,
+        init_unknown_vec: Callable[..., NDArray] = ndarray.zeros,
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
@@ -179,7 +185,7 @@ class FastText(_Pretrained):
         self,
         pretrained_file_name: str = "wiki.simple.vec",
         embedding_root: Path | None = None,
-        init_unknown_vec: Any = ndarray.zeros,
+        init_unknown_vec: Callable[..., NDArray] = ndarray.zeros,
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
@@ -195,7 +201,7 @@ class CustomEmbedding(_TokenEmbedding):
         pretrained_file_path: Path,
         elem_delim: str = " ",
         encoding: str = "utf8",
-        init_unknown_vec: Any = ndarray.zeros,
+        init_unknown_vec: Callable[..., NDArray] = ndarray.zeros,
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
@@ -210,7 +216,7 @@ class CustomEmbedding(_TokenEmbedding):
 class CompositeEmbedding(_TokenEmbedding):
     """A vocabulary's tokens, each with the vectors of one or more embeddings side by side."""
 
-    def __init__(self, vocabulary: Vocabulary, token_embeddings: Any) -> None:
+    def __init__(self, vocabulary: Vocabulary, token_embeddings: _TokenEmbedding | list[_TokenEmbedding]) -> None:
         super().__init__()
         sources = token_embeddings if isinstance(token_embeddings, list) else [token_embeddings]
         if not sources or not all(isinstance(source, _TokenEmbedding) for source in sources):

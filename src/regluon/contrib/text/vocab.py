@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from ..._core import checks
@@ -21,7 +21,7 @@ class Vocabulary:
         counter: Counter[Any] | None = None,
         most_freq_count: int | None = None,
         min_freq: int = 1,
-        unknown_token: Any = "<unk>",
+        unknown_token: Hashable = "<unk>",
         reserved_tokens: list[Any] | None = None,
     ) -> None:
         if checks.number(self, "min_freq", min_freq) <= 0:
@@ -59,13 +59,13 @@ class Vocabulary:
     def reserved_tokens(self) -> list[Any] | None:
         return self._reserved_tokens
 
-    def to_indices(self, tokens: Any) -> Any:
+    def to_indices(self, tokens: Hashable | list[Any]) -> Any:
         """The number of a token, or those of a list of tokens."""
         if isinstance(tokens, list):
             return [self._token_to_idx.get(token, 0) for token in tokens]
         return self._token_to_idx.get(tokens, 0)
 
-    def to_tokens(self, indices: Any) -> Any:
+    def to_tokens(self, indices: int | list[int]) -> Any:
         """The token with a number, or those with a list of numbers."""
         if isinstance(indices, list):
             return list(map(self.to_tokens, indices))

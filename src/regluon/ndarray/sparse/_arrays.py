@@ -150,7 +150,7 @@ class BaseSparseNDArray(NDArray):
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Ask for this array's gradient, by default with the array's own storage type."""
-        buffer = self._F.zeros(self.shape, self._ctx, self.dtype, stype or self.stype)
+        buffer = self._namespace.zeros(self.shape, self._ctx, self.dtype, stype or self.stype)
         _tape.make_leaf(self, buffer, grad_req)
 
     # Brackets.
@@ -194,7 +194,7 @@ class BaseSparseNDArray(NDArray):
             _indexing.put(self, key, value)
         elif isinstance(value, (int, float, np.number, np.bool_)):
             _dispatch.write(
-                self, self._F.full(self.shape, value, self._ctx, self.dtype) if value else self.zeros_like()
+                self, self._namespace.full(self.shape, value, self._ctx, self.dtype) if value else self.zeros_like()
             )
         else:
             _indexing.put(self, slice(None), value)
@@ -265,7 +265,7 @@ class RowSparseNDArray(BaseSparseNDArray):
 
     def retain(self, *args: Any, **kwargs: Any) -> Any:
         """A copy with only the rows that `indices` name."""
-        return self._F.sparse.retain(self, *args, **kwargs)
+        return self._namespace.sparse.retain(self, *args, **kwargs)
 
 
 _SLICE_ENDS = ("begin", "start"), ("end", "stop"), ("step", "step")

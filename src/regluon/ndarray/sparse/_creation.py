@@ -28,7 +28,7 @@ from ._forms import stored_as
 def zeros(stype: str, shape: Any, ctx: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
     """An array of zeros with the storage type "csr", "row_sparse" or "default"."""
     if layouts.check_stype(stype) == "default":
-        return NDArray._F.zeros(shape, ctx, dtype, **kwargs)
+        return NDArray._namespace.zeros(shape, ctx, dtype, **kwargs)
     for name in kwargs.keys() - {"out", "name"}:
         raise ArgumentTypeError(f"sparse.zeros has no argument {name!r}.")
     context = as_context(ctx)

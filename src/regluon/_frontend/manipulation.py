@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,19 @@ from .._core.context import widest_float
 from .._core.errors import ArgumentError, UsageError
 from .._ops.attributes import parse_bool, parse_shape
 from .._ops.axes import distinct_axes
+from .argument_types import Integer, Integers, Number
 from .methods import Methods
-from .namespaces import convenience
+from .namespaces import builds_symbols, convenience
 
 
 @convenience("split_v2")
 def split_v2(
-    F: Any, ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False, **kwargs: Any
+    F: ModuleType,
+    ary: Methods,
+    indices_or_sections: Integer | Sequence[int],
+    axis: int = 0,
+    squeeze_axis: bool = False,
+    **kwargs: Any,
 ) -> Any:
     """Cut an axis into a number of parts, or at each of a tuple of positions."""
     if isinstance(indices_or_sections, (tuple, list)):
@@ -32,7 +39,7 @@ def split_v2(
 
 
 @convenience("concatenate")
-def concatenate(F: Any, arrays: Sequence[Any], axis: int = 0, always_copy: bool = True) -> Any:
+def concatenate(F: ModuleType, arrays: Sequence[Methods], axis: int = 0, always_copy: bool = True) -> Methods:
     """Join a list of arrays along an axis. Without `always_copy`, a single array is returned as it is."""
     if not isinstance(arrays, (list, tuple)) or not arrays:
         raise UsageError("concatenate takes a list of one array or more. For separate arguments, use concat.")
@@ -40,7 +47,7 @@ def concatenate(F: Any, arrays: Sequence[Any], axis: int = 0, always_copy: bool 
 
 
 @convenience("moveaxis")
-def moveaxis(F: Any, tensor: Any, source: Any, destination: Any) -> Any:
+def moveaxis(F: ModuleType, tensor: Methods, source: Integers, destination: Integers) -> Methods:
     """Move an axis, or several, to new positions. The others keep their order."""
     rank = tensor.ndim
     try:
@@ -56,7 +63,9 @@ def moveaxis(F: Any, tensor: Any, source: Any, destination: Any) -> Any:
 
 
 @convenience("histogram")
-def histogram(F: Any, a: Any, bins: Any = 10, range: Any = None, **kwargs: Any) -> Any:
+def histogram(
+    F: ModuleType, a: Methods, bins: Methods | Integer = 10, range: Sequence[Number] | None = None, **kwargs: Any
+) -> Any:
     """The count in each bin, and the bins' edges. `bins` is an array of edges, or a number of bins across `range`.
 
     Without a range the bins span the data, and both results are float32.
@@ -67,7 +76,7 @@ def histogram(F: Any, a: Any, bins: Any = 10, range: Any = None, **kwargs: Any) 
         raise ArgumentError(f"histogram: bins must be an integer or an array of edges, got a {type(bins).__name__}.")
     if range is not None:
         return F._internal._histogram(a, bin_cnt=bins, range=range, **kwargs)
-    if not F.__name__.endswith("ndarray"):
+    if builds_symbols(F):
         raise ArgumentError("histogram: a symbol has no values to take the range from. Give range=(low, high).")
     a = a.astype("float32" if np.dtype(a.dtype) == np.float32 else widest_float(a.context), copy=False)
     extent = (float(a.min().asscalar()), float(a.max().asscalar())) if a.size else (0, 1)
@@ -75,42 +84,53 @@ def histogram(F: Any, a: Any, bins: Any = 10, range: Any = None, **kwargs: Any) 
 
 
 @convenience("onehot_encode")
-def onehot_encode(F: Any, indices: Any, out: Any) -> Any:
+def onehot_encode(F: ModuleType, indices: Methods, out: Methods) -> Methods:
     """Write one-hot rows into the matrix `out`. one_hot is the newer spelling."""
     return F._internal._onehot_encode(indices, out, out=out)
 
 
-def _verdict(F: Any, check: Any, arrays: Sequence[Any], init_output: Any, out: Any, kwargs: dict[str, Any]) -> Any:
+def _verdict(
+    F: ModuleType,
+    check: Callable[..., Methods],
+    arrays: Sequence[Methods | None],
+    init_output: bool,
+    out: Methods | None,
+    kwargs: dict[str, Any],
+) -> Methods:
     if out is None or parse_bool(init_output):
         return check(*arrays, out=out, **kwargs)
     return F.broadcast_mul(out, check(*arrays, **kwargs), out=out)
 
 
 @convenience("all_finite")
-def all_finite(F: Any, data: Any = None, init_output: bool = True, out: Any = None, **kwargs: Any) -> Any:
+def all_finite(
+    F: ModuleType, data: Methods | None = None, init_output: bool = True, out: Methods | None = None, **kwargs: Any
+) -> Methods:
     """1 if data holds no infinity or NaN, and 0 otherwise. With init_output=False, a 0 already in `out` stays."""
     return _verdict(F, F.op.all_finite, (data,), init_output, out, kwargs)
 
 
 @convenience("multi_all_finite")
-def multi_all_finite(F: Any, *data: Any, init_output: bool = True, out: Any = None, **kwargs: Any) -> Any:
+def multi_all_finite(
+    F: ModuleType, *data: Methods, init_output: bool = True, out: Methods | None = None, **kwargs: Any
+) -> Methods:
     """1 if no array holds an infinity or NaN, and 0 otherwise. With init_output=False, a 0 already in `out` stays."""
     return _verdict(F, F.op.multi_all_finite, data, init_output, out, kwargs)
 
 
 @convenience("contrib.isnan")
-def isnan(F: Any, data: Any) -> Any:
+def isnan(F: ModuleType, data: Methods) -> Methods:
     """1 where data is NaN and 0 elsewhere."""
     return F.broadcast_not_equal(data, data)
 
 
 @convenience("contrib.isfinite")
-def isfinite(F: Any, data: Any) -> Any:
+def isfinite(F: ModuleType, data: Methods) -> Methods:
     """1 where data is neither infinite nor NaN, and 0 elsewhere."""
     return F.logical_not(F.elemwise_sub(data, data))
 
 
 @convenience("contrib.isinf")
-def isinf(F: Any, data: Any) -> Any:
+def isinf(F: ModuleType, data: Methods) -> Methods:
     """1 where data is infinite, of either sign, and 0 elsewhere."""
     return F.broadcast_equal(isfinite(F, data), isnan(F, data))

@@ -1,18 +1,16 @@
-"""NumPy's own functions on our arrays: they run the function of the same name here, or else on copies."""
+"""Running one of NumPy's own functions on copies of our arrays."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, MXNetError, OutOfRangeError
 from .._core.modes import state
 from .._core.sizes import pinned
-from .._frontend.numpy_methods import functions
 from .._ops.numpy.linalg import LinAlgError
 from .._ops.numpy.support import AxisError
 from ..ndarray import NDArray, _creation, _structure, _tape
@@ -26,10 +24,7 @@ _ERRORS: dict[type, type[MXNetError]] = {
 }
 
 
-_ALL_OPERANDS = ("broadcast_arrays", "atleast_1d", "atleast_2d", "atleast_3d", "meshgrid", "where", "array_equal")
-
-
-def on_host(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+def on_host(function: Callable[..., Any], args: Sequence[object], kwargs: dict[str, Any]) -> Any:
     """Call a NumPy function on copies of the arrays. Arrays among its results come back as ours."""
     arrays = [leaf for leaf in _structure.flatten((args, kwargs))[0] if isinstance(leaf, NDArray)]
     if state.recording and any(map(_tape.live_step, arrays)):
@@ -50,7 +45,7 @@ def on_host(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> 
     return _structure.rebuild(layout, [given[id(x)] if id(x) in given else _ours(x, ctx) for x in results])
 
 
-def _explained(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+def _explained(function: Callable[..., Any], args: Sequence[object], kwargs: dict[str, Any]) -> Any:
     try:
         return function(*args, **kwargs)
     except (ValueError, TypeError, IndexError) as error:
@@ -59,52 +54,10 @@ def _explained(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) 
         raise _ERRORS[type(error)](f"np.{function.__name__}: {error}").with_traceback(error.__traceback__) from None
 
 
-def _ours(result: Any, ctx: Any) -> Any:
+def _ours(result: object, ctx: Context | None) -> object:
     if isinstance(result, np.ndarray):
         try:
             return _creation.numpy_array(result, result.dtype, ctx)
         except ArgumentTypeError:
             pass  # a dtype that only NumPy has, such as complex
     return result
-
-
-def _counterpart(function: Callable[..., Any]) -> Any:
-    module = functions()
-    for part in (getattr(function, "__module__", None) or "numpy").split(".")[1:2]:
-        module = vars(module).get(part) if part in ("linalg", "fft", "random", "ma", "char", "strings") else module
-    found = vars(module).get(function.__name__) if module else None
-    return None if found is function else found
-
-
-_signature = functools.cache(inspect.signature)
-
-
-def _takes(ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> bool:
-    try:
-        _signature(ours).bind(*args, **kwargs)
-    except (TypeError, ValueError):
-        return False
-    operands = args if ours.__name__ in _ALL_OPERANDS else args[:1]
-    return isinstance(kwargs.get("out"), NDArray | None) and all(map(_is_numeric, operands))
-
-
-def _is_numeric(operand: Any) -> bool:
-    """Libraries such as Matplotlib put None or text beside arrays, which only NumPy can hold."""
-    if isinstance(operand, (list, tuple)):
-        return all(map(_is_numeric, operand))
-    if isinstance(operand, np.ndarray):
-        return operand.dtype.kind in "biufV"
-    return operand is not None and not isinstance(operand, (bytes, dict))
-
-
-def call_function(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    ours = _counterpart(function)
-    return ours(*args, **kwargs) if ours and _takes(ours, args, kwargs) else on_host(function, args, kwargs)
-
-
-def call_ufunc(ufunc: np.ufunc, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
-    if len(kwargs.get("out", ())) == 1:
-        kwargs = {**kwargs, "out": kwargs["out"][0]}
-    if method == "__call__" and kwargs.keys() <= {"out"}:
-        return call_function(ufunc, inputs, kwargs)
-    return on_host(getattr(ufunc, method), inputs, kwargs)
