@@ -23,6 +23,10 @@ __all__ = [
 ]  # fmt: skip
 
 
+_Arrays = NDArray | Sequence[NDArray]  # one, or several
+_Gradients = NDArray | Sequence[NDArray | None] | None  # None stands for ones
+
+
 def is_recording() -> bool:
     """Whether this thread's computations are being recorded for `backward`."""
     return state.recording
@@ -92,7 +96,7 @@ def predict_mode() -> _Modes:
     return _Modes(None, False)
 
 
-def _arrays(name: str, value: Any, gaps: bool = False) -> list[Any]:
+def _arrays(name: str, value: object, gaps: bool = False) -> list[Any]:
     arrays = list(value) if isinstance(value, (list, tuple)) else [value]
     for array in arrays:
         if not isinstance(array, NDArray) and not (gaps and array is None):
@@ -100,7 +104,7 @@ def _arrays(name: str, value: Any, gaps: bool = False) -> list[Any]:
     return arrays
 
 
-def _heads(heads: Any, head_grads: Any) -> tuple[list[NDArray], list[NDArray | None]]:
+def _heads(heads: _Arrays, head_grads: _Gradients) -> tuple[list[NDArray], list[NDArray | None]]:
     arrays = _arrays("heads", heads)
     grads = [None] * len(arrays) if head_grads is None else _arrays("head_grads", head_grads, gaps=True)
     if len(grads) != len(arrays):
@@ -108,7 +112,7 @@ def _heads(heads: Any, head_grads: Any) -> tuple[list[NDArray], list[NDArray | N
     return arrays, grads
 
 
-def mark_variables(variables: Any, gradients: Any, grad_reqs: str | Sequence[str] = "write") -> None:
+def mark_variables(variables: _Arrays, gradients: _Arrays, grad_reqs: str | Sequence[str] = "write") -> None:
     """Like `attach_grad`, with gradient buffers of your own."""
     variables, gradients = _arrays("variables", variables), _arrays("gradients", gradients)
     reqs = [grad_reqs] * len(variables) if isinstance(grad_reqs, str) else list(grad_reqs)
@@ -118,15 +122,17 @@ def mark_variables(variables: Any, gradients: Any, grad_reqs: str | Sequence[str
         _tape.make_leaf(variable, gradient, req)
 
 
-def backward(heads: Any, head_grads: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+def backward(
+    heads: _Arrays, head_grads: _Gradients = None, retain_graph: bool = False, train_mode: bool = True
+) -> None:
     """Differentiate one or more arrays, into the `grad` of everything that they were computed from."""
     _tape.differentiate(*_heads(heads, head_grads), None, retain_graph, False, train_mode)
 
 
 def grad(
-    heads: Any,
-    variables: Any,
-    head_grads: Any = None,
+    heads: _Arrays,
+    variables: _Arrays,
+    head_grads: _Gradients = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     train_mode: bool = True,
@@ -147,7 +153,7 @@ def grad(
         tensor = tensor.to(_tape.outline(variable).dtype)
         results.append(variable._dense_kind()(tensor.detach(), variable.context))
         if create_graph:
-            results[-1]._step, results[-1]._tracked = step, tensor
+            _tape.put_on_tape(results[-1], step, tensor)
     return results
 
 
@@ -172,7 +178,7 @@ class Function:
 
     saved_tensors: tuple[Any, ...] = ()
 
-    def save_for_backward(self, *args: Any) -> None:
+    def save_for_backward(self, *args: object) -> None:
         """Keep values for `backward`, as `self.saved_tensors`."""
         self.saved_tensors = args
 
@@ -180,7 +186,7 @@ class Function:
         """Compute one array, or a tuple of them."""
         raise UnsupportedError(f"{type(self).__name__} must define forward().")
 
-    def backward(self, *output_grads: NDArray) -> Any:
+    def backward(self, *output_grads: NDArray) -> _Gradients:
         """From a gradient for each output, compute one for each input."""
         raise UnsupportedError(f"{type(self).__name__} must define backward().")
 

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from . import ndarray
 from ._core.context import CPU, Context, context_of
-from ._core.dtypes import NUMPY_TYPE, as_dtype
+from ._core.dtypes import NUMPY_TYPE, DTypeLike, NumpyType, as_dtype
 from ._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, suggestion
 from ._core.modes import state, using
 from ._core.sizes import hint
 from ._core.stored import STYPES
+from ._frontend.argument_types import ArrayLike
+from ._frontend.methods import Methods, namespace_of
 from ._ops.attributes import type_text
 from ._ops.registry import OPERATORS, REQUIRED, AnyTensor, Attrs, Env, lookup
 from ._ops.registry import operator as _operator
@@ -24,7 +27,7 @@ from .ndarray._dispatch import MAKES_SPARSE, Inputs
 from .ndarray._foreign import run_user_code
 from .ndarray._interceptors import traced_by
 from .ndarray._numpy import in_mode
-from .ndarray._tape import Leaf, outline
+from .ndarray._tape import gradient_buffer, outline
 from .ndarray.sparse import _forms
 from .ndarray.sparse._foreign import record
 from .ndarray.sparse._forms import Call, form, is_live
@@ -55,7 +58,7 @@ class CustomOp:
     def backward(self, req: list[str], out_grad: list, in_data: list, out_data: list, in_grad: list, aux: list) -> None:
         """Fill `in_grad`, with `assign`. What is left alone is zero."""
 
-    def assign(self, dst: NDArray, req: str, src: Any) -> None:
+    def assign(self, dst: NDArray, req: str, src: ArrayLike) -> None:
         """Store a result as `req` asks: "write" or "inplace", "add", or "null" for not at all."""
         if req == "add":
             dst[:] = dst + src
@@ -78,15 +81,15 @@ class CustomOpProp:
     def list_auxiliary_states(self) -> list[str]:
         return []
 
-    def infer_shape(self, in_shape: list[list[int]]) -> tuple[Any, ...]:
+    def infer_shape(self, in_shape: list[list[int]]) -> Sequence[Sequence[Sequence[int]]]:
         """The shapes of the inputs, the outputs and the auxiliary states. By default all follow the first input."""
         return in_shape, [in_shape[0]] * len(self.list_outputs()), []
 
-    def infer_type(self, in_type: list[Any]) -> tuple[Any, ...]:
+    def infer_type(self, in_type: list[NumpyType]) -> Sequence[Sequence[DTypeLike]]:
         """Their dtypes likewise."""
         return in_type, [in_type[0]] * len(self.list_outputs()), [in_type[0]] * len(self.list_auxiliary_states())
 
-    def infer_storage_type(self, in_stype: list[str]) -> tuple[Any, ...]:
+    def infer_storage_type(self, in_stype: list[str]) -> Sequence[Sequence[str]]:
         """The storage types of the inputs, the outputs and the auxiliary states. By default all are dense."""
         return in_stype, ["default"] * len(self.list_outputs()), ["default"] * len(self.list_auxiliary_states())
 
@@ -97,7 +100,7 @@ class CustomOpProp:
         out_stype: list[str],
         igrad_stype: list[str],
         aux_stype: list[str],
-    ) -> tuple[Any, ...]:
+    ) -> Sequence[Sequence[str]]:
         """Those of the arrays that `backward` gets, likewise."""
         return tuple(["default"] * len(group) for group in (ograd_stype, in_stype, out_stype, igrad_stype, aux_stype))
 
@@ -105,7 +108,7 @@ class CustomOpProp:
         """What `backward` reads. A hint for saving memory: regluon hands over everything."""
         return [*(out_grad if self.need_top_grad_ else ()), *in_data, *out_data]
 
-    def create_operator(self, ctx: Context, in_shapes: list[list[int]], in_dtypes: list[Any]) -> CustomOp:
+    def create_operator(self, ctx: Context, in_shapes: list[list[int]], in_dtypes: list[NumpyType]) -> CustomOp:
         raise UnsupportedError(f"{type(self).__name__} must define create_operator().")
 
 
@@ -137,7 +140,7 @@ class OperatorArguments(NamedTuple):
 def get_operator_arguments(op_name: str) -> OperatorArguments:
     """The inputs and attributes of a built-in operator, each with a description such as "int, required"."""
     op = lookup(op_name)
-    found = dict.fromkeys(op.inputs, "NDArray-or-Symbol" + "[]" * op.variadic)
+    found = dict.fromkeys(op.inputs, "NDArray-or-Symbol[]" if op.variadic else "NDArray-or-Symbol")
     for name, parameter in op.attrs.items():
         found[name] = type_text(parameter.annotation, *(() if parameter.default is REQUIRED else [parameter.default]))
     names = [name for name in found if name not in op.unlisted]
@@ -150,10 +153,10 @@ class PythonOp:
     def __init__(self, need_top_grad: bool = True) -> None:
         self.need_top_grad_ = need_top_grad
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         return self.get_symbol(*args, **kwargs)
 
-    def get_symbol(self, *args: Any, **kwargs: Any) -> Any:
+    def get_symbol(self, *args: object, **kwargs: object) -> Any:
         """Apply the operator to Symbols, given in order or by name."""
         raise UnsupportedError(f"{type(self).__name__} must derive from NumpyOp or NDArrayOp.")
 
@@ -167,7 +170,7 @@ class PythonOp:
     def list_outputs(self) -> list[str]:
         return ["output"]
 
-    def infer_shape(self, in_shape: list[list[int]]) -> tuple[Any, ...]:
+    def infer_shape(self, in_shape: list[list[int]]) -> Sequence[Sequence[Sequence[int]]]:
         """The shapes of the inputs and of the outputs."""
         return in_shape, [in_shape[0]]
 
@@ -183,14 +186,14 @@ class PythonOp:
 class NumpyOp(PythonOp):
     """A PythonOp that works on NumPy arrays."""
 
-    def get_symbol(self, *args: Any, **kwargs: Any) -> Any:
+    def get_symbol(self, *args: object, **kwargs: object) -> Any:
         return _Adapter(self).apply(args, kwargs)
 
 
 class NDArrayOp(PythonOp):
     """A PythonOp that works on NDArrays."""
 
-    def get_symbol(self, *args: Any, **kwargs: Any) -> Any:
+    def get_symbol(self, *args: object, **kwargs: object) -> Any:
         return _Adapter(self).apply(args, kwargs)
 
     def declare_backward_dependency(self, out_grad: list[int], in_data: list[int], out_data: list[int]) -> list[int]:
@@ -207,8 +210,8 @@ class _Adapter(CustomOpProp, CustomOp):
         super().__init__(op.need_top_grad())
         self._op = op
 
-    def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        namespace = next((x._F for x in (*args, *kwargs.values()) if hasattr(x, "_F")), None)
+    def apply(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+        namespace = next((namespace_of(x) for x in (*args, *kwargs.values()) if isinstance(x, Methods)), None)
         if namespace is None:
             raise ArgumentTypeError(f"{type(self._op).__name__} needs a Symbol as input, as in data=mx.sym.var('x').")
         op_type = f"{type(self._op).__name__}#{next(self._numbers)}"
@@ -221,10 +224,10 @@ class _Adapter(CustomOpProp, CustomOp):
     def list_outputs(self) -> list[str]:
         return self._op.list_outputs()
 
-    def infer_shape(self, in_shape: list[list[int]]) -> tuple[Any, ...]:
+    def infer_shape(self, in_shape: list[list[int]]) -> Sequence[Sequence[Sequence[int]]]:
         return self._op.infer_shape(in_shape)
 
-    def create_operator(self, ctx: Context, in_shapes: list[list[int]], in_dtypes: list[Any]) -> CustomOp:
+    def create_operator(self, ctx: Context, in_shapes: list[list[int]], in_dtypes: list[NumpyType]) -> CustomOp:
         return self
 
     def _fill(self, method: Callable[..., None], *groups: list) -> None:
@@ -245,12 +248,12 @@ class _Adapter(CustomOpProp, CustomOp):
 
 
 # The CustomOps of the Executor that is running, and how many of each kind its pass has used so far.
-_kept: contextvars.ContextVar[tuple[dict[Any, CustomOp], collections.Counter[str]] | None]
+_kept: contextvars.ContextVar[tuple[dict[tuple[str, int], CustomOp], collections.Counter[str]] | None]
 _kept = contextvars.ContextVar("kept", default=None)
 
 
 @contextlib.contextmanager
-def _keeping(operators: dict[Any, CustomOp] | None) -> Iterator[None]:
+def _keeping(operators: dict[tuple[str, int], CustomOp] | None) -> Iterator[None]:
     """Around a pass of an Executor. Its passes run the users' operators in one order, which tells them apart."""
     token = _kept.set(None if operators is None else (operators, collections.Counter()))
     try:
@@ -269,7 +272,7 @@ def _instance(kind: str, create: Callable[[], CustomOp]) -> CustomOp:
     return operators[kind, used[kind]]
 
 
-def _describe(op_type: str, **options: Any) -> CustomOpProp:
+def _describe(op_type: str, **options: object) -> CustomOpProp:
     if op_type not in _registered:
         raise ArgumentError(
             f"Custom: no operator is registered as {op_type!r}.{suggestion(op_type, _registered)} "
@@ -296,8 +299,8 @@ def _shapes(attrs: Attrs, *known: tuple[int, ...]) -> dict[str, Sequence[int]]:
 
 
 def _outputs(
-    prop: CustomOpProp, op_type: str, shapes: list[list[int]], dtypes: list[Any]
-) -> list[tuple[tuple[int, ...], Any]]:
+    prop: CustomOpProp, op_type: str, shapes: list[list[int]], dtypes: list[NumpyType]
+) -> list[tuple[tuple[int, ...], DTypeLike]]:
     """The shape and the dtype of each."""
     out_shapes, out_dtypes = prop.infer_shape(shapes)[1], prop.infer_type(dtypes)[1]
     if not len(out_shapes) == len(out_dtypes) == len(prop.list_outputs()):
@@ -405,11 +408,11 @@ def _stored_as(arrays: Sequence[NDArray], stypes: Sequence[str]) -> list[NDArray
 
 def _wanted_stypes(arrays: Sequence[NDArray]) -> list[str]:
     """In which storage each array keeps its gradient, if it does."""
-    return [x._step.grad.stype if isinstance(x._step, Leaf) else "undefined" for x in arrays]
+    return ["undefined" if buffer is None else buffer.stype for buffer in map(gradient_buffer, arrays)]
 
 
 @form("Custom", records=True)
-def _custom_on_sparse(call: Call) -> Any:
+def _custom_on_sparse(call: Call) -> NDArray | list[NDArray] | None:
     prop = _describe(**call.given)
     if not _knows_of_storage(type(prop)):
         return None
@@ -423,7 +426,7 @@ def _custom_on_sparse(call: Call) -> Any:
         arrays = [x.detach() for x in call.inputs]
         inputs, states = _stored_as(arrays[:count], in_stypes), arrays[count:]
         forms = zip(_outputs(prop, op_type, shapes, dtypes), out_stypes, strict=True)
-        outputs = [NDArray._F.zeros(shape, ctx, dtype, stype) for (shape, dtype), stype in forms]
+        outputs = [ndarray.zeros(shape, ctx, dtype, stype) for (shape, dtype), stype in forms]
         with _keeping(None):
             op.forward(state.training, ["write"] * len(outputs), inputs, outputs, states)
         results = [output.copy() for output in outputs]  # the operator may keep its own, and write into them
@@ -431,7 +434,7 @@ def _custom_on_sparse(call: Call) -> Any:
     def backward(heads: list[NDArray]) -> list[NDArray]:
         given = *map(_stypes_of, (heads, inputs, outputs)), wanted, _stypes_of(states)
         *read, grad_stypes, _ = _backward_stypes(prop, *given)
-        grads = [NDArray._F.zeros(x.shape, ctx, x.dtype, stype) for x, stype in zip(inputs, grad_stypes, strict=True)]
+        grads = [ndarray.zeros(x.shape, ctx, x.dtype, stype) for x, stype in zip(inputs, grad_stypes, strict=True)]
         out_grad, in_data, out_data = map(_stored_as, (heads, inputs, outputs), read)
         op.backward(["write"] * count, out_grad, in_data, out_data, grads, states)
         return grads

@@ -7,7 +7,7 @@ import torch
 import regluon as mx
 from helpers import close, sample
 from regluon._cli import doctor, main
-from regluon.interop import _export, to_tensor
+from regluon.interop import _torch_export, to_tensor
 
 S = mx.sym
 
@@ -126,7 +126,7 @@ def test_convert_to_safetensors(model, command):
 
 
 def test_a_wrong_conversion_leaves_the_old_file(model, command, monkeypatch):
-    monkeypatch.setitem(_export.KERNELS, "softmax", lambda attrs, x, length: x.softmax(-1) * 1.01)
+    monkeypatch.setitem(_torch_export.KERNELS, "softmax", lambda attrs, x, length: x.softmax(-1) * 1.01)
     (out := model.parent / "net.pt2").write_text("old")
     before = set(model.parent.iterdir())
     assert "differs from the original in softmax_output" in command("convert", model, "-o", out, status=1)

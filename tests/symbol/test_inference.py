@@ -125,14 +125,14 @@ def test_each_level_of_nested_loops_is_inferred_once(monkeypatch, shape):
         return mx.sym.contrib.foreach(body, x, [])[0] if depth else x + 1
 
     visits = []
-    for module in (_infer, _dtypes):
+    for inference in (_infer._ShapeInference, _dtypes._DtypeInference):
 
-        def visit(self, *arguments, original=module._Inference._visit):
+        def visit(self, *arguments, original=inference._visit):
             visits.append(None)
             assert len(visits) < 3000
             return original(self, *arguments)
 
-        monkeypatch.setattr(module._Inference, "_visit", visit)
+        monkeypatch.setattr(inference, "_visit", visit)
     graph = nest(30, mx.sym.var("data"))
     assert graph.infer_shape_partial(data=shape)[1] == [shape or (0, 1)]
     assert graph.infer_type_partial(data=shape and "float16")[1] == [shape and np.float16]

@@ -166,11 +166,11 @@ def zigzag(length):
 def test_the_work_is_linear_in_the_graph(monkeypatch):
     work = []
 
-    def visit(self, node, op, original=_infer._Inference._visit):
+    def visit(self, node, op, original=_infer._ShapeInference._visit):
         work[-1] += len(node.inputs) + len(node.outputs)
         return original(self, node, op)
 
-    monkeypatch.setattr(_infer._Inference, "_visit", visit)
+    monkeypatch.setattr(_infer._ShapeInference, "_visit", visit)
     for length in (50, 500):
         work.append(0)
         assert zigzag(length).infer_shape(x0=(2, 3))[1] == [(6 * (length - 1),)]

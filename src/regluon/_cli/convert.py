@@ -149,7 +149,7 @@ def _write_onnx(model: Model, path: str, tolerance: float | None) -> list[str]:
 def _write_program(model: Model, path: str, tolerance: float | None) -> list[str]:
     """Leave as many sizes open as will do: all, the batch's, or none."""
     from ..interop import to_torch
-    from ..interop._export import ReadsValues
+    from ..interop._torch_export import ReadsValues
 
     check = Check(model, tolerance)
     module, failure = to_torch(check.block), None

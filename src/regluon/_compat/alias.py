@@ -12,8 +12,8 @@ import importlib.abc
 import importlib.machinery
 import importlib.util
 import sys
+from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
 
 from .._core.errors import MXNetError, warn
 from .._core.version import MXNET_VERSION
@@ -25,7 +25,9 @@ _PACKAGE = __name__.partition(".")[0]
 
 
 class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if fullname.partition(".")[0] != "mxnet":
             return None
         real = real_name(fullname)
@@ -44,7 +46,9 @@ class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 class _Horovod(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Answers for `horovod.mxnet`. An installed Horovod keeps its other parts."""
 
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if fullname == "horovod":
             return environment.installed("horovod") or importlib.machinery.ModuleSpec(fullname, self)
         if fullname.split(".")[:2] == ["horovod", "mxnet"] and _exists(self._real_name(fullname)):

@@ -11,6 +11,7 @@ import os
 import pickle
 from collections.abc import Callable, Iterable
 from multiprocessing import TimeoutError as _PoolTimeout
+from multiprocessing.pool import AsyncResult, Pool
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -29,26 +30,26 @@ class DataLoaderV1(DataLoader):
     """The loader of MXNet 1.3 and before. It took the first ten arguments of `DataLoader`, with the same meaning."""
 
 
-def _as_in_context(data: Any, ctx: Context) -> Any:
+def _as_in_context(data: object, ctx: Context) -> object:
     if ctx.device_type == "cpu_pinned":
         return pin(data, ctx.device_id)
     return map_arrays(data, lambda array: array.as_in_context(ctx))
 
 
-def _worker_initializer(dataset: Any, active_shape: bool = False, active_array: bool = False) -> None:
+def _worker_initializer(dataset: object, active_shape: bool = False, active_array: bool = False) -> None:
     global _worker_dataset
     _worker_dataset = dataset
 
 
-def _worker_fn(samples: Any, batchify_fn: Callable[..., Any], dataset: Any = None) -> bytes:
+def _worker_fn(samples: Any, batchify_fn: Callable[..., object], dataset: Any = None) -> bytes:
     return pickle.dumps(load_batch(_worker_dataset, batchify_fn, samples), pickle.HIGHEST_PROTOCOL)
 
 
-def _thread_worker_fn(samples: Any, batchify_fn: Callable[..., Any], dataset: Any) -> Any:
+def _thread_worker_fn(samples: Any, batchify_fn: Callable[..., object], dataset: Any) -> object:
     return load_batch(dataset, batchify_fn, samples)
 
 
-def _seeded(parent: int, seeds: Seeds, number: int, function: Callable[..., Any], *args: Any) -> Any:
+def _seeded(parent: int, seeds: Seeds, number: int, function: Callable[..., object], *args: object) -> object:
     if os.getpid() != parent:
         seeds.apply(number)
     return function(*args)
@@ -59,15 +60,15 @@ class _MultiWorkerIter:
 
     def __init__(
         self,
-        worker_pool: Any,
-        batchify_fn: Callable[..., Any],
-        batch_sampler: Iterable[Any],
+        worker_pool: Pool,
+        batchify_fn: Callable[..., object],
+        batch_sampler: Iterable[object],
         pin_memory: bool = False,
         pin_device_id: int = 0,
-        worker_fn: Callable[..., Any] = _worker_fn,
+        worker_fn: Callable[..., object] = _worker_fn,
         prefetch: int = 0,
-        dataset: Any = None,
-        data_loader: Any = None,
+        dataset: object = None,
+        data_loader: object = None,
         timeout: float = 120,
     ) -> None:
         self._worker_pool, self._data_loader = worker_pool, data_loader  # a loader that is collected ends its pool
@@ -76,12 +77,12 @@ class _MultiWorkerIter:
         self._pin_memory, self._pin_device_id = pin_memory, pin_device_id
         self._unseeded, self._seeds = worker_fn, Seeds.draw()
         self._iter, self._sent_idx = iter(batch_sampler), 0
-        self._data_buffer: dict[int, Any] = {}  # the pool's promises, oldest first
+        self._data_buffer: dict[int, AsyncResult[Any]] = {}  # the pool's promises, oldest first
         for _ in range(prefetch):
             self._push_next()
 
     @property
-    def _worker_fn(self) -> Callable[..., Any]:
+    def _worker_fn(self) -> Callable[..., object]:
         """The worker's function, with the seeds of the batch that is sent next."""
         return functools.partial(_seeded, os.getpid(), self._seeds, self._sent_idx, self._unseeded)
 

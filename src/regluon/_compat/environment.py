@@ -49,7 +49,7 @@ def reach_children() -> None:
     _follow_spawns()
 
 
-def _with_stubs(variables: Mapping[Any, Any]) -> str:
+def _with_stubs(variables: Mapping[str, str]) -> str:
     given = os.fsdecode(variables.get("PYTHONPATH") or "")
     entries = given.split(os.pathsep) if given else []  # an empty entry is the working folder
     return os.pathsep.join(dict.fromkeys([STUB_FOLDER, *entries]))
@@ -75,7 +75,7 @@ def _follow_subprocesses() -> None:
 class _Surroundings:
     """Unpickling it restores the former names of Python and NumPy."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return runpy.run_path, (os.path.join(STUB_FOLDER, "_regluon_start.py"),)
 
 

@@ -15,6 +15,7 @@ from .surroundings.hooks import when_imported
 from .surroundings.lending import look_further
 
 _PACKAGE = __name__.partition(".")[0]
+Nesting = int | list["Nesting"] | tuple["Nesting", ...]  # MXNet's description of a block's inputs or outputs
 
 
 class _Copies(list[NDArray]):
@@ -33,7 +34,7 @@ class _Gradients(list[NDArray]):
     pass
 
 
-def _follows_data(self: Parameter, value: Any) -> None:
+def _follows_data(self: Parameter, value: object) -> None:
     """GluonNLP copies these one by one after `_data`, and here they have come with it."""
 
 
@@ -65,20 +66,23 @@ class _ParameterNames(Parameter):
     _ctx_map = property(_positions, _follows_data)
     _ctx_list = property(lambda self: list(self._arrays) or None, _follows_data)
 
-    def _check_and_get(self, arr_list: Any, ctx: Any) -> Any:
+    def _check_and_get(
+        self, arr_list: list[NDArray] | None, ctx: Context | type[list[NDArray]] | None
+    ) -> NDArray | list[NDArray]:
+        """The class `list` as `ctx` asks for all copies."""
         if isinstance(arr_list, _Gradients):
-            return arr_list if ctx is list else self.grad(ctx)
-        return self.list_data() if ctx is list else self._array(ctx)
+            return arr_list if isinstance(ctx, type) else self.grad(ctx)
+        return self.list_data() if isinstance(ctx, type) else self._array(ctx)
 
 
-def _nesting(value: Any) -> Any:
+def _nesting(value: object) -> Nesting:
     """As `gluon.block._flatten` describes it, from nested lists that say where there is an array and where None."""
     if isinstance(value, dict):
         raise UsageError("MXNet's formats of inputs and outputs cannot describe a dict. Use a list.")
     return list(map(_nesting, value)) if isinstance(value, (list, tuple)) else 0 if value else -1
 
 
-def _layout_of(nesting: Any) -> _structure.Layout:
+def _layout_of(nesting: Nesting) -> _structure.Layout:
     """The other way round. A positive number stands for a list of that many arrays."""
     if isinstance(nesting, (list, tuple)):
         return list, None, tuple(map(_layout_of, nesting))
@@ -91,7 +95,7 @@ class _HybridBlockNames(HybridBlock):
     """GluonTS saves the formats beside an exported graph, and gives them to the SymbolBlock that it loads."""
 
     @property
-    def _in_format(self) -> Any:
+    def _in_format(self) -> Nesting | None:
         example = self._cache.example
         if "_in_format" in vars(self) or example is None:
             return vars(self).get("_in_format")
@@ -99,11 +103,11 @@ class _HybridBlockNames(HybridBlock):
         return _nesting(positional)
 
     @_in_format.setter
-    def _in_format(self, nesting: Any) -> None:
+    def _in_format(self, nesting: Nesting | None) -> None:
         vars(self)["_in_format"] = nesting
 
     @property
-    def _out_format(self) -> Any:
+    def _out_format(self) -> Nesting | None:
         if "_out_format" in vars(self) or self._cache.example is None:
             return vars(self).get("_out_format")
         from .._export import files
@@ -111,14 +115,14 @@ class _HybridBlockNames(HybridBlock):
         return _nesting(files.lower(self).results)
 
     @_out_format.setter
-    def _out_format(self, nesting: Any) -> None:
+    def _out_format(self, nesting: Nesting | None) -> None:
         vars(self)["_out_format"] = nesting
         if isinstance(self, SymbolBlock) and nesting is not None:
             self._layout = _layout_of(nesting)
             self._clear_cached_op()
 
     @property
-    def _cached_graph(self) -> tuple[Any, ...]:
+    def _cached_graph(self) -> tuple[list[symbol.Symbol], symbol.Symbol] | tuple[()]:
         """The input variables and the output of a hybridized block, as Symbols, once it has been called."""
         if isinstance(self, SymbolBlock):
             return list(map(symbol.var, self._input_names)), self._symbol
@@ -139,7 +143,7 @@ def _lend(names: type, kind: type) -> None:
 def _offer_loaders_parts(module: ModuleType) -> None:
     """For `from mxnet.gluon.data import dataloader`, which finds regluon's own module without asking the alias."""
 
-    def find(name: str) -> Any:
+    def find(name: str) -> object:
         if name.startswith("__"):
             raise AttributeError(name)
         return getattr(importlib.import_module(f"{__package__}.dataloader"), name)

@@ -8,9 +8,8 @@ import os
 import pathlib
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FunctionType, ModuleType
-from typing import Any
 
 from .._core.homes import Alias, home_of
 from .._core.version import MXNET_VERSION, VERSION
@@ -27,7 +26,7 @@ class _ByRealName:
     def __init__(self, kind: type) -> None:
         self._name = f"{home_of(kind)}:{kind.__qualname__}"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return pkgutil.resolve_name, (self._name,)
 
 
@@ -46,7 +45,7 @@ def _keep_old_protocols_loadable(kind: type) -> None:
     """Before protocol 4, pickle writes a module's name without asking it. `torch.save` uses protocol 2."""
     own = vars(kind).get("__reduce_ex__")
 
-    def reduce(self: object, protocol: int) -> Any:
+    def reduce(self: object, protocol: int) -> str | tuple[object, ...]:
         recipe = own(self, protocol) if own else super(kind, self).__reduce_ex__(protocol)  # type: ignore[arg-type]
         if protocol >= 4 or isinstance(recipe, str):
             return recipe
@@ -89,16 +88,18 @@ class _Distribution(importlib.metadata.Distribution):
 class MetadataFinder(importlib.metadata.DistributionFinder):
     """Says that `mxnet` is installed, unless one is. Nothing is on the disk, so pip is not misled."""
 
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> None:
+    def find_spec(self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
         return None
 
-    def find_distributions(self, context: Any = importlib.metadata.DistributionFinder.Context()) -> Iterator[Any]:
+    def find_distributions(
+        self, context: importlib.metadata.DistributionFinder.Context = importlib.metadata.DistributionFinder.Context()
+    ) -> Iterator[importlib.metadata.Distribution]:
         if (context.name or "mxnet").lower() != "mxnet" or context.path is not sys.path:
             return
         if not any(True for _ in importlib.metadata.distributions(name="mxnet", path=list(sys.path))):
             yield _Distribution()
 
 
-def tell_pkg_resources(module: Any) -> None:
+def tell_pkg_resources(module: ModuleType) -> None:
     if "mxnet" not in module.working_set.by_key:
         module.working_set.add(module.Distribution("mxnet", project_name="mxnet", version=MXNET_VERSION), insert=False)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import sys
 from types import ModuleType
-from typing import Any
 
 from . import surroundings
 from .surroundings.hooks import when_imported
@@ -18,7 +17,7 @@ _BROUGHT_ALONG = ("multiprocessing.pool", "multiprocessing.queues", "multiproces
 def _skip_gluoncvs_torch_models(check: ModuleType) -> None:
     """GluonCV raises beside PyTorch 2, but takes an ImportError to mean that only its MXNet models are wanted."""
 
-    def require(*versions: Any, **options: Any) -> None:
+    def require(*versions: object, **options: object) -> None:
         raise ImportError("GluonCV's PyTorch models need PyTorch 1.x.")
 
     check._require_pytorch_version = require  # type: ignore[attr-defined]

@@ -34,7 +34,7 @@ class Catalogue(Generic[T]):
             warn(f"The {self.kind} {name!r} was {_path(old)}, and is now {_path(klass)}.")
         self.entries[name] = klass
 
-    def create(self, wanted: Any, /, *args: Any, **kwargs: Any) -> T:
+    def create(self, wanted: Any, /, *args: object, **kwargs: object) -> T:
         """An instance from a name and arguments, or from JSON: `[name, {...}]` or `{kind: name, ...}`.
 
         Anything that is already an instance comes back as it is.
@@ -55,7 +55,7 @@ class Catalogue(Generic[T]):
             raise UsageError(f"This {self.kind} is already made, so it takes no arguments. Pass its name instead.")
         return wanted
 
-    def _read(self, description: Any) -> tuple[str, dict[str, Any]]:
+    def _read(self, description: object) -> tuple[str, dict[str, object]]:
         try:
             parsed = json.loads(description) if isinstance(description, str) else description
         except ValueError:

@@ -17,7 +17,7 @@ def _label(owner: object) -> str:
     return owner if isinstance(owner, str) else type(owner).__name__
 
 
-def _refusal(owner: object, name: str, expected: str, value: Any, advice: str = "") -> UsageError:
+def _refusal(owner: object, name: str, expected: str, value: object, advice: str = "") -> UsageError:
     return UsageError(f"{_label(owner)}: {name} must be {expected}, got {value!r}.{advice}")
 
 
@@ -31,11 +31,11 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _is_count(value: Any, least: int) -> bool:
+def _is_count(value: object, least: int) -> bool:
     return isinstance(value, numbers.Real) and value % 1 == 0 and int(value) >= least  # type: ignore[call-overload]
 
 
-def count(owner: object, name: str, value: Any, least: int = 1) -> int:
+def count(owner: object, name: str, value: object, least: int = 1) -> int:
     """A whole number."""
     if not _is_count(plain := _plain(value), least):
         raise _refusal(owner, name, f"an integer of at least {least}", value)
@@ -51,7 +51,7 @@ def counts(owner: object, name: str, value: Any, length: int, least: int = 1) ->
     return tuple(map(int, values))
 
 
-def number(owner: object, name: str, value: Any, least: float | None = None, most: float | None = None) -> Any:
+def number(owner: object, name: str, value: object, least: float | None = None, most: float | None = None) -> Any:
     """A real number, within the bounds that are given."""
     if not isinstance(plain := _plain(value), numbers.Real):
         raise _refusal(owner, name, "a number", value)
@@ -64,7 +64,7 @@ def _bounds(least: float | None, most: float | None) -> str:
     return f"at least {least}" if most is None else f"between {least} and {most}"
 
 
-def usual(owner: object, name: str, value: Any, least: float, most: float = math.inf) -> Any:
+def usual(owner: object, name: str, value: object, least: float, most: float = math.inf) -> Any:
     """A real number that MXNet took outside its bounds too. There it gets a warning."""
     plain = number(owner, name, value, -math.inf)
     if not least <= plain <= most:
@@ -73,7 +73,7 @@ def usual(owner: object, name: str, value: Any, least: float, most: float = math
     return plain
 
 
-def choice_or(owner: object, name: str, value: Any, choices: Collection[str], otherwise: str) -> str:
+def choice_or(owner: object, name: str, value: object, choices: Collection[str], otherwise: str) -> str:
     """One of some words. MXNet took any other to mean `otherwise`."""
     if isinstance(value, str) and value in choices:
         return value
@@ -81,7 +81,7 @@ def choice_or(owner: object, name: str, value: Any, choices: Collection[str], ot
     return otherwise
 
 
-def choice(owner: object, name: str, value: Any, choices: Collection[str]) -> str:
+def choice(owner: object, name: str, value: object, choices: Collection[str]) -> str:
     """One of some words."""
     if not isinstance(value, str) or value not in choices:
         raise _refusal(owner, name, "one of " + ", ".join(map(repr, choices)), value, suggestion(value, choices))

@@ -162,7 +162,7 @@ class _AppleGenerator:
         self.manual_seed = torch.mps.manual_seed
 
 
-def generator_of(context: Context) -> Any:
+def generator_of(context: Context) -> torch.Generator | _AppleGenerator:
     """What draws a context's random numbers. It has `get_state`, `set_state` and `manual_seed`."""
     device = device_of(context)
     if device.type == "cuda":

@@ -10,6 +10,7 @@ import torch
 from .errors import ArgumentTypeError
 
 DTypeLike = str | type | np.dtype | torch.dtype | None  # what `as_dtype` takes
+NumpyType = type[np.generic] | np.dtype  # what an array gives as its dtype
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])  # NumPy has none; this stand-in is the one MXNet used
 
 # (torch type, what NDArray.dtype returns, number in MXNet's files)
@@ -33,7 +34,7 @@ def name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-_SPELLINGS: dict[Any, torch.dtype] = {
+_SPELLINGS: dict[object, torch.dtype] = {
     spelling: dtype
     for dtype, numpy_type in NUMPY_TYPE.items()
     for spelling in (dtype, name_of(dtype), numpy_type, np.dtype(numpy_type))

@@ -19,11 +19,11 @@ class classproperty:
     def __init__(self, func: Callable[[Any], Any]) -> None:
         self._compute = func
 
-    def __get__(self, instance: Any, owner: type) -> Any:
+    def __get__(self, instance: object, owner: type) -> Any:
         return self._compute(owner)
 
 
-def optional(module: str, user: str, requirement: str) -> Any:
+def optional(module: str, user: str, requirement: str) -> ModuleType:
     """Import a package that regluon does not depend on. `user` needs it, and `pip install requirement` brings it."""
     try:
         return importlib.import_module(module)

@@ -32,7 +32,7 @@ state = _State()
 
 
 @contextmanager
-def using(**values: Any) -> Iterator[None]:
+def using(**values: object) -> Iterator[None]:
     """Set fields of `state` for the length of a `with` block."""
     before = {name: getattr(state, name) for name in values}
     vars(state).update(values)

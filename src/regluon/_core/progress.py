@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -22,5 +22,5 @@ def _bar_class() -> type[tqdm]:
     return Bar
 
 
-def progress(**options: Any) -> tqdm:
+def progress(**options: object) -> tqdm:
     return _bar_class()(**options)

@@ -12,10 +12,11 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 
+PlainNumber = int | float | np.integer | np.floating | np.bool_
 _PLAIN = (int, float, np.integer, np.floating, np.bool_)
 
 
@@ -23,8 +24,10 @@ class Owner(Protocol):
     """The recording that a number belongs to."""
 
     def is_listening(self) -> bool: ...
-    def guard(self, number: Symbolic, equals: Any) -> None: ...
-    def arithmetic(self, function: Callable[..., Any], operands: tuple[Any, ...], result: Any) -> Symbolic: ...
+    def guard(self, number: Symbolic, equals: PlainNumber) -> None: ...
+    def arithmetic(
+        self, function: Callable[..., PlainNumber], operands: tuple[object, ...], result: PlainNumber
+    ) -> Symbolic: ...
 
 
 class Symbolic:
@@ -84,35 +87,35 @@ class Symbolic:
         getattr(self.hint, name)  # a probe for an attribute that numbers lack must not leave a guard
         return getattr(self.pinned(), name)
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         return type(self.hint), (self.pinned(),)
 
     def __copy__(self) -> Symbolic:
         return self
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Symbolic:
+    def __deepcopy__(self, memo: dict[int, object]) -> Symbolic:
         return self
 
-    def __round__(self, digits: int | None = None) -> Any:
+    def __round__(self, digits: int | None = None) -> Symbolic | PlainNumber:
         return apply(round, self) if digits is None else apply(round, self, digits)
 
-    def __divmod__(self, other: Any) -> Any:
+    def __divmod__(self, other: Symbolic | PlainNumber) -> tuple[Symbolic | PlainNumber, Symbolic | PlainNumber]:
         return apply(operator.floordiv, self, other), apply(operator.mod, self, other)
 
-    def __rdivmod__(self, other: Any) -> Any:
+    def __rdivmod__(self, other: Symbolic | PlainNumber) -> tuple[Symbolic | PlainNumber, Symbolic | PlainNumber]:
         return apply(operator.floordiv, other, self), apply(operator.mod, other, self)
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pinned(), dtype)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object, **options: object) -> object:
         if method == "__call__" and ufunc.nout == 1 and not options and all(map(_is_number, operands)):
             result = apply(ufunc, *operands)
             return pinned(result) if isinstance(hint(result), np.bool_) else result
         return getattr(ufunc, method)(*map(pinned, operands), **options)
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return type(value) is Symbolic or isinstance(value, _PLAIN)
 
 
@@ -138,15 +141,17 @@ def is_symbolic(value: Any) -> bool:
     return value.live if kind is Symbolic else kind in (tuple, list) and any(map(is_symbolic, value))
 
 
-def apply(function: Callable[..., Any], *operands: Any) -> Any:
+def apply(function: Callable[..., Any], *operands: object) -> Any:
     """Call a pure function of numbers. The result is symbolic if an operand is."""
     result = function(*map(hint, operands))
     owner = next((operand.owner for operand in operands if type(operand) is Symbolic and operand.live), None)
     return result if owner is None else owner.arithmetic(function, operands, result)
 
 
-def _binary(function: Callable[[Any, Any], Any], swapped: bool = False, decides: bool = False) -> Any:
-    def method(self: Symbolic, other: Any) -> Any:
+def _binary(
+    function: Callable[[Any, Any], Any], swapped: bool = False, decides: bool = False
+) -> Callable[[Symbolic, object], object]:
+    def method(self: Symbolic, other: object) -> object:
         if not _is_number(other):
             if not isinstance(other, (np.ndarray, complex, list, tuple, str)):
                 return NotImplemented
@@ -157,7 +162,7 @@ def _binary(function: Callable[[Any, Any], Any], swapped: bool = False, decides:
     return method
 
 
-def _unary(function: Callable[[Any], Any]) -> Any:
+def _unary(function: Callable[[Any], Any]) -> Callable[[Symbolic], object]:
     return lambda self: apply(function, self)
 
 

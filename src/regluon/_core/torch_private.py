@@ -8,13 +8,15 @@ import functools
 import importlib
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.nn.functional as functional
 from torch import Tensor
 
 from . import context
+
+T = TypeVar("T")
 
 
 def _works(attempt: Callable[[], bool]) -> Callable[[], bool]:
@@ -45,7 +47,9 @@ def saved_tensors_are_hooked() -> bool:
     return _top_hooks() is not None if _sees_hooks() else True
 
 
-def _run_engine(heads: Any, head_grads: Any, leaves: Any, retain: bool, create: bool) -> Any:
+def _run_engine(
+    heads: Sequence[Tensor], head_grads: Sequence[Tensor], leaves: Sequence[Tensor], retain: bool, create: bool
+) -> Sequence[Tensor | None]:
     engine = torch.autograd.Variable._execution_engine
     return engine.run_backward(
         tuple(heads), tuple(head_grads), retain, create, tuple(leaves), True, accumulate_grad=False
@@ -68,8 +72,7 @@ def gradients(
         with torch.autograd.set_multithreading_enabled(False):
             return gradients(heads, head_grads, leaves, retain, create)
     if has_engine():
-        found: Sequence[Tensor | None] = _run_engine(heads, head_grads, leaves, retain, create)
-        return found
+        return _run_engine(heads, head_grads, leaves, retain, create)
     return torch.autograd.grad(heads, leaves, head_grads, retain, create, allow_unused=True)
 
 
@@ -84,7 +87,7 @@ is_autocasting: Callable[[], bool] = getattr(torch._C, "_is_any_autocast_enabled
 # Sizes under torch.export.
 
 
-def example_size(size: Any) -> Any:
+def example_size(size: T) -> T | int:
     """What a symbolic size is in the example. The public `int` would tie the exported program to that."""
     if not isinstance(size, torch.SymInt):
         return size
@@ -95,7 +98,12 @@ def example_size(size: Any) -> Any:
 # One kernel call for many tensors.
 
 
-def for_each(name: str, targets: Sequence[Tensor], *operands: Any, **options: Any) -> Any:
+def for_each(
+    name: str,
+    targets: Sequence[Tensor],
+    *operands: Sequence[Tensor] | Sequence[float] | Tensor | float,
+    **options: object,
+) -> Any:
     """`target.name(*operands)` for each target. An operand is a number, or a list with an entry for each."""
     if kernel := getattr(torch, f"_foreach_{name}", None):
         return kernel(targets, *operands, **options)
@@ -119,7 +127,13 @@ def has_fused_sgd() -> bool:
 
 
 def momentum_step(
-    weights: Any, grads: Any, velocities: Any, momentum: float, lr: float, scale: float, wd: float
+    weights: Sequence[Tensor],
+    grads: Sequence[Tensor],
+    velocities: Sequence[Tensor],
+    momentum: float,
+    lr: float,
+    scale: float,
+    wd: float,
 ) -> None:
     """velocity = momentum * velocity - lr * (scale * grad + wd * weight); weight += velocity."""
     rate = lr * scale
@@ -197,7 +211,7 @@ def fused_convolution_add(
     data: Tensor, weight: Tensor, bias: Tensor | None, other: Tensor, geometry: Geometry, reuse: bool
 ) -> Tensor:
     """convolution + other, which has the result's shape. With `reuse` the result takes other's memory."""
-    tail: tuple[Any, ...] = (weight, bias, *geometry, "add", None, None, [], None)
+    tail: tuple[object, ...] = (weight, bias, *geometry, "add", None, None, [], None)
     if reuse:
         result: Tensor = torch.ops.mkldnn._convolution_pointwise_.binary(other, data, *tail)
     else:
@@ -235,7 +249,7 @@ def thread_pool() -> tuple[int | None, int | None] | None:
 # torch.compile.
 
 
-def compiling() -> contextlib.AbstractContextManager[Any]:
+def compiling() -> contextlib.AbstractContextManager[object]:
     """Settings under which a compiled backward pass can run more than once, as an Executor's does."""
     config = importlib.import_module("torch._functorch.config")
     return config.patch(donated_buffer=False) if hasattr(config, "donated_buffer") else contextlib.nullcontext()

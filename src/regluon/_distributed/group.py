@@ -50,7 +50,7 @@ def _bytes_of(tensor: Tensor, device: torch.device) -> Tensor:
 class Channel:
     """One sequence of exchanges. Those of different channels may interleave differently on each worker."""
 
-    def __init__(self, handle: Any) -> None:
+    def __init__(self, handle: dist.ProcessGroup) -> None:
         self._handle = handle
         self.rank, self.size = dist.get_rank(handle), dist.get_world_size(handle)
         self.free = False  # its user is gone, and has left nothing under way
@@ -83,12 +83,12 @@ class Channel:
                 f"last checkpoint.\n  The transport said: {launch.first_line(error)}"
             ) from None
 
-    def start_sum(self, tensor: Tensor) -> Any:
+    def start_sum(self, tensor: Tensor) -> dist.Work:
         """Begin to sum a tensor on the `wire`, in place. `wait` takes the result."""
         with self._guarded():
             return dist.all_reduce(tensor, group=self._handle, async_op=True)
 
-    def wait(self, *works: Any) -> None:
+    def wait(self, *works: dist.Work) -> None:
         with self._guarded():
             for work in works:
                 work.wait()

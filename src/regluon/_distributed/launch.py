@@ -83,7 +83,7 @@ def _is_loopback(address: str) -> bool:
         return address == "localhost"
 
 
-def _store(launch: Launch, listen: bool) -> Any:
+def _store(launch: Launch, listen: bool) -> dist.Store:
     options: dict[str, Any] = {"timeout": timedelta(seconds=timeout()), "wait_for_workers": False}
     options["use_libuv"] = os.environ.get("USE_LIBUV", "0" if sys.platform == "win32" else "1") == "1"
     if listen and _is_loopback(launch.address):  # left to itself, torch listens on every interface
@@ -106,7 +106,7 @@ def first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
 
 
-def meet(launch: Launch) -> tuple[Any, int, int]:
+def meet(launch: Launch) -> tuple[dist.Store, int, int]:
     """The store through which the workers find each other, and this one's rank and local rank."""
     env = os.environ
     interface = env.get("DMLC_INTERFACE")
@@ -126,7 +126,7 @@ def meet(launch: Launch) -> tuple[Any, int, int]:
     return store, rank, local
 
 
-def _report_to_scheduler(store: Any) -> None:
+def _report_to_scheduler(store: dist.Store) -> None:
     leaving, process = threading.Event(), os.getpid()
 
     def report() -> None:

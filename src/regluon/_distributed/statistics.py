@@ -23,7 +23,7 @@ class _Total(torch.autograd.Function):
         return tuple(total.to(part.device, copy=True) for part in parts)
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor | None) -> Any:
+    def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         if any(grad is None for grad in grads):
             raise UsageError(
                 "SyncBatchNorm makes each context's gradients depend on the losses of all. "

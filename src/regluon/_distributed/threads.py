@@ -47,7 +47,7 @@ def meet(key: Hashable, count: int, part: Any, combine: Callable[..., Sequence[A
             _changed.notify_all()
 
 
-def side_by_side(tasks: Sequence[Callable[[], Any]]) -> None:
+def side_by_side(tasks: Sequence[Callable[[], object]]) -> None:
     """Run each task in a thread of its own. If one fails, the others stop waiting for it."""
     called_off = threading.Event()
     with ThreadPoolExecutor(len(tasks), initializer=setattr, initargs=(_local, "called_off", called_off)) as pool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
+from .. import ndarray
 from .._core.modes import state
 from .._core.sizes import Symbolic, hint
 from .._core.writes import overwrite
@@ -38,7 +39,7 @@ class Body:
     """A graph inside a node. Besides its own inputs, it reads values of the graphs around it."""
 
     graph: Graph
-    results: list[Any]  # Values, and plain Python constants
+    results: list[object]  # Values, and plain Python constants
 
     def outside(self) -> list[Value]:
         own = {*self.graph.inputs, *(value for node in self.graph.nodes for value in node.outputs)}
@@ -46,7 +47,7 @@ class Body:
         return [value for value in dict.fromkeys(read) if value not in own]
 
 
-def kind_of(value: Any) -> Any:
+def kind_of(value: object) -> object:
     """What a graph takes for granted about a value."""
     if isinstance(value, Value):
         return type(value.number) if value.shape is None else (value.dtype, value.ctx, len(value.shape))
@@ -105,7 +106,7 @@ class Undo:
                 overwrite(target, values)
 
 
-def _kinds(body: Body) -> list[Any]:
+def _kinds(body: Body) -> list[object]:
     return [kind_of(value) for value in body.graph.inputs + body.results if isinstance(value, Value)]
 
 
@@ -113,7 +114,7 @@ class _OutOfBounds(BaseException):
     """A branch that is not being taken needs something that could not be undone."""
 
 
-class ControlFlow:
+class ControlRecorder:
     def __init__(self, recorder: "Recorder", undo: Undo) -> None:
         self._recorder, self._undo = recorder, undo
         self._depth = 0  # of the branches not taken that are being explored
@@ -145,12 +146,12 @@ class ControlFlow:
             set_tracer(outer)
         return results, Body(graph, values)
 
-    def _loop(self, drive: Callable[..., list[NDArray]], steps: list[Turn]) -> tuple[Any, list[Any]]:
+    def _loop(self, drive: Callable[..., list[NDArray]], steps: list[Turn]) -> tuple[list[NDArray], list[Body | None]]:
         """Run a loop and record every turn. The first stands for all, so the others must do just the same."""
-        turns: list[list[tuple[list[Any], Body]]] = [[] for _ in steps]
+        turns: list[list[tuple[list[NDArray], Body]]] = [[] for _ in steps]
 
         def recording(position: int) -> Turn:
-            def step(arrays: list[Any]) -> list[Any]:
+            def step(arrays: list[NDArray]) -> list[NDArray]:
                 results, body = self._record(steps[position], arrays)
                 turns[position].append((arrays, body))
                 return results
@@ -175,7 +176,7 @@ class ControlFlow:
             return self._foreach_from_open_states(step, data, states)
         return self._foreach(step, data, states)
 
-    def _foreach_from_open_states(self, step: Turn, data: list[Any], states: list[Any]) -> list[Any]:
+    def _foreach_from_open_states(self, step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
         """Only the first turn can size such states, so it is recorded on its own, ahead of the loop."""
         results = step([array[0] for array in data] + states)
         count = len(results) - len(states)
@@ -183,7 +184,7 @@ class ControlFlow:
         if len(data[0]._data) == 1 and data[0].shape[0] == 1:  # the second leaves a guard
             return firsts + states
         rest = self._foreach(step, [array[1:] for array in data], states)
-        return [NDArray._F.concat(*pair, dim=0) for pair in zip(firsts, rest, strict=False)] + rest[count:]
+        return [ndarray.concat(*pair, dim=0) for pair in zip(firsts, rest, strict=False)] + rest[count:]
 
     def _foreach(self, step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
         inputs = [self._recorder.value_of(array) for array in data]
@@ -191,14 +192,14 @@ class ControlFlow:
         inputs += [self._recorder.value_of(array) for array in states]
         return self._add("foreach", inputs, bodies, results, counts=(len(data), len(states)))
 
-    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: Any) -> list[NDArray]:
+    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: object) -> list[NDArray]:
         inputs, most = [self._recorder.value_of(array) for array in states], parse_int(hint(limit))
         results, bodies = self._loop(lambda test, step: run_while(test, step, states, most), [test, step])
         return self._add("while_loop", inputs, bodies, results, counts=(0, len(states)), limit=limit)
 
-    def cond(self, pred: NDArray, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
+    def cond(self, pred: NDArray, then_func: Callable[[], object], else_func: Callable[[], object]) -> Any:
         recorder, truth = self._recorder, is_true(pred)
-        layouts: list[Any] = []
+        layouts: list[_structure.Layout] = []
         flat = functools.partial(branch_step, layouts=layouts)
         inputs = [recorder.value_of(pred)]
         leaves, taken = self._record(flat(then_func if truth else else_func), [])
@@ -226,7 +227,13 @@ class ControlFlow:
             self._undo, self._depth = outer, self._depth - 1
 
     def _add(
-        self, kind: str, inputs: list[Value], bodies: list[Any], results: list[Any], counts: Any, limit: Any = None
+        self,
+        kind: str,
+        inputs: list[Value],
+        bodies: list[Body | None],
+        results: Sequence[object],
+        counts: tuple[int, int],
+        limit: object = None,
     ) -> list[Any]:
         recorder = self._recorder
         outside = list(dict.fromkeys(value for body in bodies if body for value in body.outside()))

@@ -13,6 +13,7 @@ import numpy as np
 from .._core.errors import Location
 from .._graph import Graph, Value
 from .control import CONTROL
+from .needs import Recordable
 
 Counter = tuple[dict[str, Any], str]  # a block's attributes, and the name of a number among them
 
@@ -23,7 +24,7 @@ _ROUNDS, _LEAST_REST = 4, 0.02  # seconds
 class Drift:
     """What has moved since it was made: the global generators, and a block's own generators and numbers."""
 
-    def __init__(self, block: Any) -> None:
+    def __init__(self, block: Recordable) -> None:
         attributes = [(vars(member), name, value) for member in block._tree() for name, value in vars(member).items()]
         self._numbers = [(held, name, value) for held, name, value in attributes if type(value) in (int, float)]
         self._generators = [value for *_, value in attributes if type(value) in _GENERATORS]
@@ -40,7 +41,7 @@ class Drift:
         return [(held, name) for held, name in changed if type(held.get(name)) in (int, float)]
 
 
-def draws_by_itself(block: Any, run: Callable[[], object]) -> bool:
+def draws_by_itself(block: Recordable, run: Callable[[], object]) -> bool:
     """Whether the generators move in every run, and never in a rest as long. Otherwise another thread moves them."""
     for _ in range(_ROUNDS):
         drift, start = Drift(block), time.perf_counter()

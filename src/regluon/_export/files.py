@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import symbol
 from .._core.errors import HybridizeError, HybridizeWarning, Location, MXNetError, warn
@@ -16,8 +16,9 @@ from ..ndarray._interceptors import traced_by
 from ..symbol import Symbol
 from ..symbol._expansion import as_written
 from .lowering import Lowering
+from .needs import Hybridized
 from .recorder import Obstacle
-from .recording import Trace, attributes_kept, record
+from .runs import Trace, attributes_kept, record
 
 
 class Exportable(NamedTuple):
@@ -26,15 +27,15 @@ class Exportable(NamedTuple):
     symbol: Symbol
     arrays: dict[str, NDArray]  # the weights, by name
     frozen: dict[Location, str]  # the lines whose sizes it cannot follow
-    results: Any  # nested as the block returns them: True for each array, and False for each None
+    results: object  # nested as the block returns them: True for each array, and False for each None
 
 
-def lower(block: Any) -> Exportable:
+def lower(block: Hybridized) -> Exportable:
     example = block._cache.example
-    if example is None and isinstance(graph := vars(block).get("_symbol"), Symbol) and "_input_names" in vars(block):
-        # A SymbolBlock has its graph before any call.
+    if example is None and (given := block._given_graph()) is not None:
+        graph, layout = given
         weights = {name: param._reduce() for name, param in block.collect_params().items()}
-        return Exportable(graph, weights, {}, _structure.rebuild(block._layout, [True] * len(graph)))
+        return Exportable(graph, weights, {}, _structure.rebuild(layout, [True] * len(graph)))
     if example is None or not block._active:
         raise HybridizeError("Before export(), call hybridize() and then run the block once, so that it has a graph.")
     try:
@@ -44,7 +45,7 @@ def lower(block: Any) -> Exportable:
         if not obstacle.reason.endswith("an array's values"):
             raise
         try:
-            return _from_symbols(block)
+            return _from_symbols(block, example)
         except Exception:
             raise obstacle from None
     arguments = [position for position, leaf in enumerate(example.leaves) if isinstance(leaf, Blank)]
@@ -54,9 +55,9 @@ def lower(block: Any) -> Exportable:
     return Exportable(lowering.symbol, lowering.arrays, lowering.frozen, _structure.rebuild(trace.layout, present))
 
 
-def _from_symbols(block: Any) -> Exportable:
+def _from_symbols(block: Hybridized, example: Example) -> Exportable:
     """For code that looks at values only `if F is mx.nd`, and has another way for Symbols."""
-    leaves, layout = _structure.flatten(block._cache.example.arguments({}))
+    leaves, layout = _structure.flatten(example.arguments({}))
     arrays = [at for at, leaf in enumerate(leaves) if isinstance(leaf, NDArray)]
     for number, at in enumerate(arrays):
         variable = symbol.var(f"data{number}" if len(arrays) > 1 else "data")
@@ -70,7 +71,7 @@ def _from_symbols(block: Any) -> Exportable:
     return Exportable(graph, weights, {}, _structure.rebuild(layout, [result is not None for result in results]))
 
 
-def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
+def write(block: Hybridized, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
     """MXNet reads only the files of the mode that it is in, so they are written in that of the block's latest call."""
     if (example := block._cache.example) is None:
         return _write(block, path, epoch, remove_amp_cast)
@@ -78,7 +79,7 @@ def write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[st
         return _write(block, path, epoch, remove_amp_cast)
 
 
-def _write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
+def _write(block: Hybridized, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[str, str]:
     lowering = lower(block)
     graph = lowering.symbol
     kinds = dict.fromkeys(graph.list_arguments(), "arg") | dict.fromkeys(graph.list_auxiliary_states(), "aux")
@@ -98,7 +99,7 @@ def _write(block: Any, path: Path, epoch: int, remove_amp_cast: bool) -> tuple[s
     return names
 
 
-def _trace_in_predict_mode(block: Any, example: Example) -> Trace:
+def _trace_in_predict_mode(block: Hybridized, example: Example) -> Trace:
     homes = [ctx for param in block.collect_params().values() for ctx in param._arrays]
     ctx = example.context if example.context in homes or not homes else homes[0]  # the block may have moved since
     try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 from .._graph import VARIABLE, Value
 
@@ -16,7 +15,7 @@ _SIGNS = dict(
 )
 
 
-def formula(number: Any, depth: int = 6) -> str:
+def formula(number: object, depth: int = 6) -> str:
     """How a number is computed, as in `arg0.shape[2] * 2`."""
     if not isinstance(number, Value):
         return repr(number)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import symbol
+import torch
+
+from .. import symbol as F
 from .._graph import Node, Value, values_in
 from .._ops.brackets import ARRAY, spelled_out
+from ..symbol import Symbol
 from .lower_numpy import without_axes
-from .lower_sizes import Inexpressible, Sizes
+from .lower_sizes import Inexpressible, SizeLowering
 
-F: Any = symbol
 _WHOLE = (None, None, None)
 
 
@@ -26,7 +28,7 @@ def _bounds(entries: list[Any]) -> dict[str, Any]:
     return dict(zip(("begin", "end", "step"), zip(*ranges, strict=True), strict=True))
 
 
-def _basic(sizes: Sizes, data: Any, source: Value, key: tuple[Any, ...]) -> Any:
+def _basic(sizes: SizeLowering, data: Symbol, source: Value, key: tuple[Any, ...]) -> Symbol:
     """Apply a key's slices, ints and Nones, and leave the axes of its arrays whole."""
     entries = [entry for entry in key if entry is not None]
     for axis, entry in enumerate(entries):
@@ -43,7 +45,7 @@ def _basic(sizes: Sizes, data: Any, source: Value, key: tuple[Any, ...]) -> Any:
     return F.squeeze(data, axis=dropped) if dropped else data
 
 
-def getitem(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:
+def getitem(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     source, *indices = node.inputs
     key = spelled_out(attrs["key"], len(source.shape))
     data = _basic(sizes, inputs[0], source, key)
@@ -68,16 +70,16 @@ def getitem(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) 
     return result.transpose(order) if at else result
 
 
-def _spread(value: Any, source: Value, like: Any, dtype: Any) -> Any:
+def _spread(value: Symbol, source: Value, like: Symbol, dtype: torch.dtype) -> Symbol:
     value = value if source.dtype is dtype else F.cast(value, dtype=dtype)
     return F.reshape_like(F.broadcast_add(F.zeros_like(like), value), like)
 
 
-def assign(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:
+def assign(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     return _spread(inputs[1], node.inputs[1], inputs[0], node.outputs[0].dtype)
 
 
-def setitem(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:
+def setitem(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     target = node.inputs[0]
     key = spelled_out(attrs["key"], len(target.shape))
     if ARRAY in key:

@@ -6,34 +6,33 @@ from typing import Any
 
 import torch
 
-from .. import symbol
+from .. import symbol as F
 from .._graph import Node, Value
 from .._ops.numpy.arithmetic import FORMS
 from .._ops.numpy.support import promoted
 from .._ops.registry import OPERATORS
-from ..symbol import _build
-from .lower_sizes import Sizes
+from ..symbol import Symbol, _build
+from .lower_sizes import SizeLowering
 
-F: Any = symbol
 # For each binary operator: its ufunc, and whether it takes two arrays (0), or a number on the right (1) or left (2).
 BINARY = {key: (name, form) for form in (2, 1, 0) for name, keys in FORMS.items() if (key := keys[form])}
 _COMPARISONS = ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal")
 
 
-def _emit(op: str, *inputs: Any, **attrs: Any) -> Any:
+def _emit(op: str, *inputs: Symbol, **attrs: object) -> Symbol:
     return _build.call(OPERATORS[op], inputs, attrs, op.removeprefix("_npi_"))
 
 
-def _as(dtype: torch.dtype, data: Any, value: Value) -> Any:
+def _as(dtype: torch.dtype, data: Symbol, value: Value) -> Symbol:
     return data if value.dtype is dtype else F.cast(data, dtype=dtype)
 
 
-def without_axes(data: Any) -> Any:
+def without_axes(data: Symbol) -> Symbol:
     """A vector of one element, as an array without axes."""
     return _emit("_np_reshape", data, newshape=())
 
 
-def binary(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:
+def binary(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     (name, form), result = BINARY[node.op], node.outputs[0].dtype
     common = promoted(*(torch.empty(0, dtype=value.dtype) for value in node.inputs))[0].dtype
     scalar = attrs.get("scalar", 0)
@@ -54,7 +53,7 @@ def binary(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -
     return computed if result is common or name in _COMPARISONS else F.cast(computed, dtype=result)
 
 
-def mask_positions(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Any:
+def mask_positions(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> list[Symbol]:
     positions = _emit("_npx_nonzero", inputs[0])
     columns = (F.slice_axis(positions, axis=1, begin=axis, end=axis + 1) for axis in range(len(node.outputs)))
     return [_emit("_np_reshape", column, newshape=-1) for column in columns]

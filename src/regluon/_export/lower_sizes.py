@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from .. import symbol
+from .. import symbol as F
+from .._core.dtypes import DTypeLike
+from .._core.sizes import PlainNumber
 from .._graph import Value, values_in
 from .._ops.registry import OPERATORS
 from ..symbol import Symbol
 
-F: Any = symbol
 _KEEP_ALL_SIZES = ("BatchNorm", "LayerNorm", "InstanceNorm", "LeakyReLU", "Dropout", "softmax", "log_softmax")
 _KEEP_THE_BATCH = ("Convolution", "Deconvolution", "Pooling", "FullyConnected", "Flatten", "Embedding", "UpSampling")
 _ON_ARRAYS = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow, operator.mod, operator.neg)
@@ -50,23 +50,23 @@ def _source_of(array: Value, axis: int) -> Value:
     return array
 
 
-class Sizes:
+class SizeLowering:
     def __init__(self, symbols: Mapping[Value, Symbol]) -> None:
         self._symbols = symbols
         self._rulers: dict[Value, Symbol] = {}
 
-    def is_size_of(self, number: Any, array: Value, axis: int) -> bool:
+    def is_size_of(self, number: Value | PlainNumber, array: Value, axis: int) -> bool:
         if not isinstance(number, Value) or number.node.op != "size" or number.node.attrs["axis"] != axis:
             return False
         return axis < len(array.shape or ()) and _source_of(number.node.inputs[0], axis) is _source_of(array, axis)
 
-    def is_product_of_first_two(self, number: Any, array: Value) -> bool:
+    def is_product_of_first_two(self, number: Value | PlainNumber, array: Value) -> bool:
         if not isinstance(number, Value) or number.node.attrs.get("function") is not operator.mul:
             return False
         a, b = number.node.attrs["operands"]
         return any(self.is_size_of(a, array, axis) and self.is_size_of(b, array, 1 - axis) for axis in (0, 1))
 
-    def zeros(self, shape: Any, dtype: Any) -> Any:
+    def zeros(self, shape: Value | int | tuple[Value | int, ...], dtype: DTypeLike) -> Symbol:
         """An array of zeros whose shape follows the input."""
         sizes = shape if isinstance(shape, tuple) else (shape,)
         array = sizes[0].node.inputs[0] if isinstance(sizes[0], Value) and sizes[0].node.inputs else None
@@ -80,7 +80,7 @@ class Sizes:
                 result = F.broadcast_add(result, self._ruler(size).reshape(along))
         return F.cast(result, dtype=dtype)
 
-    def _ruler(self, number: Any) -> Any:
+    def _ruler(self, number: Value | PlainNumber) -> Symbol:
         if not isinstance(number, Value):
             if not isinstance(number, (int, np.integer)) or number < 1:
                 raise Inexpressible
@@ -89,7 +89,7 @@ class Sizes:
             self._rulers[number] = self._new_ruler(number)
         return self._rulers[number]
 
-    def _new_ruler(self, number: Value) -> Any:
+    def _new_ruler(self, number: Value) -> Symbol:
         node = number.node
         if node.op == "size":
             steps = F.contrib.arange_like(self._symbols[node.inputs[0]], step=0, axis=node.attrs["axis"])
@@ -115,7 +115,7 @@ class Sizes:
             return F.slice(self._ruler(a), begin=(b - 1,), end=(None,), step=(b,))
         raise Inexpressible
 
-    def as_array(self, number: Any) -> Any:
+    def as_array(self, number: Value | PlainNumber) -> Symbol:
         """A float64 array that holds the number."""
         if not isinstance(number, Value):
             return F.full(1, number, dtype="float64")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from .._compiler.effects import draws, written_by
 from .._compiler.passes.cleanup import drop_dead_nodes
 from .._core.errors import HybridizeError, Location, user_location
 from .._core.naming import NameManager, Prefix
+from .._core.sizes import PlainNumber
 from .._graph import VARIABLE, Node, Value, substituted, upstream, values_in
 from .._graph.graph import redirect
 from .._ops.arithmetic import SCALAR_FORMS
@@ -25,23 +26,24 @@ from ..symbol._run import sizes_note
 from . import lower_brackets, lower_numpy
 from .control import CONTROL, Body
 from .formulas import formula
-from .lower_sizes import Inexpressible, Sizes, sizes_behind
+from .lower_sizes import Inexpressible, SizeLowering, sizes_behind
+from .needs import Learned
 from .numbers import NUMBER_OPS
-from .recording import Trace
+from .runs import Trace
 
-F: Any = symbol
+F = symbol
 RENAMED = {"reshape_view": "Reshape", "detach": "BlockGrad", "_copyto": "_copy", "view": "_copy"}
 
 
 class Lowering:
     """`symbol` is the result, `arrays` its weights by name, and `frozen` the lines whose sizes it cannot follow."""
 
-    def __init__(self, trace: Trace, arguments: list[int], parameters: Iterable[Any]) -> None:
+    def __init__(self, trace: Trace, arguments: list[int], parameters: Iterable[Learned]) -> None:
         self.arrays: dict[str, NDArray] = {}
         self.frozen: dict[Location, str] = {}
         self._graph = graph = replace(trace.graph)  # loops' bodies refer to its very values
         self._symbols: dict[Any, Any] = {None: None}
-        self._sizes = Sizes(self._symbols)
+        self._sizes = SizeLowering(self._symbols)
         self._fixed: dict[Value, set[int]] = {}
         self._owners = {id(array): param for param in parameters for array in param._arrays.values()}
         self._named: dict[int, Symbol] = {}
@@ -141,7 +143,7 @@ class Lowering:
         self._lower_all(body.graph.nodes)
         return [self._symbols[result] for result in body.results if isinstance(result, Value)]
 
-    def _translate(self, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+    def _translate(self, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Iterable[Symbol]:
         op = RENAMED.get(node.op, node.op)
         if op in ("constant", "_np_constant"):
             return self._weight(NDArray(attrs["value"], node.ctx))
@@ -202,7 +204,7 @@ def cannot_export(node: Node, does: str) -> HybridizeError:
     return HybridizeError(f"The block cannot be exported, because it {does}{where}, which MXNet's format cannot say.")
 
 
-def _as_in_training(node: Node) -> dict[str, Any]:
+def _as_in_training(node: Node) -> dict[str, str]:
     """The attributes that keep a node in a train_mode() of the block's own behaving so when the export predicts."""
     op = OPERATORS[node.op]
     if node.op == "Dropout":
@@ -213,12 +215,12 @@ def _as_in_training(node: Node) -> dict[str, Any]:
     return {}
 
 
-def emit(op: str, inputs: list[Any], attrs: dict[str, Any], name: str | None) -> Symbol:
+def emit(op: str, inputs: Sequence[Symbol | None], attrs: Mapping[str, object], name: str | None) -> Symbol:
     result: Symbol = _build.call(OPERATORS[op], tuple(inputs), {**attrs, "name": name}, op)
     return result
 
 
-def _if_constant(number: Value) -> Any:
+def _if_constant(number: Value) -> Value | PlainNumber:
     """A number that comes from the call's scalar arguments alone is a constant of the export."""
     return number if sizes_behind([number]) else number.number
 
@@ -239,14 +241,14 @@ def _static(attrs: dict[str, Any], *free: str) -> dict[str, Any]:
     return rest
 
 
-def _scalar_operand(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _scalar_operand(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     op, on_left = SCALAR_FORMS[node.op]
     scalar = F.cast(sizes.as_array(attrs["scalar"]), dtype=node.inputs[0].dtype)
     scalar = scalar if node.inputs[0].shape else lower_numpy.without_axes(scalar)
     return emit(op, [scalar, inputs[0]] if on_left else [inputs[0], scalar], {}, node.name)
 
 
-def _created(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _created(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     rest, dtype = _static(attrs, "shape", "dtype"), node.outputs[0].dtype
     zeros = sizes.zeros(attrs["shape"], dtype)
     if (kind := node.op.removeprefix("_npi")) in ("_zeros", "_ones", "_full"):
@@ -256,16 +258,15 @@ def _created(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any])
     return emit(f"{node.op}_like", [zeros], rest, node.name)
 
 
-def _arange(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _arange(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     start, stop = (0, attrs["start"]) if attrs.get("stop") is None else (attrs["start"], attrs["stop"])
     rest = _static(attrs, "start", "stop")
     if isinstance(start, Value) or start != 0 or rest.get("step", 1) != 1 or rest.get("repeat", 1) != 1:
         raise Inexpressible
-    positions: Symbol = F.contrib.arange_like(sizes.zeros(stop, node.outputs[0].dtype), axis=0)
-    return positions
+    return F.contrib.arange_like(sizes.zeros(stop, node.outputs[0].dtype), axis=0)
 
 
-def _resize(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _resize(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     rest = _static(attrs, "height", "width")
     if rest.get("mode", "size") != "size" or rest.get("scale_height") or rest.get("scale_width"):
         raise Inexpressible
@@ -273,7 +274,7 @@ def _resize(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) 
     return emit(node.op, [inputs[0], like], rest | {"mode": "like"}, node.name)
 
 
-def _broadcast_to(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _broadcast_to(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     shape = attrs["shape"] if isinstance(attrs["shape"], tuple) else (attrs["shape"],)
     zeros = sizes.zeros(
         tuple(size if isinstance(size, Value) else max(size, 1) for size in shape), node.outputs[0].dtype
@@ -281,7 +282,7 @@ def _broadcast_to(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, 
     return emit("broadcast_add", [inputs[0], zeros], {}, node.name)
 
 
-def _reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _reshape(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     shape = attrs["shape"] if isinstance(attrs["shape"], tuple) else (attrs["shape"],)
     if _static(attrs, "shape").get("reverse") or any(not isinstance(size, Value) and size < -1 for size in shape):
         raise Inexpressible
@@ -290,9 +291,8 @@ def _reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any])
     if len(open_axes) <= 1:
         return emit("Reshape", inputs, {"shape": [-1 if isinstance(n, Value) else n for n in codes]}, node.name)
     data = node.inputs[0]
-    kept_last = [0 if sizes.is_size_of(n, data, len(data.shape) - at) else n for at, n in enumerate(shape[::-1], 1)][
-        ::-1
-    ]
+    added = len(shape) - len(data.shape)  # these axes are lined up from the last
+    kept_last = [0 if sizes.is_size_of(size, data, axis - added) else size for axis, size in enumerate(shape)]
     if 0 not in shape and not any(values_in(kept_last)):
         return emit("Reshape", inputs, {"shape": kept_last, "reverse": True}, node.name)
     if sizes.is_product_of_first_two(shape[0], data) and 0 not in shape and not any(values_in(shape[1:])):
@@ -302,7 +302,7 @@ def _reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any])
     return emit("reshape_like", [inputs[0], sizes.zeros(shape, node.outputs[0].dtype)], {}, node.name)
 
 
-def _numpy_reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _numpy_reshape(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     shape = attrs["newshape"] if isinstance(attrs["newshape"], tuple) else (attrs["newshape"],)
     if node.op == "_npx_reshape":
         shape = tuple(0 if size == -2 else None if size == 0 else size for size in shape)  # the same classic code
@@ -313,23 +313,22 @@ def _numpy_reshape(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str,
     return _reshape(sizes, node, inputs, {"shape": shape})
 
 
-def _numpy_draws(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _numpy_draws(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     if any(node.inputs):
         raise Inexpressible
     like = sizes.zeros(attrs["size"], node.outputs[0].dtype)
     return emit(f"{node.op.replace('_npi', '_random')}_like", [like], _static(attrs, "size", "dtype"), node.name)
 
 
-def _logsumexp(sizes: Sizes, node: Node, inputs: list[Any], attrs: dict[str, Any]) -> Symbol:
+def _logsumexp(sizes: SizeLowering, node: Node, inputs: list[Symbol], attrs: dict[str, Any]) -> Symbol:
     over, limit = _static(attrs, "keepdims"), torch.finfo(node.outputs[0].dtype).max
     limit = min(limit, torch.finfo(torch.float32).max)  # MXNet reads clip's bounds as float32
     top = F.stop_gradient(F.clip(F.max(inputs[0], keepdims=True, **over), -limit, limit))
     kept = F.log(F.sum(F.exp(F.broadcast_sub(inputs[0], top)), keepdims=True, **over)) + top
-    result: Symbol = kept if attrs.get("keepdims") else F.sum(kept, **over)
-    return result
+    return kept if attrs.get("keepdims") else F.sum(kept, **over)
 
 
-Rule = Callable[[Sizes, Node, list[Any], dict[str, Any]], Symbol]
+Rule = Callable[[SizeLowering, Node, list[Symbol], dict[str, Any]], Iterable[Symbol]]
 # For operators with an attribute that follows the input.
 _RESIZED: dict[str, Rule] = {
     "Reshape": _reshape,

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from .._compiler.effects import memory_root
 from .._core.errors import HybridizeError, Location, user_location
 from .._core.modes import state
-from .._core.sizes import Symbolic, hint, is_symbolic, pinned
+from .._core.sizes import PlainNumber, Symbolic, hint, is_symbolic, pinned
 from .._graph import VARIABLE, Graph, Node, Origin, Value
 from .._ops.batch_norm import as_recorded
 from .._ops.registry import Operator
@@ -18,7 +18,7 @@ from ..ndarray._dispatch import proceed
 from ..ndarray._interceptors import Chain, Network, OpCall, Tracer, active
 from ..ndarray._tape import live_step
 from ..ndarray._unsized import Unsized
-from .control import ControlFlow, Undo
+from .control import ControlRecorder, Undo
 
 _TRACED = "_traced"  # an array's attribute: (a recorder's token, the array's value in its graph)
 
@@ -37,7 +37,7 @@ class Recorder(Tracer):
     def __init__(self, block: Network, undo: Undo) -> None:
         """`undo` collects the old values of the arrays that are written."""
         self.graph = self._current = Graph()  # the second changes inside loops and branches
-        self.control = ControlFlow(self, undo)
+        self.control = ControlRecorder(self, undo)
         self.captured: list[NDArray] = []  # the arrays behind graph.captured
         self.obstacle: Obstacle | None = None
         self._token = object()  # marks this recording's arrays, without keeping it alive
@@ -70,13 +70,13 @@ class Recorder(Tracer):
         self._record(op, call, outputs)
         return outputs
 
-    def control_flow(self) -> ControlFlow:
+    def control_flow(self) -> ControlRecorder:
         return self.control
 
-    def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def enter(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))
 
-    def leave(self, result: Any) -> None:
+    def leave(self, result: object) -> None:
         self._blocks.pop()
 
     def interrupt(self, reason: str) -> NoReturn:
@@ -205,7 +205,7 @@ class Recorder(Tracer):
         if self._closed and not self._closed.isdisjoint(values):
             self.interrupt("a value leaves the body of a loop or cond other than by being returned")
 
-    def result_of(self, result: Any) -> Any:
+    def result_of(self, result: object) -> object:
         """The Value behind an array or a size that code returns; anything else as it is."""
         if isinstance(result, Unsized):
             self.interrupt("it returns an array whose shape is still open")
@@ -215,7 +215,7 @@ class Recorder(Tracer):
         return pinned(result)
 
     def record_control(
-        self, op: str, inputs: list[Value], attrs: dict[str, Any], results: list[NDArray]
+        self, op: str, inputs: list[Value], attrs: dict[str, object], results: list[NDArray]
     ) -> list[NDArray]:
         """The results may be arrays that the graph already knows, so the node's outputs are new objects."""
         node = self._add(op, inputs, {name: self._linked(attribute) for name, attribute in attrs.items()})
@@ -236,7 +236,7 @@ class Recorder(Tracer):
                 self._sizes[value, axis] = self._number("size", [value], {"axis": axis}, size).value
         return tuple(Symbolic(size, self._sizes[value, axis], self) for axis, size in enumerate(shape))
 
-    def _number(self, op: str, inputs: list[Value], attrs: dict[str, Any], number: Any) -> Symbolic:
+    def _number(self, op: str, inputs: list[Value], attrs: dict[str, object], number: PlainNumber) -> Symbolic:
         value = self._add(op, inputs, attrs).add_output(number=number)
         self._varying.add(value)
         return Symbolic(number, value, self)
@@ -246,10 +246,12 @@ class Recorder(Tracer):
             return attribute.value if attribute.live else attribute.hint
         return tuple(map(self._linked, attribute)) if type(attribute) in (tuple, list) else attribute
 
-    def arithmetic(self, function: Callable[..., Any], operands: tuple[Any, ...], result: Any) -> Symbolic:
+    def arithmetic(
+        self, function: Callable[..., PlainNumber], operands: tuple[object, ...], result: PlainNumber
+    ) -> Symbolic:
         return self._number("arithmetic", [], {"function": function, "operands": self._linked(operands)}, result)
 
-    def guard(self, number: Symbolic, equals: Any) -> None:
+    def guard(self, number: Symbolic, equals: PlainNumber) -> None:
         """Make the graph valid only while the number has this value."""
         if number.value in self._guarded:
             return

@@ -14,7 +14,7 @@ from .._graph import VARIABLE, Node
 from ..ndarray import NDArray, _tape
 from ..symbol import Symbol
 from . import lower_brackets
-from .lower_sizes import Sizes
+from .lower_sizes import SizeLowering
 from .lowering import RENAMED, emit
 
 if TYPE_CHECKING:
@@ -69,8 +69,7 @@ def _node(call: Call, inputs: list[Any]) -> Symbol:
         values = [Node(VARIABLE).add_output(shape=tuple(shape), dtype=torch.float32) for shape in shapes]
         node = Node(op.name, values, attrs)
         node.add_output(shape=(1,))
-        result: Symbol = lower_brackets.getitem(Sizes(dict(zip(values, inputs, strict=True))), node, inputs, attrs)
-        return result
+        return lower_brackets.getitem(SizeLowering(dict(zip(values, inputs, strict=True))), node, inputs, attrs)
     if op.internal and op.name not in RENAMED:
         raise UnsupportedError(f"get_symbol: MXNet has no operator for {op.name}. Export a HybridBlock instead.")
     return emit(RENAMED.get(op.name, op.name), inputs, attrs, None)

@@ -97,7 +97,7 @@ def _is_numpy(top: Any) -> bool:
     return False
 
 
-def _document(graph: Any, version: int, depth: int) -> Document:
+def _document(graph: object, version: int, depth: int) -> Document:
     if not isinstance(graph, dict) or not isinstance(graph.get("nodes"), list) or not graph.get("heads"):
         raise _Damage('it lacks "nodes" or "heads"')
     if depth > _DEEPEST:
@@ -107,7 +107,7 @@ def _document(graph: Any, version: int, depth: int) -> Document:
     return _in_order(Document(entries, _references(graph["heads"], count, '"heads"'), version))
 
 
-def _entry(node: Any, position: int, count: int, version: int, depth: int) -> Entry:
+def _entry(node: object, position: int, count: int, version: int, depth: int) -> Entry:
     if not isinstance(node, dict) or not all(isinstance(node.get(key), str) for key in ("op", "name")):
         raise _Damage(f'node {position} lacks "op" or "name"')
     if _SURROGATE.search(node["name"]):
@@ -125,7 +125,7 @@ def _entry(node: Any, position: int, count: int, version: int, depth: int) -> En
     return Entry(node["op"], node["name"], attrs, inputs, subgraphs=subgraphs, notes=notes)
 
 
-def _references(items: Any, count: int, owner: str) -> list[Reference]:
+def _references(items: object, count: int, owner: str) -> list[Reference]:
     if not isinstance(items, list):
         raise _Damage(f"{owner} has no list of inputs")
     for item in items:

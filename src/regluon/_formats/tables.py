@@ -26,7 +26,7 @@ _NOT_PLAIN = re.compile(r"[^-+.,0-9eE \t\n]")
 _PLAINLY = "Save the file with commas between the values, decimal points and no thousands separators."
 
 
-def read(path: Path, width: int, dtype: Any = np.float32) -> np.ndarray:
+def read(path: Path, width: int, dtype: type | np.dtype | str = np.float32) -> np.ndarray:
     """The rows of a file that has `width` numbers on each line. A title or a header is skipped, with a warning."""
     name = os.fsdecode(path)
     table = _Table(name, width, np.dtype(dtype))

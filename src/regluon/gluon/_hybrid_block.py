@@ -85,6 +85,10 @@ class HybridBlock(Block):
     def _clear_cached_op(self) -> None:
         self._cache = Cache(self._cache.strict, self._cache.backend)
 
+    def _given_graph(self) -> tuple[Symbol, _structure.Layout] | None:
+        """See `_export.needs.Hybridized`."""
+        return None
+
     def _compiled(self) -> Cache | None:
         return self._cache if self._active else None
 

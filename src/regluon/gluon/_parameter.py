@@ -409,6 +409,14 @@ class Parameter:
             for grad in self.list_grad():
                 grad[:] = 0
 
+    def _take_over(self, array: NDArray) -> None:
+        """Make an array the only copy, whatever its shape, dtype and context."""
+        mark_as_weight(array)
+        self._dtype, self._shape, self._var = array.dtype, tuple(array._data.shape), None
+        self._arrays.clear()
+        self._arrays[array.context] = array
+        self._attach_grads()
+
     def _reduce(self) -> NDArray:
         """The mean of its copies, on the CPU. They differ where each context keeps its own statistics."""
         with _off_the_record():

@@ -61,6 +61,9 @@ class SymbolBlock(HybridBlock):
         self._reg_params = {name.removeprefix(shared): param for name, param in self._params.items()}
         self._active, self._cache.backend = True, getattr(outputs, "_backend", None)
 
+    def _given_graph(self) -> tuple[Symbol, _structure.Layout]:
+        return self._symbol, self._layout
+
     def _declare(self, node: Node, learned: bool, dtype: str = "float32") -> Parameter:
         return self._params._find(str(node.name)) or self._params.get(
             str(node.name),

@@ -11,7 +11,6 @@ from .._core.writes import lent
 from ..gluon import Block, Parameter, SymbolBlock
 from ..ndarray import NDArray
 from ..ndarray._exchange import shared
-from ..ndarray._pending import mark_as_weight
 
 
 def to_tensor(array: NDArray) -> Tensor:
@@ -48,11 +47,7 @@ def lend(tensor: Tensor, parameter: Parameter) -> NDArray:
     if not tensor.is_contiguous():
         tensor.data = tensor.data.contiguous()
     array = NDArray(lent(tensor.data.view(tensor.shape or (1,))), context_of(tensor))
-    mark_as_weight(array)
-    parameter._dtype, parameter._shape, parameter._var = array.dtype, tuple(array._data.shape), None
-    parameter._arrays.clear()
-    parameter._arrays[array.context] = array
-    parameter._attach_grads()
+    parameter._take_over(array)
     return array
 
 

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from .._core.context import Context
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError
 from .._core.sizes import pinned
 from .._core.writes import exposed, overwrite
 from .._ops.registry import OPERATORS, AnyTensor, Env, operator
 from ..gluon import HybridBlock, Parameter, ParameterDict
 from ..gluon._parameter import context_list
+from ..gluon._types import Contexts, Init
 from ..ndarray import NDArray, _dispatch, _structure
 from ..ndarray._interceptors import not_compilable
 from ..symbol import Symbol
@@ -53,13 +55,13 @@ class _SharedParameter(Parameter):
         super()._place(values, contexts)
         self._lead_module()
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         if self._tensor.is_floating_point():  # counters and masks keep their type, as in torch
             super().cast(dtype)
             self._lead_module()
 
     def initialize(
-        self, init: Any = None, ctx: Any = None, default_init: Any = None, force_reinit: bool = False
+        self, init: Init = None, ctx: Contexts = None, default_init: Init = None, force_reinit: bool = False
     ) -> None:
         """Keep the module's values, so that a parent can initialize its other layers. Buffers are always kept."""
         if force_reinit and self._differentiable:
@@ -97,7 +99,7 @@ class TorchBlock(HybridBlock):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.module!r})"
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
+    def __setstate__(self, saved: dict[str, object]) -> None:
         vars(self).update(saved)
         self._follow_module()
 
@@ -106,7 +108,7 @@ class TorchBlock(HybridBlock):
             if isinstance(parameter, _SharedParameter):
                 parameter._follow_module()
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: object, **kwargs: object) -> Any:
         """Call the module, with arrays wherever it takes and returns tensors."""
         leaves, layout = _structure.flatten((args, kwargs))
         if any(isinstance(leaf, Symbol) for leaf in leaves):
@@ -132,7 +134,7 @@ def from_torch(module: nn.Module, prefix: str | None = None) -> TorchBlock:
 _ARRAY = object()  # an array's place among the leaves of a structure
 
 
-def _filled(leaves: list[Any], arrays: Sequence[Any]) -> list[Any]:
+def _filled(leaves: list[object], arrays: Sequence[NDArray | Tensor]) -> list[object]:
     remaining = iter(arrays)
     return [next(remaining) if leaf is _ARRAY else leaf for leaf in leaves]
 
@@ -143,7 +145,9 @@ class _Runner:
         tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
         self._scalars = {path for path in paths if not tensors[path].ndim}
 
-    def __call__(self, args: Any, kwargs: Any, weights: Sequence[Tensor], training: bool) -> Any:
+    def __call__(
+        self, args: tuple[object, ...], kwargs: dict[str, object], weights: Sequence[Tensor], training: bool
+    ) -> object:
         given = {p: w.view(()) if p in self._scalars else w for p, w in zip(self.paths, weights, strict=True)}
         current = dict(given)
         with _running:
@@ -163,7 +167,7 @@ class _Runner:
 class _Call:
     """One use of a module: its arguments other than arrays, and how its result is put together."""
 
-    def __init__(self, runner: _Runner, layout: Any, leaves: list[Any]) -> None:
+    def __init__(self, runner: _Runner, layout: _structure.Layout, leaves: list[object]) -> None:
         self.runner, self.layout, self.leaves = runner, layout, leaves
         self.first_result: Any = None
 

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from types import ModuleType
 
 from .._core.context import CPU, as_context
 from .._core.errors import ArgumentTypeError, FormatError
 from .._core.lazy import optional
 from .._formats.files import Path, reading, what_it_is, writing
 from ..gluon import Block, Parameter, ParameterDict
+from ..gluon._types import Contexts
 from ..gluon.parameter import load_into
 from ..ndarray import NDArray
 from ._arrays import fits_an_array, named_parameters
 
 
-def _library() -> Any:
+def _library() -> ModuleType:
     optional("safetensors.torch", "The safetensors format", "regluon[safetensors]")
     return sys.modules["safetensors"]
 
 
-def save_safetensors(filename: Path, weights: Any, metadata: Mapping[str, str] | None = None) -> None:
+def save_safetensors(
+    filename: Path,
+    weights: Block | ParameterDict | Mapping[str, NDArray | Parameter],
+    metadata: Mapping[str, str] | None = None,
+) -> None:
     """Write a block's parameters, named as in its torch module's state_dict; or a dict of arrays or parameters."""
     named = named_parameters(weights) if isinstance(weights, Block) else weights
     if not isinstance(named, (Mapping, ParameterDict)):
@@ -48,7 +53,7 @@ def save_safetensors(filename: Path, weights: Any, metadata: Mapping[str, str] |
 def load_safetensors(
     filename: Path,
     block: Block | None = None,
-    ctx: Any = None,
+    ctx: Contexts = None,
     allow_missing: bool = False,
     ignore_extra: bool = False,
     cast_dtype: bool = False,

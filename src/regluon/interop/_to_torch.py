@@ -27,7 +27,7 @@ from ..ndarray._dispatch import proceed
 from ..ndarray._interceptors import Chain, OpCall, Tracer, traced_by
 from ..ndarray._numpy import in_mode
 from ..ndarray._tape import Step, for_recording
-from . import _export
+from . import _torch_export
 from ._arrays import context_of, fits_an_array, lend, named_parameters
 
 _borrowing = threading.RLock()  # held while blocks' parameters stand for a module's tensors
@@ -224,7 +224,7 @@ class GluonModule(_Sealed):
             return torch.compiler.disable(self.forward)(*args, **kwargs)
         if torch.compiler.is_exporting():
             weights = {id(link.array): link.tensor for link in self._links}
-            return _export.trace(self.block, args, kwargs, weights, self.training)
+            return _torch_export.trace(self.block, args, kwargs, weights, self.training)
         if torch.jit.is_tracing():  # it sees neither regluon's own kernels nor its writes, and would give garbage
             raise UnsupportedError("torch.jit.trace cannot follow a block. Use torch.export.export(module, args).")
         for name, module in self.named_modules():

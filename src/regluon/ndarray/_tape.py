@@ -122,6 +122,26 @@ def dtype_of(array: NDArray) -> torch.dtype:
     return array._data.dtype if pending is None else pending[2].dtype
 
 
+def has_step(array: NDArray) -> bool:
+    """Unlike `is_recorded`, this still holds once a backward pass has used the step up."""
+    return array._step is not None
+
+
+def takes_sparse_gradient(array: NDArray) -> bool:
+    """Whether what made the array is told in which storage its gradient comes."""
+    return isinstance(array._step, SparseStep)
+
+
+def gradient_buffer(array: NDArray) -> NDArray | None:
+    """Where a leaf keeps its gradient. None for any other array."""
+    return array._step.grad if isinstance(array._step, Leaf) else None
+
+
+def put_on_tape(array: NDArray, step: Step, tracked: Tensor) -> None:
+    """Make an array the result of a step. `tracked` is its values, as torch's tape knows them."""
+    array._step, array._tracked = step, tracked
+
+
 def make_leaf(array: NDArray, grad: NDArray, req: str) -> None:
     """Cut an array off its history, and send its gradients to `grad`."""
     not_compilable("it calls attach_grad()")

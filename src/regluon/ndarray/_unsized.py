@@ -103,6 +103,16 @@ def _pattern_of(shape: Any) -> Pattern:
     return tuple(0 if size == 0 else size for size in (shape if isinstance(shape, (tuple, list)) else (shape,)))
 
 
+def shape_so_far(array: NDArray) -> Pattern:
+    """Any array's shape, with 0 for each open size. Unlike `shape`, it sizes nothing and leaves no guard."""
+    return array._pattern if isinstance(array, Unsized) else hint(array.shape)
+
+
+def give_sizes(array: Unsized, sizes: Sequence[int]) -> None:
+    """For a caller that knows more than the next operator does."""
+    array._sized(sizes)
+
+
 def is_open(shape: Any) -> bool:
     """Whether a `shape` attribute leaves something to the consumer."""
     return _is_open(_pattern_of(shape))

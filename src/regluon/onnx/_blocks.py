@@ -14,7 +14,7 @@ import torch
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import using
-from .._export.recording import Trace, record
+from .._export.runs import Trace, record
 from .._formats.files import Path
 from .._graph import VARIABLE, Node
 from ..gluon import Block

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .. import ndarray
 from .._core.context import Context, as_context, device_of
-from .._core.dtypes import as_dtype
+from .._core.dtypes import DTypeLike, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._core.memory import untouched_zeros
 from .._core.modes import state
@@ -19,6 +19,7 @@ from ..ndarray._tape import GRAD_REQS
 from ..ndarray.sparse._updates import counts_as_row_sparse
 from . import _infer
 from ._storage import output_types, storage_types
+from ._types import BoundArrays, GradReq, Groups, ShapeLike
 
 if TYPE_CHECKING:
     from ._symbol import Symbol
@@ -51,7 +52,7 @@ def _stype_of(array: NDArray) -> str:
     return "row_sparse" if counts_as_row_sparse(array) else array.stype
 
 
-def _zeros(shape: Sequence[int], dtype: Any, ctx: Context, stype: str = "default") -> NDArray:
+def _zeros(shape: Sequence[int], dtype: DTypeLike, ctx: Context, stype: str = "default") -> NDArray:
     if (stype == "row_sparse" and shape) or (stype == "csr" and len(shape) == 2):
         return ndarray.zeros(tuple(shape), ctx, dtype, stype)
     try:
@@ -69,7 +70,7 @@ def resized(array: NDArray, shape: tuple[int, ...]) -> NDArray:
     return NDArray(array._data.view(-1)[: math.prod(shape)].view(shape), array.context)
 
 
-def _by_name(role: str, given: Any, names: Sequence[str], complete: bool) -> dict[str, NDArray]:
+def _by_name(role: str, given: BoundArrays, names: Sequence[str], complete: bool) -> dict[str, NDArray]:
     if isinstance(given, Mapping):
         pairs = [(name, given.get(name)) for name in names]
     elif isinstance(given, (list, tuple)):
@@ -90,7 +91,7 @@ def _by_name(role: str, given: Any, names: Sequence[str], complete: bool) -> dic
     return found
 
 
-def _requests(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
+def _requests(grad_req: GradReq, names: Sequence[str]) -> dict[str, str]:
     if isinstance(grad_req, str):
         reqs = dict.fromkeys(names, grad_req)
     elif isinstance(grad_req, Mapping):
@@ -104,7 +105,7 @@ def _requests(grad_req: Any, names: Sequence[str]) -> dict[str, str]:
     return reqs
 
 
-def _placed(symbol: Symbol, ctx: Any, group2ctx: Mapping[str, Any] | None) -> Binding:
+def _placed(symbol: Symbol, ctx: Context, group2ctx: Groups) -> Binding:
     if not isinstance(ctx, Context):
         raise ArgumentTypeError(f"ctx must be a context such as mx.cpu(), got {type(ctx).__name__}.")
     groups = {group: as_context(context) for group, context in (group2ctx or {}).items()}
@@ -114,7 +115,13 @@ def _placed(symbol: Symbol, ctx: Any, group2ctx: Mapping[str, Any] | None) -> Bi
 
 
 def bind(
-    symbol: Symbol, ctx: Any, args: Any, args_grad: Any, grad_req: Any, aux_states: Any, group2ctx: Any
+    symbol: Symbol,
+    ctx: Context,
+    args: BoundArrays,
+    args_grad: BoundArrays | None,
+    grad_req: GradReq,
+    aux_states: BoundArrays | None,
+    group2ctx: Groups,
 ) -> Binding:
     binding, names = _placed(symbol, ctx, group2ctx), symbol.list_arguments()
     arrays = _by_name("args", args, names, True)
@@ -129,7 +136,7 @@ def bind(
 
 
 def inferred_shapes(
-    symbol: Symbol, given: Mapping[str, Any], fallback: Mapping[str, NDArray]
+    symbol: Symbol, given: Mapping[str, ShapeLike], fallback: Mapping[str, NDArray]
 ) -> dict[str, tuple[int, ...]]:
     """Every variable's shape. One that does not follow from the given shapes keeps that of its array in `fallback`."""
     variables = [node for group in symbol._variables() for node in group]
@@ -153,15 +160,15 @@ def inferred_shapes(
 
 def allocate(
     symbol: Symbol,
-    ctx: Any,
-    grad_req: Any,
-    type_dict: Mapping[str, Any] | None,
+    ctx: Context,
+    grad_req: GradReq,
+    type_dict: Mapping[str, DTypeLike] | None,
     stype_dict: Mapping[str, str] | None,
-    group2ctx: Any,
+    group2ctx: Groups,
     shared_names: Sequence[str] | None,
     shared: Binding | None,
     buffer: dict[str, NDArray] | None,
-    given: Mapping[str, Any],
+    given: Mapping[str, ShapeLike],
 ) -> Binding:
     """Zeros for each variable; but the named ones, and the auxiliary states, are those of `shared`."""
     binding, (arguments, states) = _placed(symbol, ctx, group2ctx), symbol._variables()
@@ -196,7 +203,7 @@ def allocate(
     return binding._replace(arrays=arrays, grads=grads, reqs=reqs)
 
 
-def _inferred_dtypes(symbol: Symbol, given: dict[str, Any]) -> dict[str, Any]:
+def _inferred_dtypes(symbol: Symbol, given: dict[str, DTypeLike]) -> dict[str, type]:
     """A variable whose dtype does not follow from the others' is float32."""
     names = symbol.list_arguments() + symbol.list_auxiliary_states()
     for attempt in range(3):

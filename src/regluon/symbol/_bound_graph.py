@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 from .._graph import VARIABLE, Node
 from .._hybrid import Cache
@@ -16,6 +15,7 @@ from . import _run
 from ._binding import Binding
 from ._expansion import expanded
 from ._node import output_name
+from ._types import MonitorCallback
 
 _WEIGHTS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters")
 
@@ -29,10 +29,10 @@ class _Network:
         self.binding, self.weights, self.fed = binding, weights, fed
         for array in weights.values():
             mark_as_weight(array)
-        self._notes: dict[Any, Any] = {}
+        self._notes: dict[Hashable, object] = {}
         self.cache = Cache(backend=binding.symbol._backend)
 
-    def _shortcuts(self) -> dict[Any, Any]:
+    def _shortcuts(self) -> dict[Hashable, object]:
         return self._notes  # nothing in a binding changes
 
     def forward(self, *inputs: NDArray, observe: _run.Observer | None = None) -> list[NDArray]:
@@ -55,13 +55,13 @@ class BoundGraph:
             weights = {name: _own(binding, name) for name in binding.arrays.keys() - set(fed)}
             self._network = _Network(binding, weights, fed)
         self._inputs = tuple(_own(binding, name) for name in self._network.fed)
-        self._custom_operators: dict[Any, CustomOp] = {}
+        self._custom_operators: dict[tuple[str, int], CustomOp] = {}
 
-    def run(self, monitor: Callable[[Any, NDArray], None] | None, inputs_too: bool) -> list[NDArray]:
+    def run(self, monitor: MonitorCallback | None, inputs_too: bool) -> list[NDArray]:
         with _keeping(self._custom_operators):
             return self._run(monitor, inputs_too)
 
-    def _run(self, monitor: Callable[[Any, NDArray], None] | None, inputs_too: bool) -> list[NDArray]:
+    def _run(self, monitor: MonitorCallback | None, inputs_too: bool) -> list[NDArray]:
         network = self._network
         if monitor is None:
             results: list[NDArray] = network.cache.call(network, self._inputs, {})
@@ -91,7 +91,7 @@ def _own(binding: Binding, name: str) -> NDArray:
     return array
 
 
-def _fed_variables(nodes: Sequence[Node], names: Mapping[str, Any]) -> list[str]:
+def _fed_variables(nodes: Sequence[Node], names: Mapping[str, NDArray]) -> list[str]:
     """The variables that may change with every call. A wrong guess costs only time."""
     fed = {node.name for node in nodes[-1:] if node.op == VARIABLE}
     for node in nodes:

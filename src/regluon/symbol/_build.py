@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import ndarray
-from .._core.dtypes import FLAG, as_dtype
+from .._core.dtypes import FLAG, DTypeLike, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import state
 from .._core.naming import next_name, scopes
@@ -15,24 +15,25 @@ from .._formats.deliveries import reading_part
 from .._formats.files import Path
 from .._frontend.binding import ONE_DRAW, arrange, bind
 from .._frontend.numpy_methods import NumpyMethods
-from .._graph import VARIABLE, Node
+from .._graph import VARIABLE, Node, Value
 from .._ops.attributes import parse_shape
 from .._ops.registry import Operator
 from ..ndarray import NDArray, _dispatch
 from . import _json
 from ._symbol import Symbol
+from ._types import ShapeLike
 
 
 def var(
     name: str,
     attr: dict[str, str] | None = None,
-    shape: Any = None,
+    shape: ShapeLike = None,
     lr_mult: float | None = None,
     wd_mult: float | None = None,
-    dtype: Any = None,
-    init: Any = None,
+    dtype: DTypeLike = None,
+    init: object = None,
     stype: str | None = None,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Symbol:
     """A named input of a graph. Further keywords, spelt like `__this__`, are kept as attributes."""
     if not isinstance(name, str):
@@ -53,15 +54,14 @@ def var(
     return Symbol([node.add_output()])
 
 
-def Group(symbols: Iterable[Symbol], create_fn: Any = Symbol) -> Symbol:
+def Group(symbols: Iterable[Symbol], create_fn: Callable[[list[Value]], Symbol] = Symbol) -> Symbol:
     """One symbol with the outputs of several."""
     members = list(symbols)
     if state.in_block and members and not isinstance(members[0], Symbol):
         return ndarray.Group(members)
     if not members or not all(isinstance(symbol, Symbol) for symbol in members):
         raise ArgumentTypeError("Group takes a list of one or more Symbols.")
-    group: Symbol = create_fn([value for symbol in members for value in symbol._values])
-    return group
+    return create_fn([value for symbol in members for value in symbol._values])
 
 
 def load(fname: Path) -> Symbol:
@@ -74,7 +74,7 @@ def function_for(op: Operator, spelling: str) -> Callable[..., Any]:
     return lambda *args, **kwargs: call(op, args, kwargs, spelling)
 
 
-def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: str) -> Any:
+def call(op: Operator, args: tuple[object, ...], kwargs: dict[str, Any], spelling: str) -> Any:
     """What a function such as `sym.relu` does."""
     operands = [value for value in (*args, *kwargs.values()) if isinstance(value, (Symbol, NDArray))]
     if isinstance(operands[0], NDArray) if operands else state.in_block:
@@ -82,7 +82,7 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: 
     return compose(op, args, kwargs, spelling)
 
 
-def compose(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], spelling: str) -> Any:
+def compose(op: Operator, args: tuple[object, ...], kwargs: dict[str, Any], spelling: str) -> Symbol:
     """Add a node. Its outputs are of NumPy mode if an input is."""
     inputs = bind(op, args, kwargs, Symbol)
     if kwargs.pop("out", None) is not None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
+from .._core.context import ContextLike
 from .._core.errors import ArgumentTypeError
 from .._hybrid import Cache
 from ..ndarray import NDArray
@@ -19,17 +20,19 @@ class CachedOp:
 
     _label, prefix = "the CachedOp", ""
 
-    def __init__(self, sym: Symbol, flags: Sequence[tuple[str, Any]] = (), thread_safe: bool = False) -> None:
+    def __init__(self, sym: Symbol, flags: Sequence[tuple[str, object]] = (), thread_safe: bool = False) -> None:
         if not isinstance(sym, Symbol):
             raise ArgumentTypeError(f"CachedOp takes a Symbol, got {type(sym).__name__}.")
         self._symbol, self._names = sym, sym.list_inputs()
         self._cache = Cache(backend=sym._backend)
-        self._notes: dict[Any, Any] = {}
+        self._notes: dict[Hashable, object] = {}
 
     def get_optimized_symbol(self) -> Symbol:
         return self._symbol
 
-    def __call__(self, *inputs: NDArray, out: Any = None, default_ctx: Any = None) -> Any:
+    def __call__(
+        self, *inputs: NDArray, out: NDArray | Sequence[NDArray] | None = None, default_ctx: ContextLike = None
+    ) -> Any:
         """One array, or a list of several."""
         if len(inputs) != len(self._names) or not all(isinstance(x, NDArray) for x in inputs):
             given = ", ".join(type(x).__name__ for x in inputs)
@@ -48,5 +51,5 @@ class CachedOp:
         results = evaluate(self._symbol._values, dict(zip(self._names, inputs, strict=True)))
         return [result.copy() if any(result is x for x in inputs) else result for result in results]
 
-    def _shortcuts(self) -> dict[Any, Any]:
+    def _shortcuts(self) -> dict[Hashable, object]:
         return self._notes  # a Symbol never changes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -31,9 +32,9 @@ class Composing(ModuleType):
         return found
 
 
-def _composing(function: Any) -> Any:
+def _composing(function: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(function)
-    def compose(*args: Any, **kwargs: Any) -> Any:
+    def compose(*args: object, **kwargs: object) -> object:
         with using(composing=not state.in_block):
             return function(*args, **kwargs)
 

@@ -16,12 +16,12 @@ from ..ndarray import _structure
 from ..ndarray._control import branch_step
 from ..ndarray._interceptors import Turn
 from . import _json
-from ._subgraph import COND, FOREACH, WHILE, Flow, Subgraph, variables_of
 from ._node import output_name
+from ._subgraph import COND, FOREACH, WHILE, Flow, Subgraph, variables_of
 from ._symbol import Symbol
 
 
-def _values(symbols: Sequence[Any]) -> list[Value]:
+def _values(symbols: Sequence[Symbol]) -> list[Value]:
     for symbol in symbols:
         if not isinstance(symbol, Symbol) or len(symbol) != 1:
             got = f"one with {len(symbol)}" if isinstance(symbol, Symbol) else f"a {type(symbol).__name__}"
@@ -92,14 +92,14 @@ def _distinct(heads: list[Value]) -> list[Value]:
     return heads
 
 
-def foreach(step: Turn, data: list[Any], states: list[Any]) -> list[Symbol]:
+def foreach(step: Turn, data: list[Symbol], states: list[Symbol]) -> list[Symbol]:
     builder = _Builder([*data, *states])
     body, count = builder.cut(step, len(states))
     flow = Flow([body], range(len(data)), range(len(data), len(data) + len(states)))
     return builder.finish(FOREACH, flow, count)
 
 
-def while_loop(test: Turn, step: Turn, states: list[Any], limit: Any) -> list[Symbol]:
+def while_loop(test: Turn, step: Turn, states: list[Symbol], limit: object) -> list[Symbol]:
     builder = _Builder(states)
     condition, (body, count) = builder.cut(test)[0], builder.cut(step, len(states))
     # In MXNet's order, which shows in list_arguments().
@@ -111,9 +111,9 @@ def while_loop(test: Turn, step: Turn, states: list[Any], limit: Any) -> list[Sy
     return builder.finish(WHILE, Flow(subgraphs, (), [*map(order.index, range(len(states)))], parse_int(limit)), count)
 
 
-def cond(pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
+def cond(pred: Symbol, then_func: Callable[[], object], else_func: Callable[[], object]) -> Any:
     builder = _Builder([])
-    layouts: list[Any] = []
+    layouts: list[_structure.Layout] = []
     flat = functools.partial(branch_step, layouts=layouts)
     condition = builder.cut(lambda _: [pred])[0]
     (first, count), (second, other) = builder.cut(flat(then_func)), builder.cut(flat(else_func))

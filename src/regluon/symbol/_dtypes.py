@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, as_dtype, name_of
+from .._core.dtypes import FROM_FLAG, NUMPY_TYPE, DTypeLike, as_dtype, name_of
 from .._core.errors import ArgumentTypeError, FormatError
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.dtype_rules import output_dtypes, usual_dtype
@@ -21,15 +21,16 @@ from ._subgraph import FOREACH, KINDS, Flow
 _FLAGS = {str(flag): dtype for flag, dtype in FROM_FLAG.items()}
 
 
-class _Inference:
-    def __init__(self, nodes: list[Node], given: Mapping[Any, Any]) -> None:
+class _DtypeInference:
+    def __init__(self, nodes: list[Node], given: Mapping[str, DTypeLike]) -> None:
         self.known: dict[Value, torch.dtype] = {}
         self._nodes = [node for node in nodes if node.op != VARIABLE]
-        self._inner: dict[tuple[Node, int], _Inference] = {}  # starting these afresh would double the work per level
+        # Starting these afresh would double the work for each level of nesting.
+        self._inner: dict[tuple[Node, int], _DtypeInference] = {}
         self._solved_with = -1  # how many dtypes were known when it last had nothing more to learn
         for node in nodes:
             if node.op == VARIABLE and node.name in given:
-                self.known[node.outputs[0]] = as_dtype(given[node.name])
+                self.known[node.outputs[0]] = as_dtype(given[str(node.name)])
             elif node.op == VARIABLE and (flag := node.notes.get("__dtype__", "-1")) != "-1":
                 if flag not in _FLAGS:
                     raise FormatError(f"The variable {node.name!r} has __dtype__={flag!r}, which names no dtype.")
@@ -101,7 +102,7 @@ class _Inference:
                 pairs += zip(subgraph.heads, node.outputs, strict=True)
                 pairs += zip(subgraph.heads[flow.stacked :], (node.inputs[at] for at in flow.states), strict=True)
             if (node, number) not in self._inner:
-                self._inner[node, number] = _Inference(upstream(subgraph.heads), {})
+                self._inner[node, number] = _DtypeInference(upstream(subgraph.heads), {})
             inner = self._inner[node, number]
             inner.known.update((within, self.known[outside]) for within, outside in pairs if outside in self.known)
             inner.solve()
@@ -126,10 +127,14 @@ class _Inference:
 
 
 def dtypes(
-    heads: Sequence[Value], arguments: list[Node], states: list[Node], args: Sequence[Any], kwargs: dict[str, Any]
+    heads: Sequence[Value],
+    arguments: list[Node],
+    states: list[Node],
+    args: Sequence[DTypeLike],
+    kwargs: Mapping[str, DTypeLike],
 ) -> tuple[Any, Any, Any]:
     names = [str(node.name) for node in arguments + states]
-    inference = _Inference(upstream(heads), by_name(names[: len(arguments)], args, kwargs, names))
+    inference = _DtypeInference(upstream(heads), by_name(names[: len(arguments)], args, kwargs, names))
     inference.solve()
     known = {value: NUMPY_TYPE[dtype] for value, dtype in inference.known.items()}
     return (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +13,14 @@ from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
 from .._core.modes import using
 from .._core.writes import overwrite
+from .._frontend.argument_types import ArrayLike
 from ..ndarray import NDArray, _tape, array
 from ..ndarray._interceptors import not_compilable
 from ..ndarray.sparse import BaseSparseNDArray
-from ..ndarray.sparse._forms import restored
+from ..ndarray.sparse._forms import refill
 from . import _binding
 from ._bound_graph import BoundGraph
+from ._types import BoundArrays, MonitorCallback, ShapeLike
 
 if TYPE_CHECKING:
     from ._symbol import Symbol
@@ -40,16 +42,16 @@ class Executor:
         self.grad_arrays: list[Any] = [binding.grads.get(name) for name in names]
         self.outputs = binding.blank_outputs()
         self._graph: BoundGraph = BoundGraph(binding, shared_exec._graph if shared_exec else None)
-        self._monitor: Callable[[Any, NDArray], None] | None = None
+        self._monitor: MonitorCallback | None = None
         self._monitor_all = False
         self._heads: list[NDArray] | None = None  # the latest results, if they are on the tape
         self._trained = False
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Without the graph, whose views of the bound arrays would be copied apart from those."""
         return {**vars(self), "_graph": None, "_heads": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self._graph = BoundGraph(self._binding, None)
 
@@ -76,7 +78,7 @@ class Executor:
             raise ArgumentError(f"Some of the outputs {names} share a name. Use the list `outputs`.")
         return dict(zip(names, self.outputs, strict=True))
 
-    def forward(self, is_train: bool = False, **kwargs: Any) -> list[NDArray]:
+    def forward(self, is_train: bool = False, **kwargs: NDArray | np.ndarray) -> list[NDArray]:
         """Compute `outputs`, after copying the given NDArrays or NumPy arrays into the arguments that they name."""
         not_compilable("it runs an Executor")
         for name, source in kwargs.items():
@@ -92,27 +94,27 @@ class Executor:
         results = self._run(self._graph.has_gradients and (self._trained or not self._graph.repeatable), self._monitor)
         for position, (result, output) in enumerate(zip(results, self.outputs, strict=True)):
             if isinstance(output, BaseSparseNDArray):
-                output._hold(restored(result, output.stype))  # type: ignore[arg-type]
+                refill(output, result)
             elif output._data.shape == result._data.shape and output._data.dtype is result._data.dtype:
                 overwrite(output._data, result._data)
             else:
                 self.outputs[position] = NDArray(result._data.clone(), result._ctx)
         return self.outputs
 
-    def _run(self, recording: bool, monitor: Callable[[Any, NDArray], None] | None) -> list[NDArray]:
+    def _run(self, recording: bool, monitor: MonitorCallback | None) -> list[NDArray]:
         self._heads = None  # frees the previous pass's activations
         with using(recording=recording, training=self._trained, context=self._ctx):
             results = self._graph.run(monitor, self._monitor_all)
         self._heads = results if recording else None
         return results
 
-    def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
+    def backward(self, out_grads: NDArray | BoundArrays | None = None, is_train: bool = True) -> None:
         """Fill `grad_arrays` for the latest `forward`. An output without a gradient in `out_grads` counts as a loss."""
         given = self._head_gradients(out_grads)
         if not self._graph.has_gradients:
             return
         heads = self._heads or self._run(True, None)
-        pairs = [(head, _stored_like(head, grad)) for head, grad in zip(heads, given, strict=True) if head._step]
+        pairs = [(x, _stored_like(x, grad)) for x, grad in zip(heads, given, strict=True) if _tape.has_step(x)]
         if pairs:
             _tape.differentiate([head for head, _ in pairs], [grad for _, grad in pairs], None, True, False, is_train)
 
@@ -129,7 +131,7 @@ class Executor:
             raise ArgumentTypeError("backward takes an NDArray, or a list or dict of them. Use mx.nd.array().")
         return given + [None] * (len(self.outputs) - len(given))
 
-    def set_monitor_callback(self, callback: Callable[[Any, NDArray], None] | None, monitor_all: bool = False) -> None:
+    def set_monitor_callback(self, callback: MonitorCallback | None, monitor_all: bool = False) -> None:
         """Have `forward` call `callback(name as bytes, array)` for each operator's outputs, and perhaps its inputs.
 
         The graph then runs operator by operator.
@@ -138,8 +140,8 @@ class Executor:
 
     def copy_params_from(
         self,
-        arg_params: Mapping[str, Any],
-        aux_params: Mapping[str, Any] | None = None,
+        arg_params: Mapping[str, ArrayLike],
+        aux_params: Mapping[str, ArrayLike] | None = None,
         allow_extra_params: bool = False,
     ) -> None:
         """Copy arrays into the arguments and auxiliary states that they name. If one does not fit, none is copied."""
@@ -158,7 +160,7 @@ class Executor:
                     )
         _copy_all(pairs, "These weights are for another network, or for another input shape.")
 
-    def reshape(self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any) -> Executor:
+    def reshape(self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: ShapeLike) -> Executor:
         """An executor for other input shapes, which shares this one's weights and compiled code.
 
         Arrays that shrink share memory with the old ones. `allow_up_sizing` lets arrays grow, and
@@ -197,12 +199,12 @@ class Executor:
 
 def _stored_like(head: NDArray, grad: NDArray | None) -> NDArray | None:
     """A custom operator gets its output's gradient in the storage of that output."""
-    if grad is None or not isinstance(head._step, _tape.SparseStep) or grad.shape != head.shape:
+    if grad is None or not _tape.takes_sparse_gradient(head) or grad.shape != head.shape:
         return grad
     return grad.detach().tostype(head.stype)
 
 
-def _copy_all(pairs: Mapping[str, Sequence[Any]], way_out: str) -> None:
+def _copy_all(pairs: Mapping[str, tuple[NDArray, ArrayLike]], way_out: str) -> None:
     sources = []
     for name, (target, source) in pairs.items():
         source = source if isinstance(source, NDArray) else array(source, Context("cpu"), target.dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._graph import VARIABLE, Node, Value, upstream
@@ -46,7 +46,7 @@ def fused(heads: Sequence[Value]) -> list[Value]:
             readers[value].append(reader)
     chains: dict[Node, tuple[str, str, dict[str, Node]]] = {}  # by the last node: the kind, the name and the steps
     taken: set[Node] = set()
-    numbers: dict[Any, Any] = collections.defaultdict(itertools.count)
+    numbers: dict[str | None, Iterator[int]] = collections.defaultdict(itertools.count)
     for node in nodes:
         if (kind := _kind(node)) is None:
             continue
@@ -76,7 +76,7 @@ def _fused_node(kind: str, name: str, steps: Mapping[str, Node], twins: Mapping[
     previous: list[Value] = []  # the last step's output in the graph, and in the subgraph
     for step in steps.values():
         # The chain comes first, so that a sum's other operand is the node's last input.
-        inner: list[Any] = previous[1:]
+        inner: list[Value | None] = list(previous[1:])
         for value in step.inputs:
             if value is None:
                 inner.append(None)

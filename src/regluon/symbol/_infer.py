@@ -11,8 +11,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import torch
 
@@ -30,12 +30,17 @@ from ._expansion import output_shapes
 from ._node import run_node
 from ._subgraph import COND, FOREACH, KINDS, Flow
 from ._trials import Trials
+from ._types import ShapeLike
+
+Given = TypeVar("Given")
 
 _TRIALS = (240, 720)  # they divide by the usual numbers of heads, groups and parts
 _WIDE = 16  # a node with more inputs and outputs than this waits until the others have nothing to tell
 
 
-def by_name(order: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any], known: Sequence[str]) -> dict[Any, Any]:
+def by_name(
+    order: Sequence[str], args: Sequence[Given | None], kwargs: Mapping[str, Given | None], known: Sequence[str]
+) -> dict[str, Given]:
     """What was given for a symbol's inputs, by position or by name."""
     if args and kwargs:
         raise ArgumentError("Give a symbol's inputs either by position or by name, not both.")
@@ -43,7 +48,8 @@ def by_name(order: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any], k
         raise ArgumentError(f"The symbol has {len(order)} arguments, and {len(args)} were given.")
     for name in kwargs.keys() - set(known):
         raise ArgumentError(f"The symbol has no input {name!r}.{suggestion(name, known)}")
-    return {name: value for name, value in (dict(zip(order, args, strict=False)) | kwargs).items() if value is not None}
+    given = kwargs or dict(zip(order, args, strict=False))
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _declared(shape: Sequence[int]) -> Pattern | None:
@@ -51,7 +57,7 @@ def _declared(shape: Sequence[int]) -> Pattern | None:
     return tuple(size if size > 0 else None for size in shape) or None
 
 
-def _agreed(first: Sequence[Any], second: Sequence[Any]) -> Pattern | None:
+def _agreed(first: Sequence[int], second: Sequence[int]) -> Pattern | None:
     return (
         tuple(a if a == b else None for a, b in zip(first, second, strict=True)) if len(first) == len(second) else None
     )
@@ -61,13 +67,14 @@ def _closed(pattern: Pattern, size: int) -> tuple[int, ...]:
     return tuple(size if own is None else own for own in pattern)
 
 
-class _Inference:
-    def __init__(self, nodes: list[Node], given: Mapping[Any, Any], numpy: bool = False) -> None:
+class _ShapeInference:
+    def __init__(self, nodes: list[Node], given: Mapping[str, ShapeLike], numpy: bool = False) -> None:
         """With `numpy`, the given shapes mark an open size with -1, and may be empty or hold a real 0."""
         self.known: dict[Value, Pattern] = {}
         self._learnt = 0
-        self._answers: dict[Any, list[tuple[int, ...]]] = {}  # unrolled graphs ask the same again and again
-        self._inner: dict[tuple[Node, int], _Inference] = {}  # starting these afresh would double the work per level
+        self._answers: dict[Hashable, list[tuple[int, ...]]] = {}  # unrolled graphs ask the same again and again
+        # Starting these afresh would double the work for each level of nesting.
+        self._inner: dict[tuple[Node, int], _ShapeInference] = {}
         self._neighbours: dict[Value, list[Node]] = collections.defaultdict(list)
         self._clashes: dict[Node, str] = {}
         # The first round goes forwards through all nodes, so that a mistake is reported where it is made.
@@ -191,14 +198,14 @@ class _Inference:
                         for h, at in zip(subgraph.heads[stacked:], flow.states, strict=False)
                     ]
                 if (node, number) not in self._inner:
-                    self._inner[node, number] = _Inference(upstream(subgraph.heads), {})
+                    self._inner[node, number] = _ShapeInference(upstream(subgraph.heads), {})
                 self._exchange(self._inner[node, number], pairs, self._turns(node, flow))
 
     def _turns(self, node: Node, flow: Flow) -> int | None:
         lengths = (self.known.get(node.inputs[at], (None,))[0] for at in flow.rows)
         return next(filter(None, lengths), flow.limit or None)
 
-    def _exchange(self, inner: _Inference, pairs: list[tuple[Value, Value, bool]], turns: int | None) -> None:
+    def _exchange(self, inner: _ShapeInference, pairs: list[tuple[Value, Value, bool]], turns: int | None) -> None:
         inner._answers = self._answers
         for within, outside, stacked in pairs:
             if outside in self.known:
@@ -269,8 +276,8 @@ class _Inference:
                         self._learn(source, _closed(self.known[source], size))
 
 
-def _shape_of(variable: Node, given: Mapping[Any, Any]) -> tuple[int, ...]:
-    shape = given.get(variable.name, variable.notes.get("__shape__", ()))
+def _shape_of(variable: Node, given: Mapping[str, ShapeLike]) -> tuple[int, ...]:
+    shape = given.get(str(variable.name), variable.notes.get("__shape__", ()))
     try:
         return () if isinstance(shape, str) and shape == "None" else parse_shape(shape)
     except ArgumentError as error:
@@ -310,9 +317,9 @@ def _is_unsized(node: Node) -> bool:
     return node.op != VARIABLE and OPERATORS[node.op].unsized and min(node.attrs.get("shape") or (0,)) <= 0
 
 
-def propagate(heads: Sequence[Value], given: Mapping[Any, Any], numpy: bool = False) -> dict[Value, Pattern]:
+def propagate(heads: Sequence[Value], given: Mapping[str, ShapeLike], numpy: bool = False) -> dict[Value, Pattern]:
     """All that follows from the shapes given for some variables, by name."""
-    inference = _Inference(upstream(heads), given, numpy)
+    inference = _ShapeInference(upstream(heads), given, numpy)
     with traced_by(Trials()), using(recording=False, training=False, context=SHAPES_ONLY):
         inference.solve()
     return inference.known
@@ -322,8 +329,8 @@ def shapes(
     heads: Sequence[Value],
     arguments: list[Node],
     states: list[Node],
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
+    args: Sequence[ShapeLike],
+    kwargs: Mapping[str, ShapeLike],
     partial: bool,
 ) -> tuple[Any, Any, Any]:
     names = [str(node.name) for node in arguments + states]

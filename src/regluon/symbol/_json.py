@@ -21,7 +21,7 @@ from ._upgrade import for_mxnet, spelling_of, upgraded, why_unsupported
 _BARE_NOTES = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
 _ZERO, _ONE = '["zero", {}]', '["one", {}]'
 # How operators want their inputs initialized: by the input's name, or by the operator's and the input's.
-_INITIALIZERS: dict[Any, str] = {
+_INITIALIZERS: dict[str | tuple[str, str], str] = {
     "moving_mean": _ZERO,
     "moving_var": _ONE,
     "moving_avg": _ZERO,
@@ -185,7 +185,7 @@ def _spelt_out(entry: symbol_json.Entry, inputs: list[Value], spelling: Callable
     """The last of the nodes that stand for an entry, which gets its name."""
     numbers = itertools.count()
 
-    def add(op: str, /, *operands: Value, **attrs: Any) -> Value:
+    def add(op: str, /, *operands: Value, **attrs: object) -> Value:
         texts = {key: str(value) for key, value in attrs.items() if value is not None}
         part = symbol_json.Entry(op, f"{entry.name}_part{next(numbers)}", texts, [])
         return _node(part, list(operands), []).outputs[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from .._core.errors import UnsupportedError
 from .._graph import Value
@@ -61,7 +61,7 @@ def _with_plain_numbers(attrs: Attrs) -> Attrs:
 class Add(Protocol):
     """Adds a node to the graph."""
 
-    def __call__(self, op: str, /, *inputs: Value, **attrs: Any) -> Value: ...
+    def __call__(self, op: str, /, *inputs: Value, **attrs: object) -> Value: ...
 
 
 def _log_sigmoid(add: Add, attrs: Attrs, x: Value) -> Value:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentTypeError
 from .._frontend.numpy_methods import NumpyMethods, check_cast_options, functions
 from ._symbol import Symbol
@@ -19,7 +21,7 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
     def num_outputs(self) -> int:
         return len(self._values)
 
-    def as_np_ndarray(self) -> Any:
+    def as_np_ndarray(self) -> _Symbol:
         """Itself."""
         return self
 
@@ -27,7 +29,7 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
         """The same outputs as a classic Symbol."""
         return Symbol(self._values)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[_Symbol]:
         return (_Symbol([value]) for value in self._values)
 
     def __getitem__(self, key: Any) -> Any:
@@ -48,13 +50,13 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
         return functions().squeeze(sliced, dropped) if dropped else sliced
 
     def astype(  # type: ignore[override]
-        self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
-    ) -> Any:
+        self, dtype: DTypeLike, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
+    ) -> Symbol:
         check_cast_options(order, casting, subok)
         return super().astype(dtype)
 
-    def sort(self, axis: int = -1, kind: Any = None, order: Any = None) -> Any:  # type: ignore[override]
+    def sort(self, axis: int = -1, kind: str | None = None, order: str | None = None) -> Any:  # type: ignore[override]
         return functions().sort(self, axis, kind, order)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Symbol.as_np_ndarray, (self.as_nd_ndarray(),)

@@ -7,16 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .. import ndarray
-from .._core.context import Context, as_context
+from .._core.context import Context, ContextLike, as_context
 from .._core.errors import ArgumentError, ArgumentTypeError, suggestion
-from .._core.sizes import hint, pinned
+from .._core.sizes import pinned
 from .._graph import VARIABLE, Node, Value, upstream
 from .._hybrid.follower import Follower
 from .._ops.attributes import Bounds, parser_for
 from .._ops.registry import OPERATORS
+from .._ops.relations import Pattern
 from ..ndarray import NDArray, _control
 from ..ndarray._interceptors import active
-from ..ndarray._unsized import Unsized, can_size
+from ..ndarray._unsized import Unsized, can_size, give_sizes, shape_so_far
 from ..ndarray.sparse._forms import stored_as
 from ._dtypes import dtypes
 from ._expansion import expanded
@@ -50,14 +51,13 @@ class _Sizer:
         self._heads, self._arrays = heads, arrays
 
     @functools.cached_property
-    def _inferred(self) -> Mapping[Value, tuple[Any, ...]]:
-        given = {name: x._pattern if isinstance(x, Unsized) else hint(x.shape) for name, x in self._arrays.items()}
-        return propagate(self._heads, given)
+    def _inferred(self) -> Mapping[Value, Pattern]:
+        return propagate(self._heads, {name: shape_so_far(array) for name, array in self._arrays.items()})
 
     def size(self, value: Value, array: Unsized) -> None:
         if value.node.op != VARIABLE:  # unlike a weight's, its shape holds only for these inputs' sizes
             pinned([x.shape for x in self._arrays.values() if not isinstance(x, Unsized)])
-        array._sized([size or 0 for size in self._inferred.get(value, ())])
+        give_sizes(array, [size or 0 for size in self._inferred.get(value, ())])
 
 
 def evaluate(
@@ -99,7 +99,7 @@ def evaluate(
     return [known[value] for value in heads]
 
 
-def _run_flow(node: Node, inputs: list[Any]) -> list[NDArray]:
+def _run_flow(node: Node, inputs: list[NDArray]) -> list[NDArray]:
     """Run a loop or a branch by the functions that a block would call, so that the recorder knows what it is."""
     flow: Flow = node.attrs["flow"]
     F, last = ndarray, flow.subgraphs[-1]
@@ -137,7 +137,7 @@ def _unfilled(node: Node, inputs: list[NDArray]) -> list[NDArray]:
     ]
 
 
-def evaluate_on(heads: Sequence[Value], arrays: Mapping[str, Any], ctx: Any) -> list[NDArray]:
+def evaluate_on(heads: Sequence[Value], arrays: Mapping[str, NDArray], ctx: ContextLike) -> list[NDArray]:
     for name, array in arrays.items():
         if not isinstance(array, NDArray):
             raise ArgumentTypeError(f"eval: {name} must be an NDArray, got {type(array).__name__}.")

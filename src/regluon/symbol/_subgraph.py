@@ -15,9 +15,7 @@ _ROLES = {FOREACH: ("body",), WHILE: ("cond", "func"), COND: ("cond", "then", "e
 
 class Subgraph(NamedTuple):
     heads: list[Value]
-    feeds: dict[
-        Node, int
-    ]  # for each variable, in depth-first order, the position of the node's input that it stands for
+    feeds: dict[Node, int]  # for each variable, in depth-first order, which of the node's inputs it stands for
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def attributes_of(node: Node) -> dict[str, str]:
     """Where a loop's variables are among a subgraph's inputs, and those among the node's."""
     flow: Flow = node.attrs["flow"]
     feeds = [list(subgraph.feeds.values()) for subgraph in flow.subgraphs]
-    attrs: dict[str, Any] = {"num_args": len(node.inputs) + len(feeds), "num_outputs": flow.count}
+    attrs: dict[str, object] = {"num_args": len(node.inputs) + len(feeds), "num_outputs": flow.count}
     if node.op == FOREACH:
         places, rows, looped = _inverse(feeds[0]), len(flow.rows), len(flow.rows) + len(flow.states)
         attrs |= {"in_data_locs": places[:rows], "in_state_locs": places[rows:looped], "remain_locs": places[looped:]}
@@ -100,8 +98,9 @@ def flow_from(kind: str, attrs: Mapping[str, str], bodies: Sequence[list[Value]]
     for heads, own in zip(bodies, feeds, strict=True):
         variables = variables_of(heads)
         _require(len(variables) == len(own), f"a subgraph has {len(variables)} inputs and is given {len(own)}")
-        for number, variable in enumerate(variables if len({v.name for v in variables}) < len(own) else ()):
-            variable.name = f"{variable.name}-{number}"  # the file tells them apart by position alone
+        if len({variable.name for variable in variables}) < len(own):  # the file tells them apart by position alone
+            for number, variable in enumerate(variables):
+                variable.name = f"{variable.name}-{number}"
         subgraphs.append(Subgraph(heads, dict(zip(variables, own, strict=True))))
     flow = Flow(subgraphs, rows, states, parse_int(attrs.get("max_iterations")) if kind == WHILE else 0)
     _require(flow.stacked >= 0 and (kind != COND or len(bodies[1]) == flow.count), "a subgraph has too few outputs")

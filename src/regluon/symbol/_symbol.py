@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._compiler import backends
+from .._core.context import Context, ContextLike
+from .._core.dtypes import DTypeLike
 from .._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError, UnsupportedError, suggestion
 from .._formats.files import Path, writing
+from .._frontend.argument_types import Integers
 from .._frontend.methods import Arithmetic, Methods, shape_argument
 from .._graph import VARIABLE, Node, Value, upstream
 from .._ops.registry import OPERATORS
 from ..base import NotImplementedForSymbol
+from ..ndarray import NDArray
 from . import _binding, _dtypes, _fusing, _infer, _json, _run
 from ._executor import Executor
 from ._node import output_name
+from ._types import BoundArrays, GradReq, Groups, ShapeLike
 from ._upgrade import STATE_NOTE
 
 # Signs reach some operators by an alias, and automatic names come from it.
@@ -53,7 +58,7 @@ class Symbol(Methods):
     def __repr__(self) -> str:
         return f"<Symbol {self.name or 'group [' + ', '.join(str(v.node.name) for v in self._values) + ']'}>"
 
-    def as_np_ndarray(self) -> Any:
+    def as_np_ndarray(self) -> _numpy._Symbol:
         """The same outputs as a symbol of NumPy mode."""
         return _numpy._Symbol(self._values)
 
@@ -169,35 +174,35 @@ class Symbol(Methods):
 
     # Inference and evaluation.
 
-    def infer_shape(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+    def infer_shape(self, *args: ShapeLike, **kwargs: ShapeLike) -> tuple[Any, Any, Any]:
         """From some arguments' shapes, those of all arguments, outputs and auxiliary states; or three Nones."""
         return _infer.shapes(self._values, *self._variables(), args, kwargs, partial=False)
 
-    def infer_shape_partial(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+    def infer_shape_partial(self, *args: ShapeLike, **kwargs: ShapeLike) -> tuple[Any, Any, Any]:
         """Like `infer_shape`, with () for each shape that cannot be worked out."""
         return _infer.shapes(self._values, *self._variables(), args, kwargs, partial=True)
 
-    def infer_type(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+    def infer_type(self, *args: DTypeLike, **kwargs: DTypeLike) -> tuple[Any, Any, Any]:
         """From some arguments' dtypes, those of all arguments, outputs and auxiliary states; or three Nones."""
         found = self.infer_type_partial(*args, **kwargs)
         return (None, None, None) if any(dtype is None for group in found for dtype in group) else found
 
-    def infer_type_partial(self, *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+    def infer_type_partial(self, *args: DTypeLike, **kwargs: DTypeLike) -> tuple[Any, Any, Any]:
         """Like `infer_type`, with None for each dtype that cannot be worked out."""
         return _dtypes.dtypes(self._values, *self._variables(), args, kwargs)
 
-    def eval(self, ctx: Any = None, **kwargs: Any) -> list[Any]:
+    def eval(self, ctx: ContextLike = None, **kwargs: NDArray) -> list[NDArray]:
         """Compute the outputs from an NDArray for each input. Arrays that the graph does not read may be among them."""
         return _run.evaluate_on(self._values, kwargs, ctx)
 
     def bind(
         self,
-        ctx: Any,
-        args: Any,
-        args_grad: Any = None,
-        grad_req: Any = "write",
-        aux_states: Any = None,
-        group2ctx: Any = None,
+        ctx: Context,
+        args: BoundArrays,
+        args_grad: BoundArrays | None = None,
+        grad_req: GradReq = "write",
+        aux_states: BoundArrays | None = None,
+        group2ctx: Groups = None,
         shared_exec: Executor | None = None,
     ) -> Executor:
         """An executor that works on the given arrays: lists in the order of `list_arguments()`, or dicts by name."""
@@ -205,27 +210,27 @@ class Symbol(Methods):
 
     def simple_bind(
         self,
-        ctx: Any,
-        grad_req: Any = "write",
-        type_dict: dict[str, Any] | None = None,
+        ctx: Context,
+        grad_req: GradReq = "write",
+        type_dict: Mapping[str, DTypeLike] | None = None,
         stype_dict: dict[str, str] | None = None,
-        group2ctx: Any = None,
+        group2ctx: Groups = None,
         shared_arg_names: Sequence[str] | None = None,
         shared_exec: Executor | None = None,
-        shared_buffer: dict[str, Any] | None = None,
+        shared_buffer: dict[str, NDArray] | None = None,
         **kwargs: Any,
     ) -> Executor:
         """An executor with arrays of zeros, whose shapes follow from those given by name.
 
         `shared_exec` lends its auxiliary states and `shared_arg_names`. Other arrays reuse `shared_buffer`'s memory.
         """
-        shared = getattr(shared_exec, "_binding", None)
+        shared = shared_exec._binding if isinstance(shared_exec, Executor) else None  # Executor refuses anything else
         binding = _binding.allocate(
             self, ctx, grad_req, type_dict, stype_dict, group2ctx, shared_arg_names, shared, shared_buffer, kwargs
         )
         return Executor(binding, shared_exec)
 
-    def gradient(self, wrt: Any) -> Symbol:
+    def gradient(self, wrt: Sequence[str]) -> Symbol:
         """Not supported, as in MXNet."""
         raise UnsupportedError("Symbol.gradient is not supported, as in MXNet. Bind the symbol, and call backward().")
 
@@ -239,14 +244,14 @@ class Symbol(Methods):
     def optimize_for(
         self,
         backend: str,
-        args: Any = None,
-        aux: Any = None,
-        ctx: Any = None,
-        shape_dict: Any = None,
-        type_dict: Any = None,
-        stype_dict: Any = None,
+        args: BoundArrays | None = None,
+        aux: BoundArrays | None = None,
+        ctx: ContextLike = None,
+        shape_dict: Mapping[str, ShapeLike] | None = None,
+        type_dict: Mapping[str, DTypeLike] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
         skip_infer: bool = False,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> Symbol:
         """Like `get_backend_symbol`. The other arguments were hints for the backend."""
         return self.get_backend_symbol(backend)
@@ -262,12 +267,12 @@ class Symbol(Methods):
         with writing(fname) as file:
             file.write(self.tojson(remove_amp_cast).encode())
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return load_json, (self.tojson(remove_amp_cast=False),)
 
     # Operators.
 
-    def _arithmetic(self, forms: Arithmetic, other: Any, reverse: bool = False) -> Any:
+    def _arithmetic(self, forms: Arithmetic, other: object, reverse: bool = False) -> Any:
         if isinstance(other, Symbol):
             op, operands, attrs = forms.same_shape, (other, self) if reverse else (self, other), {}
         elif isinstance(other, (int, float, np.number)):
@@ -279,28 +284,28 @@ class Symbol(Methods):
             return NotImplemented
         return _build.call(op, operands, attrs, _SIGN_SPELLINGS.get(op.name, op.name))
 
-    def reshape(self, *sizes: Any, shape: Any = None, **kwargs: Any) -> Any:
+    def reshape(self, *sizes: Integers, shape: ShapeLike = None, **kwargs: object) -> Symbol:
         """Another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from the input."""
         return self._namespace.reshape(self, shape=shape_argument(sizes, shape), **kwargs)
 
-    def astype(self, dtype: Any, **kwargs: Any) -> Any:
+    def astype(self, dtype: DTypeLike, **kwargs: object) -> Symbol:
         return self._namespace.cast(self, dtype=dtype, **kwargs)
 
     # A symbol has no memory, so `inplace` is only a hint.
 
-    def flatten(self, inplace: bool = False, **kwargs: Any) -> Any:
+    def flatten(self, inplace: bool = False, **kwargs: object) -> Symbol:
         """Join all axes but the first."""
         return self._namespace.flatten(self, **kwargs)
 
-    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> Any:
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: object) -> Symbol:
         """Insert an axis of size 1."""
         return self._namespace.expand_dims(self, axis=axis, **kwargs)
 
-    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> Any:
+    def squeeze(self, axis: Integers | None = None, inplace: bool = False, **kwargs: object) -> Symbol:
         """Drop axes of size 1."""
         return self._namespace.squeeze(self, axis=axis, **kwargs)
 
-    def _needs_values(self, *args: Any, **kwargs: Any) -> Any:
+    def _needs_values(self, *args: object, **kwargs: object) -> Any:
         raise NotImplementedForSymbol(
             "A Symbol has no values to read, copy or branch on. "
             "Call the block with NDArrays: after hybridize() it is compiled all the same."

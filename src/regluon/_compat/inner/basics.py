@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 __all__ = ["_Null", "_NullType", "_as_list", "with_metaclass"]
 
 _Null, _NullType = None, type(None)  # it stood for an attribute that is not given, as None does here
 
 
-def _as_list(obj: Any) -> Any:
+def _as_list(obj: object) -> Sequence[object]:
     return obj if isinstance(obj, (list, tuple)) else [obj]
 
 

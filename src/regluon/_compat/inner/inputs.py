@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..._core.errors import ArgumentError, suggestion, warn
 from ...io import DataDesc
@@ -25,21 +24,23 @@ def _check_input_names(symbol: Symbol, names: Sequence[str], typename: str, thro
             _complain(f"{typename}_names has {name!r}, which the symbol lacks.{suggestion(name, known)}", throw)
 
 
-def _check_names_match(data_names: Sequence[str], data_shapes: Sequence[Any], name: str, throw: bool) -> None:
+def _check_names_match(
+    data_names: Sequence[str], data_shapes: Sequence[DataDesc | tuple[str, Sequence[int]]], name: str, throw: bool
+) -> None:
     given = [shape[0] for shape in data_shapes]
     if sorted(given) != sorted(data_names):
         _complain(f"{name}_shapes is for {given}, but {name}_names is {list(data_names)}.", throw)
 
 
-def _described(shapes: Sequence[Any]) -> list[DataDesc]:
+def _described(shapes: Sequence[DataDesc | tuple[str, Sequence[int]]]) -> list[DataDesc]:
     return [shape if isinstance(shape, DataDesc) else DataDesc(*shape) for shape in shapes]
 
 
 def _parse_data_desc(
     data_names: Sequence[str],
     label_names: Sequence[str],
-    data_shapes: Sequence[Any],
-    label_shapes: Sequence[Any] | None,
+    data_shapes: Sequence[DataDesc | tuple[str, Sequence[int]]],
+    label_shapes: Sequence[DataDesc | tuple[str, Sequence[int]]] | None,
 ) -> tuple[list[DataDesc], list[DataDesc] | None]:
     _check_names_match(data_names, data_shapes, "data", throw=True)
     _check_names_match(label_names, label_shapes or [], "label", throw=False)

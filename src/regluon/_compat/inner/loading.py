@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...io import DataBatch
 from ...ndarray import NDArray
@@ -11,7 +10,11 @@ from ...ndarray import NDArray
 __all__ = ["_load_data", "_load_general", "_load_label"]
 
 
-def _load_general(data: Sequence[NDArray], targets: Sequence[Any], major_axis: Sequence[int] | None = None) -> None:
+def _load_general(
+    data: Sequence[NDArray],
+    targets: Sequence[NDArray | Sequence[tuple[slice, NDArray]]],
+    major_axis: Sequence[int] | None = None,
+) -> None:
     """A target is an array, or pairs of a slice of the batch and the array for that slice."""
     for position, (source, target) in enumerate(zip(data, targets, strict=False)):
         axis = major_axis[position] if major_axis else 0
@@ -20,9 +23,17 @@ def _load_general(data: Sequence[NDArray], targets: Sequence[Any], major_axis: S
             values.copyto(array)
 
 
-def _load_data(batch: DataBatch, targets: Sequence[Any], major_axis: Sequence[int] | None = None) -> None:
+def _load_data(
+    batch: DataBatch,
+    targets: Sequence[NDArray | Sequence[tuple[slice, NDArray]]],
+    major_axis: Sequence[int] | None = None,
+) -> None:
     _load_general(batch.data, targets, major_axis)
 
 
-def _load_label(batch: DataBatch, targets: Sequence[Any], major_axis: Sequence[int] | None = None) -> None:
+def _load_label(
+    batch: DataBatch,
+    targets: Sequence[NDArray | Sequence[tuple[slice, NDArray]]],
+    major_axis: Sequence[int] | None = None,
+) -> None:
     _load_general(batch.label, targets, major_axis)

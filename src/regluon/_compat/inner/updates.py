@@ -8,6 +8,7 @@ from typing import Any
 
 from ... import kvstore as kvstores
 from ...module._events import Callbacks
+from ...module._types import Hooks
 from ...ndarray import NDArray
 
 __all__ = ["_create_kvstore", "_initialize_kvstore", "_multiple_callbacks"]
@@ -16,7 +17,9 @@ __all__ += ["_update_params", "_update_params_on_kvstore", "_update_params_on_kv
 Copies = Sequence[Sequence[Any]]  # for each parameter, an array on each context; None for a gradient that is not kept
 
 
-def _create_kvstore(kvstore: Any, num_device: int, arg_params: Mapping[str, NDArray]) -> tuple[Any, bool]:
+def _create_kvstore(
+    kvstore: str | kvstores.KVStoreBase | None, num_device: int, arg_params: Mapping[str, NDArray]
+) -> tuple[kvstores.KVStoreBase | None, bool]:
     """The store, or None where nothing is to be summed; and whether it should run the optimizer."""
     if kvstore is None or (isinstance(kvstore, str) and num_device == 1 and "dist" not in kvstore):
         return None, False
@@ -25,7 +28,7 @@ def _create_kvstore(kvstore: Any, num_device: int, arg_params: Mapping[str, NDAr
 
 
 def _initialize_kvstore(
-    kvstore: Any,
+    kvstore: kvstores.KVStore,
     param_arrays: Copies,
     arg_params: Mapping[str, NDArray],
     param_names: Sequence[str],
@@ -42,7 +45,7 @@ def _learning(weights: Copies, grads: Copies) -> Iterator[tuple[int, list[NDArra
 
 
 def _update_params_on_kvstore(
-    param_arrays: Copies, grad_arrays: Copies, kvstore: Any, param_names: Sequence[str]
+    param_arrays: Copies, grad_arrays: Copies, kvstore: kvstores.KVStoreBase, param_names: Sequence[str]
 ) -> None:
     for index, weights, grads in _learning(param_arrays, grad_arrays):
         kvstore.pushpull(param_names[index], grads, weights)
@@ -56,7 +59,7 @@ def _update_params(
     grad_arrays: Copies,
     updater: Callable[..., None],
     num_device: int,
-    kvstore: Any = None,
+    kvstore: kvstores.KVStoreBase | None = None,
     param_names: Sequence[str] | None = None,
 ) -> None:
     """Each copy of a weight has an index of its own in the updater."""
@@ -67,5 +70,5 @@ def _update_params(
             updater(index * num_device + copy, grads[copy], weight)
 
 
-def _multiple_callbacks(callbacks: Any, *args: Any) -> None:
+def _multiple_callbacks(callbacks: Hooks, *args: object) -> None:
     Callbacks("callbacks", callbacks)(*args)

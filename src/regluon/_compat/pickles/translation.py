@@ -103,7 +103,7 @@ def intercept(kind: type[Any], fields: Sequence[str] = ()) -> None:
         return
     own = vars(kind).get("__setstate__")
 
-    def __setstate__(self: Any, state: Any) -> None:
+    def __setstate__(self: object, state: object) -> None:
         if own is not None:
             restore = functools.partial(own, self)
         else:

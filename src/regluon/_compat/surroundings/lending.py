@@ -8,7 +8,6 @@ TYPE_CHECKING = False  # as in hooks.py
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from types import ModuleType
-    from typing import Any
 
 _IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _FIELDS_BEFORE_FLAGS = 19  # in a PyTypeObject, after the header of every object; each is as wide as a pointer
@@ -45,7 +44,7 @@ def look_further(module: ModuleType, find: Callable[[str], object]) -> None:
     """Ask `find` for what a module lacks. If that raises AttributeError too, the module's own error stands."""
     own = vars(module).get("__getattr__")
 
-    def lookup(name: str) -> Any:
+    def lookup(name: str) -> object:
         if own is None:
             problem = AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
         else:

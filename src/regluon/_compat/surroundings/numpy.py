@@ -10,7 +10,8 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,9 @@ def _first_with(homes: tuple[str, ...], name: str) -> object:
 class _FormerModules:
     """The last finder, so that it answers only for what this NumPy lacks."""
 
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if fullname not in _MODULES:
             return None
         return importlib.machinery.ModuleSpec(fullname, self)  # type: ignore[arg-type]

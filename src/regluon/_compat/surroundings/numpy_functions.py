@@ -6,9 +6,12 @@ import ast
 import functools
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
 
 _SCALAR_TYPES = {
     "int": [np.int8, np.int16, np.int32, np.int64],
@@ -24,27 +27,27 @@ def asscalar(a: np.ndarray) -> Any:
     return a.item()
 
 
-def alen(a: Any) -> int:
+def alen(a: npt.ArrayLike) -> int:
     return len(np.atleast_1d(a))
 
 
-def asfarray(a: Any, dtype: Any = np.float64) -> np.ndarray:
+def asfarray(a: npt.ArrayLike, dtype: npt.DTypeLike = np.float64) -> np.ndarray:
     return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
 
 
-def in1d(ar1: Any, ar2: Any, assume_unique: bool = False, invert: bool = False) -> np.ndarray:
+def in1d(ar1: npt.ArrayLike, ar2: npt.ArrayLike, assume_unique: bool = False, invert: bool = False) -> np.ndarray:
     return np.isin(ar1, ar2, assume_unique=assume_unique, invert=invert).ravel()
 
 
-def msort(a: Any) -> np.ndarray:
+def msort(a: npt.ArrayLike) -> np.ndarray:
     return np.sort(a, axis=0)
 
 
-def fastCopyAndTranspose(a: Any) -> np.ndarray:
+def fastCopyAndTranspose(a: npt.ArrayLike) -> np.ndarray:
     return np.asarray(a).T.copy()
 
 
-def find_common_type(array_types: Iterable[Any], scalar_types: Iterable[Any]) -> np.dtype | None:
+def find_common_type(array_types: Iterable[npt.DTypeLike], scalar_types: Iterable[npt.DTypeLike]) -> np.dtype | None:
     """The scalars count only if they are of a more general kind than the arrays."""
     groups = [np.result_type(*group) for group in (list(array_types), list(scalar_types)) if group]
     if len(groups) == 2 and _KINDS.find(groups[1].kind) > _KINDS.find(groups[0].kind):
@@ -61,11 +64,11 @@ def obj2sctype(rep: Any, default: Any = None) -> Any:
         return default
 
 
-def issctype(rep: Any) -> bool:
+def issctype(rep: object) -> bool:
     return isinstance(rep, (type, np.dtype)) and obj2sctype(rep, np.object_) is not np.object_
 
 
-def issubsctype(arg1: Any, arg2: Any) -> bool:
+def issubsctype(arg1: object, arg2: object) -> bool:
     return issubclass(obj2sctype(arg1), obj2sctype(arg2))
 
 
@@ -73,11 +76,11 @@ def issubclass_(arg1: Any, arg2: Any) -> bool:
     return isinstance(arg1, type) and issubclass(arg1, arg2)
 
 
-def sctype2char(sctype: Any) -> str:
+def sctype2char(sctype: object) -> str:
     return np.dtype(obj2sctype(sctype, sctype)).char
 
 
-def maximum_sctype(t: Any) -> Any:
+def maximum_sctype(t: object) -> object:
     widest = {"i": np.int64, "u": np.uint64, "f": np.longdouble, "c": np.clongdouble}
     kind = obj2sctype(t)
     return t if kind is None else widest.get(np.dtype(kind).kind, kind)
@@ -97,7 +100,7 @@ def deprecate(func: Any = None, old_name: Any = None, new_name: Any = None, mess
     advice = f" Use {new_name}." if new_name else ""
 
     @functools.wraps(func)
-    def warning(*args: Any, **kwargs: Any) -> Any:
+    def warning(*args: object, **kwargs: object) -> object:
         warnings.warn(f"{old_name or func.__name__} is deprecated.{advice} {message or ''}", DeprecationWarning, 2)
         return func(*args, **kwargs)
 
@@ -118,7 +121,9 @@ def reading_bytes(strict: Callable[..., np.ndarray]) -> Callable[..., np.ndarray
     """`np.fromstring`, which without a separator copies the values out of bytes."""
 
     @functools.wraps(strict)
-    def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "", **options: Any) -> np.ndarray:
+    def fromstring(
+        string: str | bytes, dtype: npt.DTypeLike = float, count: int = -1, sep: str = "", **options: Any
+    ) -> np.ndarray:
         if sep:
             return strict(string, dtype, count, sep=sep, **options)
         return np.frombuffer(string.encode() if isinstance(string, str) else string, dtype, count, **options).copy()
@@ -139,7 +144,7 @@ def saving_ragged_lists(strict: Callable[..., None]) -> Callable[..., None]:
     """`np.save` or one of its kin, which stores a list of arrays of unequal lengths as an array of objects."""
 
     @functools.wraps(strict)
-    def save(file: Any, *arrays: Any, **named: Any) -> None:
+    def save(file: object, *arrays: object, **named: object) -> None:
         strict(file, *map(_storable, arrays), **{name: _storable(value) for name, value in named.items()})
 
     return save

@@ -10,7 +10,10 @@ from .lending import add_missing, look_further
 
 TYPE_CHECKING = False  # as in hooks.py
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
+    from random import Random
+    from types import ModuleType
     from typing import Any
 
 # By module and class, each former name and today's.
@@ -37,7 +40,7 @@ _REMOVED_MODULES = ("imp", "pipes", "distutils", "distutils.version", "distutils
 
 
 def _rename(module_name: str, class_name: str | None, names: dict[str, str]) -> None:
-    def add(module: Any) -> None:
+    def add(module: ModuleType) -> None:
         owner = getattr(module, class_name) if class_name else module
         add_missing(owner, {former: getattr(owner, current) for former, current in names.items()})
 
@@ -52,12 +55,12 @@ def _abstract_class(name: str) -> object:
     return getattr(collections.abc, name)
 
 
-def _restore_inspect(inspect: Any) -> None:
+def _restore_inspect(inspect: ModuleType) -> None:
     from collections import namedtuple
 
     ArgSpec = namedtuple("ArgSpec", "args varargs keywords defaults", module="inspect")
 
-    def getargspec(func: Any) -> ArgSpec:
+    def getargspec(func: Callable[..., object]) -> ArgSpec:
         full = inspect.getfullargspec(func)
         # Annotations were refused too. regluon's functions have them where MXNet's had none.
         if full.kwonlyargs:
@@ -72,15 +75,15 @@ def gcd(a: Any, b: Any) -> Any:
     return gcd(b, a % b) if b else a
 
 
-def _restore_html(parser: Any) -> None:
+def _restore_html(parser: ModuleType) -> None:
     add_missing(parser.HTMLParser, {"unescape": staticmethod(parser.unescape)})
 
 
-def _restore_children(etree: Any) -> None:
+def _restore_children(etree: ModuleType) -> None:
     add_missing(etree.Element, {"getchildren": lambda element: list(element)})
 
 
-def _restore_random(random: Any) -> None:
+def _restore_random(random: ModuleType) -> None:
     """Python 3.11 refuses to sample a set, and 3.12 a range whose ends are whole floats. The draws are as they were."""
     from collections.abc import Sequence, Set
 
@@ -88,7 +91,7 @@ def _restore_random(random: Any) -> None:
     if strict_sample.__module__ != "random":
         return
 
-    def sample(self: Any, population: Any, k: int, **options: Any) -> Any:
+    def sample(self: Random, population: object, k: int, **options: object) -> list[object]:
         if isinstance(population, Set) and not isinstance(population, Sequence):
             population = tuple(population)
         return strict_sample(self, population, k, **options)
@@ -96,13 +99,13 @@ def _restore_random(random: Any) -> None:
     def whole(number: Any) -> Any:
         return int(number) if hasattr(number, "is_integer") and number.is_integer() else number
 
-    def randrange(self: Any, start: Any, stop: Any = None, step: Any = 1) -> Any:
+    def randrange(self: Random, start: float, stop: float | None = None, step: float = 1) -> int:
         try:
             return strict_randrange(self, start, stop, step)
         except TypeError:
             return strict_randrange(self, whole(start), whole(stop), whole(step))
 
-    def randint(self: Any, a: Any, b: Any) -> Any:
+    def randint(self: Random, a: Any, b: Any) -> int:
         return self.randrange(a, b + 1)
 
     shared = random.sample.__self__  # the generator behind the module's functions
@@ -114,7 +117,7 @@ def _restore_random(random: Any) -> None:
 class _RemovedModules:
     """The last finder, so that it answers only where Python and setuptools do not."""
 
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, fullname: str, path: object = None, target: ModuleType | None = None) -> ModuleSpec | None:
         if fullname not in _REMOVED_MODULES:
             return None
         from importlib.machinery import ModuleSpec
@@ -124,7 +127,7 @@ class _RemovedModules:
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
-    def exec_module(self, module: Any) -> None:
+    def exec_module(self, module: ModuleType) -> None:
         from .removed_modules import CONTENTS
 
         vars(module).update(CONTENTS[module.__name__])

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from ... import autograd
 from ..._core.errors import MXNetError
 from ..._core.modes import using
-from ..._export.recording import attributes_kept
+from ..._export.runs import attributes_kept
 from ..._graph import VARIABLE, Node
 from ..._ops.registry import OPERATORS
 from ...gluon import Block

@@ -11,7 +11,7 @@ import torch
 
 from ..._core.errors import MXNetError, UnsupportedError
 from ..._export.recorder import Obstacle
-from ..._export.recording import Trace, record
+from ..._export.runs import Trace, record
 from ...gluon import Block, SymbolBlock
 from ...ndarray import NDArray, _structure
 from . import flat_graphs, loops, nesting, variants, weights

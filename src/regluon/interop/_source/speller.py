@@ -13,7 +13,7 @@ from torch import Tensor
 from ..._compiler.effects import written_by
 from ..._export.lowering import is_our_own
 from ..._export.numbers import NUMBER_OPS
-from ..._export.recording import Trace
+from ..._export.runs import Trace
 from ..._graph import VARIABLE, Node, Value
 from ..._ops.registry import OPERATORS
 from ...gluon import Block, Parameter, SymbolBlock

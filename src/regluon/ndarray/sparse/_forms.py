@@ -211,6 +211,11 @@ def restored(array: Any, stype: str) -> Tensor | Stored:
     return stored.holding(stored.values.clone()) if stype == stored.stype else layouts.converted(stored, stype)
 
 
+def refill(target: _arrays.BaseSparseNDArray, source: NDArray) -> None:
+    """Give a sparse array another's values, off the tape. It keeps its storage type."""
+    target._hold(restored(source, target.stype))  # type: ignore[arg-type]
+
+
 def stored_as(array: NDArray, stype: str) -> NDArray:
     """`cast_storage`, for any array."""
     result: NDArray = apply(OPERATORS["cast_storage"], [array], {"stype": stype}, _cast_storage)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from .collectives import check_root
 from .workers import ProcessSet, global_process_set, rank, transport_of
 
+T = TypeVar("T")
 
-def _from_each(obj: Any, sends: bool, call: tuple[object, ...], process_set: ProcessSet) -> list[Any]:
+
+def _from_each(obj: object, sends: bool, call: tuple[object, ...], process_set: ProcessSet) -> list[Any]:
     import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
     transport = transport_of(process_set)
@@ -23,7 +25,7 @@ def _from_each(obj: Any, sends: bool, call: tuple[object, ...], process_set: Pro
 
 
 def broadcast_object(
-    obj: Any, root_rank: int = 0, name: str | None = None, process_set: ProcessSet = global_process_set
+    obj: object, root_rank: int = 0, name: str | None = None, process_set: ProcessSet = global_process_set
 ) -> Any:
     """The object that the worker `root_rank` gives."""
     check_root(root_rank, process_set)
@@ -32,6 +34,6 @@ def broadcast_object(
     return obj if sends else received
 
 
-def allgather_object(obj: Any, name: str | None = None, process_set: ProcessSet = global_process_set) -> list[Any]:
+def allgather_object(obj: T, name: str | None = None, process_set: ProcessSet = global_process_set) -> list[T]:
     """Each worker's object, in the order of their ranks."""
     return _from_each(obj, True, ("allgather_object", name), process_set)

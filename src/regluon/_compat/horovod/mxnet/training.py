@@ -61,19 +61,19 @@ class DistributedOptimizer(Optimizer):
             raise AttributeError(name)
         return getattr(self._optimizer, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in self._OWN:
             vars(self)[name] = value
         else:
             setattr(self._optimizer, name, value)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return dict(vars(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
 
-    def _do_allreduce(self, index: Any, grad: Any) -> None:
+    def _do_allreduce(self, index: object, grad: Any) -> None:
         process_set = workers.process_sets[self._process_set_id]
         if process_set.included():
             grads = grad if isinstance(grad, (list, tuple)) else [grad]
@@ -116,7 +116,7 @@ class DistributedTrainer(Trainer):
     def __init__(
         self,
         params: Any,
-        optimizer: Any,
+        optimizer: str | Optimizer,
         optimizer_params: dict[str, Any] | None = None,
         compression: type[Compressor] = Compression.none,
         gradient_predivide_factor: float = 1.0,

@@ -7,7 +7,7 @@ import itertools
 import socket
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import torch
 import torch.distributed as dist
@@ -49,7 +49,7 @@ _numbers = itertools.count(1)
 _places: list[tuple[int, int]] = []  # for each worker, its machine and its rank there
 
 
-def init(comm: Any = None, process_sets: Sequence[ProcessSet] | str | None = None) -> None:
+def init(comm: object = None, process_sets: Sequence[ProcessSet] | str | None = None) -> None:
     """Meet the other workers. Without a launcher, this process is the only one."""
     workers = group.join()
     everyone = list(range(workers.size if workers else 1))

@@ -21,7 +21,7 @@ from .._core.modes import state
 from .._core.torch_private import example_size
 from .._export.control import CONTROL
 from .._export.recorder import Obstacle
-from .._export.recording import Trace, record
+from .._export.runs import Trace, record
 from .._graph import Graph, Node, Value, substituted, values_in
 from .._ops import registry
 from .._ops.registry import OPERATORS, Operator
@@ -38,7 +38,9 @@ class ReadsValues(UnsupportedError):
     """An operator cannot be exported for any sizes."""
 
 
-def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], training: bool) -> Any:
+def trace(
+    block: Block, args: Sequence[object], kwargs: Mapping[str, object], weights: Mapping[int, Tensor], training: bool
+) -> object:
     """`weights` has the stand-in for each parameter's array, by the array's id."""
     leaves, layout = _structure.flatten((args, kwargs))
     examples = [_Blank(leaf) if isinstance(leaf, Tensor) else example_size(leaf) for leaf in leaves]
@@ -50,7 +52,7 @@ def trace(block: Block, args: Any, kwargs: Any, weights: Mapping[int, Tensor], t
         except ArgumentError:  # zeros suit indices, and ones suit divisors and lengths
             recorded = elsewhere.submit(filled_with, 1).result()
 
-    def stand_in(array: Any) -> Any:
+    def stand_in(array: object) -> object:
         return weights.get(id(array), array._data) if isinstance(array, NDArray) else array
 
     run = _Run(dict(zip(recorded.graph.captured, map(stand_in, recorded.captured), strict=True)))
@@ -77,10 +79,10 @@ class _Blank:
 
 
 def _record(
-    modes: dict[str, Any],
+    modes: dict[str, object],
     block: Block,
-    layout: Any,
-    examples: list[Any],
+    layout: _structure.Layout,
+    examples: list[object],
     changing: list[int],
     training: bool,
     fill: int,
@@ -113,7 +115,7 @@ class _Run:
         self._failures: dict[str, str] = {}
         self._guessed: set[Value] = set()  # made up, after a failure
 
-    def graph(self, graph: Graph, inputs: Sequence[Any]) -> None:
+    def graph(self, graph: Graph, inputs: Sequence[object]) -> None:
         self.known.update(zip(graph.inputs, inputs, strict=True))
         for node in graph.nodes:
             try:
@@ -144,7 +146,7 @@ class _Run:
                 results[position] = output.clone(memory_format=torch.contiguous_format)
         return results
 
-    def _control(self, node: Node) -> list[Any]:
+    def _control(self, node: Node) -> list[Tensor]:
         """A foreach is unrolled, which fixes its number of turns."""
         if node.attrs["kind"] != "foreach":
             raise ReadsValues(_BY_VALUES)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from ..ndarray._interceptors import traced_by
 from ..ndarray._unsized import Unsized
 from .control import Undo, agree, first_difference
 from .drift import Counter, Drift, draws_by_itself, first_use
+from .needs import Recordable
 from .recorder import Obstacle, Recorder
 
 _CONSTANTS = (type(None), bool, int, float, complex, str, bytes, enum.Enum, np.generic, np.dtype, Context, type)
@@ -45,9 +46,9 @@ class Trace(NamedTuple):
 
 
 def record(
-    block: Any,
-    args: Any,
-    kwargs: Any,
+    block: Recordable,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
     ctx: Context | None,
     training: bool = False,
     changing: Collection[int] = (),
@@ -86,7 +87,7 @@ def _rng_kept(gpus: list[int]) -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
-def attributes_kept(block: Any) -> Iterator[None]:
+def attributes_kept(block: Recordable) -> Iterator[None]:
     attributes = [(member, dict(vars(member))) for member in block._tree()]
     try:
         yield
@@ -99,8 +100,8 @@ def attributes_kept(block: Any) -> Iterator[None]:
 
 def _run(
     kind: type[Recorder],
-    block: Any,
-    leaves: list[Any],
+    block: Recordable,
+    leaves: list[object],
     layout: _structure.Layout,
     changing: Collection[int],
     counters: Sequence[Counter] = (),
@@ -112,7 +113,7 @@ def _run(
     undo = Undo()
     recorder = kind(block, undo)
     given, positions = list(leaves), []
-    stand_ins: dict[int, Any] = {}
+    stand_ins: dict[int, object] = {}
     for position, leaf in enumerate(leaves):
         if position in changing or (isinstance(leaf, NDArray) and id(leaf) not in stand_ins):
             given[position] = stand_ins[id(leaf)] = recorder.add_input(leaf, f"arg{position}")
@@ -142,7 +143,7 @@ def _run(
     return Trace(recorder.graph, recorder.captured, positions, results, result_layout, recorder)
 
 
-def _result(leaf: Any, recorder: Recorder, positions: list[int], block: Any) -> Result:
+def _result(leaf: object, recorder: Recorder, positions: list[int], block: Recordable) -> Result:
     graph = recorder.graph
     if isinstance(leaf, Unsized):
         raise Obstacle("it returns an array whose shape is still open", definition_of(block))
@@ -163,7 +164,7 @@ def _result(leaf: Any, recorder: Recorder, positions: list[int], block: Any) -> 
     return Result(output=graph.outputs.index(value))
 
 
-def _where_they_differ(first: Trace, second: Trace, block: Any) -> Location | None:
+def _where_they_differ(first: Trace, second: Trace, block: Recordable) -> Location | None:
     same = {
         value: other
         for value, other, array, twin in zip(
@@ -180,11 +181,11 @@ def _where_they_differ(first: Trace, second: Trace, block: Any) -> Location | No
     return definition_of(block)
 
 
-def _outline(result: Result) -> tuple[Any, ...]:
+def _outline(result: Result) -> tuple[object, ...]:
     return *result[:2], id(result.constant) if isinstance(result.constant, NDArray) else repr(result.constant)
 
 
-def definition_of(block: Any) -> Location:
+def definition_of(block: Recordable) -> Location:
     """Where a block's forward pass is written or, for one of regluon's, where it is called."""
     for name in ("forward", "hybrid_forward"):
         function = getattr(type(block), name, definition_of)
