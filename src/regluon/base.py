@@ -80,5 +80,5 @@ class NotSupportedForSparseNDArray(_NotFor):
 
 
 def __getattr__(name: str) -> Any:
-    cause = " It is part of MXNet's C interface, which regluon does not have." * (name in _C_INTERFACE)
+    cause = " It is part of MXNet's C interface, which regluon does not have." if name in _C_INTERFACE else ""
     raise UnknownNameError(f"{__name__} has no attribute {name!r}.{cause}")
