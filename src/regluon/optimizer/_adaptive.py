@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Unpack
 
 from ..ndarray import NDArray
-from ._base import register
+from ._base import Index, Options, OptionsWithRate, register
 from ._builtin import Batch, Builtin, zeros
 
 
 class TwoStates(Builtin):
-    def create_state(self, index: Any, weight: NDArray) -> tuple[NDArray, ...]:
+    def create_state(self, index: Index, weight: NDArray) -> tuple[NDArray, ...]:
         return zeros(weight, 2)
 
 
@@ -26,7 +26,7 @@ class Adam(TwoStates):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         lazy_update: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1, self.beta2, self.epsilon = self._moments(beta1, beta2, epsilon)
@@ -42,7 +42,9 @@ class Adam(TwoStates):
 class Adamax(TwoStates):
     """Adam with a fading maximum of the gradient's size in place of its root mean square."""
 
-    def __init__(self, learning_rate: float = 0.002, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any) -> None:
+    def __init__(
+        self, learning_rate: float = 0.002, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Unpack[Options]
+    ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1, self.beta2, _ = self._moments(beta1, beta2, 0)
 
@@ -62,7 +64,7 @@ class Nadam(TwoStates):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
         schedule_decay: float = 0.004,
-        **kwargs: Any,
+        **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1, self.beta2, self.epsilon = self._moments(beta1, beta2, epsilon)
@@ -83,11 +85,11 @@ class Nadam(TwoStates):
 class AdaGrad(Builtin):
     """Divides each element's gradient by the root of the sum of its squares so far."""
 
-    def __init__(self, eps: float = 1e-7, **kwargs: Any) -> None:
+    def __init__(self, eps: float = 1e-7, **kwargs: Unpack[OptionsWithRate]) -> None:
         super().__init__(**kwargs)
         self.float_stable_eps = self._number("eps", eps)
 
-    def create_state(self, index: Any, weight: NDArray) -> NDArray:
+    def create_state(self, index: Index, weight: NDArray) -> NDArray:
         return weight.zeros_like()
 
     def _step(self, batch: Batch) -> None:
@@ -98,7 +100,7 @@ class AdaGrad(Builtin):
 class AdaDelta(TwoStates):
     """Scales the gradient by the ratio of recent steps to recent gradients. The learning rate plays no part."""
 
-    def __init__(self, rho: float = 0.9, epsilon: float = 1e-5, **kwargs: Any) -> None:
+    def __init__(self, rho: float = 0.9, epsilon: float = 1e-5, **kwargs: Unpack[OptionsWithRate]) -> None:
         super().__init__(**kwargs)
         self.rho, self.epsilon = self._number("rho", rho, 0, 1), self._number("epsilon", epsilon)
 
@@ -121,14 +123,14 @@ class RMSProp(Builtin):
         epsilon: float = 1e-8,
         centered: bool = False,
         clip_weights: float | None = None,
-        **kwargs: Any,
+        **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.gamma1, self.gamma2 = self._number("gamma1", gamma1, 0, 1), self._number("gamma2", gamma2)
         self.epsilon, self.centered = self._number("epsilon", epsilon), centered
         self.clip_weights = None if clip_weights is None else self._number("clip_weights", clip_weights)
 
-    def create_state(self, index: Any, weight: NDArray) -> tuple[NDArray, ...]:
+    def create_state(self, index: Index, weight: NDArray) -> tuple[NDArray, ...]:
         return zeros(weight, 3 if self.centered else 1)
 
     def _step(self, batch: Batch) -> None:
@@ -141,7 +143,9 @@ class RMSProp(Builtin):
 class Ftrl(TwoStates):
     """Proximal Follow the Regularized Leader. The L1 penalty `lamda1` sets weights to exactly zero."""
 
-    def __init__(self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Any) -> None:
+    def __init__(
+        self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Unpack[Options]
+    ) -> None:
         super().__init__(**kwargs)
         # As in MXNet, this rate does not replace a schedule's base_lr.
         self.lr = self._number("learning_rate", learning_rate)
@@ -155,11 +159,13 @@ class Ftrl(TwoStates):
 class FTML(Builtin):
     """Follow the Moving Leader, in which recent gradients count for more than old ones."""
 
-    def __init__(self, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any) -> None:
+    def __init__(
+        self, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Unpack[OptionsWithRate]
+    ) -> None:
         super().__init__(**kwargs)
         self.beta1, self.beta2, self.epsilon = self._moments(beta1, beta2, epsilon)
 
-    def create_state(self, index: Any, weight: NDArray) -> tuple[NDArray, ...]:
+    def create_state(self, index: Index, weight: NDArray) -> tuple[NDArray, ...]:
         return zeros(weight, 3)
 
     def _step(self, batch: Batch) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 import numpy as np
 
@@ -15,8 +15,38 @@ from .._core.errors import ArgumentError, ArgumentTypeError, UnsupportedError, U
 from ..ndarray import NDArray
 from ..ndarray._tape import outline
 
+if TYPE_CHECKING:
+    from ..symbol import Symbol
+
 _catalogue: Catalogue[Optimizer] = Catalogue("optimizer")
 _OTHER_SPELLINGS = {"lr": "learning_rate", "weight_decay": "wd", "eps": "epsilon", "epsilon": "eps"}
+
+Index = int | str  # a weight's number or name
+
+
+class Multipliers(Protocol):
+    """What an optimizer reads of a Parameter."""
+
+    lr_mult: float
+    wd_mult: float
+
+
+class Options(TypedDict, total=False):
+    """The keywords that an optimizer passes on to the base class, besides the learning rate."""
+
+    rescale_grad: float
+    param_idx2name: dict[int, str] | None
+    wd: float
+    clip_gradient: float | None
+    lr_scheduler: Callable[[int], float] | None
+    sym: Symbol | None
+    begin_num_update: int
+    param_dict: Mapping[Any, Multipliers] | None
+    multi_precision: bool
+
+
+class OptionsWithRate(Options, total=False):
+    learning_rate: float | None
 
 
 class SchedulerInCharge(ArgumentError, UserWarning):
@@ -45,10 +75,10 @@ class Optimizer:
         clip_gradient: float | None = None,
         learning_rate: float | None = None,
         lr_scheduler: Callable[[int], float] | None = None,
-        sym: Any = None,
+        sym: Symbol | None = None,
         begin_num_update: int = 0,
         multi_precision: bool = False,
-        param_dict: dict[int, Any] | None = None,
+        param_dict: Mapping[Any, Multipliers] | None = None,
     ) -> None:
         if lr_scheduler is not None and (not callable(lr_scheduler) or isinstance(lr_scheduler, type)):
             raise ArgumentTypeError(f"lr_scheduler must be a schedule or a function, got {lr_scheduler!r}.")
@@ -62,7 +92,8 @@ class Optimizer:
             lr_scheduler.base_lr = self.lr  # type: ignore[union-attr]
         self.begin_num_update = self.num_update = begin_num_update
         self.multi_precision, self.aggregate_num = multi_precision, 0
-        self.idx2name, self.param_dict = dict(param_idx2name or {}), param_dict or {}
+        self.idx2name: dict[Any, str] = dict(param_idx2name or {})
+        self.param_dict = param_dict or {}
         self.sym_info: tuple[Any, ...] = () if sym is None else (sym.attr_dict(), sym.list_arguments())
         self.allow_np_array = False
         self._all_index_update_counts: dict[int, dict[Any, int]] = {}
@@ -70,14 +101,14 @@ class Optimizer:
         self.set_lr_mult({})
         self.set_wd_mult({})
 
-    def _number(self, name: str, value: Any, least: float | None = None, most: float | None = None) -> Any:
+    def _number(self, name: str, value: float, least: float | None = None, most: float | None = None) -> float:
         return checks.number(self, name, value, least, most)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A copy does not take the model along."""
         return vars(self) | {"param_dict": {}}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update({"param_dict": {}, **state})
 
     @staticmethod
@@ -86,7 +117,7 @@ class Optimizer:
         return _catalogue.register(klass)
 
     @staticmethod
-    def create_optimizer(name: Any, **kwargs: Any) -> Optimizer:
+    def create_optimizer(name: str | Optimizer, **kwargs: object) -> Optimizer:
         """An optimizer by name, such as "sgd" or "adam"."""
         try:
             return _catalogue.create(name, **kwargs)
@@ -100,7 +131,7 @@ class Optimizer:
 
     # What a subclass defines.
 
-    def create_state(self, index: Any, weight: NDArray) -> Any:
+    def create_state(self, index: Index, weight: NDArray) -> Any:
         """Whatever `update` needs to keep for one weight."""
 
     def update(self, index: Any, weight: NDArray, grad: NDArray, state: Any) -> None:
@@ -112,7 +143,7 @@ class Optimizer:
     def _needs_master(self, weight: NDArray) -> bool:
         return self.multi_precision and outline(weight).element_size() == 2
 
-    def create_state_multi_precision(self, index: Any, weight: NDArray) -> Any:
+    def create_state_multi_precision(self, index: Index, weight: NDArray) -> Any:
         if not self._needs_master(weight):
             return self.create_state(index, weight)
         master = weight.astype(np.float32)
@@ -135,7 +166,14 @@ class Optimizer:
         for master, narrow in zip(masters, weights, strict=True):
             master.copyto(narrow)
 
-    def _update_all(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool = False) -> None:
+    def _update_all(
+        self,
+        indices: list[Index],
+        weights: Sequence[NDArray],
+        grads: Sequence[NDArray],
+        states: Sequence[Any],
+        singly: bool = False,
+    ) -> None:
         """What an Updater calls. With `singly`, the result is as if there had been a call for each weight."""
         if self.aggregate_num <= 0:
             for row in zip(indices, weights, grads, states, strict=True):
@@ -155,7 +193,7 @@ class Optimizer:
             raise SchedulerInCharge("The learning rate comes from the lr_scheduler. Change that, or set it to None.")
         self.lr = self._number("the learning rate", lr)
 
-    def set_lr_scale(self, args_lrscale: Any) -> None:
+    def set_lr_scale(self, args_lrscale: object) -> None:
         raise Retired("set_lr_scale is gone. Use set_lr_mult.")
 
     def _annotated(self, key: str) -> dict[Any, float]:
@@ -171,7 +209,7 @@ class Optimizer:
         exempt: dict[Any, float] = {name: 0.0 for name in self.idx2name.values() if not name.endswith(self._decaying)}
         self.wd_mult = exempt | self._annotated("__wd_mult__") | args_wd_mult
 
-    def _multipliers(self, indices: Sequence[Any], name: str) -> list[float]:
+    def _multipliers(self, indices: Sequence[Index], name: str) -> list[float]:
         params, table = self.param_dict, getattr(self, name)
         return [
             getattr(params[index], name)
@@ -180,17 +218,17 @@ class Optimizer:
             for index in indices
         ]
 
-    def _get_lrs(self, indices: Sequence[Any]) -> list[float]:
+    def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
         rate = self.learning_rate
         return [rate * multiplier for multiplier in self._multipliers(indices, "lr_mult")]
 
-    def _get_wds(self, indices: Sequence[Any]) -> list[float]:
+    def _get_wds(self, indices: Sequence[Index]) -> list[float]:
         return [self.wd * multiplier for multiplier in self._multipliers(indices, "wd_mult")]
 
-    def _get_lr(self, index: Any) -> float:
+    def _get_lr(self, index: Index) -> float:
         return self._get_lrs([index])[0]
 
-    def _get_wd(self, index: Any) -> float:
+    def _get_wd(self, index: Index) -> float:
         return self._get_wds([index])[0]
 
     def _set_current_context(self, device_id: int) -> None:
@@ -214,7 +252,9 @@ def _options(kind: type) -> list[str]:
     return [name for constructor in constructors for name in list(inspect.signature(constructor).parameters)[1:]]
 
 
-def by_dtype(indices: Any, weights: Any, grads: Any, states: Any, limit: int) -> Iterator[tuple[Any, ...]]:
+def by_dtype(
+    indices: Sequence[Index], weights: Sequence[NDArray], grads: Sequence[NDArray], states: Sequence[Any], limit: int
+) -> Iterator[tuple[Any, ...]]:
     """The four columns, cut into groups of at most `limit` weights that have one dtype."""
     rows: dict[Any, list[Any]] = {}
     for row in zip(indices, weights, grads, states, strict=True):

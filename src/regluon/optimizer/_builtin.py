@@ -13,7 +13,7 @@ from ..ndarray._interceptors import active
 from ..ndarray._tape import outline
 from ..ndarray.sparse._forms import densified, warn_once
 from ..ndarray.sparse._updates import Rows, counts_as_row_sparse, in_full
-from ._base import Optimizer, by_dtype
+from ._base import Index, Optimizer, by_dtype
 from ._gathering import Gathered, can_gather, widened
 
 # A subclass that replaces one of these expects to be called as MXNet called it.
@@ -27,7 +27,7 @@ _LAZY |= dict.fromkeys(("layerwise", "layerwise_momentum"), True)
 class Batch(NamedTuple):
     """The weights of one call, with their rates and the numbers of the steps that they are about to take."""
 
-    indices: Sequence[Any]
+    indices: Sequence[Index]
     weights: Sequence[NDArray]
     grads: Sequence[NDArray]
     states: Sequence[Any]
@@ -74,7 +74,14 @@ class Builtin(Optimizer):
         self._check(index, weight, grad, state)
         self._advance(index, weight, grad, state, multi_precision)
 
-    def _update_all(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool = False) -> None:
+    def _update_all(
+        self,
+        indices: list[Index],
+        weights: Sequence[NDArray],
+        grads: Sequence[NDArray],
+        states: Sequence[Any],
+        singly: bool = False,
+    ) -> None:
         if any(map(self._replaced, _HOOKS)):
             super()._update_all(indices, weights, grads, states, singly)
             return
@@ -89,7 +96,14 @@ class Builtin(Optimizer):
             del self._gathered
         gathered.make(_run_operator)
 
-    def _update_groups(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool) -> None:
+    def _update_groups(
+        self,
+        indices: list[Index],
+        weights: Sequence[NDArray],
+        grads: Sequence[NDArray],
+        states: Sequence[Any],
+        singly: bool,
+    ) -> None:
         # A weight that is behind the others in its count may meet an earlier point of the schedule.
         in_step = self.lr_scheduler is None or len(set(map(self._index_update_count.get, indices))) == 1
         if not (self._aggregates and in_step):
@@ -100,7 +114,9 @@ class Builtin(Optimizer):
         else:
             self._advance(indices, weights, grads, states, mixed=False)
 
-    def _check(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def _check(
+        self, indices: Sequence[Index], weights: Sequence[NDArray], grads: Sequence[NDArray], states: Sequence[Any]
+    ) -> None:
         for weight, grad in zip(weights, grads, strict=True):
             values, slopes = outline(weight), outline(grad)
             if values.shape != slopes.shape:
@@ -111,7 +127,7 @@ class Builtin(Optimizer):
                     f"A weight and its gradient must be floats of one dtype, got {' and '.join(kinds)}. Use astype()."
                 )
 
-    def _count_step(self, indices: Any) -> tuple[list[float], list[float]]:
+    def _count_step(self, indices: Sequence[Index]) -> tuple[list[float], list[float]]:
         """Count a step for these weights, and return its learning rates and decays."""
         if self.aggregate_num <= 0 and len(indices) == 1:
             self._update_count(indices[0])
@@ -119,7 +135,14 @@ class Builtin(Optimizer):
         self._update_count(indices)
         return self._get_lrs(indices), self._get_wds(indices)
 
-    def _advance(self, indices: Any, weights: Any, grads: Any, states: Any, mixed: bool) -> None:
+    def _advance(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[NDArray],
+        grads: Sequence[NDArray],
+        states: Sequence[Any],
+        mixed: bool,
+    ) -> None:
         lrs, wds = self._count_step(indices)
         counts = [self._index_update_count[index] for index in indices]
         batch = Batch(indices, weights, grads, states, lrs, wds, counts)
@@ -144,12 +167,12 @@ class Builtin(Optimizer):
         """The factor of the gradient and its limit, which is negative if there is none."""
         return self.rescale_grad, self.clip_gradient or -1.0
 
-    def _run(self, name: str, batch: Batch, **attrs: Any) -> None:
+    def _run(self, name: str, batch: Batch, **attrs: object) -> None:
         rescale, clip = self._scaling
         attrs |= {"wds": batch.wds, "rescale_grad": rescale, "clip_gradient": clip}
         self._invoke(name, name, batch, attrs)
 
-    def _follow(self, rule: str, batch: Batch, settings: Iterable[tuple[Any, ...]]) -> None:
+    def _follow(self, rule: str, batch: Batch, settings: Iterable[tuple[object, ...]]) -> None:
         """Apply one of the rules in `_ops`, with each weight's settings."""
         self._invoke("rule_step", rule, batch, {"rule": rule, "settings": list(settings)})
 

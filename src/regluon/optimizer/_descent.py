@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 
 from .. import ndarray
 from ..ndarray import NDArray
-from ._base import Optimizer, register
+from ._base import Index, Optimizer, Options, OptionsWithRate, register
 from ._builtin import Batch, Builtin
 
 
@@ -17,7 +17,7 @@ class WithMomentum(Builtin):
 
     momentum: float
 
-    def create_state(self, index: Any, weight: NDArray) -> Any:
+    def create_state(self, index: Index, weight: NDArray) -> NDArray | None:
         return weight.zeros_like() if self.momentum else None
 
     def _step_mixed(self, batch: Batch) -> None:
@@ -41,7 +41,7 @@ class SGD(WithMomentum):
 
     _master_last = True
 
-    def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Any) -> None:
+    def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Unpack[OptionsWithRate]) -> None:
         super().__init__(**kwargs)
         self.momentum, self.lazy_update, self.aggregate_num = self._number("momentum", momentum), lazy_update, 4
 
@@ -64,7 +64,7 @@ class NAG(WithMomentum):
 
     _master_last = True
 
-    def __init__(self, momentum: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, momentum: float = 0.0, **kwargs: Unpack[OptionsWithRate]) -> None:
         super().__init__(**kwargs)
         self.momentum = self._number("momentum", momentum)
 
@@ -81,7 +81,9 @@ class NAG(WithMomentum):
 class Signum(WithMomentum):
     """Steps of size lr along the sign of the momentum. `wd` passes through the momentum, and `wd_lh` does not."""
 
-    def __init__(self, learning_rate: float = 0.01, momentum: float = 0.9, wd_lh: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self, learning_rate: float = 0.01, momentum: float = 0.9, wd_lh: float = 0.0, **kwargs: Unpack[Options]
+    ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.momentum, self.wd_lh = self._number("momentum", momentum), self._number("wd_lh", wd_lh)
 
@@ -100,11 +102,11 @@ class DCASGD(Builtin):
 
     _aggregates = False
 
-    def __init__(self, momentum: float = 0.0, lamda: float = 0.04, **kwargs: Any) -> None:
+    def __init__(self, momentum: float = 0.0, lamda: float = 0.04, **kwargs: Unpack[OptionsWithRate]) -> None:
         super().__init__(**kwargs)
         self.momentum, self.lamda = self._number("momentum", momentum), self._number("lamda", lamda)
 
-    def create_state(self, index: Any, weight: NDArray) -> tuple[NDArray | None, NDArray]:
+    def create_state(self, index: Index, weight: NDArray) -> tuple[NDArray | None, NDArray]:
         return weight.zeros_like() if self.momentum else None, weight.copy()
 
     def _step(self, batch: Batch) -> None:
@@ -119,7 +121,7 @@ class SGLD(Builtin):
     # The noise is a function of this, the weight and the step. So a weight's copies stay equal, and a run can resume.
     _seed: int | None = None
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Unpack[OptionsWithRate]) -> None:
         super().__init__(**kwargs)
 
     def _step(self, batch: Batch) -> None:
@@ -136,11 +138,11 @@ class Test(Optimizer):
 
     __test__ = False  # for pytest
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Unpack[OptionsWithRate]) -> None:
         super().__init__(**kwargs)
 
-    def create_state(self, index: Any, weight: NDArray) -> NDArray:
+    def create_state(self, index: Index, weight: NDArray) -> NDArray:
         return weight.zeros_like()
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Any) -> None:
+    def update(self, index: Index, weight: NDArray, grad: NDArray, state: NDArray) -> None:
         (weight + grad * self.rescale_grad).copyto(weight).copyto(state)

@@ -29,11 +29,11 @@ class Gathered:
     """The updates of one step that have been asked for and not yet made."""
 
     def __init__(self) -> None:
-        self._calls: dict[tuple[str, int], tuple[list[Sequence[NDArray]], list[Any]]] = {}
+        self._calls: dict[tuple[str, int], tuple[list[Sequence[NDArray]], list[object]]] = {}
         self._narrow: list[NDArray] = []
         self._masters: list[NDArray] = []
 
-    def add(self, rule: str, arrays: Sequence[NDArray], settings: Sequence[Any]) -> None:
+    def add(self, rule: str, arrays: Sequence[NDArray], settings: Sequence[object]) -> None:
         """`arrays` are the weights, then their gradients, then each kind of state."""
         count = len(settings)
         rows, known = self._calls.setdefault((rule, len(arrays) // count), ([], []))

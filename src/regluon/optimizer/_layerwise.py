@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from .._core import checks
+from ..ndarray import NDArray
 from ._adaptive import TwoStates
-from ._base import register
+from ._base import Index, Options, OptionsWithRate, register
 from ._builtin import Batch
 from ._descent import WithMomentum
 
@@ -19,7 +20,7 @@ _STRATEGIES = (*_WARMUP_POWERS, "lars", "none")
 class _Layerwise(WithMomentum):
     _aggregates = False
 
-    def _descend(self, batch: Batch, momentum: float, ratio: Callable[[Any], tuple[Any, ...]]) -> None:
+    def _descend(self, batch: Batch, momentum: float, ratio: Callable[[Index], tuple[object, ...]]) -> None:
         for moving, part in self._parts(batch):
             rule, own = ("layerwise_momentum", (momentum,)) if moving else ("layerwise", ())
             steps = zip(part.lrs, part.wds, map(ratio, part.indices), strict=True)
@@ -43,7 +44,7 @@ class LARS(_Layerwise):
         eta: float = 0.001,
         eps: float = 0,
         momentum_correction: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[OptionsWithRate],
     ) -> None:
         super().__init__(**kwargs)
         self.momentum, self.momentum_correction = self._number("momentum", momentum), momentum_correction
@@ -52,13 +53,13 @@ class LARS(_Layerwise):
         self.last_lr: float | None = None
         self.cur_lr: float | None = None
 
-    def _get_lrs(self, indices: Sequence[Any]) -> list[float]:
+    def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
         # From one group of `aggregate_num` weights to the next, as in MXNet: only a step's first sees a change.
         rate = self.learning_rate
         self.last_lr, self.cur_lr = rate if self.cur_lr is None else self.cur_lr, rate
         return [rate * multiplier for multiplier in self._multipliers(indices, "lr_mult")]
 
-    def _ratio(self, index: Any) -> tuple[Any, ...]:
+    def _ratio(self, index: Index) -> tuple[object, ...]:
         plain = str(self.idx2name.get(index, index)).endswith(("bias", "gamma", "beta"))
         return () if plain else ("lars", self.eta, self.eps)
 
@@ -96,7 +97,7 @@ class LBSGD(_Layerwise):
         self.init_updates = self._number("begin_epoch", begin_epoch, 0) * updates_per_epoch
         self.cumgrads: dict[Any, dict[str, Any]] = {}
 
-    def _count_step(self, indices: Any) -> tuple[list[float], list[float]]:
+    def _count_step(self, indices: Sequence[Index]) -> tuple[list[float], list[float]]:
         # This one optimizer of MXNet's read the schedule before it counted the step.
         rates = list(map(self._get_lr, indices)), list(map(self._get_wd, indices))
         self._update_count(indices)
@@ -116,7 +117,7 @@ class LBSGD(_Layerwise):
             key = (index, self._device_id) if self._device_id else index
             pile = self.cumgrads.setdefault(key, {"cum_grad": 0, "num_cums": self.init_updates})
             earlier = pile["cum_grad"]
-            pile["cum_grad"] = grad + (earlier.as_in_context(grad.context) if hasattr(earlier, "context") else earlier)
+            pile["cum_grad"] = grad + (earlier.as_in_context(grad.context) if isinstance(earlier, NDArray) else earlier)
             pile["num_cums"] += 1
             if pile["num_cums"] % self.batch_scale == 0:
                 mean, pile["cum_grad"] = pile["cum_grad"] / self.batch_scale, 0
@@ -138,7 +139,7 @@ class LAMB(TwoStates):
         lower_bound: float | None = None,
         upper_bound: float | None = None,
         bias_correction: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1, self.beta2, self.epsilon = self._moments(beta1, beta2, epsilon)
@@ -146,7 +147,14 @@ class LAMB(TwoStates):
         self.upper_bound = None if upper_bound is None else self._number("upper_bound", upper_bound)
         self.bias_correction, self.aggregate_num = bias_correction, 45
 
-    def _update_all(self, indices: list[Any], weights: Any, grads: Any, states: Any, singly: bool = False) -> None:
+    def _update_all(
+        self,
+        indices: list[Index],
+        weights: Sequence[NDArray],
+        grads: Sequence[NDArray],
+        states: Sequence[Any],
+        singly: bool = False,
+    ) -> None:
         super()._update_all(indices, weights, grads, states, singly=True)  # each weight reads the schedule by itself
 
     def _step(self, batch: Batch) -> None:

@@ -28,24 +28,24 @@ class _StandIn:
     called = False  # rather than only allocated, as pickle does with a plain instance
     state: Any = None
     args: tuple[Any, ...]
-    pairs: list[tuple[Any, Any]]
-    items: list[Any]
+    pairs: list[tuple[object, object]]
+    items: list[object]
 
-    def __new__(cls, *args: Any) -> _StandIn:
+    def __new__(cls, *args: object) -> _StandIn:
         self = super().__new__(cls)
         self.args, self.pairs, self.items = args, [], []
         return self
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: object) -> None:
         self.called = True
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         self.pairs.append((key, value))
 
-    def append(self, item: Any) -> None:
+    def append(self, item: object) -> None:
         self.items.append(item)
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: object) -> None:
         self.state = state
 
 
@@ -55,7 +55,7 @@ class _Unpickler(pickle.Unpickler):
         return type("StandIn", (_StandIn,), {"path": path})
 
 
-def _bytes(value: Any) -> bytes:
+def _bytes(value: object) -> bytes:
     if not isinstance(value, (str, bytes, bytearray)):
         raise TypeError(f"expected bytes, found {type(value).__name__}")
     return value.encode("latin-1") if isinstance(value, str) else bytes(value)
@@ -65,12 +65,12 @@ class _Translator:
     def __init__(self, name: str) -> None:
         self.name, self.seen = name, dict[int, Any]()
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: object) -> Any:
         if id(value) not in self.seen:
             self.seen[id(value)] = self._translate(value)
         return self.seen[id(value)]
 
-    def _translate(self, value: Any) -> Any:
+    def _translate(self, value: object) -> object:
         if isinstance(value, dict):
             return {self(key): self(item) for key, item in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):
@@ -79,7 +79,7 @@ class _Translator:
             return Unsaved(value.path.rpartition(".")[2])
         return self._use(value) if isinstance(value, _StandIn) else value
 
-    def _use(self, use: _StandIn) -> Any:
+    def _use(self, use: _StandIn) -> object:
         path, args = use.path, use.args
         if path == "copyreg._reconstructor":  # how the oldest protocols allocate an instance
             return self._record(use, args[0].path)

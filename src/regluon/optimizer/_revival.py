@@ -15,7 +15,7 @@ from ..lr_scheduler import LRScheduler
 from ._base import Optimizer
 from ._states_file import Record, Unsaved, attributes, generator_state
 
-_ABSENT: Any = object()
+_ABSENT: object = object()
 
 
 def _descendants(base: type) -> Iterator[type]:
@@ -41,14 +41,14 @@ class Revival:
 
     def __init__(self, name: str, in_place: bool = True) -> None:
         self.name, self.in_place = name, in_place
-        self._seen: dict[int, Any] = {}
-        self._pending: list[tuple[Any, dict[str, Any]]] = []
+        self._seen: dict[int, object] = {}
+        self._pending: list[tuple[object, dict[str, object]]] = []
 
     def commit(self) -> None:
         for target, attrs in self._pending:
             _assign(target, attrs)
 
-    def __call__(self, saved: Any, live: Any = _ABSENT) -> Any:
+    def __call__(self, saved: object, live: object = _ABSENT) -> Any:
         if isinstance(saved, Unsaved):
             if live is _ABSENT:
                 raise self._lacks(saved.kind)
@@ -81,7 +81,7 @@ class Revival:
             "saved the file did, with the same class and lr_scheduler, and then load the states."
         )
 
-    def _object(self, record: Record, live: Any) -> Any:
+    def _object(self, record: Record, live: Any) -> object:
         same = type(live).__name__ == record.kind
         if same and isinstance(live, tuple):
             return type(live)(*map(self, record.attrs.values(), live))
@@ -124,7 +124,7 @@ def twin(live: Any) -> Any:
     return result
 
 
-def _assign(target: Any, attrs: dict[str, Any]) -> None:
+def _assign(target: object, attrs: dict[str, object]) -> None:
     for name, value in attrs.items():
         if isinstance(getattr(type(target), name, None), types.MemberDescriptorType):
             object.__setattr__(target, name, value)

@@ -40,7 +40,7 @@ class Record:
     """An object's attributes, or a named tuple's fields."""
 
     kind: str  # the class's name
-    attrs: dict[str, Any]
+    attrs: dict[str, object]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Unsaved:
     kind: str
 
 
-def belongs_to_program(value: Any) -> bool:
+def belongs_to_program(value: object) -> bool:
     if isinstance(value, (Optimizer, LRScheduler)):
         return False
     if isinstance(value, (type, types.ModuleType, enum.Enum, io.IOBase, np.dtype)):
@@ -63,7 +63,7 @@ def belongs_to_program(value: Any) -> bool:
     return bool({"regluon", "mxnet", "torch"} & set(homes)) or (standard and not isinstance(value, Iterator))
 
 
-def attributes(value: Any) -> dict[str, Any] | None:
+def attributes(value: object) -> dict[str, object] | None:
     """What an object holds, or None if it keeps that out of sight."""
     if isinstance(value, tuple):
         return dict(zip(getattr(value, "_fields", ()), value, strict=False))
@@ -73,7 +73,7 @@ def attributes(value: Any) -> dict[str, Any] | None:
     return {name: getattr(value, name) for name in slots if hasattr(value, name)} | getattr(value, "__dict__", {})
 
 
-def _is_slot(member: Any) -> bool:
+def _is_slot(member: object) -> bool:
     return isinstance(member, types.MemberDescriptorType) and not member.__name__.startswith("__")
 
 
@@ -82,9 +82,9 @@ class _Encoder:
 
     def __init__(self) -> None:
         self.arrays: list[NDArray] = []
-        self.seen: dict[int, tuple[int, Any]] = {}  # holding each value keeps its id from being used again
+        self.seen: dict[int, tuple[int, object]] = {}  # holding each value keeps its id from being used again
 
-    def __call__(self, value: Any) -> Any:
+    def __call__(self, value: Any) -> object:
         if isinstance(value, np.generic) and value.dtype.kind in "biuf":
             return {"type": "scalar", "dtype": value.dtype.name, "value": self(value.item())}
         if isinstance(value, float) and not math.isfinite(value):
@@ -101,7 +101,7 @@ class _Encoder:
         self.seen[id(value)] = number, value
         return {"id": number, **self._contents(value)}
 
-    def _contents(self, value: Any) -> dict[str, Any]:
+    def _contents(self, value: object) -> dict[str, object]:
         if isinstance(value, NDArray):
             self.arrays.append(value)
             return {"type": "array", "index": len(self.arrays) - 1}
@@ -128,12 +128,12 @@ class _Encoder:
                 warn(f"The optimizer holds a {kind}, which cannot be saved. After loading, it keeps the one it has.")
         return {"type": "unsaved", "class": kind}
 
-    def _record(self, kind: str, attrs: dict[str, Any]) -> dict[str, Any]:
+    def _record(self, kind: str, attrs: dict[str, object]) -> dict[str, object]:
         encoded = {name: self(item) for name, item in attrs.items() if not name.startswith("__")}
         return {"type": "object", "class": kind, "attrs": encoded}
 
 
-def generator_state(value: Any) -> Any:
+def generator_state(value: Any) -> object:
     """Where a generator of random numbers stands, or None for anything else."""
     if isinstance(value, np.random.Generator):
         return value.bit_generator.state
@@ -196,7 +196,7 @@ class _Decoder:
         return _SEQUENCES[node["type"]](map(self, node["items"]))
 
 
-def dumps(contents: dict[str, Any]) -> bytes:
+def dumps(contents: dict[str, object]) -> bytes:
     encode, arrays = _Encoder(), io.BytesIO()
     tree = json.dumps({key: encode(value) for key, value in contents.items()}, separators=(",", ":")).encode()
     params.write(arrays, list(map(contents_of, encode.arrays)), [])

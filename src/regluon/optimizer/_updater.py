@@ -12,7 +12,7 @@ from .._core.errors import ArgumentTypeError, FormatError, UsageError
 from ..ndarray import NDArray
 from ..ndarray._numpy import ndarray
 from . import _mxnet_states, _states_file
-from ._base import Optimizer
+from ._base import Index, Optimizer
 from ._revival import Revival, twin
 from ._states_file import Record, Unsaved, attributes, damaged, parsing
 
@@ -25,10 +25,12 @@ class Updater:
             raise ArgumentTypeError(f"Updater takes an Optimizer, got {optimizer!r}. Use mx.optimizer.create().")
         self.optimizer = optimizer
         self.states: dict[Any, Any] = {}
-        self.states_synced: dict[Any, Any] = {}  # where each state is; false until a loaded one has met its weight
+        self.states_synced: dict[
+            Index, Context | bool
+        ] = {}  # where each state is; false until a loaded one has met its weight
         self.aggregate_updates = optimizer.aggregate_num > 0
         self._copy: int | None = None  # which table counts its steps, if not that of the weights' device
-        self._loaded_counts: dict[Any, int] = {}
+        self._loaded_counts: dict[Index, int] = {}
 
     def __call__(self, index: Any, grad: Any, weight: Any) -> None:
         """Update one weight or, given three lists, several on one context."""
@@ -52,7 +54,7 @@ class Updater:
                 self._meet(each, array)
         self.optimizer._update_all(indices, weights, grads, [self.states[each] for each in indices], singly)
 
-    def _meet(self, index: Any, weight: NDArray) -> None:
+    def _meet(self, index: Index, weight: NDArray) -> None:
         if index in self.states:
             state = self.states[index]
             if not self.states_synced.get(index):
@@ -64,7 +66,7 @@ class Updater:
             self.optimizer._index_update_count[index] = self._loaded_counts.pop(index)
         self.states_synced[index] = weight._ctx
 
-    def sync_state_context(self, state: Any, context: Context) -> Any:
+    def sync_state_context(self, state: object, context: Context) -> Any:
         """The state, with its arrays on `context`."""
         return _with_arrays(state, lambda array: array.as_in_context(context))
 
@@ -79,7 +81,7 @@ class Updater:
         name = "The data given to set_states"
         self._restore(parse(bytes(states), name), name)
 
-    def _contents(self, dump_optimizer: bool) -> dict[str, Any]:
+    def _contents(self, dump_optimizer: bool) -> dict[str, object]:
         return {"states": self.states, **({"optimizer": self.optimizer} if dump_optimizer else {})}
 
     def _restore(self, contents: dict[str, Any], name: str, weights: Mapping[Any, NDArray] | None = None) -> None:
@@ -101,7 +103,7 @@ class Updater:
         self.aggregate_updates = optimizer.aggregate_num > 0
         self._take(optimizer, states, counts)
 
-    def _take(self, optimizer: Optimizer, states: dict[Any, Any], counts: dict[Any, int]) -> None:
+    def _take(self, optimizer: Optimizer, states: dict[Any, Any], counts: dict[Index, int]) -> None:
         self.optimizer, self.states, self._loaded_counts = optimizer, states, counts
         self.states_synced = dict.fromkeys(states, False)
 
@@ -126,8 +128,8 @@ def parse(data: bytes, name: str) -> dict[str, Any]:
     return contents
 
 
-def _highest_counts(optimizer: Optimizer) -> dict[Any, int]:
-    counts: dict[Any, int] = {}
+def _highest_counts(optimizer: Optimizer) -> dict[Index, int]:
+    counts: dict[Index, int] = {}
     for table in (optimizer._index_update_count, *optimizer._all_index_update_counts.values()):
         counts |= {index: max(int(count), counts.get(index, 0)) for index, count in table.items()}
     return counts
@@ -153,7 +155,7 @@ def _with_arrays(state: Any, change: Callable[[NDArray], NDArray]) -> Any:
     return result
 
 
-def _leaves(state: Any) -> Iterator[Any]:
+def _leaves(state: object) -> Iterator[object]:
     if isinstance(state, (list, tuple, dict)):
         for item in state.values() if isinstance(state, dict) else state:
             yield from _leaves(item)
@@ -161,13 +163,13 @@ def _leaves(state: Any) -> Iterator[Any]:
         yield state
 
 
-def _layout(state: Any) -> str:
+def _layout(state: object) -> str:
     if isinstance(state, (list, tuple)):
         return f"[{', '.join(map(_layout, state))}]"
     return f"{state._data.dtype} {state.shape}".removeprefix("torch.") if isinstance(state, NDArray) else repr(state)
 
 
-def _alike(state: Any, model: Any) -> bool:
+def _alike(state: object, model: object) -> bool:
     """None goes with anything: whether there is a velocity depends on the momentum at the first step."""
     if isinstance(model, (list, tuple)):
         return isinstance(state, (list, tuple)) and len(state) == len(model) and all(map(_alike, state, model))
@@ -176,7 +178,7 @@ def _alike(state: Any, model: Any) -> bool:
     return _layout(state) == _layout(model)
 
 
-def fitted(optimizer: Optimizer, index: Any, weight: NDArray, state: Any, name: str) -> Any:
+def fitted(optimizer: Optimizer, index: Index, weight: NDArray, state: object, name: str) -> Any:
     """A loaded state, ready for this weight. A new state shows what to expect, and which classes it is made of."""
     with parsing(name):
         has_objects = any(isinstance(leaf, (Record, Unsaved)) for leaf in _leaves(state))
