@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
@@ -28,7 +28,7 @@ from .native.table import can_lower
 OPERATORS = {"Convolution", "Deconvolution", "RNN"}
 _FEWEST, _MOST = 1 << 17, 1 << 27  # multiplications
 _CPU = Context("cpu")
-Settings = tuple[tuple[str, Any], ...]
+Settings = tuple[tuple[str, Hashable], ...]
 Shapes = list[tuple[int, ...]]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
@@ -19,7 +19,7 @@ class Unfit(Exception):
 
 
 class Runner(Protocol):
-    def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any] | None:
+    def __call__(self, inputs: Sequence[Tensor | float], captured: Sequence[Tensor]) -> list[Tensor] | None:
         """The outputs; or None, having changed nothing, for a call that is not for this backend."""
 
 

@@ -28,10 +28,10 @@ _STACK_CHUNK, _MANY_NODES = 2048, 200
 
 _serial = itertools.count()
 _alive: weakref.WeakSet[Generated] = weakref.WeakSet()
-_wrapper: Callable[[Operator], Callable[..., Any]] | None = None
+_wrapper: Callable[[Operator], Callable[..., object]] | None = None
 
 
-def wrap_kernels(wrapper: Callable[[Operator], Callable[..., Any]] | None) -> None:
+def wrap_kernels(wrapper: Callable[[Operator], Callable[..., object]] | None) -> None:
     """Make all generated code call what `wrapper` gives for each operator; with None, its own function again."""
     global _wrapper
     _wrapper = wrapper
@@ -43,7 +43,7 @@ def is_profiled() -> bool:
     return _wrapper is not None
 
 
-def _kernel_of(op: Operator) -> Callable[..., Any]:
+def _kernel_of(op: Operator) -> Callable[..., object]:
     return op.fn if _wrapper is None else _wrapper(op)
 
 
@@ -92,7 +92,7 @@ class Generated:
         nodes = dict.fromkeys(self._node_at.values())
         return "".join(f"# A native region: {node.attrs['native']}\n" for node in nodes if node.op == "region")
 
-    def _constant(self, value: Any, name: str = "") -> str:
+    def _constant(self, value: object, name: str = "") -> str:
         name = name or f"c{len(self._constants)}"
         self._constants[name] = value
         return name
@@ -149,5 +149,5 @@ class Generated:
         return None
 
 
-def _listed(result: Any) -> Any:
+def _listed(result: object) -> object:
     return [result] if isinstance(result, Tensor) else result

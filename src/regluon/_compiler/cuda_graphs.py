@@ -9,7 +9,7 @@ import collections
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -112,7 +112,7 @@ class _Replayed(torch.autograd.Function):
         return tuple(outputs)
 
     @staticmethod
-    def backward(tape: Any, *grads: Tensor) -> Any:
+    def backward(tape: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         inputs = tape.saved_tensors  # raises if the tape is used up
         if torch.is_grad_enabled():
             before = [x.clone() for x in tape.statistics]
@@ -132,8 +132,8 @@ class Replayer:
     def __init__(self, graph: Graph) -> None:
         changed = {value for node in graph.nodes for value in written_by(node)}
         self._statistics = [position for position, value in enumerate(graph.captured) if value in changed]
-        self._counts: collections.Counter[Any] = collections.Counter()
-        self._captures: dict[Any, _Capture] = {}
+        self._counts: collections.Counter[Hashable] = collections.Counter()
+        self._captures: dict[Hashable, _Capture] = {}
         self._allowance, self._busy = _MOST_CAPTURES, threading.Lock()
         self._device = device_of(graph.nodes[0].ctx)
 
@@ -165,7 +165,9 @@ class Replayer:
         finally:
             self._busy.release()
 
-    def _captured(self, key: Any, run: Run, arrays: Sequence[Tensor], weights: Sequence[Tensor]) -> _Capture | None:
+    def _captured(
+        self, key: Hashable, run: Run, arrays: Sequence[Tensor], weights: Sequence[Tensor]
+    ) -> _Capture | None:
         if len(self._counts) >= _MOST_COUNTED:
             self._counts.clear()
         self._counts[key] += 1

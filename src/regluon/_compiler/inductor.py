@@ -6,7 +6,6 @@ import os
 import shutil
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -38,12 +37,12 @@ class Runner:
         self._states = [position for position, value in enumerate(graph.captured) if value in states]
         self._repeatable = not states
 
-    def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any] | None:
+    def __call__(self, inputs: Sequence[Tensor | float], captured: Sequence[Tensor]) -> list[Tensor] | None:
         weights = self._form.weights(captured)
         try:
             with torch_private.compiling(), warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about regluon's code, of which the user can change nothing
-                outputs: list[Any] = self._run(*inputs, None, *weights)
+                outputs: list[Tensor] = self._run(*inputs, None, *weights)
         except Exception as error:
             if torch_private.is_compilers_failure(error):
                 raise Unfit(" ".join(str(error).split())[:200]) from None

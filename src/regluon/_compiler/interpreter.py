@@ -14,7 +14,7 @@ def env_of(node: Node) -> Env:
     return Env(node.training, node.recording, device_of(node.ctx), node.serial)
 
 
-def interpret(graph: Graph, inputs: Sequence[Any], captured: Sequence[Tensor]) -> list[Any]:
+def interpret(graph: Graph, inputs: Sequence[Tensor | float], captured: Sequence[Tensor]) -> list[Any]:
     known: dict[Value, Any] = dict(zip(graph.inputs + graph.captured, [*inputs, *captured], strict=True))
     last_reader: dict[Value, Node | None] = {value: node for node in graph.nodes for value in node.operands()}
     last_reader.update(dict.fromkeys(graph.outputs))
@@ -35,6 +35,6 @@ def interpret(graph: Graph, inputs: Sequence[Any], captured: Sequence[Tensor]) -
     return [known[value] for value in graph.outputs]
 
 
-def _is_strided(output: Any) -> bool:
+def _is_strided(output: object) -> bool:
     """A packed weight is not."""
     return isinstance(output, Tensor) and not output.is_mkldnn

@@ -99,7 +99,7 @@ class Program:
         form = self._optimized()
         return heading + (form.prepared.source + "\n" if form.prepared else "") + form.main.source + form.main.remarks
 
-    def __call__(self, inputs: Sequence[Any], captured: Sequence[Tensor], sizes: Sizes) -> list[Any]:
+    def __call__(self, inputs: Sequence[Tensor | float], captured: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
         if backend := self._backend:
             try:
                 if (served := backend[1](inputs, captured)) is not None:

@@ -49,7 +49,7 @@ class _Fused(torch.autograd.Function):
         return tuple(output.detach() for output in outputs)
 
     @staticmethod
-    def backward(tape: Any, *grads: Tensor | None) -> Any:
+    def backward(tape: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         saved, count = tape.saved_tensors, tape.count
         if torch.is_grad_enabled():
             return None, None, *differentiable_gradients(tape.plain, saved[:count], grads)

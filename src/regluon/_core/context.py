@@ -7,7 +7,6 @@ import os
 import re
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
@@ -198,7 +197,7 @@ def _gpu_device(number: int) -> torch.device:
     )
 
 
-def as_context(value: Any) -> Context:
+def as_context(value: object) -> Context:
     """A Context from itself or from its printed form; None and "" mean the current one."""
     if isinstance(value, Context):
         return value

@@ -14,7 +14,7 @@ NumpyType = type[np.generic] | np.dtype  # what an array gives as its dtype
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])  # NumPy has none; this stand-in is the one MXNet used
 
 # (torch type, what NDArray.dtype returns, number in MXNet's files)
-_TABLE: list[tuple[torch.dtype, Any, int]] = [
+_TABLE: list[tuple[torch.dtype, NumpyType, int]] = [
     (torch.float32, np.float32, 0),
     (torch.float64, np.float64, 1),
     (torch.float16, np.float16, 2),

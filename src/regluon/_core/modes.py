@@ -5,7 +5,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .context import Context
+    from .moving import Move
 
 
 class _State(threading.local):
@@ -14,12 +18,12 @@ class _State(threading.local):
     recording: bool = False
     training: bool = False
     paused: bool = False  # inside autograd.pause(), which shows even where nothing was being recorded
-    context: Any = None  # the innermost `with Context`; None means cpu(0)
-    outer_contexts: tuple[Any, ...] = ()
+    context: Context | None = None  # the innermost `with Context`; None means cpu(0)
+    outer_contexts: tuple[Context | None, ...] = ()
     in_block: bool = False  # inside a HybridBlock, a deferred parameter may wait for its first operator
     in_graph: bool = False  # deferred operators are being computed, under a lock
-    moves: list[Any] | None = None  # while a kernel runs, takes the changes to statistics that must wait
-    torchs_moves: list[Any] | None = None  # takes them from there when a torch module calls a block
+    moves: list[Move] | None = None  # while a kernel runs, takes the changes to statistics that must wait
+    torchs_moves: list[Move] | None = None  # takes them from there when a torch module calls a block
     frees_tape: bool = False  # a backward pass is running, after which what it has gone through is not needed
     inferring: tuple[int, ...] = ()  # the ids of the blocks whose infer_shape is running
     most_elements: int | None = None  # in one array, while an operator is only being tried

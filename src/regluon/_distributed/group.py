@@ -174,7 +174,7 @@ class Workers(Channel):
         self.barrier()  # or else the first worker might end, and its store with it, while others still connect
 
     @staticmethod
-    def _new_handle() -> Any:
+    def _new_handle() -> dist.ProcessGroup:
         return dist.new_group(timeout=timedelta(seconds=launch.timeout()), backend=_backend())
 
     def channel(self) -> Channel:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import gzip
+import io
 import math
 import os
 import struct
 import zlib
-from typing import Any
+from typing import BinaryIO
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def read(path: Path) -> np.ndarray:
             raise FormatError(f"{os.fsdecode(path)} is truncated or damaged ({error}). Download it again.") from None
 
 
-def _array(file: Any, name: str) -> np.ndarray:
+def _array(file: io.BufferedIOBase | BinaryIO, name: str) -> np.ndarray:
     start = file.read(4)
     if len(start) < 4 or start[:2] != b"\0\0" or start[2] not in _DTYPES or not 1 <= start[3] <= 32:
         cause = what_it_is(start + file.read(60)) or "it does not begin with an IDX header"

@@ -51,7 +51,11 @@ def read(path: Path, flag: int = COLOR, to_rgb: bool = True) -> np.ndarray:
 
 
 def decode(
-    data: Any, flag: int = COLOR, to_rgb: bool = True, name: str = "the image", upright: bool | None = None
+    data: bytes | bytearray | memoryview,
+    flag: int = COLOR,
+    to_rgb: bool = True,
+    name: str = "the image",
+    upright: bool | None = None,
 ) -> np.ndarray:
     """The pixels in a file's bytes, as a new contiguous array that always has three axes. `name` is for errors.
 
@@ -71,7 +75,7 @@ def decode(
     return np.require(pixels, requirements=("C", "W"))
 
 
-def load(data: Any, grey: bool = False, name: str = "the image") -> Image:
+def load(data: bytes | bytearray | memoryview, grey: bool = False, name: str = "the image") -> Image:
     """A file's bytes as a decoded Pillow image. With `grey`, a JPEG's colours are skipped."""
     from PIL import Image as pillow
 

@@ -94,7 +94,7 @@ def values_in(attribute: Any) -> Iterator[Value]:
             yield from values_in(item)
 
 
-def substituted(attribute: Any, replace: Callable[[Value], Any]) -> Any:
+def substituted(attribute: Any, replace: Callable[[Value], object]) -> Any:
     """An attribute with each Value in it replaced."""
     if type(attribute) is Value:
         return replace(attribute)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections.abc import Hashable
 from typing import Any
 
 from .._compiler import Sizes
@@ -43,21 +44,21 @@ class Cache:
     def __init__(self, strict: bool = False, backend: str | None = None) -> None:
         self.strict, self.backend = strict, backend
         self.example: Example | None = None  # the latest call
-        self.pieces: dict[Any, Piece] = {}  # by structure, oldest first
+        self.pieces: dict[Hashable, Piece] = {}  # by structure, oldest first
         self.calls = self.replays = self.compilations = 0  # a replay is a call that compiled code has served
         self.breaks: dict[Remark, None] = {}
         self.told: dict[Remark, None] = {}
         self.seal: Any = None  # the block's, for `Network._shortcuts`
-        self._fitted: dict[Any, tuple[Piece, Sizes]] = {}
+        self._fitted: dict[Hashable, tuple[Piece, Sizes]] = {}
         self._seen: dict[int, None] = {}  # the hashes of structures that have come once
         self._verbatim_until, self._evicted_at, self._novelties = 2, 0, 0
         self._lock = threading.RLock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Copies and pickles of a block start afresh: the pieces refer to the original's weights."""
         return Cache, (self.strict, self.backend)
 
-    def call(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
         """The first call runs at once, since it gives parameters their shapes and fills caches, unlike later ones."""
         if not kwargs and _DENSE.issuperset(map(type, args)):
             leaves, layout = list(args), _layout_of_arrays(len(args))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from .._core import writes
 from .._core.errors import user_location
@@ -102,7 +101,7 @@ class Follower(Tracer):
     def _dropout(self, call: OpCall, rest: Chain) -> list[NDArray]:
         """The mask is drawn now, in its turn among all other draws. Only the product waits."""
         (data,) = call.inputs
-        settings: dict[str, Any] = {name: call.attrs[name] for name in ("p", "axes") if name in call.attrs}
+        settings: dict[str, object] = {name: call.attrs[name] for name in ("p", "axes") if name in call.attrs}
         blank = None if data is None else NDArray(spec_of(data).blank(), call.ctx)
         drawing = OpCall(_MASK, [blank], settings, settings, call.ctx, None, NDArray)
         (mask,) = proceed(drawing, rest)
@@ -126,13 +125,13 @@ class Follower(Tracer):
 
     # What else the block does.
 
-    def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def enter(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         self._blocks.append(((*self._blocks[-1][0], block._label), block.prefix))
 
-    def leave(self, result: Any) -> None:
+    def leave(self, result: object) -> None:
         self._blocks.pop()
 
-    def forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def forward(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if not writes.anything_lent or self._in_own_code or block._shortcuts() is None:
             return self._forward(block, args, kwargs)
         self._in_own_code = True
@@ -147,7 +146,7 @@ class Follower(Tracer):
         if self.stream.reads_lent_weights():
             self.suspend()
 
-    def _forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _forward(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         may_skip = self.defers and not (self.verbatim or kwargs or self.stream.is_mid_step())
         if may_skip and (notes := block._shortcuts()) is not None:
             return self._shortcuts.forward(block, notes, args)
@@ -184,7 +183,7 @@ class Follower(Tracer):
     def foreach(self, step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]:
         return self._loop(lambda turn: run_foreach(turn(step), data, states))
 
-    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: Any) -> list[NDArray]:
+    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: object) -> list[NDArray]:
         return self._loop(lambda turn: run_while(turn(test), turn(step), states, parse_int(limit)))
 
     def _loop(self, drive: Callable[[Callable[[Turn], Turn]], list[NDArray]]) -> list[NDArray]:
@@ -192,7 +191,7 @@ class Follower(Tracer):
         defers, self.values_matter = self.defers, True
 
         def turn(step: Turn) -> Turn:
-            def run(arrays: list[Any]) -> list[Any]:
+            def run(arrays: list[NDArray]) -> list[NDArray]:
                 self.defers = defers
                 results = step(arrays)
                 self.stream.compute()
@@ -208,7 +207,7 @@ class Follower(Tracer):
         finally:
             self.defers = defers
 
-    def cond(self, pred: NDArray, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
+    def cond(self, pred: NDArray, then_func: Callable[[], object], else_func: Callable[[], object]) -> object:
         self.values_matter = True
         self.suspend()
         return then_func() if is_true(pred) else else_func()

@@ -56,7 +56,7 @@ class Form:
         return {name: repr(self.attrs[name]) for name in varying if any(True for _ in numbers_in(self.attrs[name]))}
 
     @functools.cached_property
-    def structure(self) -> tuple[Any, ...]:
+    def structure(self) -> tuple[object, ...]:
         """All but its sizes and its numbers. One compiled program serves all Forms that agree in this."""
         attrs = sorted((name, repr(_outline(v) if name in self.numbers else v)) for name, v in self.attrs.items())
         kinds = [spec and spec.kind for spec in (*self.inputs, *self.outputs)]
@@ -71,13 +71,13 @@ def numbers_in(attribute: Any) -> Iterator[int | float]:
             yield from numbers_in(item)
 
 
-def _outline(attribute: Any) -> Any:
+def _outline(attribute: object) -> object:
     if type(attribute) is tuple:
         return tuple(map(_outline, attribute))
     return type(attribute) if type(attribute) in (int, float) else attribute
 
 
-_known: dict[tuple[Any, ...], Form | None] = {}  # None for what must run at once
+_known: dict[tuple[object, ...], Form | None] = {}  # None for what must run at once
 
 
 def can_wait(op: Operator, attrs: dict[str, Any], training: bool) -> bool:

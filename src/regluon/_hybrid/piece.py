@@ -31,7 +31,7 @@ _ACTIVATION_BOUNDS = ((0, 6), (0, 1), (-1, 1))
 _USUAL_WINDOWS = ((), (1, 1), (2, 2), (3, 3))
 
 
-def structure_of(batch: Batch) -> tuple[Any, ...]:
+def structure_of(batch: Batch) -> tuple[object, ...]:
     return batch.wanted, *[(entry[0].structure, *entry[1:]) for entry in batch.entries]
 
 
@@ -115,7 +115,7 @@ class Piece:
         made = self._tape.steps(steps, moves)
         return [_wrapped(x, v, made.get(v.node.reaches)) for x, v in zip(outputs, self.graph.outputs, strict=True)]
 
-    def _call(self, tensors: list[Any], sizes: Sizes) -> list[Tensor]:
+    def _call(self, tensors: list[Tensor], sizes: Sizes) -> list[Tensor]:
         count = len(self._inputs)
         try:
             outputs = self.program([*tensors[:count], *sizes.numbers], tensors[count:], sizes)
@@ -163,7 +163,7 @@ def _graph_of(
     weights: list[Weight] = []
     numbers: list[Value] = []
 
-    def as_input(attribute: Any) -> Any:
+    def as_input(attribute: object) -> object:
         if type(attribute) in (int, float):
             numbers.append(
                 Node(VARIABLE, name=f"number{len(numbers)}").add_output(number=attribute, place=len(numbers))
@@ -195,5 +195,5 @@ def _graph_of(
     return graph, inputs, weights, first_uses
 
 
-def _output(node: Node, spec: Spec, place: int) -> Any:
+def _output(node: Node, spec: Spec, place: int) -> Value:
     return node.add_output(shape=spec.shape, dtype=spec.dtype, ctx=spec.ctx, place=place)

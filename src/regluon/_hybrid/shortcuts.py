@@ -5,6 +5,7 @@ That code is ours, so we know what it reads: its arguments, the modes, and what 
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from .. import ndarray
@@ -41,7 +42,7 @@ class _Shortcut(NamedTuple):
     made: list[_Result]
     results: list[int | None]  # positions among the arguments followed by `made`
     layout: _structure.Layout
-    functions: dict[str, Any]  # of `mx.nd`, for these operators. A user may put others in their place
+    functions: dict[str, object]  # of `mx.nd`, for these operators. A user may put others in their place
 
 
 class Shortcuts:
@@ -64,7 +65,7 @@ class Shortcuts:
         if stream.sized_from is None:
             stream.sized_from = self._sized_at[-1]
 
-    def forward(self, block: Network, notes: dict[Any, _Shortcut | None], args: tuple[Any, ...]) -> Any:
+    def forward(self, block: Network, notes: dict[Hashable, _Shortcut | None], args: tuple[Any, ...]) -> object:
         stream = self._stream
         leaves, layout = ([args[0]], None) if len(args) == 1 and type(args[0]) in DENSE else _structure.flatten(args)
         with stream.lock:
@@ -91,11 +92,11 @@ class Shortcuts:
                 notes[key] = self._make(leaves, result, entries[first:], count, stream.inputs[inputs:], sized_from)
         return result
 
-    def _key(self, leaves: list[Any], layout: _structure.Layout) -> tuple[Any, ...] | None:
+    def _key(self, leaves: list[Any], layout: _structure.Layout) -> tuple[object, ...] | None:
         """All that the layers' code and the operands' numbers depend on. None if the arguments allow no shortcut."""
         stream = self._stream
         modes = state.recording, state.training, state.np_shape, state.np_array, installed(Stage.CONVERSION)
-        key: list[Any] = [len(stream.entries), stream.count, len(stream.inputs), layout, *modes]
+        key: list[object] = [len(stream.entries), stream.count, len(stream.inputs), layout, *modes]
         new: dict[int, int] = {}
         for position, leaf in enumerate(leaves):
             if leaf is None:
@@ -113,7 +114,7 @@ class Shortcuts:
     def _make(
         self,
         leaves: list[Any],
-        result: Any,
+        result: object,
         entries: list[Entry],
         count: int,
         inputs: list[NDArray],
@@ -149,7 +150,7 @@ class Shortcuts:
             {name: _OWN_FUNCTIONS[name] for op in ops for name in (op.name, *op.aliases) if name in _OWN_FUNCTIONS},
         )
 
-    def _take(self, shortcut: _Shortcut, leaves: list[Any]) -> Any:
+    def _take(self, shortcut: _Shortcut, leaves: list[Any]) -> object:
         stream, chain = self._stream, active.chain
         stream.rest = chain[chain.index(active.tracer) + 1 :] if len(chain) > 1 else ()
         for source in shortcut.inputs:
@@ -177,6 +178,6 @@ def _still_holds(shortcut: _Shortcut) -> bool:
     return shortcut.functions.items() <= _FUNCTIONS.items()
 
 
-def _shares_a_list(args: tuple[Any, ...], result: Any) -> bool:
+def _shares_a_list(args: tuple[object, ...], result: object) -> bool:
     """A shortcut returns new lists, so it cannot stand for a call that hands one of its own arguments back."""
     return not set(map(id, _structure.mutable_parts(args))).isdisjoint(map(id, _structure.mutable_parts(result)))

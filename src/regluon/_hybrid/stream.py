@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import torch
@@ -272,7 +273,7 @@ class Stream:
                 del array._pending
 
 
-def _no_gpu_autocast() -> Any:
+def _no_gpu_autocast() -> AbstractContextManager[object]:
     return torch.autocast("cuda" if torch.is_autocast_enabled() else "cpu", enabled=False)
 
 

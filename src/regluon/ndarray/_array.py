@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .._core.context import Context, as_context, device_of, synchronize
-from .._core.dtypes import BFLOAT16, NUMPY_TYPE, as_dtype
+from .._core.dtypes import BFLOAT16, NUMPY_TYPE, DTypeLike, as_dtype
 from .._core.errors import ArgumentError, ArgumentTypeError, warn
 from .._core.late_errors import raise_late_errors
 from .._core.memory import host_copy, untouched_zeros
 from .._core.modes import state
 from .._core.transfers import moved
+from .._frontend.argument_types import Integers
 from .._frontend.methods import ARITHMETIC, Arithmetic, Methods, shape_argument
 from .._ops.registry import OPERATORS
 from . import _tape
@@ -33,6 +34,7 @@ class NDArray(Methods, SymbolQuestions):
 
     # `_data` never needs a gradient and is never rebound. While `_step` is live, `_tracked`
     # is the same memory as torch's tape knows it.
+    # `_hybrid` uses the fields below directly, since a method would cost it a call for every operand.
     __slots__ = ("_ctx", "_step", "_tracked", "__dict__", "__weakref__")
     _data: Tensor = WhenNeeded()  # type: ignore[assignment]
     _tracked: Tensor
@@ -109,12 +111,17 @@ class NDArray(Methods, SymbolQuestions):
             raise ArgumentError(f"Only an array of one element is a scalar, and this has shape {self.shape}.")
         return self._readable().reshape(-1)[0]
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | type | str | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ArgumentError("An NDArray reaches NumPy only as a copy.")
         return np.asarray(self._readable(), dtype)
 
-    def __array_wrap__(self, result: np.ndarray, context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(
+        self,
+        result: np.ndarray,
+        context: tuple[np.ufunc, tuple[object, ...], int] | None = None,
+        return_scalar: bool = False,
+    ) -> np.ndarray | np.generic:
         """NumPy's functions compute on a copy, and give NumPy's own arrays."""
         if context is not None and state.recording and _tape.is_recorded(self):
             warn(f"NumPy computes {context[0].__name__}, so no gradient flows through it. Use a function of mx.nd.")
@@ -141,13 +148,13 @@ class NDArray(Methods, SymbolQuestions):
     def __repr__(self) -> str:
         return f"\n{self._readable()}\n<NDArray {'x'.join(map(str, self.shape))} @{self._ctx}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _restore, (self.asnumpy(), self._ctx)
 
     def __copy__(self) -> NDArray:
         return self.detach().copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> NDArray:
+    def __deepcopy__(self, memo: dict[int, object]) -> NDArray:
         return self.detach().copy()
 
     def wait_to_read(self) -> None:
@@ -162,15 +169,15 @@ class NDArray(Methods, SymbolQuestions):
         """The torch tensor behind the array, where MXNet gave a C pointer."""
         return _exchange.shared(self)
 
-    def to_dlpack_for_read(self) -> Any:
+    def to_dlpack_for_read(self) -> object:
         """A DLPack capsule of the array's memory."""
         return _exchange.to_dlpack_for_read(self)
 
-    def to_dlpack_for_write(self) -> Any:
+    def to_dlpack_for_write(self) -> object:
         """A DLPack capsule of the array's memory, which its taker may change."""
         return _exchange.to_dlpack_for_write(self)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, **options: Any) -> object:
         return _exchange.shared(self).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -178,7 +185,7 @@ class NDArray(Methods, SymbolQuestions):
 
     # Copies and views.
 
-    def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> NDArray:
+    def astype(self, dtype: DTypeLike, copy: bool = True, name: str | None = None) -> NDArray:
         """A copy with another element type; without `copy`, the array itself if it has that type."""
         if not copy and as_dtype(dtype) is _tape.outline(self).dtype:
             return self
@@ -208,7 +215,9 @@ class NDArray(Methods, SymbolQuestions):
         result: NDArray = self._namespace.cast_storage(self, stype=stype)
         return result
 
-    def reshape(self, *sizes: Any, shape: Any = None, reverse: bool = False, name: str | None = None) -> NDArray:
+    def reshape(
+        self, *sizes: Integers, shape: Integers | str | None = None, reverse: bool = False, name: str | None = None
+    ) -> NDArray:
         """A view with another shape, in which 0, -1, -2, -3 and -4 stand for sizes taken from this array."""
         shape = shape_argument(sizes, shape)
         if type(self) is NDArray and type(shape) is tuple and not (state.recording or active.chain or reverse):
@@ -229,32 +238,32 @@ class NDArray(Methods, SymbolQuestions):
     def _as_view(self, copy: NDArray, inplace: bool) -> NDArray:
         return self.reshape(copy.shape) if inplace else copy
 
-    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> NDArray:
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: object) -> NDArray:
         """Insert an axis of size 1: in a copy or, with `inplace`, in a view."""
         return self._as_view(self._namespace.expand_dims(self, axis=axis, **kwargs), inplace)
 
-    def flatten(self, inplace: bool = False, **kwargs: Any) -> NDArray:
+    def flatten(self, inplace: bool = False, **kwargs: object) -> NDArray:
         """Join all axes but the first: in a copy or, with `inplace`, in a view."""
         return self._as_view(self._namespace.flatten(self, **kwargs), inplace)
 
-    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> NDArray:
+    def squeeze(self, axis: Integers | None = None, inplace: bool = False, **kwargs: object) -> NDArray:
         """Drop axes of size 1: in a copy or, with `inplace`, in a view."""
         return self._as_view(self._namespace.squeeze(self, axis=axis, **kwargs), inplace)
 
-    def broadcast_to(self, shape: Any, **kwargs: Any) -> NDArray:
+    def broadcast_to(self, shape: Sequence[int], **kwargs: object) -> NDArray:
         """A copy repeated along its axes of size 1, and along new leading axes."""
         source = self[(None,) * (len(shape) - self.ndim)] if len(shape) > self.ndim else self
         result: NDArray = self._namespace.broadcast_to(source, shape=shape, **kwargs)
         return result
 
-    def broadcast_like(self, other: NDArray, **kwargs: Any) -> NDArray:
+    def broadcast_like(self, other: NDArray, **kwargs: object) -> NDArray:
         """A copy broadcast to another array's shape."""
         if not kwargs:
             return self.broadcast_to(other.shape)
         result: NDArray = self._namespace.broadcast_like(self, other, **kwargs)
         return result
 
-    def __getitem__(self, key: Any) -> NDArray:
+    def __getitem__(self, key: object) -> NDArray:
         if type(key) is int and type(self) is NDArray and not (state.recording or active.chain):
             try:
                 row = self._data[key]
@@ -263,7 +272,7 @@ class NDArray(Methods, SymbolQuestions):
                 pass  # the full path explains it
         return _indexing.get(self, key)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         self._check_writable()
         _indexing.put(self, key, value)
 
@@ -271,12 +280,16 @@ class NDArray(Methods, SymbolQuestions):
         if not self.writable:
             raise ArgumentError("The array was made with writable=False. Write into a copy().")
 
-    def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> NDArray:
+    def slice_assign(
+        self, rhs: object, begin: Sequence[int | None], end: Sequence[int | None], step: Sequence[int | None] | None
+    ) -> NDArray:
         """Write `rhs` into the part between `begin` and `end`."""
         self[tuple(map(slice, begin, end, step or [None] * len(begin)))] = rhs
         return self
 
-    def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> NDArray:
+    def slice_assign_scalar(
+        self, value: float, begin: Sequence[int | None], end: Sequence[int | None], step: Sequence[int | None] | None
+    ) -> NDArray:
         """Fill the part between `begin` and `end` with a number."""
         return self.slice_assign(value, begin, end, step)
 
@@ -312,26 +325,26 @@ class NDArray(Methods, SymbolQuestions):
             raise ArgumentTypeError(f"Cannot combine an NDArray with a {kind.__name__}. Convert it with mx.nd.array().")
         return NotImplemented
 
-    def _in_place(self, sign: str, other: Any) -> Any:
+    def _in_place(self, sign: str, other: object) -> Any:
         self._check_writable()
         if state.recording and isinstance(other, NDArray) and _tape.is_recorded(other):
             raise _dispatch.write_refused()
         result = self._arithmetic(ARITHMETIC[sign], other)
         return result if result is NotImplemented else _dispatch.write(self, result)
 
-    def __iadd__(self, other: object) -> Any:
+    def __iadd__(self, other: object) -> Self:
         return self._in_place("add", other)
 
-    def __isub__(self, other: object) -> Any:
+    def __isub__(self, other: object) -> Self:
         return self._in_place("sub", other)
 
-    def __imul__(self, other: object) -> Any:
+    def __imul__(self, other: object) -> Self:
         return self._in_place("mul", other)
 
-    def __itruediv__(self, other: object) -> Any:
+    def __itruediv__(self, other: object) -> Self:
         return self._in_place("truediv", other)
 
-    def __imod__(self, other: object) -> Any:
+    def __imod__(self, other: object) -> Self:
         return self._in_place("mod", other)
 
     # Gradients.

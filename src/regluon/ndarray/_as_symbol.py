@@ -18,7 +18,7 @@ class _InBlocks:
     def __set_name__(self, kind: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, array: Any, kind: type | None = None) -> Any:
+    def __get__(self, array: object, kind: type | None = None) -> Any:
         if array is None:
             return self
         if not state.in_block:
@@ -36,7 +36,7 @@ class SymbolQuestions:
     infer_type = infer_type_partial = _InBlocks(lambda x: lambda *args, **kwargs: ([], [x.dtype], []))
 
 
-def Group(symbols: Iterable[Any], create_fn: Any = None) -> Any:
+def Group(symbols: Iterable[Any], create_fn: object = None) -> Any:
     """The arrays as one flat list, or the only one: what a block returned for a group of Symbols."""
     arrays = [array for item in symbols for array in (item if isinstance(item, (list, tuple)) else [item])]
     if not arrays or not all(isinstance(array, SymbolQuestions) for array in arrays):

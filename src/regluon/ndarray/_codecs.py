@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,15 @@ from ._array import NDArray
 from ._interceptors import not_compilable
 from ._numpy import in_mode
 
+Encoded = bytes | bytearray | memoryview | NDArray | np.ndarray  # the content of an image file
+
 
 def wrap(values: np.ndarray) -> NDArray:
     """An array that takes over a NumPy array which nothing else holds."""
     return NDArray(torch.from_numpy(np.require(values, requirements=("C", "W"))), CPU)
 
 
-def as_bytes(buf: Any) -> bytes:
+def as_bytes(buf: Encoded) -> bytes:
     if isinstance(buf, (bytes, bytearray, memoryview)):
         return bytes(buf)
     if isinstance(buf, (NDArray, np.ndarray)):
@@ -35,7 +38,7 @@ def as_bytes(buf: Any) -> bytes:
     raise ArgumentError(f"imdecode takes the bytes of an image file, got {type(buf).__name__}.{advice}")
 
 
-def _options(flag: Any, to_rgb: Any) -> tuple[int, bool]:
+def _options(flag: object, to_rgb: object) -> tuple[int, bool]:
     not_compilable("it decodes an image")
     try:
         if (number := parse_int(flag)) >= 0:
@@ -51,7 +54,7 @@ def _delivered(pixels: np.ndarray, out: NDArray | None) -> NDArray:
     return in_mode(wrap(pixels)) if out is None else _dispatch.write(out, wrap(pixels))
 
 
-def decode(buf: Any, flag: int, to_rgb: bool, out: NDArray | None) -> NDArray:
+def decode(buf: Encoded, flag: int, to_rgb: bool, out: NDArray | None) -> NDArray:
     """The uint8 (height, width, channels) pixels in an image file's bytes. With `flag=0` they are grey."""
     return _delivered(images.decode(as_bytes(buf), *_options(flag, to_rgb)), out)
 
@@ -61,27 +64,36 @@ def read(filename: Path, flag: int, to_rgb: bool, out: NDArray | None) -> NDArra
     return _delivered(images.read(filename, *_options(flag, to_rgb)), out)
 
 
-def _refuse_symbols(F: Any, name: str) -> None:
+def _refuse_symbols(F: ModuleType, name: str) -> None:
     if builds_symbols(F):
         raise UnsupportedError(left_out(name))
 
 
 @convenience("_internal._cvimdecode")
-def _cvimdecode(F: Any, buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: Any = None) -> Any:
+def _cvimdecode(
+    F: ModuleType, buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: str | None = None
+) -> Any:
     """What `mx.image.imdecode` does."""
     _refuse_symbols(F, "_cvimdecode")
     return decode(buf, flag, to_rgb, out)
 
 
 @convenience("_internal._cvimread")
-def _cvimread(F: Any, filename: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: Any = None) -> Any:
+def _cvimread(
+    F: ModuleType,
+    filename: Any,
+    flag: int = 1,
+    to_rgb: bool = True,
+    out: Any = None,
+    name: str | None = None,
+) -> Any:
     """What `mx.image.imread` does."""
     _refuse_symbols(F, "_cvimread")
     return read(filename, flag, to_rgb, out)
 
 
 def imdecode(
-    str_img: Any,
+    str_img: Encoded,
     clip_rect: tuple[int, int, int, int] = (0, 0, 0, 0),
     out: NDArray | None = None,
     index: int = 0,

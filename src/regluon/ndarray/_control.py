@@ -18,7 +18,7 @@ from .._ops.attributes import parse_int
 from .._ops.registry import OPERATORS, operator
 from . import _dispatch, _structure
 from ._array import NDArray
-from ._interceptors import Turn, active
+from ._interceptors import ControlFlow, Turn, active
 from ._numpy import ndarray
 
 
@@ -32,7 +32,7 @@ def _rows(data: Tensor, *, count: int) -> Sequence[Tensor]:
 operator("_np_rows", view=True, outputs=lambda attrs: attrs.count, internal=True)(_rows)
 
 
-def is_true(value: Any) -> bool:
+def is_true(value: object) -> bool:
     if not isinstance(value, NDArray):
         return bool(value)
     if value._data.numel() != 1:
@@ -50,10 +50,10 @@ def _stacked(steps: list[list[NDArray]], length: int) -> list[NDArray]:
     return results
 
 
-def branch_step(branch: Callable[[], Any], layouts: list[Any]) -> Turn:
+def branch_step(branch: Callable[[], object], layouts: list[_structure.Layout]) -> Turn:
     """A branch of `cond` as a step that gives a flat list. Each run adds its result's layout to `layouts`."""
 
-    def run(_: list[Any]) -> list[Any]:
+    def run(_: Sequence[object]) -> list[Any]:
         leaves, layout = _structure.flatten(branch())
         layouts.append(layout)
         return leaves
@@ -88,7 +88,7 @@ def run_while(test: Turn, step: Turn, states: list[NDArray], limit: int) -> list
     return _stacked(steps, limit) + states
 
 
-def _arrays(what: str, value: Any) -> tuple[list[Any], Any]:
+def _arrays(what: str, value: object) -> tuple[list[Any], _structure.Layout]:
     leaves, layout = _structure.flatten(value)
     for leaf in leaves:
         if not isinstance(leaf, Methods):
@@ -102,24 +102,24 @@ class OnSymbols:
     builder: ClassVar[ModuleType]
 
 
-def _graph_builder(operand: Any) -> Any:
+def _graph_builder(operand: object) -> ControlFlow | ModuleType | None:
     """What makes a node of the loop or branch: that of Symbols, a tracer's, or None."""
     if isinstance(operand, NDArray):
-        return active.tracer and active.tracer.control_flow()
+        return None if active.tracer is None else active.tracer.control_flow()
     return OnSymbols.builder if isinstance(operand, Methods) else None
 
 
-def _as_lists(layout: Any) -> Any:
+def _as_lists(layout: _structure.Layout) -> _structure.Layout:
     return layout and (list if layout[0] is tuple else layout[0], layout[1], tuple(map(_as_lists, layout[2])))
 
 
 class _Body:
     """Adapts the user's loop body to flat lists, and remembers how its results were nested."""
 
-    def __init__(self, name: str, call: Callable[[list[Any], Any], Any], states: Any) -> None:
+    def __init__(self, name: str, call: Callable[[list[Any], Any], Any], states: object) -> None:
         self._name, self._call = name, call
         self.states, self._states_layout = _arrays(f"{name}: the states", states)
-        self._outputs_layout: Any = (list, None, ())
+        self._outputs_layout: _structure.Layout = (list, None, ())
 
     def __call__(self, arrays: list[Any]) -> list[Any]:
         rows = len(arrays) - len(self.states)
@@ -141,7 +141,9 @@ class _Body:
 
 
 @convenience("contrib.foreach")
-def foreach(F: Any, body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach") -> tuple[Any, Any]:
+def foreach(
+    F: ModuleType, body: Callable[..., object], data: Any, init_states: Any, name: str = "foreach"
+) -> tuple[Any, Any]:
     """Run `outputs, states = body(row, states)` for each row of data. Returns the stacked outputs and last states."""
     arrays, layout = _arrays("foreach: data", data)
     if not arrays:
@@ -154,9 +156,9 @@ def foreach(F: Any, body: Callable[..., Any], data: Any, init_states: Any, name:
 
 @convenience("contrib.while_loop")
 def while_loop(
-    F: Any,
-    cond: Callable[..., Any],
-    func: Callable[..., Any],
+    F: ModuleType,
+    cond: Callable[..., object],
+    func: Callable[..., object],
     loop_vars: Any,
     max_iterations: Any = None,
     name: str = "while_loop",
@@ -169,7 +171,7 @@ def while_loop(
         raise ArgumentError("while_loop: max_iterations is required. It is the number of rows in each output.")
     limit = max_iterations.asscalar() if isinstance(max_iterations, NDArray) else max_iterations
 
-    def spread(states: Any) -> Any:
+    def spread(states: object) -> Sequence[object]:
         return states if isinstance(states, (list, tuple)) else [states]
 
     step = _Body("while_loop", lambda _, states: func(*spread(states)), loop_vars)
@@ -186,7 +188,9 @@ def while_loop(
 
 
 @convenience("contrib.cond")
-def cond(F: Any, pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond") -> Any:
+def cond(
+    F: ModuleType, pred: Any, then_func: Callable[[], object], else_func: Callable[[], object], name: str = "cond"
+) -> Any:
     """What `then_func()` returns if the one element of `pred` is nonzero, and otherwise what `else_func()` does."""
     if builder := _graph_builder(pred):
         return builder.cond(pred, then_func, else_func)

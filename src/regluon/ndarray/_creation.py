@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._core.context import Context, as_context, device_of
-from .._core.dtypes import BFLOAT16, as_dtype
+from .._core.context import Context, ContextLike, as_context, device_of
+from .._core.dtypes import BFLOAT16, DTypeLike, as_dtype
 from .._core.errors import ArgumentTypeError, warn
 from .._core.modes import state
 from .._core.sizes import pinned
@@ -21,7 +21,7 @@ from ._interceptors import active
 _NEAREST = {"int16": "int32", "uint16": "int32", "uint32": "int64", "uint64": "int64"}  # for dtypes that MXNet lacks
 
 
-def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
+def array(source_array: object, ctx: ContextLike = None, dtype: DTypeLike = None) -> NDArray:
     """A new array with the values of a list, a NumPy array, an NDArray or a SciPy sparse matrix.
 
     Without `dtype` the result is float32, even from NumPy's integers. The last two keep their type and their storage.
@@ -34,7 +34,7 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> NDArray:
     return _from_data(source_array, as_dtype(dtype), context, NDArray)
 
 
-def numpy_array(source: Any, dtype: Any = None, ctx: Any = None) -> Any:
+def numpy_array(source: object, dtype: DTypeLike = None, ctx: ContextLike = None) -> Any:
     """What `np.array` does. NumPy's arrays keep their dtype here."""
     if isinstance(source, NDArray):
         return source.astype(dtype or source.dtype, copy=False).copyto(as_context(ctx)).as_np_ndarray()
@@ -43,13 +43,13 @@ def numpy_array(source: Any, dtype: Any = None, ctx: Any = None) -> Any:
     return _from_data(source, as_dtype(dtype), as_context(ctx), _numpy.ndarray)
 
 
-def _holds_recorded_arrays(data: Any) -> bool:
+def _holds_recorded_arrays(data: object) -> bool:
     if isinstance(data, (list, tuple)):
         return any(map(_holds_recorded_arrays, data))
     return isinstance(data, NDArray) and _tape.is_recorded(data)
 
 
-def _from_data(source_array: Any, kind: torch.dtype, context: Context, result: type[NDArray]) -> Any:
+def _from_data(source_array: object, kind: torch.dtype, context: Context, result: type[NDArray]) -> NDArray:
     try:
         values = np.asarray(pinned(source_array))
         if values.dtype.kind == "c":

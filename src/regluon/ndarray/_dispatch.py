@@ -27,10 +27,10 @@ _ASSIGN, _CAST, _DETACH = OPERATORS["assign"], OPERATORS["Cast"], OPERATORS["det
 _ANNOTATIONS = ("attr", "lr_mult", "wd_mult", "__layout__")  # they describe a symbol's node, and mean nothing here
 Inputs = Sequence[NDArray | None]
 # For an operator that may give sparse arrays for dense ones: its result if it does, and else None.
-MAKES_SPARSE: dict[str, Callable[[Inputs, dict[str, Any], Context | None], Any]] = {}
+MAKES_SPARSE: dict[str, Callable[[Inputs, dict[str, Any], Context | None], NDArray | list[NDArray] | None]] = {}
 
 
-def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call(op: Operator, args: tuple[object, ...], kwargs: dict[str, Any]) -> Any:
     """What a function such as `nd.relu` does."""
     out = kwargs.pop("out", None)
     inputs = bind(op, args, kwargs, NDArray)
@@ -51,12 +51,17 @@ def call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return out
     if not op.inputs:
         ctx = ctx or targets[0]._ctx
-        if "dtype" in op.attrs and kwargs.get("dtype") is None:
-            kwargs["dtype"] = targets[0].dtype
-        if op.unsized and _unsized.is_open(kwargs.get("shape")):
-            kwargs["shape"] = targets[0].shape
+        default_to_target(op, kwargs, targets[0])
     _write_results(op, invoke(op, inputs, kwargs, ctx, name), targets)
     return out
+
+
+def default_to_target(op: Operator, given: dict[str, Any], target: NDArray) -> None:
+    """An operator without inputs takes the dtype and the shape that it was not given from its `out`."""
+    if "dtype" in op.attrs and given.get("dtype") is None:
+        given["dtype"] = target.dtype
+    if op.unsized and _unsized.is_open(given.get("shape")):
+        given["shape"] = target.shape
 
 
 def _first_sparse(arrays: Inputs) -> Any:
@@ -67,7 +72,7 @@ def _first_sparse(arrays: Inputs) -> Any:
     return None
 
 
-def _write_results(op: Operator, result: Any, targets: list[NDArray]) -> None:
+def _write_results(op: Operator, result: NDArray | list[NDArray], targets: list[NDArray]) -> None:
     results = result if isinstance(result, list) else [result]
     if len(results) != len(targets):
         raise ArgumentError(f"{op.name} has {len(results)} outputs, but out holds {len(targets)}.")
@@ -132,7 +137,7 @@ def invoke_one(op: Operator, inputs: Inputs, given: dict[str, Any], ctx: Context
     return result
 
 
-def _create(op: Operator, given: dict[str, Any], ctx: Context, name: str | None) -> Any:
+def _create(op: Operator, given: dict[str, Any], ctx: Context, name: str | None) -> NDArray:
     return execute(op, (), op.parse({key: hint(value) for key, value in given.items()}), given, ctx, name)
 
 
@@ -212,7 +217,7 @@ def _compute(op: Operator, inputs: Inputs, attrs: dict[str, Any], ctx: Context, 
     return outputs
 
 
-def _natively(op: Operator, tensors: list[Any], attrs: dict[str, Any]) -> Sequence[Tensor] | None:
+def _natively(op: Operator, tensors: list[Tensor | None], attrs: dict[str, Any]) -> Sequence[Tensor] | None:
     """Not for a hybridized call, which chooses its kernels when it is compiled, nor for a torch module."""
     is_imperative = active.tracer is None and not state.in_graph and state.torchs_moves is None
     return alone.run(op, tensors, attrs) if is_imperative else None

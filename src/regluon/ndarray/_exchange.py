@@ -31,7 +31,7 @@ def shared(array: NDArray) -> Tensor:
     return exposed(array._data.detach())
 
 
-def adopt(array: NDArray, tensor: Any, ctx: Any, writable: bool) -> None:
+def adopt(array: NDArray, tensor: Tensor | None, ctx: object, writable: bool) -> None:
     """Make a new array the view of a tensor that comes from outside."""
     if tensor is None:  # a blank, which is how the arrays in MXNet's pickles begin
         tensor = torch.empty(0)
@@ -86,7 +86,7 @@ class _DLTensor(ctypes.Structure):
     ]
 
 
-def _runs_backwards(dlpack: Any) -> bool:
+def _runs_backwards(dlpack: object) -> bool:
     """Whether it has a negative stride, on which torch's importer would abort the process."""
     if isinstance(dlpack, Tensor):
         return False
@@ -118,12 +118,12 @@ def from_dlpack(dlpack: Any) -> NDArray:
     return NDArray(tensor)
 
 
-def to_dlpack_for_read(data: NDArray) -> Any:
+def to_dlpack_for_read(data: NDArray) -> object:
     """A DLPack capsule of an array's memory."""
     return torch_dlpack.to_dlpack(shared(data))
 
 
-def to_dlpack_for_write(data: NDArray) -> Any:
+def to_dlpack_for_write(data: NDArray) -> object:
     """A DLPack capsule of an array's memory, which its taker may change."""
     tensor = shared(data)
     data._check_writable()

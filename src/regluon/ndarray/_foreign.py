@@ -16,7 +16,7 @@ from ._array import NDArray
 from ._interceptors import traced_by
 from ._numpy import in_mode
 
-Code = Callable[[list[NDArray]], Sequence[Any]]
+Code = Callable[[list[NDArray]], Sequence[NDArray | None]]
 
 
 def _call(code: Code, tensors: Sequence[Tensor], ctx: Context, **modes: bool) -> list[Any]:
@@ -29,12 +29,14 @@ def _call(code: Code, tensors: Sequence[Tensor], ctx: Context, **modes: bool) ->
 
 class _UserCode(torch.autograd.Function):
     @staticmethod
-    def forward(tape: Any, forward: Code, backward: Code, ctx: Context, training: bool, *inputs: Tensor) -> Any:
+    def forward(
+        tape: Any, forward: Code, backward: Code, ctx: Context, training: bool, *inputs: Tensor
+    ) -> tuple[Tensor, ...]:
         tape.code, tape.ctx, tape.shapes = backward, ctx, [tensor.shape for tensor in inputs]
         return tuple(_call(forward, inputs, ctx, training=training))
 
     @staticmethod
-    def backward(tape: Any, *grads: Tensor) -> Any:
+    def backward(tape: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         results = _call(tape.code, [own_copy(grad) for grad in grads], tape.ctx)
         for position, (result, shape) in enumerate(zip(results, tape.shapes, strict=True)):
             if result is not None and result.shape != shape:

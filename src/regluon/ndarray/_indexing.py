@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class BadIndexError(ArgumentError, IndexError):
     """Something in square brackets is no index. Classic arrays raised a ValueError, and NumPy's an IndexError."""
 
 
-def _integer(value: Any) -> Any:
+def _integer(value: object) -> int | Symbolic:
     if type(value) is _numpy.ndarray:  # as the end of a slice
         return operator.index(value)
     if not isinstance(value, (int, np.integer, np.bool_)):
@@ -38,7 +39,7 @@ def _integer(value: Any) -> Any:
     return value if type(value) is Symbolic and value.live else int(value)
 
 
-def _is_boolean(index: Any) -> bool:
+def _is_boolean(index: NDArray | np.ndarray | Sequence[object]) -> bool:
     if isinstance(index, NDArray):
         return outline(index).dtype is torch.bool
     return index.dtype == bool if isinstance(index, np.ndarray) else len(index) > 0 and type(index[0]) is bool
@@ -50,8 +51,8 @@ def _home(ctx: Context) -> Context:
     return CPU if ctx.device_typeid == 2 and not is_exported else ctx
 
 
-def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
-    entries: list[Any] = []
+def _encode(key: object, target: NDArray) -> tuple[tuple[object, ...], list[NDArray]]:
+    entries: list[object] = []
     arrays = []
     for entry in key if isinstance(key, tuple) else (key,):
         if entry is None or entry is Ellipsis:
@@ -70,18 +71,18 @@ def _encode(key: Any, target: NDArray) -> tuple[tuple[Any, ...], list[NDArray]]:
     return tuple(entries), arrays
 
 
-def _numpy_entry(entry: Any, ctx: Any) -> Any:
+def _numpy_entry(entry: object, ctx: Context) -> Any:
     if isinstance(entry, (bool, np.bool_, np.ndarray, list, tuple, range)):
         values = np.asarray(pinned(entry))
         return numpy_array(values, bool, ctx) if values.dtype == bool else numpy_array(values, "int64", _home(ctx))
     return entry
 
 
-def _mask_rank(entry: Any) -> int | None:
+def _mask_rank(entry: object) -> int | None:
     return entry.ndim if isinstance(entry, NDArray) and outline(entry).dtype is torch.bool else None
 
 
-def _without_masks(target: NDArray, key: Any) -> tuple[NDArray, Any]:
+def _without_masks(target: NDArray, key: object) -> tuple[NDArray, tuple[object, ...]]:
     """NumPy's key with the positions of each boolean mask in its place, and the array that it then applies to."""
     given = [_numpy_entry(entry, target._ctx) for entry in (key if isinstance(key, tuple) else (key,))]
     ranks = list(map(_mask_rank, given))
@@ -102,11 +103,11 @@ def _without_masks(target: NDArray, key: Any) -> tuple[NDArray, Any]:
     return target, tuple(entries)
 
 
-def _takes_all(entry: Any) -> bool:
+def _takes_all(entry: object) -> bool:
     return entry is Ellipsis or (type(entry) is tuple and all(end is None for end in entry))
 
 
-def get(source: NDArray, key: Any) -> NDArray:
+def get(source: NDArray, key: object) -> NDArray:
     if type(source) is _numpy.ndarray and type(key) is not slice:
         source, key = _without_masks(source, key)
     entries, arrays = _encode(key, source)
@@ -117,7 +118,7 @@ def get(source: NDArray, key: Any) -> NDArray:
     )
 
 
-def put(target: NDArray, key: Any, value: Any) -> None:
+def put(target: NDArray, key: object, value: object) -> None:
     if type(target) is _numpy.ndarray:
         target, key = _without_masks(target, key)
     entries, arrays = _encode(key, target)

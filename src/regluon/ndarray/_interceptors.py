@@ -53,8 +53,8 @@ class ControlFlow(Protocol):
     """What runs `foreach`, `while_loop` and `cond` in place of the plain code."""
 
     def foreach(self, step: Turn, data: list[NDArray], states: list[NDArray]) -> list[NDArray]: ...
-    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: Any) -> list[NDArray]: ...
-    def cond(self, pred: NDArray, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any: ...
+    def while_loop(self, test: Turn, step: Turn, states: list[NDArray], limit: object) -> list[NDArray]: ...
+    def cond(self, pred: NDArray, then_func: Callable[[], object], else_func: Callable[[], object]) -> Any: ...
 
 
 class Network(Protocol):
@@ -85,13 +85,13 @@ class Tracer:
     def control_flow(self) -> ControlFlow | None:
         return None
 
-    def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def enter(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
         """A block is called."""
 
-    def leave(self, result: Any) -> None:
+    def leave(self, result: object) -> None:
         """That call has ended. The result of one that failed is None."""
 
-    def forward(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def forward(self, block: Network, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
         return block.forward(*args, **kwargs)
 
     def shape_of(self, array: NDArray) -> tuple[int, ...]:

@@ -21,9 +21,9 @@ def _crop_assign_scalar(data: NDArray | None = None, scalar: float = 0.0, begin:
 _CrossDeviceCopy = _copyto
 def _cvcopyMakeBorder(src: NDArray | None = None, top: int = ..., bot: int = ..., left: int = ..., right: int = ..., type: int = 0, value: float = 0.0, values: float | Sequence[float] = (), out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """Put a border around an HWC image. `type` is 0 (`value`, or `values` for each channel), 1 (the edge repeated), 2 (mirrored), 3 (wrapped around) or 4 (mirrored without repeating the edge)."""
-def _cvimdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: Any = None) -> NDArray:
+def _cvimdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: str | None = None) -> NDArray:
     """What `mx.image.imdecode` does."""
-def _cvimread(filename: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: Any = None) -> NDArray:
+def _cvimread(filename: Any, flag: int = 1, to_rgb: bool = True, out: Any = None, name: str | None = None) -> NDArray:
     """What `mx.image.imread` does."""
 def _cvimresize(src: NDArray | None = None, w: int = ..., h: int = ..., interp: int = 1, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """Resize an HWC image to `w` by `h`. `interp` is as in `image.resize`."""

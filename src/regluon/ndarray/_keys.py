@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from .._core.errors import ArgumentError, OutOfRangeError, UsageError
 from ._array import NDArray
 
 
-def get_indexing_dispatch_code(key: tuple[Any, ...]) -> int:
+def get_indexing_dispatch_code(key: tuple[object, ...]) -> int:
     """1 if a key holds an array or a sequence, and 0 if it has only integers, slices and None."""
     if not isinstance(key, tuple):
         raise UsageError(f"key must be a tuple, got {type(key).__name__}.")
@@ -30,7 +29,7 @@ def get_oshape_of_gather_nd_op(dshape: Sequence[int], ishape: Sequence[int]) -> 
     return (*ishape[1:], *dshape[ishape[0] :])
 
 
-def indexing_key_expand_implicit_axes(key: Any, shape: Sequence[int]) -> tuple[tuple[Any, ...], int]:
+def indexing_key_expand_implicit_axes(key: object, shape: Sequence[int]) -> tuple[tuple[object, ...], int]:
     """A key with a slice for each axis that it leaves out, and without its True and False.
 
     The second result is 0 if the key held False, 1 if only True, and otherwise -1.

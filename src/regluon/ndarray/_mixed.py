@@ -26,10 +26,10 @@ class Policy:
     dtype: torch.dtype
     narrow: frozenset[Operator]
     wide: frozenset[Operator]
-    wide_if: Mapping[Operator, Sequence[tuple[str, Sequence[Any]]]]  # an attribute, and its values that need float32
+    wide_if: Mapping[Operator, Sequence[tuple[str, Sequence[object]]]]  # an attribute, and its values that need float32
     heads: frozenset[Operator]  # they make a gradient of their own, whatever the loss was multiplied by
 
-    def wants(self, op: Operator, attrs: Mapping[str, Any]) -> torch.dtype | None:
+    def wants(self, op: Operator, attrs: Mapping[str, object]) -> torch.dtype | None:
         conditions = self.wide_if.get(op, ())
         if op in self.wide or any(attrs.get(name, op.defaults.get(name)) in values for name, values in conditions):
             return torch.float32
@@ -38,7 +38,7 @@ class Policy:
     def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
         """The conversions are operators themselves, so the tape, compiled graphs and exported files all have them."""
 
-        def through(op: Operator, x: Any, **attrs: Any) -> NDArray:
+        def through(op: Operator, x: Any, **attrs: object) -> NDArray:
             return proceed(OpCall(op, [x], attrs, attrs, x._ctx, None, type(x)), rest)[0]
 
         inputs = list(call.inputs)
@@ -50,7 +50,9 @@ class Policy:
         return proceed(replace(call, inputs=inputs), rest)
 
 
-def conversions(rules: Policy, op: Operator, attrs: Mapping[str, Any], dtypes: Sequence[Any]) -> dict[int, torch.dtype]:
+def conversions(
+    rules: Policy, op: Operator, attrs: Mapping[str, Any], dtypes: Sequence[torch.dtype | None]
+) -> dict[int, torch.dtype]:
     """The new dtype, by position, for inputs of these. Indices and labels only ever get wider, and float64 stays."""
     wanted = rules.wants(op, attrs)
     if op.writes or op is _CAST or (wanted is None and (len(dtypes) < 2 or op.opaque or op.view)):

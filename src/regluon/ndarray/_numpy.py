@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._core.dtypes import NUMPY_TYPE, name_of
+from .._core.context import Context
+from .._core.dtypes import NUMPY_TYPE, DTypeLike, name_of
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import state
+from .._frontend.argument_types import ArrayLike, Integers
 from .._frontend.methods import ARITHMETIC, shape_argument
 from .._frontend.numpy_methods import SIGNS, NumpyMethods, check_cast_options, check_order, functions
 from . import _tape
@@ -30,7 +32,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
     __module__ = f"{__name__.partition('.')[0]}.numpy"
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> np.dtype:
         return _DTYPES[_tape.dtype_of(self)]
 
     @property
@@ -47,7 +49,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         buffer = super().grad
         return buffer if buffer is None or buffer.stype != "default" else buffer.as_np_ndarray()
 
-    def as_np_ndarray(self) -> Any:
+    def as_np_ndarray(self) -> ndarray:
         """Itself."""
         return self
 
@@ -75,7 +77,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
             raise ArgumentTypeError("Only an integer array without axes can stand for an integer. Use int().")
         return int(self)
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         return bool((self == value).any())
 
     def _on_gpu(self, text: str) -> str:
@@ -96,13 +98,13 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
             raise ArgumentTypeError(f"Only an array without axes takes a format, and this has shape {self.shape}.")
         return format(self.item(), spec) if spec else str(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return NDArray.as_np_ndarray, (NDArray(self._data, self._ctx),)
 
     # Copies and views.
 
     def astype(  # type: ignore[override]
-        self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
+        self, dtype: DTypeLike, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
     ) -> Any:
         """A copy with another element type; without `copy`, the array itself if it has that type."""
         check_cast_options(order, casting, subok)
@@ -113,23 +115,23 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         check_order(order)
         return super().copy()
 
-    def as_in_ctx(self, ctx: Any) -> Any:
+    def as_in_ctx(self, ctx: Context) -> Any:
         """The array itself if it is on `ctx`, else a copy there."""
         return self.as_in_context(ctx)
 
-    def reshape_view(self, *shape: Any, **kwargs: Any) -> Any:
+    def reshape_view(self, *shape: Integers, **kwargs: Any) -> Any:
         """A view with another shape, as the classic `reshape` gives."""
         return NDArray.reshape(self, shape=shape_argument(shape, kwargs.pop("shape", None)), **kwargs)
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: ArrayLike) -> None:
         """Set every element."""
         self[...] = value
 
-    def sort(self, axis: int = -1, kind: Any = None, order: Any = None) -> None:  # type: ignore[override]
+    def sort(self, axis: int = -1, kind: str | None = None, order: str | None = None) -> None:  # type: ignore[override]
         """Sort in place."""
         self[...] = functions().sort(self, axis, kind, order)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         if type(key) is int and not (state.recording or active.chain):
             try:
                 return ndarray(self._data[key], self._ctx)
@@ -146,12 +148,12 @@ def in_mode(array: Any) -> Any:
     return array.as_np_ndarray() if state.np_array and type(array) is NDArray else array
 
 
-def _quick(sign: str, reverse: bool) -> Callable[[ndarray, Any], Any]:
+def _quick(sign: str, reverse: bool) -> Callable[[ndarray, object], object]:
     """Where nothing is promoted the classic operator is right, and the compiler knows how to fuse that."""
-    forms, general = ARITHMETIC[sign], getattr(NumpyMethods, f"__{'r' * reverse}{sign}__")
+    forms, general = ARITHMETIC[sign], getattr(NumpyMethods, f"__r{sign}__" if reverse else f"__{sign}__")
     with_array, with_number = forms.broadcast, forms.reverse if reverse else forms.scalar
 
-    def method(self: ndarray, other: Any) -> Any:
+    def method(self: ndarray, other: Any) -> object:
         quiet = not state.recording and not active.chain
         dtype, kind = self._data.dtype if quiet else _tape.dtype_of(self), type(other)
         if dtype.is_floating_point:
@@ -171,8 +173,8 @@ def _quick(sign: str, reverse: bool) -> Callable[[ndarray, Any], Any]:
     return method
 
 
-def _in_place(sign: str) -> Callable[[ndarray, Any], Any]:
-    def method(self: ndarray, other: Any) -> Any:
+def _in_place(sign: str) -> Callable[[ndarray, object], object]:
+    def method(self: ndarray, other: Any) -> object:
         self._check_writable()
         if state.recording and isinstance(other, NDArray) and _tape.is_recorded(other):
             raise _dispatch.write_refused()

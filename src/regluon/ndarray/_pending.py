@@ -41,7 +41,7 @@ def _zero(dtype: torch.dtype, device: torch.device) -> Tensor:
         return torch.zeros((), dtype=dtype, device=device)
 
 
-_specs: dict[tuple[Any, ...], Spec] = {}
+_specs: dict[tuple[object, ...], Spec] = {}
 
 
 def spec_for(shape: tuple[int, ...], dtype: torch.dtype, ctx: Context) -> Spec:

@@ -21,6 +21,7 @@ from ._array import NDArray
 from ._interceptors import active
 from ._numpy import ndarray
 
+_Plans = dict[tuple[object, ...], dict[str, Any]]  # parsed attributes, by the inputs' classes and the given ones
 _MOST_PLANS = 256
 _PLAIN = {int, float, bool, str, tuple}
 
@@ -29,7 +30,7 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
     """It takes every kind of array, and is quickest on `kind`."""
     if not op.inputs or op.opaque or op.writes:
         return lambda *args, **kwargs: _dispatch.call(op, args, kwargs)
-    plans: dict[Any, dict[str, Any]] = {}
+    plans: _Plans = {}
     takes_env, aliasing = op.takes_env, op.aliasing
     bare = op.elementwise and not aliasing and not takes_env
     single = op.outputs == 1
@@ -38,7 +39,7 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
     arity = sys.maxsize if op.variadic or op.unlisted else len(op.inputs)
     positional = op.positional_attrs()
 
-    def remembered(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def remembered(args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
         if len(args) > arity:  # attributes by position, as in clip(x, 0, 6)
             named = dict(zip(positional, args[arity:], strict=False), **kwargs)
             if len(named) == len(args) - arity + len(kwargs) and _PLAIN.issuperset(map(type, args[arity:])):
@@ -52,7 +53,7 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
             return _dispatch.call(op, args, kwargs)
         return _dispatch.execute(op, args, attrs, attrs, args[0]._ctx, None, type(args[0]))
 
-    def function(*args: Any, **kwargs: Any) -> Any:
+    def function(*args: Any, **kwargs: Any) -> object:
         if not args:
             return _dispatch.call(op, args, kwargs)
         if active.chain:
@@ -71,8 +72,8 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
                     return kind(op.fn(data), first._ctx)
                 except (RuntimeError, TypeError):
                     return _dispatch.call(op, args, kwargs)
-            tensors: Any = (data,)
-            key: Any = (kind, *kwargs.items()) if kwargs else one
+            tensors: tuple[Tensor, ...] = (data,)
+            key: tuple[object, ...] = (kind, *kwargs.items()) if kwargs else one
         elif type(second := args[1]) is kind and second._data.dtype is data.dtype:
             tensors, key = (data, second._data), (kind, kind, *kwargs.items()) if kwargs else two
         else:
@@ -95,7 +96,9 @@ def function_for(op: Operator, spelling: str, kind: type[NDArray] = NDArray) -> 
     return function
 
 
-def _first_call(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any], plans: dict[Any, Any], key: Any) -> Any:
+def _first_call(
+    op: Operator, args: tuple[object, ...], kwargs: dict[str, Any], plans: _Plans, key: tuple[object, ...]
+) -> object:
     given = dict(kwargs)
     result = _dispatch.call(op, args, kwargs)
     given.pop("name", None)

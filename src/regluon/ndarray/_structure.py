@@ -13,12 +13,12 @@ NOTHING: Layout = ()  # stands for None, and takes no leaf
 _SEQUENCES, _MAPPINGS = (list, tuple), (dict, OrderedDict)
 
 
-def flatten(value: Any) -> tuple[list[Any], Layout]:
+def flatten(value: object) -> tuple[list[Any], Layout]:
     leaves: list[Any] = []
     return leaves, _flatten(value, leaves)
 
 
-def _flatten(value: Any, leaves: list[Any]) -> Layout:
+def _flatten(value: Any, leaves: list[object]) -> Layout:
     kind = type(value)
     if kind in _SEQUENCES or (issubclass(kind, tuple) and hasattr(kind, "_make")):
         return kind, None, tuple([_flatten(item, leaves) for item in value])
@@ -28,11 +28,11 @@ def _flatten(value: Any, leaves: list[Any]) -> Layout:
     return None
 
 
-def rebuild(layout: Layout, leaves: Iterable[Any]) -> Any:
+def rebuild(layout: Layout, leaves: Iterable[object]) -> Any:
     return _rebuild(layout, iter(leaves))
 
 
-def _rebuild(layout: Layout, leaves: Iterator[Any]) -> Any:
+def _rebuild(layout: Layout, leaves: Iterator[object]) -> object:
     if layout is None:
         return next(leaves)
     if layout == NOTHING:
@@ -44,12 +44,12 @@ def _rebuild(layout: Layout, leaves: Iterator[Any]) -> Any:
     return kind(items) if kind in _SEQUENCES else kind._make(items)
 
 
-def map_arrays(function: Callable[[NDArray], Any], value: Any) -> Any:
+def map_arrays(function: Callable[[NDArray], object], value: object) -> Any:
     leaves, layout = flatten(value)
     return rebuild(layout, [function(leaf) if isinstance(leaf, NDArray) else leaf for leaf in leaves])
 
 
-def mutable_parts(value: Any) -> Iterator[Any]:
+def mutable_parts(value: Any) -> Iterator[object]:
     """Every list and dict in a structure, in the order in which `flatten` meets them."""
     kind = type(value)
     if kind is list or kind in _MAPPINGS:

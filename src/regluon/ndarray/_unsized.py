@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core.context import Context
-from .._core.dtypes import NUMPY_TYPE, as_dtype
+from .._core.dtypes import NUMPY_TYPE, NumpyType, as_dtype
 from .._core.errors import ArgumentError
 from .._core.modes import state
 from .._core.sizes import hint
@@ -33,7 +33,12 @@ class Unsized(NDArray):
     __slots__ = ()
 
     def __init__(
-        self, pattern: Pattern, ctx: Context, dtype: Any, make: Callable[[Pattern], NDArray], never_empty: bool = False
+        self,
+        pattern: Pattern,
+        ctx: Context,
+        dtype: NumpyType | None,
+        make: Callable[[Pattern], NDArray],
+        never_empty: bool = False,
     ) -> None:
         """`never_empty` is for a parameter and what is made from it, whose open sizes cannot turn out to be 0."""
         self._ctx, self._step = ctx, None
@@ -58,7 +63,7 @@ class Unsized(NDArray):
     def _compute(self) -> None:
         self._sized()._compute()
 
-    def _sized(self, wanted: Sequence[Any] = ()) -> NDArray:
+    def _sized(self, wanted: Sequence[int] = ()) -> NDArray:
         """Take the open sizes from `wanted`. Those that it does not give are really 0."""
 
         def make() -> NDArray:
@@ -84,18 +89,18 @@ def _inside_a_block() -> bool:
     return bool(state.in_block or state.inferring)
 
 
-def _is_zero(size: Any) -> bool:
+def _is_zero(size: object) -> bool:
     return type(size) is int and size == 0
 
 
-def _filled(pattern: Pattern, wanted: Sequence[Any]) -> Pattern:
+def _filled(pattern: Pattern, wanted: Sequence[int]) -> Pattern:
     if not pattern:
         return tuple(wanted)
     aligned = [0] * (len(pattern) - len(wanted)) + list(wanted)[-len(pattern) :]
     return tuple(other if _is_zero(own) else own for own, other in zip(pattern, aligned, strict=True))
 
 
-def _pattern_of(shape: Any) -> Pattern:
+def _pattern_of(shape: object) -> Pattern:
     if shape is None or (isinstance(shape, str) and shape == "None"):
         return ()
     if isinstance(shape, (str, range)) or hasattr(shape, "__array_interface__"):
@@ -113,7 +118,7 @@ def give_sizes(array: Unsized, sizes: Sequence[int]) -> None:
     array._sized(sizes)
 
 
-def is_open(shape: Any) -> bool:
+def is_open(shape: object) -> bool:
     """Whether a `shape` attribute leaves something to the consumer."""
     return _is_open(_pattern_of(shape))
 
@@ -243,7 +248,7 @@ def _stays_empty(op: Operator, inputs: Sequence[NDArray | None], attrs: dict[str
     return all(results) and hint(list(map(_with_zeros, found))) == hint(results)
 
 
-def _wanted(op: Operator, position: int, inputs: Sequence[NDArray | None], attrs: dict[str, Any]) -> Sequence[Any]:
+def _wanted(op: Operator, position: int, inputs: Sequence[NDArray | None], attrs: dict[str, Any]) -> Sequence[int]:
     """What an input's shape should be, going by the first input, or by its partner in an elementwise operator."""
     sized = [x for x in inputs if x is not None and not isinstance(x, Unsized)]
     if not sized:

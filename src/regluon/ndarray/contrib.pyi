@@ -33,7 +33,7 @@ def box_nms(data: NDArray | None = None, overlap_thresh: float = 0.5, valid_thre
 box_non_maximum_suppression = box_nms
 def calibrate_entropy(hist: NDArray | None = None, hist_edges: NDArray | None = None, num_quantized_bins: int = 255, out: Any = None, name: str | None = None, **kwargs: Any) -> list[NDArray]:
     """From a histogram that is centred on zero, the threshold at which clipping and merging into so many bins loses the least, and that loss as a Kullback-Leibler divergence."""
-def cond(pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond") -> Any:
+def cond(pred: Any, then_func: Callable[[], object], else_func: Callable[[], object], name: str = "cond") -> Any:
     """What `then_func()` returns if the one element of `pred` is nonzero, and otherwise what `else_func()` does."""
 def count_sketch(data: NDArray | None = None, h: NDArray | None = None, s: NDArray | None = None, out_dim: int = ..., processing_batch_size: int = 32, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """Shorten the last axis to out_dim: element i, times the sign s[i], is added to element h[i] of the result."""
@@ -50,7 +50,7 @@ def div_sqrt_dim(data: NDArray | None = None, out: Any = None, name: str | None 
     """Divide by the square root of the last axis's size. For integers the root and the quotient are truncated."""
 def fft(data: NDArray | None = None, compute_size: int = 128, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """The Fourier transform of the last axis, which doubles: real and imaginary parts alternate."""
-def foreach(body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach") -> tuple[Any, Any]:
+def foreach(body: Callable[..., object], data: Any, init_states: Any, name: str = "foreach") -> tuple[Any, Any]:
     """Run `outputs, states = body(row, states)` for each row of data. Returns the stacked outputs and last states."""
 def getnnz(data: NDArray | None = None, axis: int | None = None, out: Any = None, name: str | None = None, **kwargs: Any) -> NDArray:
     """How many values a matrix stores, in all or along `axis`. For a dense one, how many are not zero."""
@@ -150,5 +150,5 @@ def SparseEmbedding(data: NDArray | None = None, weight: NDArray | None = None, 
     """Embedding, with a row-sparse gradient whatever `sparse_grad` says."""
 def SyncBatchNorm(data: NDArray | None = None, gamma: NDArray | None = None, beta: NDArray | None = None, moving_mean: NDArray | None = None, moving_var: NDArray | None = None, eps: float = 0.001, momentum: float = 0.9, fix_gamma: bool = True, use_global_stats: bool = False, output_mean_var: bool = False, ndev: int = 1, key: str = ..., out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
     """BatchNorm_v1 by the statistics of the whole batch: over all workers, or over `ndev` threads with one `key`."""
-def while_loop(cond: Callable[..., Any], func: Callable[..., Any], loop_vars: Any, max_iterations: Any = None, name: str = "while_loop") -> tuple[Any, Any]:
+def while_loop(cond: Callable[..., object], func: Callable[..., object], loop_vars: Any, max_iterations: Any = None, name: str = "while_loop") -> tuple[Any, Any]:
     """Run `outputs, loop_vars = func(*loop_vars)` while `cond(*loop_vars)` holds, at most `max_iterations` times. Returns the outputs, stacked and padded with zeros to `max_iterations` rows, and the last loop_vars."""

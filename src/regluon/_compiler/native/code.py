@@ -7,7 +7,7 @@ import functools
 import re
 import struct
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -96,7 +96,7 @@ class Code:
         self._addresses = struct.Struct(f"{len(self._homes)}P")
         self._shapes: dict[Formula, int] = {}  # where each begins in the table
         self._numbers: list[Any] = []
-        self._number_places: dict[Any, range] = {}
+        self._number_places: dict[Hashable, range] = {}
         self._shape_room = self._number_room = 0
         self.places: _Places = _Places({} if earlier is None else earlier.places.of)
         self._code = array.array("i", [*self._written(_inputs_late(steps), saved), 0]).tobytes()

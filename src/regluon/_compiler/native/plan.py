@@ -53,7 +53,7 @@ class Plan:
         return self._narrowing.shape_of(value)
 
     def _attrs(self, node: Node) -> Attrs:
-        def formula(attribute: Any) -> Any:
+        def formula(attribute: Any) -> object:
             if type(attribute) is Value:
                 return self._formulas.number_at(attribute.place)
             if any(values_in(attribute)):

@@ -167,5 +167,5 @@ class _Taped(torch.autograd.Function):
         return run.hand_over(tape)
 
     @staticmethod
-    def backward(tape: Any, *grads: Tensor | None) -> Any:
+    def backward(tape: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         return None, *tape.run.backward(grads)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 MOST_AXES = 6  # mirrored in arrays.c
@@ -48,7 +48,7 @@ class Formulas:
         self.conditions: list[Formula] = []
         self.is_settled = False  # from then on it takes nothing more for granted
         self._examples = examples
-        self._known: dict[Any, Formula] = {}
+        self._known: dict[Hashable, Formula] = {}
 
     def shape_at(self, place: int) -> Formula:
         return self._given(("shape", place), lambda sizes: sizes.shapes[place])
@@ -56,12 +56,12 @@ class Formulas:
     def number_at(self, place: int) -> Formula:
         return self._given(("number", place), lambda sizes: sizes.numbers[place])
 
-    def _given(self, key: tuple[str, int], rule: Callable[[Sizes], Any]) -> Formula:
+    def _given(self, key: tuple[str, int], rule: Callable[[Sizes], object]) -> Formula:
         if key not in self._known:
             self._known[key] = Formula(rule, (), len(self._known), list(map(rule, self._examples)))
         return self._known[key]
 
-    def derive(self, rule: Callable[..., Any], *arguments: Any) -> Any:
+    def derive(self, rule: Callable[..., Any], *arguments: object) -> Any:
         """A formula; or the value itself, if no argument is one. A rule must depend on nothing but its arguments."""
         if not any(type(argument) is Formula for argument in arguments):
             return rule(*arguments)
@@ -88,7 +88,7 @@ class Formulas:
         return a.first is b.first
 
 
-def needed_for(wanted: Iterable[Any]) -> list[Formula]:
+def needed_for(wanted: Iterable[object]) -> list[Formula]:
     """The formulas among `wanted` and those behind them, each after its arguments."""
     found: set[Formula] = set()
     waiting = list(wanted)

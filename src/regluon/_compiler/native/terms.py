@@ -132,7 +132,7 @@ class Term:
             return self
         return self.builder.emit("reshape", [self], shape).pulls((self, lambda g: g.reshape(self.shape)))
 
-    def reshaped(self, rule: Callable[..., Shape], *arguments: Any) -> Term:
+    def reshaped(self, rule: Callable[..., Shape], *arguments: object) -> Term:
         """To `rule(shape, *arguments)`."""
         return self.reshape(self.builder.derive(rule, self.shape, *arguments))
 

@@ -36,7 +36,7 @@ def overwrite_with(data: Tensor, other: Tensor, *, kernel: Any, otherwise: Any) 
     return result
 
 
-def _in_place_kernel(node: Node) -> tuple[Callable[..., Tensor], tuple[Any, ...]] | None:
+def _in_place_kernel(node: Node) -> tuple[Callable[..., Tensor], tuple[object, ...]] | None:
     name = node.attrs["act_type"] if node.op == "Activation" else node.op
     if name in _UNARY:
         return _UNARY[name], ()

@@ -1,5 +1,6 @@
 """Passes that only remove nodes."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from ..._graph import Graph, Node, Value
@@ -17,7 +18,7 @@ def drop_dead_nodes(graph: Graph) -> None:
     graph.nodes = kept[::-1]
 
 
-def fingerprint(attribute: Any) -> Any:
+def fingerprint(attribute: Any) -> Hashable:
     if type(attribute) in (tuple, list):
         return tuple(map(fingerprint, attribute))
     # By repr, since 1 and 1.0, or 0.0 and -0.0, are equal and yet give different results.
@@ -26,7 +27,7 @@ def fingerprint(attribute: Any) -> Any:
 
 def merge_repeats(graph: Graph) -> None:
     """Compute once what the block computes twice."""
-    first: dict[Any, Node] = {}
+    first: dict[Hashable, Node] = {}
     merged: dict[Value, Value] = {}
     for node in graph.nodes:
         redirect(node, merged)

@@ -70,7 +70,7 @@ class _Step(NamedTuple):
         return {value.node for pattern, value in self.found.items() if not isinstance(pattern, str)}
 
     @property
-    def kind(self) -> tuple[Any, ...]:
+    def kind(self) -> tuple[object, ...]:
         """What the steps of one call have in common. Their gradients must serve the same outputs."""
         fed = self.found[_FED].node
         return self.mode, fed.recording, fed.reaches, *(self.found[name] for name in _WEIGHTS)

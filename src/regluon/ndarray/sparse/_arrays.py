@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..._core import stored as layouts
 from ..._core.context import CPU, Context, device_of
-from ..._core.dtypes import NUMPY_TYPE, as_dtype
+from ..._core.dtypes import NUMPY_TYPE, DTypeLike, as_dtype
 from ..._core.errors import ArgumentError, ArgumentTypeError, OutOfRangeError
 from ..._core.lazy import optional
 from ..._core.modes import state
@@ -40,7 +40,7 @@ class BaseSparseNDArray(NDArray):
 
     __slots__ = ("_cell",)
 
-    def __init__(self, handle: Stored | _Cell | None, ctx: Any = None, writable: bool = True) -> None:
+    def __init__(self, handle: Stored | _Cell | None, ctx: Context | None = None, writable: bool = True) -> None:
         if handle is None:  # a blank, which is how the arrays in MXNet's pickles begin
             handle = layouts.nothing(self.stype, (0, 0), torch.float32, device_of(CPU))
         if not isinstance(handle, (Stored, _Cell)):
@@ -128,7 +128,7 @@ class BaseSparseNDArray(NDArray):
     def __repr__(self) -> str:
         return f"\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self._ctx}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         shape, *parts = self._cell.given
         return _restore, (shape, self._ctx, *(NDArray(part, self._ctx).asnumpy() for part in parts if part is not None))
 
@@ -137,7 +137,7 @@ class BaseSparseNDArray(NDArray):
 
     # Copies.
 
-    def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> NDArray:
+    def astype(self, dtype: DTypeLike, copy: bool = True, name: str | None = None) -> NDArray:
         """A copy with another element type, in the same storage; without `copy`, itself if it has that type."""
         if not copy and as_dtype(dtype) is self._cell.given.values.dtype:
             return self
@@ -155,7 +155,7 @@ class BaseSparseNDArray(NDArray):
 
     # Brackets.
 
-    def __getitem__(self, key: Any) -> NDArray:
+    def __getitem__(self, key: object) -> NDArray:
         """Rows, in the same storage. A single row keeps its axis. Any other key gives a dense array."""
         rows, *rest = key if isinstance(key, tuple) and key else (key,)
         if not rest and _is_everything(rows):
@@ -168,7 +168,7 @@ class BaseSparseNDArray(NDArray):
         ends = {name: (None, *(getattr(entry, end) for entry in rest)) for name, end in _SLICE_ENDS}
         return _dispatch.invoke_one(OPERATORS["slice"], [taken], ends)
 
-    def _row_numbers(self, key: Any) -> Tensor | None:
+    def _row_numbers(self, key: object) -> Tensor | None:
         count, device = self.shape[0], device_of(self._ctx)
         if isinstance(key, slice):
             try:
@@ -187,7 +187,7 @@ class BaseSparseNDArray(NDArray):
             raise OutOfRangeError(f"Index {numbers[outside][0]} is out of range for {count} rows.")
         return from_numpy_copy(numbers, torch.int64).to(device) % (count or 1)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         """Assigning to a part, rather than to `[:]`, goes through a dense copy."""
         self._check_writable()
         if not _is_everything(key):
@@ -201,7 +201,7 @@ class BaseSparseNDArray(NDArray):
 
     # Arithmetic.
 
-    def _arithmetic(self, forms: Arithmetic, other: Any, reverse: bool = False) -> Any:
+    def _arithmetic(self, forms: Arithmetic, other: object, reverse: bool = False) -> Any:
         if isinstance(other, NDArray) and other.shape == self.shape:
             return _dispatch.invoke(forms.same_shape, [other, self] if reverse else [self, other], {})
         return super()._arithmetic(forms, other, reverse)
@@ -216,10 +216,14 @@ class BaseSparseNDArray(NDArray):
 
     # What the dispatcher and the tape call.
 
-    def _invoke(self, op: Operator, inputs: Any, given: dict[str, Any], ctx: Context | None, name: str | None) -> Any:
+    def _invoke(
+        self, op: Operator, inputs: _dispatch.Inputs, given: dict[str, Any], ctx: Context | None, name: str | None
+    ) -> Any:
         return _forms.invoke(op, inputs, given, ctx)
 
-    def _invoke_into(self, op: Operator, inputs: Any, given: dict[str, Any], targets: list[NDArray]) -> None:
+    def _invoke_into(
+        self, op: Operator, inputs: _dispatch.Inputs, given: dict[str, Any], targets: list[NDArray]
+    ) -> None:
         _forms.invoke_into(op, inputs, given, targets)
 
     def _receive(self, grad: Tensor | None, add: bool) -> None:
@@ -263,7 +267,7 @@ class RowSparseNDArray(BaseSparseNDArray):
     __slots__ = ()
     stype = "row_sparse"
 
-    def retain(self, *args: Any, **kwargs: Any) -> Any:
+    def retain(self, *args: object, **kwargs: object) -> RowSparseNDArray:
         """A copy with only the rows that `indices` name."""
         return self._namespace.sparse.retain(self, *args, **kwargs)
 
@@ -271,7 +275,7 @@ class RowSparseNDArray(BaseSparseNDArray):
 _SLICE_ENDS = ("begin", "start"), ("end", "stop"), ("step", "step")
 
 
-def _is_everything(key: Any) -> bool:
+def _is_everything(key: object) -> bool:
     return key is Ellipsis or (isinstance(key, slice) and key.start is key.stop is key.step is None)
 
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..._core import stored as layouts
-from ..._core.context import Context, as_context, device_of
-from ..._core.dtypes import as_dtype
+from ..._core.context import Context, ContextLike, as_context, device_of
+from ..._core.dtypes import DTypeLike, as_dtype
 from ..._core.errors import ArgumentError, ArgumentTypeError
 from ..._core.sizes import pinned
 from ..._core.stored import Stored
+from ..._frontend.argument_types import ArrayLike, Integers
 from ..._ops.attributes import parse_shape
 from .. import _creation, _dispatch
 from .._array import NDArray
@@ -25,7 +26,13 @@ from ._arrays import WHY_NOT_COMPILED, BaseSparseNDArray, CSRNDArray, RowSparseN
 from ._forms import stored_as
 
 
-def zeros(stype: str, shape: Any, ctx: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+class SciPyMatrix(Protocol):
+    """Any of SciPy's sparse matrices. SciPy is optional, so they are told by this method."""
+
+    def tocsr(self) -> object: ...
+
+
+def zeros(stype: str, shape: Integers | str, ctx: ContextLike = None, dtype: DTypeLike = None, **kwargs: Any) -> Any:
     """An array of zeros with the storage type "csr", "row_sparse" or "default"."""
     if layouts.check_stype(stype) == "default":
         return NDArray._namespace.zeros(shape, ctx, dtype, **kwargs)
@@ -36,12 +43,12 @@ def zeros(stype: str, shape: Any, ctx: Any = None, dtype: Any = None, **kwargs: 
     return result if kwargs.get("out") is None else _dispatch.write(kwargs["out"], result)
 
 
-def empty(stype: str, shape: Any, ctx: Any = None, dtype: Any = None) -> Any:
+def empty(stype: str, shape: Integers | str, ctx: ContextLike = None, dtype: DTypeLike = None) -> NDArray:
     """The same as `zeros`."""
     return zeros(stype, shape, ctx, dtype)
 
 
-def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> Any:
+def array(source_array: BaseSparseNDArray | SciPyMatrix, ctx: ContextLike = None, dtype: DTypeLike = None) -> NDArray:
     """A copy of a sparse array or of a SciPy sparse matrix."""
     if not isinstance(source_array, BaseSparseNDArray) and not hasattr(source_array, "tocsr"):
         raise ArgumentError(
@@ -51,7 +58,9 @@ def array(source_array: Any, ctx: Any = None, dtype: Any = None) -> Any:
     return _creation.array(source_array, ctx, dtype)
 
 
-def csr_matrix(arg1: Any, shape: Any = None, ctx: Any = None, dtype: Any = None) -> CSRNDArray:
+def csr_matrix(
+    arg1: Any, shape: Integers | str | None = None, ctx: ContextLike = None, dtype: DTypeLike = None
+) -> CSRNDArray:
     """A CSR matrix from dense data, a sparse array, `(rows, columns)` for zeros, `(data, indices, indptr)`,
     or `(data, (row, column))`, in which repeated places are added up.
 
@@ -77,7 +86,9 @@ def csr_matrix(arg1: Any, shape: Any = None, ctx: Any = None, dtype: Any = None)
     return _of_shape(result, shape)
 
 
-def row_sparse_array(arg1: Any, shape: Any = None, ctx: Any = None, dtype: Any = None) -> RowSparseNDArray:
+def row_sparse_array(
+    arg1: Any, shape: Integers | str | None = None, ctx: ContextLike = None, dtype: DTypeLike = None
+) -> RowSparseNDArray:
     """A row-sparse array from dense data, a sparse array, a shape for zeros, or `(data, indices)`.
 
     Without `dtype`, lists become float32 and arrays keep their type. Without `shape`, it is as small as can be.
@@ -98,11 +109,11 @@ def row_sparse_array(arg1: Any, shape: Any = None, ctx: Any = None, dtype: Any =
     return _of_shape(result, shape)
 
 
-def _shape(shape: Any) -> tuple[int, ...]:
+def _shape(shape: Integers | str) -> tuple[int, ...]:
     return tuple(parse_shape(pinned(shape)))
 
 
-def _is_shape(items: tuple[Any, ...]) -> bool:
+def _is_shape(items: tuple[object, ...]) -> bool:
     return all(isinstance(item, (int, np.integer)) for item in pinned(items))
 
 
@@ -112,15 +123,15 @@ def _of_shape(result: Any, shape: tuple[int, ...] | None) -> Any:
     return result
 
 
-def _own_dtype(source: Any, dtype: Any) -> Any:
+def _own_dtype(source: object, dtype: DTypeLike) -> DTypeLike:
     return getattr(source, "dtype", None) if dtype is None else dtype
 
 
-def _values(source: Any, ctx: Context, dtype: Any) -> Tensor:
+def _values(source: ArrayLike, ctx: Context, dtype: DTypeLike) -> Tensor:
     return _creation.array(source, ctx, _own_dtype(source, dtype))._data
 
 
-def _integers(name: str, source: Any, ctx: Context) -> Tensor:
+def _integers(name: str, source: ArrayLike, ctx: Context) -> Tensor:
     whole = _creation.array(source, ctx, "int64")._data
     if whole.ndim != 1:
         raise ArgumentError(f"{name} must be a list of integers, got shape {tuple(whole.shape)}.")
@@ -141,7 +152,9 @@ def _assembled(stored: Stored, ctx: Context) -> Any:
     return wrap(stored, ctx, trusted=False)
 
 
-def _from_coordinates(data: Any, places: Any, shape: tuple[int, ...] | None, ctx: Context, dtype: Any) -> Any:
+def _from_coordinates(
+    data: ArrayLike, places: Sequence[ArrayLike], shape: tuple[int, ...] | None, ctx: Context, dtype: DTypeLike
+) -> Any:
     values = _values(data, ctx, np.asarray(data).dtype if dtype is None and isinstance(data, list) else dtype)
     rows, columns = _integers("row", places[0], ctx), _integers("column", places[1], ctx)
     if not values.shape == rows.shape == columns.shape:
@@ -155,7 +168,7 @@ def _from_coordinates(data: Any, places: Any, shape: tuple[int, ...] | None, ctx
     return wrap(layouts.gathered("csr", shape, torch.add(columns, rows, alpha=shape[1]), values), ctx)
 
 
-def _converted(stype: str, source: Any, ctx: Context, dtype: Any) -> Any:
+def _converted(stype: str, source: Any, ctx: Context, dtype: DTypeLike) -> Any:
     if hasattr(source, "tocsr"):
         matrix = source.tocsr()
         given: Any = csr_matrix((matrix.data, matrix.indices, matrix.indptr), matrix.shape, ctx, dtype)
@@ -170,7 +183,7 @@ def honouring(function: Callable[..., Any], attribute: str) -> Callable[..., Any
     position = list(inspect.signature(function).parameters).index(attribute)
 
     @functools.wraps(function)
-    def offered(*args: Any, **kwargs: Any) -> Any:
+    def offered(*args: Any, **kwargs: Any) -> object:
         result = function(*args, **kwargs)
         stype = args[position] if len(args) > position else kwargs.get(attribute)
         if stype is None or stype == result.stype or any(result is x for x in (kwargs.get("out"), *args)):

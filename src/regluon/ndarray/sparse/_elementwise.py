@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 
 from ..._core import stored as layouts
 from ..._core.stored import Stored
-from ._forms import Call, form, on_stored_values
+from ._forms import Call, Outcome, form, on_stored_values
 
 form(
     "abs arcsin arcsinh arctan arctanh cbrt ceil degrees expm1 fix floor log1p negative radians relu rint round sign "
@@ -59,7 +57,7 @@ def _on_sparse_one(call: Call) -> Stored:
 
 
 @form("elemwise_add elemwise_sub add_n")
-def _sum(call: Call) -> Any:
+def _sum(call: Call) -> Outcome:
     stypes = set(call.stypes)
     if stypes == {"row_sparse"} or (stypes == {"csr"} and call.op.name != "add_n"):
         return _on_either(call)
@@ -67,7 +65,7 @@ def _sum(call: Call) -> Any:
 
 
 @form("broadcast_add broadcast_sub where LinearRegressionOutput LogisticRegressionOutput MAERegressionOutput")
-def _beside_dense(call: Call) -> Any:
+def _beside_dense(call: Call) -> Outcome:
     """The result is dense and as large as the copy, so the conversion is nothing to warn of."""
     return call.densely() if "default" in call.stypes else None
 

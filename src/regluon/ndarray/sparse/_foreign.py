@@ -22,12 +22,12 @@ Backward = Callable[[list[NDArray]], Sequence[NDArray]]
 
 class _Link(torch.autograd.Function):
     @staticmethod
-    def forward(tape: Any, gradients: Callable[..., Any], results: list[Tensor], *inputs: Tensor) -> Any:
+    def forward(tape: Any, gradients: Callable[..., Any], results: list[Tensor], *inputs: Tensor) -> tuple[Tensor, ...]:
         tape.gradients = gradients
         return tuple(result.detach() for result in results)
 
     @staticmethod
-    def backward(tape: Any, *grads: Tensor) -> Any:
+    def backward(tape: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         return None, None, *tape.gradients(grads)
 
 

@@ -64,8 +64,8 @@ class Call(NamedTuple):
         return explained(self.op, error, [x if x is None else outline(x) for x in self.inputs])
 
 
-# It returns an array, sparse storage or a tensor; or None if it does not apply to these inputs.
-Form = Callable[[Call], Any]
+Outcome = NDArray | list[NDArray] | Stored | Tensor | None  # None if a form does not apply to these inputs
+Form = Callable[[Call], Outcome]
 FORMS: dict[str, Form] = {}
 IN_PLACE: dict[str, Callable[[Call], bool]] = {}  # for when `out` is the first input; they say whether they applied
 _RECORD_THEMSELVES: set[Form] = set()
@@ -92,7 +92,7 @@ def is_live(array: NDArray | None) -> bool:
     return state.recording and array is not None and live_step(array) is not None
 
 
-def densified(array: Any) -> NDArray:
+def densified(array: NDArray) -> NDArray:
     """A dense array with the same values and the same place on the tape, to be read only."""
     if array.stype == "default":
         return array
@@ -100,7 +100,7 @@ def densified(array: Any) -> NDArray:
     return _dispatch.invoke_one(OPERATORS["densified"], [dense, array._whole()], {}) if is_live(array) else dense
 
 
-def _prepared(op: Operator, inputs: Sequence[Any], given: dict[str, Any], ctx: Context | None) -> Call:
+def _prepared(op: Operator, inputs: Sequence[NDArray | None], given: dict[str, Any], ctx: Context | None) -> Call:
     not_compilable(_arrays.WHY_NOT_COMPILED)
     attrs = op.parse(given)
     inputs, missing = arrange(op, inputs, attrs)
@@ -121,11 +121,11 @@ def _prepared(op: Operator, inputs: Sequence[Any], given: dict[str, Any], ctx: C
     return call
 
 
-def invoke(op: Operator, inputs: Sequence[Any], given: dict[str, Any], ctx: Context | None) -> Any:
+def invoke(op: Operator, inputs: Sequence[NDArray | None], given: dict[str, Any], ctx: Context | None) -> Any:
     return _run(_prepared(op, inputs, given, ctx), FORMS.get(op.name))
 
 
-def apply(op: Operator, inputs: Sequence[Any], given: dict[str, Any], chosen: Form) -> Any:
+def apply(op: Operator, inputs: Sequence[NDArray | None], given: dict[str, Any], chosen: Form) -> Any:
     """Run an operator by a form that is not its usual one."""
     return _run(_prepared(op, inputs, given, None), chosen)
 
@@ -166,7 +166,7 @@ def _attempt(chosen: Form, call: Call) -> Any:
     return _arrays.wrap(result, call.ctx) if isinstance(result, (Tensor, Stored)) else result
 
 
-def invoke_into(op: Operator, inputs: Sequence[Any], given: dict[str, Any], targets: list[NDArray]) -> None:
+def invoke_into(op: Operator, inputs: Sequence[NDArray | None], given: dict[str, Any], targets: list[NDArray]) -> None:
     """`out` keeps its storage type, whichever the result has."""
     not_compilable(_arrays.WHY_NOT_COMPILED)
     in_place = op.name in IN_PLACE and len(targets) == 1 and targets[0] is inputs[0]
@@ -175,10 +175,7 @@ def invoke_into(op: Operator, inputs: Sequence[Any], given: dict[str, Any], targ
     ctx = None
     if not op.inputs:
         ctx = targets[0]._ctx
-        if "dtype" in op.attrs and given.get("dtype") is None:
-            given["dtype"] = targets[0].dtype
-        if op.unsized and _unsized.is_open(given.get("shape")):
-            given["shape"] = targets[0].shape
+        _dispatch.default_to_target(op, given, targets[0])
     result = _dispatch.invoke(op, inputs, given, ctx)
     results = result if isinstance(result, list) else [result]
     if len(results) != len(targets):
@@ -201,7 +198,7 @@ def on_stored_values(call: Call) -> Stored:
 # Copies and conversions.
 
 
-def restored(array: Any, stype: str) -> Tensor | Stored:
+def restored(array: NDArray, stype: str) -> Tensor | Stored:
     """An array's contents in some storage, with memory of their own."""
     if array.stype == "default":
         return array._data.clone() if stype == "default" else layouts.from_dense(stype, array._data)

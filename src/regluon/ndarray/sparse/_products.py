@@ -13,11 +13,11 @@ from ..._ops.registry import OPERATORS
 from .. import _dispatch
 from .._array import NDArray
 from ._arrays import wrap
-from ._forms import Call, densified, form, is_live, stored_as
+from ._forms import Call, Outcome, densified, form, is_live, stored_as
 from ._selection import gather
 
 
-def _times(matrix: Stored, table: Any) -> NDArray:
+def _times(matrix: Stored, table: NDArray) -> NDArray:
     """The product with a dense or row-sparse matrix."""
     indices = matrix.indices
     if table.stype != "default":
@@ -39,7 +39,7 @@ def _spread(values: NDArray, rows: Tensor, count: int) -> NDArray:
     return _dispatch.invoke_one(OPERATORS["spread_rows"], [values, NDArray(rows, values._ctx)], {"count": count})
 
 
-def _csr_first(matrix: Stored, table: Any, transposed: bool, stype: str) -> Any:
+def _csr_first(matrix: Stored, table: NDArray, transposed: bool, stype: str) -> Any:
     if not transposed:
         return _times(matrix, table)
     if table.stype != "default" and not is_live(table):  # only the rows that it stores count
@@ -72,7 +72,7 @@ def usual_stype(stypes: tuple[str, ...], transpose_a: bool, transpose_b: bool) -
 
 
 @form("dot", records=True)
-def _dot(call: Call) -> Any:
+def _dot(call: Call) -> Outcome:
     (lhs, rhs), attrs, stypes = call.inputs, call.attrs, call.stypes
     flip_a, flip_b = attrs.transpose_a, attrs.transpose_b
     left, right = lhs.shape[0 if flip_a else -1], rhs.shape[-1 if flip_b else 0]
@@ -98,7 +98,7 @@ def _dot(call: Call) -> Any:
 
 
 @form("FullyConnected", records=True)
-def _fully_connected(call: Call) -> Any:
+def _fully_connected(call: Call) -> Outcome:
     (data, weight, bias), count = call.inputs, call.attrs.num_hidden
     if data.stype == "default":  # MXNet let a row-sparse weight pass, for the sake of sampled output layers
         return call.densely() if "csr" not in call.stypes else None

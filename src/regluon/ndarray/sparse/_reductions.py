@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +13,7 @@ from ..._ops.reduction import reduced_axes
 from ..._ops.support import axis_of
 from .. import _dispatch
 from .._array import NDArray
-from ._forms import Call, form
+from ._forms import Call, Outcome, form
 
 
 def _summed(stored: Stored, terms: Tensor, axes: tuple[int, ...]) -> Tensor:
@@ -67,7 +66,7 @@ def _count(call: Call) -> Tensor:
 
 
 @form("multi_sum_sq all_finite multi_all_finite")
-def _zeros_count_for_nothing(call: Call) -> Any:
+def _zeros_count_for_nothing(call: Call) -> Outcome:
     inputs = [x if x.stype == "default" else x._values() for x in call.inputs]
     return _dispatch.invoke(call.op, inputs, call.given)
 

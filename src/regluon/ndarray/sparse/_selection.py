@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 
 from ..._core import stored as layouts
@@ -65,7 +63,7 @@ def _concat(call: Call) -> Stored | None:
     return Stored((len(indptr) - 1, parts[0].shape[1]), values, indices, indptr)
 
 
-def only_rows(array: Any, ids: NDArray) -> Stored:
+def only_rows(array: NDArray, ids: NDArray) -> Stored:
     """Row-sparse storage with just these rows of any array, each once, be they zero or not."""
     wanted = row_ids(ids._data.to(device_of(array.context)), array.shape[0]).unique()
     values = (
@@ -84,7 +82,7 @@ def _retain(call: Call) -> Stored | None:
         raise call.refusal(error) from None
 
 
-def gather(table: Any, wanted: torch.Tensor) -> NDArray:
+def gather(table: NDArray, wanted: torch.Tensor) -> NDArray:
     """Rows of a row-sparse array, as a dense one. Its gradient has just these rows."""
     stored = table._stored
     parts = (NDArray(tensor, table._ctx) for tensor in (stored.values, stored.indices, wanted))

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..._core import stored as layouts
 from ..._core.writes import will_write, written
 from ..._ops.registry import OPERATORS
 from .. import _dispatch
 from .._array import NDArray
-from ._forms import IN_PLACE, Call, densified, form, is_live
+from ._forms import IN_PLACE, Call, Outcome, densified, form, is_live
 
 
-def in_full(array: Any) -> NDArray:
+def in_full(array: NDArray) -> NDArray:
     """A dense view of a dense or row-sparse array. The latter stores every row from then on."""
     if array.stype == "default":
         return array
@@ -37,7 +35,7 @@ class Rows:
     For a rule that reads `everything`, as a norm does, the copies are whole, and still only those rows are put back.
     """
 
-    def __init__(self, grad: Any, everything: bool = False) -> None:
+    def __init__(self, grad: NDArray, everything: bool = False) -> None:
         self.grad = densified(grad) if everything else grad._values()
         self._indices, self._everything = grad._stored.indices, everything
         self._copies: list[tuple[NDArray, NDArray]] = []
@@ -82,7 +80,7 @@ IN_PLACE.update({OPERATORS[name].name: _update_in_place for name in _UPDATES.spl
 
 
 @form(_UPDATES, records=True)
-def _update(call: Call) -> Any:
+def _update(call: Call) -> Outcome:
     if not _is_lazy(call):
         return None if getattr(call.attrs, "lazy_update", True) else call.densely()
     weight = call.inputs[0].copy()

@@ -79,17 +79,17 @@ class DistributedOptimizer(Optimizer):
             grads = grad if isinstance(grad, (list, tuple)) else [grad]
             grouped_allreduce_(grads, False, str(index), prescale_factor=1 / self._predivide, process_set=process_set)
 
-    def create_state(self, index: Any, weight: NDArray) -> Any:
+    def create_state(self, index: int | str, weight: NDArray) -> Any:
         return self._optimizer.create_state(index, weight)
 
-    def create_state_multi_precision(self, index: Any, weight: NDArray) -> Any:
+    def create_state_multi_precision(self, index: int | str, weight: NDArray) -> Any:
         return self._optimizer.create_state_multi_precision(index, weight)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Any) -> None:
+    def update(self, index: int | str, weight: NDArray, grad: NDArray, state: Any) -> None:
         self._do_allreduce(index, grad)
         self._optimizer.update(index, weight, grad, state)
 
-    def update_multi_precision(self, index: Any, weight: NDArray, grad: NDArray, state: Any) -> None:
+    def update_multi_precision(self, index: int | str, weight: NDArray, grad: NDArray, state: Any) -> None:
         self._do_allreduce(index, grad)
         self._optimizer.update_multi_precision(index, weight, grad, state)
 
