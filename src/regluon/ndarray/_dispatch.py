@@ -51,17 +51,12 @@ def call(op: Operator, args: tuple[object, ...], kwargs: dict[str, Any]) -> Any:
         return out
     if not op.inputs:
         ctx = ctx or targets[0]._ctx
-        default_to_target(op, kwargs, targets[0])
+        if "dtype" in op.attrs and kwargs.get("dtype") is None:
+            kwargs["dtype"] = targets[0].dtype
+        if op.unsized and _unsized.is_open(kwargs.get("shape")):
+            kwargs["shape"] = targets[0].shape
     _write_results(op, invoke(op, inputs, kwargs, ctx, name), targets)
     return out
-
-
-def default_to_target(op: Operator, given: dict[str, Any], target: NDArray) -> None:
-    """An operator without inputs takes the dtype and the shape that it was not given from its `out`."""
-    if "dtype" in op.attrs and given.get("dtype") is None:
-        given["dtype"] = target.dtype
-    if op.unsized and _unsized.is_open(given.get("shape")):
-        given["shape"] = target.shape
 
 
 def _first_sparse(arrays: Inputs) -> Any:

@@ -15,7 +15,7 @@ _NARROW = (torch.float16, torch.bfloat16, torch.float32)
 
 
 def in_float64(call: OpCall, rest: Chain) -> OpCall:
-    """For an interceptor: the same call with wide floats. A write to a narrow array then goes to a copy, and is lost."""
+    """For an interceptor: the same call with wide floats. A write to a narrow array goes to a copy, and is lost."""
 
     def widened(array: NDArray | None) -> NDArray | None:
         if array is None or array._data.dtype not in _NARROW:

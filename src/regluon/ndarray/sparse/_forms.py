@@ -175,7 +175,10 @@ def invoke_into(op: Operator, inputs: Sequence[NDArray | None], given: dict[str,
     ctx = None
     if not op.inputs:
         ctx = targets[0]._ctx
-        _dispatch.default_to_target(op, given, targets[0])
+        if "dtype" in op.attrs and given.get("dtype") is None:
+            given["dtype"] = targets[0].dtype
+        if op.unsized and _unsized.is_open(given.get("shape")):
+            given["shape"] = targets[0].shape
     result = _dispatch.invoke(op, inputs, given, ctx)
     results = result if isinstance(result, list) else [result]
     if len(results) != len(targets):
