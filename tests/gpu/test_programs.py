@@ -31,10 +31,10 @@ def test_random_programs_agree_hybridized(first, gpu, quick):
     assert quick or tally["compiled"] > tally["calls"] / 2
 
 
-@pytest.mark.filterwarnings("ignore::regluon._core.errors.HybridizeWarning")
 def test_random_programs_agree_with_cuda_graphs(cuda, slow, monkeypatch):
     monkeypatch.setenv("REGLUON_CUDA_GRAPHS", "1")
     monkeypatch.setattr("regluon._compiler.cuda_graphs._REPEATS", 0)
+    monkeypatch.setattr("regluon._compiler.cuda_graphs.warn", lambda *_: None)  # some cannot be captured
     for seed in range(200):
         assert not (difference := programs.check(seed)), difference
 
