@@ -432,3 +432,13 @@ def test_variants_of_a_block_share_a_class_unless_they_nest(tmp_path, depth, cou
     model, text = ported(tmp_path, net, sample(2, 3))
     same(model, net, sample(4, 3, seed=1))
     assert count <= len(classes_in(text)) <= count + depth
+
+
+def test_a_batch_size_that_only_numbers_the_rows_is_opened(tmp_path):
+    def neighbours(batch):
+        data = mx.sym.var("data")
+        rows = mx.sym.arange(batch).reshape((-1, 1)).tile((1, 2))
+        return from_symbol(mx.sym.gather_nd(data, mx.sym.stack(rows, data.topk(k=2))), data=(batch, 5))
+
+    model, _ = ported(tmp_path, neighbours(1), sample(1, 5))
+    same(model, neighbours(3), sample(3, 5, seed=1))

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._core.context import Context, ContextLike
+from .._core.context import Context
 from ..executor import Executor
-from ..initializer import InitDesc, Initializer
+from ..gluon._types import Contexts as Contexts
+from ..gluon._types import Init as Init
 from ..io import DataDesc
 from ..kvstore import KVStoreBase
 from ..ndarray import NDArray
@@ -62,10 +63,8 @@ InputShapes = Sequence[DataDesc | tuple[str, Sequence[int]]] | Mapping[str, Sequ
 OutputShapes = Sequence[tuple[str, tuple[int, ...]]]
 Values = Mapping[str, NDArray | np.ndarray]  # for weights, by name
 Names = str | Iterable[str] | None
-Contexts = ContextLike | Sequence[ContextLike]
 Groups = Mapping[str, Context | Sequence[Context]] | Sequence[Mapping[str, Context] | None] | None  # `group2ctxs`
 GradReq = str | Sequence[str] | Mapping[str, str]
-Init = Initializer | str | Callable[[InitDesc, NDArray], object] | None
 Store = str | KVStoreBase | None
 OptimizerLike = str | Optimizer
 Options = Mapping[str, object] | Iterable[tuple[str, object]] | None

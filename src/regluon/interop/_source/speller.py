@@ -115,6 +115,9 @@ class Speller:
             operand.is_float = value.dtype is self.dtype
             operand.hint = operand.hint or _hint(value)
 
+    def is_known(self, value: Value) -> bool:
+        return value in self._known
+
     def operand(self, value: Value) -> Operand:
         if value not in self._known:
             self._known[value] = self.whole(self._arrays[value])

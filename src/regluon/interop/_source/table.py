@@ -140,6 +140,10 @@ class Use:
     def text(self, value: Value) -> str:
         return self.mark(self._speller.operand(value))
 
+    def has_text(self, value: Value) -> bool:
+        """Whether it has been computed by now."""
+        return self._speller.is_known(value)
+
     def operand(self, text: str) -> Operand | None:
         match = _MARKER.fullmatch(text)
         return self._operands[int(match[1])] if match else None

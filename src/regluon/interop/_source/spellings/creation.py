@@ -8,6 +8,8 @@ from ...._graph import Value
 from ..table import Unwritable, Use, constant, spells
 from .axes import as_tuple
 
+_SPREADING = ("Reshape", "tile", "expand_dims", "Concat", "stack", "Cast")
+
 
 def _size(use: Use, shape: Any) -> str:
     sizes = as_tuple(shape) or use.node.outputs[0].shape or ()
@@ -52,6 +54,19 @@ def _repeated(use: Use, text: str) -> str:
     return text if use.attrs.repeat == 1 else f"{text}.repeat_interleave({use.number(use.attrs.repeat, 'repeats')})"
 
 
+def _numbered_batch(use: Use, count: object) -> Value | None:
+    """The array whose rows this range numbers for gather_nd. MXNet's graphs had to state their batch size there."""
+    value = use.node.outputs[0]
+    while (reader := use.only_reader(value)) is not None and reader.inputs[0] is value and reader.op in _SPREADING:
+        if reader.op == "Reshape" and as_tuple(reader.attrs.get("shape", ()))[:1] not in ((-1,), (0,)):
+            return None
+        value = reader.outputs[0]
+    if reader is None or reader.op != "gather_nd" or reader.inputs[1] is not value:
+        return None
+    data: Value = reader.inputs[0]
+    return data if use.has_text(data) and data.shape and data.shape[0] == count else None
+
+
 @spells("_arange", "_npi_arange")
 def arange(use: Use) -> str:
     attrs = use.attrs
@@ -62,7 +77,10 @@ def arange(use: Use) -> str:
         bounds = bounds[-1:]
     if not attrs.dtype.is_floating_point and any(not isinstance(n, Value) and n != int(n) for n in bounds):
         raise Unwritable("of integers, with fractions")
-    positions = f"torch.arange({use.numbers(bounds, 'count')}, {use.placement(attrs.dtype)})"
+    extent = use.numbers(bounds, "count")
+    if len(bounds) == 1 and (batch := _numbered_batch(use, bounds[0])):
+        use.comment, extent = "the original had its batch size written here", f"{use.text(batch)}.shape[0]"
+    positions = f"torch.arange({extent}, {use.placement(attrs.dtype)})"
     return _repeated(use, use.emit(positions, "positions"))
 
 
