@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 from ._array import NDArray
 
-Layout = Any  # None for a leaf; else (type, keys or None, the items' layouts). Hashable.
+# None for a leaf. For a container: its class, its keys if it is a dict, and the items' layouts. It is hashable.
+Layout = tuple[type[Any], tuple[Hashable, ...] | None, tuple["Layout", ...]] | tuple[()] | None
 NOTHING: Layout = ()  # stands for None, and takes no leaf
 _SEQUENCES, _MAPPINGS = (list, tuple), (dict, OrderedDict)
 
@@ -35,7 +36,7 @@ def rebuild(layout: Layout, leaves: Iterable[object]) -> Any:
 def _rebuild(layout: Layout, leaves: Iterator[object]) -> object:
     if layout is None:
         return next(leaves)
-    if layout == NOTHING:
+    if not layout:  # NOTHING
         return None
     kind, keys, parts = layout
     items = [_rebuild(part, leaves) for part in parts]

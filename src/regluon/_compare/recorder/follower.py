@@ -138,8 +138,9 @@ class Follower:
             self._batches.keep_latest()
             call.keep_state()
             call.taped = [self._side.on_tape(x) for x in call.inputs().values()]
-            for weight, parameter in call.network.collect_params().items() if call.is_block else ():
-                self._side.fill(f"{call.key}/{weight}", parameter)
+            if call.is_block:
+                for weight, parameter in call.network.collect_params().items():
+                    self._side.fill(f"{call.key}/{weight}", parameter)
             inputs, weights = (
                 self._align(call.key, call.inputs(), missed),
                 self._align(call.key, call.weights(), missed),

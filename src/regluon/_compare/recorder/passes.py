@@ -80,10 +80,11 @@ class _Watcher:
         path = self._paths[id(block)]
         self._counts[path] += 1
         key, title, parent = f"{path}#{self._counts[path]}", title_of(block, path), self._parents[-1]
-        for parameter in block._reg_params.values() if not isinstance(block, mx.gluon.SymbolBlock) else ():
-            if parameter.name in self._gradients:
-                gradient = functools.partial(self._gradients.get, parameter.name)
-                self._trace.expect(f"weight {parameter.name}", title, gradient)
+        if not isinstance(block, mx.gluon.SymbolBlock):
+            for parameter in block._reg_params.values():
+                if parameter.name in self._gradients:
+                    gradient = functools.partial(self._gradients.get, parameter.name)
+                    self._trace.expect(f"weight {parameter.name}", title, gradient)
         args, kwargs = self._passing(f"{key} input", (args, kwargs), parent, title)
         self._parents.append(title)
         try:

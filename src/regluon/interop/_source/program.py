@@ -181,6 +181,8 @@ def _float_type(trace: Trace) -> torch.dtype | None:
 
 def _unpacking(whole: Var, layout: _structure.Layout, leaves: list[Var], call: Call) -> list[Step]:
     """Takes from the front of `leaves`."""
+    if not layout:
+        return []
     _, keys, parts = layout
     steps, targets = [], []
     for part in parts:
@@ -193,7 +195,7 @@ def _unpacking(whole: Var, layout: _structure.Layout, leaves: list[Var], call: C
 
 
 def _nested(layout: _structure.Layout, leaves: Iterator[Operand]) -> Operand:
-    if layout is None:
+    if not layout:
         return next(leaves)
     kind, keys, parts = layout
     items = [_nested(part, leaves) for part in parts]
