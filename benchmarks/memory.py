@@ -10,9 +10,10 @@ import json
 import subprocess
 import sys
 
-import compare
 import gluon_workloads
 from loading import kilobytes
+
+import compare
 
 
 def measure(engine, name):

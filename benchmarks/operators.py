@@ -21,9 +21,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compare import MXNET_PYTHON, times_for
 from operator_cases import CASES, NO_BACKWARD_REFERENCE, NO_REFERENCE
 from operator_inputs import values
+
+from compare import MXNET_PYTHON, times_for
 
 LIMIT = 2.0
 ROUND_SECONDS = 0.025

@@ -12,8 +12,9 @@ import importlib.util
 import itertools
 import sys
 
-import compare
 import numpy as np
+
+import compare
 
 
 def predicting(mx, net, shapes):

@@ -20,7 +20,7 @@ with _without_full_collection():
 
 from ._compat import install_as_mxnet
 from ._compat.variables import obey_variables as _obey_variables
-from ._core.forks import use_one_thread_after_fork as _use_one_thread_after_fork
+from ._core.forks import prepare_for_forks as _prepare_for_forks
 from ._core.lazy import lazy_modules as _lazy_modules
 from ._core.version import VERSION as __version__
 from ._distributed.launch import exit_unless_worker as _exit_unless_worker
@@ -32,7 +32,7 @@ from .util import is_np_array, is_np_shape, np_array, np_shape, set_np_shape, us
 
 _connect()
 _exit_unless_worker()
-_use_one_thread_after_fork()
+_prepare_for_forks()
 
 nd, sym, init, rnd = ndarray, symbol, initializer, random
 

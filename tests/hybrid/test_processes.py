@@ -42,6 +42,28 @@ def test_a_child_predicts_after_its_parent_has_on_two_threads(tmp_path):
     assert run(body, tmp_path) == ["144.0", "144.0", "144.0", "2"]
 
 
+def test_a_forked_child_may_ask_for_more_threads(tmp_path):
+    body = """
+        import signal, torch
+        torch.set_num_threads(2)
+        net = mx.gluon.nn.Conv2D(16, 3)
+        net.initialize(mx.init.One())
+        net.hybridize()
+        library.wait()
+        def predict():
+            return [net(mx.nd.ones((4, 16, 64, 64))).max().asscalar() for _ in range(3)][-1]
+        for _ in range(2):
+            print(predict(), flush=True)
+            if not os.fork():
+                signal.alarm(20)
+                torch.set_num_threads(2)
+                print(predict(), torch.get_num_threads(), flush=True)
+                os._exit(0)
+            print(os.wait()[1])
+    """
+    assert run(body, tmp_path) == ["144.0", "144.0", "2", "0"] * 2
+
+
 def test_damaged_kernels_are_not_loaded(tmp_path, monkeypatch):
     whole = (library.cache_folder() / library._name()).read_bytes()
     monkeypatch.setenv("REGLUON_CACHE", str(tmp_path))
@@ -116,6 +138,21 @@ def test_binding_and_inferring_shapes_import_no_compiler(tmp_path):
         print(x.infer_shape(data=(2, 3, 224, 224))[1][0][1], "torch._dynamo" in sys.modules)
     """
     assert run(body, tmp_path) == ["3", "False"]
+
+
+def test_a_child_forked_during_the_build_gets_the_kernels(tmp_path):
+    body = """
+        library.start_building()
+        if not os.fork():
+            open("go", "w").close()
+            print(library.wait(30), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    built = library.cache_folder() / library._name()
+    script = f'echo >> builds\nwhile [ ! -e go ]; do sleep 0.05; done\nfor output; do :; done\ncp "{built}" "$output"'
+    assert run(body, tmp_path, **with_compiler(tmp_path, script)) == ["True"]
+    assert (tmp_path / "builds").read_text() == "\n"
 
 
 def test_a_child_that_exits_leaves_the_build_alone(tmp_path):

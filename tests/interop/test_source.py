@@ -18,7 +18,6 @@ from regluon._core.errors import UnsupportedError
 from regluon.gluon import nn, rnn
 from regluon.interop._source import table
 
-
 safetensors = pytest.importorskip("safetensors")
 
 

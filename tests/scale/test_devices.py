@@ -1,6 +1,5 @@
 """The operator table, away from the default device, in two ways that need no GPU."""
 
-
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode

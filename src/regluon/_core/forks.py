@@ -5,8 +5,14 @@ import os
 
 import torch
 
+from . import torch_private
 
-def use_one_thread_after_fork() -> None:
-    """A child has none of its parent's OpenMP threads, and would wait for them for ever."""
+
+def prepare_for_forks() -> None:
+    """A child has none of its parent's OpenMP threads, and would wait for them for ever. So they end first.
+
+    As in MXNet, a child starts with one thread, because its siblings need the other cores.
+    """
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=functools.partial(torch.set_num_threads, 1))
+        one_thread = functools.partial(torch.set_num_threads, 1)
+        os.register_at_fork(before=torch_private.end_idle_threads, after_in_child=one_thread)

@@ -233,17 +233,36 @@ def has_fused_convolution() -> bool:
 # The threads.
 
 _OPENMP = ("GOMP_parallel", "omp_get_thread_num")
+_PAUSE_SOFTLY = 1  # omp_pause_soft
+
+
+@functools.cache
+def _openmp() -> ctypes.CDLL | None:
+    """A library through which the GNU OpenMP of torch's own kernels is reached."""
+    try:
+        torch_cpu = ctypes.CDLL(os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cpu.so"))
+    except OSError:
+        return None
+    return torch_cpu if all(hasattr(torch_cpu, name) for name in _OPENMP) else None
 
 
 @functools.cache
 def thread_pool() -> tuple[int | None, int | None] | None:
-    """The addresses of GOMP_parallel and omp_get_thread_num in the OpenMP library of torch's own kernels."""
-    try:
-        torch_cpu = ctypes.CDLL(os.path.join(os.path.dirname(torch.__file__), "lib", "libtorch_cpu.so"))
-        fork, number = (ctypes.cast(getattr(torch_cpu, name), ctypes.c_void_p) for name in _OPENMP)
-    except (OSError, AttributeError):
+    """The addresses of GOMP_parallel and omp_get_thread_num."""
+    if (openmp := _openmp()) is None:
         return None
-    return fork.value, number.value
+    return (
+        ctypes.cast(openmp.GOMP_parallel, ctypes.c_void_p).value,
+        ctypes.cast(openmp.omp_get_thread_num, ctypes.c_void_p).value,
+    )
+
+
+def end_idle_threads() -> None:
+    """End the OpenMP threads that serve the calling thread. Its next operator starts new ones."""
+    pause = getattr(_openmp(), "omp_pause_resource_all", None)  # since GCC 9
+    # A process on one thread may be a child that imported us after its fork. OpenMP would wait for threads long gone.
+    if pause is not None and torch.get_num_threads() > 1:
+        pause(_PAUSE_SOFTLY)
 
 
 # torch.compile.

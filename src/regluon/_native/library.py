@@ -45,6 +45,7 @@ problem: str | None = None  # why it cannot be had
 in_use: bool | None = None  # None until the program has done enough work for that to be decided
 _work = _waited = 0.0
 _builder: threading.Thread | None = None
+_workshop: Path | None = None  # the folder that it works in
 _compilers: list[subprocess.Popen[bytes]] = []  # that are running
 _lock = threading.Lock()
 
@@ -128,27 +129,37 @@ def look() -> None:
         pass  # not built yet
 
 
-def _build() -> None:
-    global kernels, problem
+def _writable_cache() -> Path | None:
     try:
-        folder: Path | None = cache_folder()
         cache_folder().mkdir(0o700, parents=True, exist_ok=True)
     except OSError:
-        folder = None
-    folder = folder if folder and os.access(folder, os.W_OK) else None  # then they serve this process alone
+        return None
+    return cache_folder() if os.access(cache_folder(), os.W_OK) else None
+
+
+def _build(workshop: Path, cache: Path | None) -> None:
+    """Without a cache, the kernels serve this process alone."""
+    global kernels, problem
     try:
-        workshop = tempfile.mkdtemp(dir=folder)  # a TemporaryDirectory would go when a forked child exits
-        try:
-            compile_into(draft := Path(workshop, "kernels.so"))
-            contents = draft.read_bytes()
-            draft.write_bytes(contents + hashlib.sha256(contents).digest())
-            kernels = open_library(draft)
-            if folder:
-                draft.replace(folder / _name())
-        finally:
-            shutil.rmtree(workshop, ignore_errors=True)
+        compile_into(draft := workshop / "kernels.so")
+        contents = draft.read_bytes()
+        draft.write_bytes(contents + hashlib.sha256(contents).digest())
+        kernels = open_library(draft)
+        if cache:
+            draft.replace(cache / _name())
     except (OSError, subprocess.SubprocessError) as error:
         problem = str(error)
+    finally:
+        shutil.rmtree(workshop, ignore_errors=True)
+
+
+def _follow_parents_build(workshop: Path, seconds: float) -> None:
+    """A child that was forked during the build has no builder. It takes its parent's result from the cache."""
+    end = time.monotonic() + seconds
+    while workshop.exists() and time.monotonic() < end:
+        time.sleep(0.05)
+    look.cache_clear()
+    look()
 
 
 @atexit.register
@@ -163,12 +174,19 @@ def _finish_building() -> None:
 
 def start_building() -> None:
     """It takes some seconds, in the background."""
-    global _builder
+    global _builder, _workshop, problem
     look()
     with _lock:
-        if kernels is None and problem is None and _builder is None:
-            _builder = threading.Thread(target=_build, name="regluon kernels", daemon=True)
-            _builder.start()
+        if kernels is not None or problem is not None or _builder is not None:
+            return
+        cache = _writable_cache()
+        try:
+            _workshop = Path(tempfile.mkdtemp(dir=cache))  # a TemporaryDirectory would go when a forked child exits
+        except OSError as error:
+            problem = str(error)
+            return
+        _builder = threading.Thread(target=_build, args=(_workshop, cache), name="regluon kernels", daemon=True)
+        _builder.start()
 
 
 def wait(seconds: float | None = None) -> bool:
@@ -177,7 +195,10 @@ def wait(seconds: float | None = None) -> bool:
     start_building()
     if _builder is not None:
         start = time.monotonic()
-        _builder.join(seconds)
+        if _builder.is_alive():
+            _builder.join(seconds)
+        elif kernels is None and problem is None and _workshop is not None:
+            _follow_parents_build(_workshop, _LONGEST_BUILD if seconds is None else seconds)
         _waited += time.monotonic() - start
     in_use = kernels is not None
     return in_use
