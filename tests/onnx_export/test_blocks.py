@@ -174,14 +174,6 @@ def test_sizes_that_must_agree_stay_open_and_are_checked(export):
         model.run(sample(5, 3), sample(1, 3))
 
 
-def test_a_decision_that_leaves_many_sizes_is_checked(export):
-    with pytest.warns(UserWarning, match=r"decides something by a size \(.*test_blocks.py"):
-        model = export(lambda F, x: x + 1 if x.shape[1] % 2 == 0 else x, (2, 4))
-    model((3, 8))
-    with pytest.raises(Exception, match="fail a check on sizes"):
-        model.run(sample(3, 5))
-
-
 def test_a_check_inside_a_loop(export):
     def body(F, x):
         return F.contrib.foreach(lambda row, _: (row * 2 if row.shape[0] > 2 else row, []), x, [])[0]

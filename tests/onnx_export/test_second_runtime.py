@@ -53,7 +53,7 @@ def test_detections_stay_best_first(count, runtime):
 @EACH_RUNTIME
 def test_a_failed_check_of_a_size_stops_the_run(runtime):
     with pytest.warns(UserWarning, match="decides something by a size"):
-        model = runtime(exported(lambda F, x: x * 2 if x.shape[1] > 4 else -x, np.ones((1, 8), "float32")))
+        model = runtime(exported(lambda F, x: x * 2 if x.shape[1] > 4 else x[0], np.ones((1, 8), "float32")))
     close(model(np.ones((1, 6), "float32"))[0], np.full((1, 6), 2))
     with pytest.raises(Exception, match="fail a check on sizes" if runtime is in_onnxruntime else "[Rr]eshape"):
         model(np.ones((1, 2), "float32"))

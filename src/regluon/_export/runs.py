@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import functools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ def record(
     training: bool = False,
     changing: Collection[int] = (),
     recording: bool = False,
-    kind: type[Recorder] = Recorder,
+    kind: Callable[[Recordable, Undo], Recorder] = Recorder,
 ) -> Trace:
     """Raises Obstacle unless one graph can stand for the block. `changing` has the leaves that are number inputs.
 
@@ -99,7 +99,7 @@ def attributes_kept(block: Recordable) -> Iterator[None]:
 
 
 def _run(
-    kind: type[Recorder],
+    kind: Callable[[Recordable, Undo], Recorder],
     block: Recordable,
     leaves: list[object],
     layout: _structure.Layout,

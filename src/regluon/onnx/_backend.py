@@ -16,7 +16,7 @@ from .._core.errors import MXNetError
 from .._core.lazy import optional
 from .._core.writes import Watch
 from .._graph import Graph
-from ._model import model_of
+from ._model import Recording, model_of
 
 _DROP_NAN = ("max", "min", "Pooling", "topk", "sort")  # in the names of operators whose ONNX Runtime kernels skip NaN
 
@@ -61,7 +61,9 @@ class Runner:
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
             try:
-                model = model_of(self._graph, captured, dynamic, input_names=self._names, notes=[]).SerializeToString()
+                model = model_of(
+                    Recording(self._graph, captured), dynamic, input_names=self._names, notes=[]
+                ).SerializeToString()
                 current[1][dynamic] = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
             except Exception as error:
                 raise Unfit(str(error).split(". " if isinstance(error, MXNetError) else "\n")[0][:200]) from None

@@ -14,6 +14,7 @@ import torch
 from .._core.context import Context
 from .._core.errors import ArgumentError, ArgumentTypeError
 from .._core.modes import using
+from .._export.contrary import record_contrary
 from .._export.runs import Trace, record
 from .._formats.files import Path
 from .._graph import VARIABLE, Node
@@ -22,7 +23,7 @@ from ..ndarray import NDArray, _structure, array
 from ..ndarray._interceptors import traced_by
 from ._files import save
 from ._library import library
-from ._model import Pattern, model_of
+from ._model import Pattern, Recording, model_of
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -68,7 +69,27 @@ def model_for(
             "export_block needs example inputs, as in export_block(net, path, mx.nd.ones((1, 3, 32, 32)))."
         )
     patterns = dynamic if isinstance(dynamic, bool) else checked_patterns(dynamic, [x.shape for x in arrays])
-    trace = _recorded(block, tuple(_structure.rebuild(layout, leaves)), arrays[0].context)
+    args, ctx = tuple(_structure.rebuild(layout, leaves)), arrays[0].context
+    trace = _recorded(block, args, ctx)
+    recording = _with_all_results(block, trace)
+    if not recording.graph.outputs:
+        raise ArgumentError("The block returns no array, so there is nothing to export.")
+    inputs = _names("input_names", input_names or getattr(block, "_input_names", None), "data", len(arrays))
+    outputs = _names("output_names", output_names, "output", len(recording.graph.outputs))
+    if len({*inputs, *outputs}) < len(inputs) + len(outputs):
+        raise ArgumentError(f"The inputs and outputs must have different names, got {inputs} and {outputs}.")
+
+    def contrary(reversed_guards: Sequence[int]) -> Recording | None:
+        if _has_deferred(block):  # a layer of the other side would be sized by an example that is not meant for it
+            return None
+        other = record_contrary(block, args, ctx, reversed_guards)
+        return _with_all_results(block, other) if other and other.layout == trace.layout else None
+
+    return model_of(recording, patterns, input_names=inputs, output_names=outputs, contrary=contrary)
+
+
+def _with_all_results(block: Block, trace: Trace) -> Recording:
+    """The arguments and the constants that the block returns become outputs too."""
     graph, captured = replace(trace.graph, captured=list(trace.graph.captured), outputs=[]), list(trace.captured)
     for output, argument, constant in trace.results:
         if output is not None:
@@ -79,21 +100,9 @@ def model_for(
             captured.append(constant if isinstance(constant, NDArray) else np.asarray(constant))  # type: ignore[arg-type]
             graph.captured.append(Node(VARIABLE).add_output())
             graph.outputs.append(graph.captured[-1])
-    if not graph.outputs:
-        raise ArgumentError("The block returns no array, so there is nothing to export.")
-    inputs = _names("input_names", input_names or getattr(block, "_input_names", None), "data", len(arrays))
-    outputs = _names("output_names", output_names, "output", len(graph.outputs))
-    if len({*inputs, *outputs}) < len(inputs) + len(outputs):
-        raise ArgumentError(f"The inputs and outputs must have different names, got {inputs} and {outputs}.")
     names = {id(x): name for name, param in block.collect_params().items() for x in param._arrays.values()}
-    return model_of(
-        graph,
-        [x._data if isinstance(x, NDArray) else torch.as_tensor(x) for x in captured],
-        patterns,
-        input_names=inputs,
-        output_names=outputs,
-        weight_names=[names.get(id(x), "") for x in captured],
-    )
+    tensors = [x._data if isinstance(x, NDArray) else torch.as_tensor(x) for x in captured]
+    return Recording(graph, tensors, [names.get(id(x), "") for x in captured])
 
 
 def _own(example: object) -> object:
@@ -133,8 +142,12 @@ def checked_patterns(given: Any, shapes: Sequence[Sequence[int]]) -> list[Patter
     return [[None if entry == -1 else entry for entry in pattern] for pattern in patterns]
 
 
+def _has_deferred(block: Block) -> bool:
+    return any(param._deferred_init for param in block.collect_params().values())
+
+
 def _recorded(block: Block, args: tuple[object, ...], ctx: Context) -> Trace:
-    if any(param._deferred_init for param in block.collect_params().values()):
+    if _has_deferred(block):
         with traced_by(None), using(recording=False, training=False, in_block=True, context=ctx):
             block.forward(*args)
     return record(block, args, {}, ctx)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from .._core.errors import UnsupportedError
+from .._export.control import Body
 from .._graph import Node, Value, substituted
 from ._arrays import pad_end, reshape, select, truth, unsqueeze
 from ._library import BOOL, INT64
@@ -55,6 +56,23 @@ def loop(limit: Dim, proceed: Term | None, states: Sequence[Term], turn: Turn) -
     return results[: len(states)], results[len(states) :]
 
 
+def choose(condition: Term, then: Callable[[], list[Term]], otherwise: Callable[[], list[Term]]) -> list[Term]:
+    """The results of one side or of the other. Both must have the same dtypes and numbers of axes."""
+    build, branches, found = builder(), {}, []
+    outer = set(build.sizes.values())
+    for name, side in (("then_branch", then), ("else_branch", otherwise)):
+        with build.inner():
+            found.append(side())
+            branches[name] = build.subgraph([], found[-1])
+    if not found[0]:
+        return []
+    outputs = build.add("If", [condition], [x.dtype for x in found[0]], branches)
+    for output, first, second in zip(outputs, *found, strict=True):
+        pairs = zip(first.shape, second.shape, strict=True)
+        build.set_shape(output, [n if same(n, m) and (is_static(n) or n in outer) else None for n, m in pairs])
+    return outputs
+
+
 def _foreach(walk: Walk, node: Node, data: list[Term], states: list[Term]) -> list[Term]:
     def turn(number: Term, old: list[Term]) -> Turned:
         rows = [select(x if x.ndim > 1 else unsqueeze(x, 1), 0, number) for x in data]
@@ -84,20 +102,12 @@ def _while_loop(walk: Walk, node: Node, data: list[Term], states: list[Term]) ->
 
 
 def _cond(walk: Walk, node: Node, data: list[Term], states: list[Term]) -> list[Term]:
-    build, branches, found = builder(), {}, []
-    outer = set(build.sizes.values())
-    for name, body in zip(("then_branch", "else_branch"), node.attrs["bodies"], strict=True):
-        with build.inner():
-            results = zip(walk.body(body, []), body.results, strict=True)
-            found.append([result for result, recorded in results if isinstance(recorded, Value)])
-            branches[name] = build.subgraph([], found[-1])
-    if not found[0]:
-        return []
-    outputs = build.add("If", [_condition(data[0])], [x.dtype for x in found[0]], branches)
-    for output, first, second in zip(outputs, *found, strict=True):
-        pairs = zip(first.shape, second.shape, strict=True)
-        build.set_shape(output, [n if same(n, m) and (is_static(n) or n in outer) else None for n, m in pairs])
-    return outputs
+    def side(body: Body) -> list[Term]:
+        results = zip(walk.body(body, []), body.results, strict=True)
+        return [result for result, recorded in results if isinstance(recorded, Value)]
+
+    first, second = node.attrs["bodies"]
+    return choose(_condition(data[0]), lambda: side(first), lambda: side(second))
 
 
 def convert(walk: Walk, node: Node, inputs: list[Term]) -> list[Term]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import torch
 from torch import Tensor
 
-from .._core.errors import HybridizeWarning, Location, UnsupportedError, warn
+from .._core.errors import HybridizeWarning, Location, MXNetError, UnsupportedError, warn
 from .._core.version import VERSION
-from .._graph import VARIABLE, Graph
+from .._graph import VARIABLE, Graph, Node, Value
 from .._ops.registry import OPERATORS
 from ._library import ELEMENT_TYPES, IR_VERSION, OPSET, library
 from ._numbers import dtype_of
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 Pattern = Sequence[int | str | None]  # for each axis: an int if it is fixed, and otherwise None or a name
+_MOST_ATTEMPTS = 15  # enough for four decisions in a row. Each side adds a copy of the graph to the file
 
 
 def unsupported(op_names: Iterable[str]) -> list[str]:
@@ -37,50 +40,68 @@ def refuse_unsupported(op_names: Iterable[str]) -> None:
         )
 
 
+class Recording(NamedTuple):
+    graph: Graph
+    captured: Sequence[Tensor]  # the weights behind graph.captured
+    names: Sequence[str] = ()  # theirs, where they have one
+
+
+Contrary = Callable[[Sequence[int]], Recording | None]  # the block again, with these of its guards reversed
+
+
+class _Converted(NamedTuple):
+    walk: Walk
+    inputs: list[Term]
+    sizes: dict[Term, str]  # the labels of the inputs' open sizes
+    results: list[Term]
+
+    @property
+    def fixes_axes(self) -> bool:
+        return bool(self.walk.builder.settled or self.walk.pins)
+
+    @property
+    def kinds(self) -> list[tuple[torch.dtype, int]]:
+        return [(result.dtype, result.ndim) for result in self.results]
+
+
 def model_of(
-    graph: Graph,
-    captured: Sequence[Tensor],
+    recording: Recording,
     dynamic: bool | Sequence[Pattern] = False,
     *,
     input_names: Sequence[str] = (),
     output_names: Sequence[str] = (),
-    weight_names: Sequence[str] = (),
+    contrary: Contrary | None = None,
     notes: list[str] | None = None,
 ) -> ModelProto:
-    """An onnx.ModelProto with the graph's inputs and outputs, in order, and `captured` as its weights.
+    """An onnx.ModelProto with the graph's inputs and outputs, in order.
 
     `dynamic` leaves every axis of the inputs open, or none, or those that a pattern for each input marks.
     An axis that the graph pins is fixed all the same, with a warning; given `notes`, warnings go there instead.
+    `contrary` records what happens where a guard fails, so that the model need not stop there.
     A number among the inputs or outputs is an int64, float64 or bool tensor without axes.
     Where the graph writes to an input, the model computes the same outputs and leaves the caller's array alone.
     """
-    onnx = library()
-    refuse_unsupported(node.op for node in needed_nodes(graph, nested=True))
+    onnx, graph = library(), recording.graph
     input_names = input_names or [f"input{position}" for position in range(len(graph.inputs))]
     output_names = output_names or [f"output{position}" for position in range(len(graph.outputs))]
     labels = _open_axes(graph, dynamic, input_names)
+    convert = functools.partial(_converted, input_names=input_names, output_names=output_names, labels=labels)
     said: dict[str, Location | None] = {}
-    while True:  # a fixed axis makes other sizes constant, so the graph is converted again without it
-        builder = Builder([*input_names, *output_names])
-        with builder.active():
-            inputs, sizes = _inputs(builder, graph, input_names, labels)
-            weights = [
-                builder.constant(array_of(tensor), name or "weight")
-                for tensor, name in zip(captured, weight_names or [""] * len(captured), strict=True)
-            ]
-            walk = Walk(builder, dict(zip(graph.inputs + graph.captured, inputs + weights, strict=True)), graph)
-            results = [const(result) for result in walk.outputs()]
-            if not (builder.settled or walk.pins):
-                builder.label = "output"
-                body, constants = builder.subgraph(inputs, results, output_names, sizes)
-                break
-        for axis in builder.settled:
+    while (converted := convert(recording)).fixes_axes:  # that makes other sizes constant, so convert again
+        for axis in converted.walk.builder.settled:
             del labels[axis]
-        if not builder.settled:
-            for axes, what, location in walk.pins:
+        if not converted.walk.builder.settled:
+            for axes, what, location in converted.walk.pins:
                 if fixed := [axis for axis in sorted(axes) if labels.pop(axis, None)]:
                     said[_pin_warning(graph, input_names, fixed, what, location)] = location
-    for location in walk.checked:
+    others, unanswered = _other_sides(converted, contrary or (lambda guards: None), convert)
+    if others:
+        converted = convert(recording, others)
+    walk = converted.walk
+    with walk.builder.active():
+        walk.builder.label = "output"
+        body, constants = walk.builder.subgraph(converted.inputs, converted.results, output_names, converted.sizes)
+    for location in unanswered:
         text = f"The block's Python decides something by a size ({location}). The ONNX model decides as it did for the"
         said[f"{text} examples, and stops with an error on inputs for which it would not."] = location
     if walk.narrowed:
@@ -103,6 +124,63 @@ def model_of(
         weight = model.graph.initializer.add(name=term.name, dims=term.shape, data_type=ELEMENT_TYPES[term.dtype])
         weight.raw_data = term.array.astype(term.array.dtype.newbyteorder("<"), copy=False).tobytes()
     return model
+
+
+def _converted(
+    recording: Recording,
+    others: Mapping[Node, Recording] | None = None,
+    *,
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    labels: dict[Axis, str],
+) -> _Converted:
+    refuse_unsupported(node.op for node in needed_nodes(recording.graph, nested=True))
+    builder, others = Builder([*input_names, *output_names]), others or {}
+    with builder.active():
+        inputs, sizes = _inputs(builder, recording.graph, input_names, labels)
+        known: dict[Value, Term] = {}
+        weights: dict[int, Term] = {}  # the sides share them
+        for graph, captured, names in (recording, *others.values()):
+            known.update(zip(graph.inputs, inputs, strict=True))
+            for value, tensor, name in zip(graph.captured, captured, names or [""] * len(captured), strict=True):
+                if id(tensor) not in weights:
+                    weights[id(tensor)] = builder.constant(array_of(tensor), name or "weight")
+                known[value] = weights[id(tensor)]
+        walk = Walk(builder, known, recording.graph, {guard: other.graph for guard, other in others.items()})
+        return _Converted(walk, inputs, sizes, [const(result) for result in walk.outputs()])
+
+
+def _other_sides(
+    first: _Converted, contrary: Contrary, convert: Callable[[Recording], _Converted]
+) -> tuple[dict[Node, Recording], list[Location]]:
+    """The other sides of decisions that fit into the same model, and the lines of the decisions that have none."""
+    others: dict[Node, Recording] = {}
+    unanswered: list[Location] = []
+    paths: list[tuple[list[int], Walk]] = [([], first.walk)]  # each with the guards that were reversed to reach it
+    attempts = 0
+    for reversed_guards, walk in paths:
+        guards = [node for node in walk.graph.nodes if node.op == "guard"]
+        behind = guards[: max(reversed_guards, default=-1) + 1]  # these led here, so they hold
+        for guard, location in walk.checked.items():
+            if guard in behind:
+                continue
+            if guard in guards and type(guard.attrs["equals"]) is bool and attempts < _MOST_ATTEMPTS:
+                attempts += 1
+                path = [*reversed_guards, guards.index(guard)]
+                if (other := contrary(path)) and (alone := _if_it_fits(other, first, convert)):
+                    others[guard] = other
+                    paths.append((path, alone.walk))
+                    continue
+            unanswered.append(location)
+    return others, unanswered
+
+
+def _if_it_fits(other: Recording, first: _Converted, convert: Callable[[Recording], _Converted]) -> _Converted | None:
+    try:
+        alone = convert(other)
+    except MXNetError:
+        return None
+    return alone if not alone.fixes_axes and alone.kinds == first.kinds else None
 
 
 def _open_axes(graph: Graph, dynamic: bool | Sequence[Pattern], names: Sequence[str]) -> dict[Axis, str]:

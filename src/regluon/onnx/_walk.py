@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._compiler.effects import written_by
@@ -41,14 +41,17 @@ class _Located(UnsupportedError):
 
 
 class Walk:
-    def __init__(self, builder: Builder, known: dict[Value, Any], graph: Graph) -> None:
-        self.builder, self.known, self._graph = builder, known, graph
+    def __init__(
+        self, builder: Builder, known: dict[Value, Any], graph: Graph, otherwise: Mapping[Node, Graph]
+    ) -> None:
+        """`otherwise` has a whole graph for each guard that may fail. Its inputs are `known` too."""
+        self.builder, self.known, self.graph, self._otherwise = builder, known, graph, otherwise
         self.pins: list[tuple[Sources, str, Location]] = []  # axes that must be fixed, why, and the user's line
         self.narrowed: dict[str, None] = {}  # operators that compute float64 in float32
-        self.checked: dict[Location, None] = {}  # the user's lines whose decisions the model checks
+        self.checked: dict[Node, Location] = {}  # the decisions that the model checks, and the user's lines
 
     def outputs(self) -> list[Any]:
-        return self._run(self._graph, self._graph.outputs)
+        return self._run(self.graph, self.graph.outputs, self.graph.inputs)
 
     def body(self, body: Body, inputs: list[Term]) -> list[Any]:
         """The results of a loop's body or of a branch."""
@@ -56,14 +59,19 @@ class Walk:
         outer = builder.checks, builder.label, builder.sources
         self.known.update(zip(body.graph.inputs, inputs, strict=True))
         builder.checks = []
-        results = self._run(body.graph, body.results)
+        results = self._run(body.graph, body.results, [])
         builder.checks, builder.label, builder.sources = outer
         return results
 
-    def _run(self, graph: Graph, results: list[Any]) -> list[Any]:
-        nodes, builder = needed_nodes(graph, results), self.builder
-        memory = Memory(self, nodes, results, graph.inputs if graph is self._graph else [])
-        for node in nodes:
+    def _run(self, graph: Graph, results: list[Any], writable: list[Value]) -> list[Any]:
+        nodes = needed_nodes(graph, results)
+        return self._run_nodes(nodes, results, Memory(self, nodes, results, writable))
+
+    def _run_nodes(self, nodes: list[Node], results: list[Any], memory: Memory) -> list[Any]:
+        builder = self.builder
+        for place, node in enumerate(nodes):
+            if node in self._otherwise:
+                return self._decide(node, nodes[place + 1 :], results, memory)
             location = node.origin.location if node.origin else user_location()
             try:
                 self.convert(node)
@@ -84,6 +92,20 @@ class Walk:
             x = const(found[first])
             found[first] = op("Reshape", x, op("Shape", x) + sum(builder.checks), allowzero=1, shape=x.shape)
         return found
+
+    def _decide(self, guard: Node, rest: list[Node], results: list[Any], memory: Memory) -> list[Term]:
+        """The rest of the graph where the guard holds. Elsewhere the other graph runs, from its start."""
+        number, other = self.known[guard.attrs["number"]], self._otherwise[guard]
+
+        def as_recorded() -> list[Term]:
+            return [const(result) for result in self._run_nodes(rest, results, memory)]
+
+        def otherwise() -> list[Term]:
+            self.builder.checks = []
+            return [const(result) for result in self._run(other, other.outputs, other.inputs)]
+
+        self.builder.label = "decision"
+        return _control.choose(number if guard.attrs["equals"] else ~number, as_recorded, otherwise)
 
     def _take_pins(self, node: Node, location: Location) -> None:
         axes: Sources = frozenset().union(*self.builder.pins)
@@ -181,13 +203,20 @@ class Walk:
         failure = f"these inputs fail a check on sizes that the export passed, in line {location.line}"
         require(op("Equal", number, const(equals, number.dtype)), failure)
         # That sizes agree, or are not 0, is what every block expects, and what regluon itself asks.
-        not_empty = attrs.get("function") is operator.truth or any(is_int(side, 0) for side in sides)
+        against_zero = attrs.get("function") is operator.truth or any(is_int(side, 0) for side in sides)
+        not_empty = against_zero and not _tests_what_is_left(attrs)
         if not ((agree and not any(map(is_static, sides))) or (not_empty and not agree and number.dtype is BOOL)):
-            self.checked[location] = None
+            self.checked[guard] = location
 
 
 def _is_size(operand: object) -> bool:
     return isinstance(operand, Value) and operand.node.op == "size"
+
+
+def _tests_what_is_left(test: dict[str, Any]) -> bool:
+    """As `if n % 32` and `if 8 - n > 0` do. regluon itself only asks whether a new size, such as `8 - n`, is 0."""
+    makers = [value.node.attrs.get("function") for value in values_in(test.get("operands", ()))]
+    return operator.mod in makers or (operator.sub in makers and test["function"] is not operator.eq)
 
 
 def _parsed(parse: Callable[[Any], object], attribute: object, live: bool) -> object:
