@@ -1,4 +1,4 @@
-"""Plants faults in regluon and replays `program.py` with each: `faults.py FOLDER NAME...` prints the findings as JSON.
+"""Plants faults in regluon and replays a program with each: `faults.py FOLDER NAME...` prints the findings as JSON.
 
 Each replay is a fork of this process, which spares it the import of PyTorch.
 """
@@ -80,6 +80,11 @@ def in_adam():
     mx.optimizer.Adam.__init__ = functools.partialmethod(right, learning_rate=0.00102)
 
 
+def in_trainer():
+    right = mx.gluon.Trainer.__init__
+    mx.gluon.Trainer.__init__ = lambda self, params, *args: right(self, list(params.values())[1:], *args)
+
+
 def crash(x):
     raise ValueError("planted")
 
@@ -105,15 +110,31 @@ FAULTS = {
     "gradient of the loss": (lambda: in_operator("expm1", steeper), "gradient", "net_"),
     "optimizer": (in_adam, "update", "net_"),
     "crash": (lambda: in_operator("softsign", crash), "error", "the program"),
+    "a weight left out": (in_trainer, "update", "net_conv0_weight"),
 }
+IN_PREDICTING = {
+    "transform": (lambda: in_operator("_image_normalize", larger), "forward", "normalize0 (Normalize, at 3)"),
+    "after a prediction": (lambda: in_operator("softmin", larger), "result", "predicting.py:19"),
+    "a Module's input": (lambda: in_operator("arctan", larger), "input", "data of the graph of dense_output"),
+    "a transposed input": (lambda: in_operator("arctan", torch.t), "input", "data of the graph of dense_output"),
+    "gradient without a block": (lambda: in_operator("sinh", steeper), "gradient", "attach_grad #1"),
+}
+FAULTS |= IN_PREDICTING
 
 
 def findings_with(name, folder):
     (folder / "notes").mkdir(parents=True)
-    reference = str(HERE / "fixtures" / "program.zip")
-    job = Job(str(HERE / "program.py"), steps=2, reference=reference, scratch=str(folder))
+    program = "predicting" if name in IN_PREDICTING else "program"
+    reference = str(HERE / "fixtures" / f"{program}.zip")
+    job = Job(
+        str(HERE / f"{program}.py"),
+        steps=Recording(reference).events["start"]["steps"],
+        reference=reference,
+        scratch=str(folder),
+    )
     (folder / "job").write_text(json.dumps(job._asdict()))
     if not (child := os.fork()):
+        os.dup2(2, 1)  # what the program prints is not the answer
         FAULTS[name][0]()
         sys.argv[1:] = [folder / "job"]
         replay.main()

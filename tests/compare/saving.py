@@ -37,6 +37,8 @@ assert pathlib.Path("c").read_text() == "mine and more"
 pathlib.Path("c").write_bytes(pickle.dumps(1))
 np.save("d.npy", np.ones(2))
 assert np.load("d.npy").sum() == 2
+np.savetxt("c", [1, 2])
+assert np.loadtxt("c").sum() == 3
 np.ones(2).tofile("b")
 with gzip.open("b", "wb") as file:
     file.write(b"packed")

@@ -13,6 +13,8 @@ import pytest
 
 from compare.faults import FAULTS
 from regluon._cli import main
+from regluon._compare import text
+from regluon._compare.judge import judge
 from regluon._compare.recorder import landlock
 from regluon._compare.recorder.digests import digest, distance
 from regluon._compare.recorder.launch import Job, launch
@@ -35,6 +37,37 @@ def test_a_script_agrees_and_its_saves_go_elsewhere(tmp_path, monkeypatch, capsy
     assert max(each["difference"] for each in report["measures"].values()) < 1e-4
     assert report["seconds"].keys() == {"MXNet", "regluon"}
     assert os.listdir() == ["saved"] and Path("saved").read_text() == "mine"
+
+
+def test_predictions_and_what_a_script_makes_of_them_agree(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    edited = tmp_path / "edited.py"
+    edited.write_text("# A comment.\n" + (HERE / "predicting.py").read_text())
+    assert main(["compare", "--replay", str(HERE / "fixtures" / "predicting.zip"), "--json", str(edited)]) == 0
+    report = json.loads(capsys.readouterr().out)
+    arrays = {kind: report["measures"][kind]["arrays"] for kind in ("outputs", "results", "gradients")}
+    assert report["complete"] and arrays == {"outputs": 3, "results": 2, "gradients": 1}
+    assert ["of an earlier text" in remark for remark in report["remarks"]] == [True]
+    assert os.listdir() == ["edited.py"]
+
+
+def test_the_verdict_admits_what_was_left_out(tmp_path):
+    with zipfile.ZipFile(RECORDING) as source, zipfile.ZipFile(tmp_path / "fewer.zip", "w") as fewer:
+        lines = source.read("events.jsonl").splitlines()
+        fewer.writestr("events.jsonl", b"\n".join(line for line in lines if b'"kind": "update"' not in line))
+    report = judge(Recording(RECORDING), Recording(str(tmp_path / "fewer.zip")))
+    assert "Only MXNet took the step at program.py:37" in report.remarks[0]
+    assert text.as_lines(report)[-1] == "They agree in what was compared, which is not everything."
+
+
+def test_both_sides_read_a_file_on_standard_input(tmp_path):
+    (tmp_path / "given").write_text("1 2 3")
+    side = [sys.executable, "-c", "print(input())"]
+    twice = f"for _ in range(2): print(launch({side!r}, Job(''), 'unused', print))"
+    with (tmp_path / "given").open() as given:
+        command = [sys.executable, "-c", f"from recorder.launch import *\n{twice}"]
+        done = subprocess.run(command, stdin=given, cwd=Path(text.__file__).parent, capture_output=True, text=True)
+    assert done.stdout.split() == ["1", "2", "3"] * 2
 
 
 def test_a_fault_in_mxnets_fusion_is_blamed_on_mxnet(tmp_path, capsys):
@@ -138,6 +171,8 @@ def test_digests_keep_distances_and_miss_no_element(size):
         (["--replay", RECORDING, "--steps", "5", PROGRAM], "--steps does not go with --replay"),
         (["--replay", RECORDING, str(HERE / "fixtures" / "fused-symbol.json")], "is the recording of a script"),
         (["--replay", RECORDING, "--picture", "depth.txt", PROGRAM], "ends in .png"),
+        (["--replay", RECORDING, "--picture", "absent/depth.png", PROGRAM], "there is no folder 'absent'"),
+        (["--replay", RECORDING, "train.ipynb"], "nbconvert"),
         (["--mxnet", sys.executable, "--steps", "0", PROGRAM], "positive whole number"),
         (["--mxnet", sys.executable, "--train", PROGRAM], "--train is for checkpoints"),
         (["--mxnet", sys.executable, "--record", PROGRAM, PROGRAM], "exists and is no recording"),

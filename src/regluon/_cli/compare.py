@@ -108,6 +108,8 @@ def _is_script(target: str) -> bool:
 def _check(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
     if not args.target:
         parser.error("name a script or a checkpoint")
+    if args.target.endswith(".ipynb"):
+        parser.error("a notebook cannot be compared as it is. Make a script of it: jupyter nbconvert --to script FILE")
     if not (args.mxnet or args.replay):
         parser.error("before TARGET, give --mxnet PYTHON, an interpreter that has MXNet, or --replay FILE")
     if args.mxnet and not shutil.which(args.mxnet):
@@ -125,6 +127,8 @@ def _check(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
         parser.error(f"--tolerance must be above 0, got {args.tolerance:g}")
     if args.picture and Path(args.picture).suffix.lower() not in (".png", ".svg", ".pdf"):
         parser.error("--picture needs a name that ends in .png, .svg or .pdf")
+    if args.picture and not Path(args.picture).parent.is_dir():
+        parser.error(f"--picture: there is no folder {str(Path(args.picture).parent)!r}")
     if args.picture and importlib.util.find_spec("matplotlib") is None:
         parser.error("--picture needs Matplotlib: pip install 'regluon[viz]'")
     if not _is_script(args.target):

@@ -52,6 +52,7 @@ class Report:
     measures: dict[str, Measure] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    complete: bool = True  # unless a remark tells of something that was not compared
     seconds: dict[str, float] = field(default_factory=dict)
     timed: str = ""  # what took those seconds
     depth: dict[str, list[Point]] = field(default_factory=dict)  # of one call, forward and backward
@@ -67,3 +68,7 @@ class Report:
     def remark(self, text: str) -> None:
         if text not in self.remarks:
             self.remarks.append(text)
+
+    def gap(self, text: str) -> None:
+        self.complete = False
+        self.remark(text)

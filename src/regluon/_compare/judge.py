@@ -13,7 +13,9 @@ from .recorder.recording import Event, Recording
 
 TOLERANCES = {32: 1e-3, 16: 3e-2, 8: 1e-1}  # by the bits of a network's numbers
 _UNRELATED = 0.5  # arrays farther apart than this were drawn, or chosen, independently
+_NOISE = 1e-5  # a result this small may be all rounding, as when a program checks that a sum is 1
 _LAST_BIT = {32: 2e-7, 16: 2e-3, 8: 2e-7}  # what storing a weight may change of it
+_NO_LAYERS = "It comes from code that was not compared layer by layer, so the cause cannot be named."
 
 
 def judge(theirs: Recording, ours: Recording, tolerance: float | None = None) -> Report:
@@ -24,20 +26,28 @@ class _Judge:
     def __init__(self, theirs: Recording, ours: Recording, tolerance: float | None) -> None:
         self._theirs, self._ours, self._asked = theirs, ours, tolerance
         self.report = Report({side: each.events["start"]["version"] for side, each in self._sides().items()})
+        if theirs.events["start"].get("script") not in (None, ours.events["start"].get("script")):
+            self.report.remark("The recording is of another script, or of an earlier text. That may cause differences.")
         self._bits = 32  # the fewest so far
         self._known: set[str] = set()  # weights
         self._leeway: dict[tuple[str, str], float] = collections.defaultdict(float)  # by network or step, and array
         self._faulty: set[tuple[str, str]] = set()  # networks and directions. The first layer is named, once
         self._unmatched: set[int] = set()  # steps in which the two sides could not be given the same values
         self._spoilt: set[int] = set()  # steps whose later differences follow from an earlier one
+        self._unseen: set[int] = set()  # steps with a call that only MXNet made
+        self._has_drifted = False  # the program holds values that the two sides do not share
         judges = {"call": self._call, "loss": self._loss, "gradients": self._gradients, "update": self._update}
+        judges["result"] = self._result
         for key, event in theirs.events.items():
             if event["kind"] in ("loss", "gradients") and event["step"] in self._unmatched:
                 continue
             if event["kind"] in judges and key in ours.events:
                 judges[event["kind"]](event, ours.events[key])
             elif event["kind"] == "call" and not failure_of(ours):
-                self.report.remark(f"Only MXNet called {_place(event)}, so that call was not compared.")
+                self.report.gap(f"Only MXNet called {_place(event)}, so that call was not compared.")
+                self._unseen.add(event["step"])
+            elif event["kind"] == "update" and not failure_of(ours):
+                self.report.gap(f"Only MXNet took the step at {event['where']}, so that step was not compared.")
         self._endings()
 
     def _sides(self) -> dict[str, Recording]:
@@ -75,23 +85,29 @@ class _Judge:
         """Whether the two calls had the same inputs and weights in the end."""
         is_loaded = self._theirs.events["start"]["checkpoint"]
         for name, first, second in _pairs(theirs["inputs"] | theirs["weights"], ours["inputs"] | ours["weights"]):
-            difference, is_input = distance(first, second), name in theirs["inputs"]
+            difference, is_input = distance(first, second), name in theirs["inputs"] or name in ours.get("given", ())
             is_new = not is_input and not is_loaded and name not in self._known
             self._known.add(name)
             if difference <= self._tolerance(bits) or (is_new and name not in ours["missed"]) or _is_reset(name, first):
                 continue
             if name in ours["missed"]:
                 shapes = f"Its shape is {tuple(first['shape'])} on MXNet and {tuple(second['shape'])} on regluon."
-                self._find(Finding("input", f"{name} of {theirs['title']}", shapes), theirs)
+                if (theirs["title"], "input") not in self._faulty:
+                    self._faulty.add((theirs["title"], "input"))
+                    self._find(Finding("input", f"{name} of {theirs['title']}", shapes), theirs)
                 return False
             if not is_loaded and not name.endswith(("_mean", "_var")) and _look_independent(first, second):
-                self.report.remark(f"The program gave {_place(theirs)} unrelated values. Both sides got MXNet's.")
+                self._has_drifted = True
+                self.report.gap(
+                    f"The program gave {_place(theirs)} unrelated values, so both sides got MXNet's. If they are not "
+                    "random, the code that prepares them differs."
+                )
             elif not self.report.findings:
                 maker = "The code that prepares it" if is_input else "What has set or changed it outside an optimizer"
                 explanation = f"It differs before the call. {maker} gives other values on regluon."
                 self._find(Finding("input", f"{name} of {theirs['title']}", explanation, difference=difference), theirs)
         if ours["missed"]:
-            self.report.remark(f"{_place(theirs)} was not compared: MXNet had no match for {ours['missed'][0]}.")
+            self.report.gap(f"{_place(theirs)} was not compared: MXNet had no match for {ours['missed'][0]}.")
             self._unmatched.add(theirs["step"])
         return not ours["missed"]
 
@@ -140,7 +156,27 @@ class _Judge:
                 finding = finding or passes.in_whole_graph("forward", point)
         return finding
 
+    def _result(self, theirs: Event, ours: Event) -> None:
+        if self._has_drifted or self._unmatched or self._unseen or self.report.findings:
+            return
+        first, second = theirs["result"], ours["result"]
+        difference = distance(first, second)
+        if math.isfinite(difference) and max(usual_size([first]), usual_size([second])) < _NOISE:
+            return
+        verdict = self._verdict(difference, 0, self._bits)
+        self.report.measure("results").add(difference, theirs["where"], verdict)
+        if verdict == "differ":
+            explanation = (
+                "The network's outputs agree, so the cause is in what the program computes from them. If that sorts, "
+                "the two sides may have put equal values in other orders."
+            )
+            step = self._theirs.events[theirs["call"]]["step"]
+            self._find(Finding("result", theirs["where"], explanation, difference=difference), theirs | {"step": step})
+
     # Steps.
+
+    def _has_seen_networks(self, step: int) -> bool:
+        return bool(self.report.calls) and step not in self._unseen
 
     def _loss(self, theirs: Event, ours: Event) -> None:
         for _, first, second in _pairs(theirs["losses"], ours["losses"]):
@@ -151,6 +187,8 @@ class _Judge:
                     "The networks' outputs agree, so the cause is in the program's own arithmetic on them, or in "
                     "labels that it draws from a generator without a seed."
                 )
+                if not self._has_seen_networks(theirs["step"]):
+                    explanation = _NO_LAYERS
                 self._find(Finding("loss", theirs["where"], explanation, difference=difference), theirs)
 
     def _gradients(self, theirs: Event, ours: Event) -> None:
@@ -167,10 +205,17 @@ class _Judge:
                 "The layers' own gradients agree, so the cause is in the program's arithmetic between the networks and "
                 "the loss, or in what it does to the gradients."
             )
+            if not self._has_seen_networks(theirs["step"]):
+                explanation = f"{_NO_LAYERS} Nor can rounding be ruled out, which is large near a ReLU's kink."
             self._find(Finding("gradient", worst[1], explanation, difference=worst[0]), theirs)
             self._once("gradient")
 
     def _update(self, theirs: Event, ours: Event) -> None:
+        for side, own, other in (("MXNet", theirs, ours), ("regluon", ours, theirs)):
+            for name, change in own["changes"].items():
+                if change["norm"] and name in self._known and name not in other["changes"] and not self._unmatched:
+                    self._find(Finding("update", name, f"Only {side} trains this weight."), theirs)
+                    self._once("update")
         for name, first, second in _pairs(theirs["changes"], ours["changes"]):
             if name in ours["missed"]:
                 continue
@@ -205,11 +250,13 @@ class _Judge:
             report.add(Finding("error", "the program", nothing))
         if ends[0]["stopped"].endswith("in a row"):
             report.remark(f"The program was stopped after {ends[0]['stopped']}. If it trains later, raise --calls.")
+        elif ends[0]["stopped"] and ends[0].get("idle_trainer"):
+            report.gap(f"A Trainer made no update in the first {ends[0]['stopped']}. To compare it, raise --steps.")
         for text in ends[0]["remarks"]:
             report.remark(text)
         for side, recording in self._sides().items():
             if recording.events["exit"]["status"] and not failure_of(recording):
-                report.remark(f"{side} crashed while its calls were repeated, so some layers were not compared.")
+                report.gap(f"{side} crashed while its calls were repeated, so some layers were not compared.")
             if not recording.events["start"]["confined"]:
                 report.remark(f"On {side}'s side, this system could not hold back writes by other processes or from C.")
             if (time := recording.events.get("time")) and time["seconds"] is not None:
@@ -227,6 +274,10 @@ def _place(call: Event) -> str:
 def _look_independent(first: Digest, second: Digest) -> bool:
     """Like two draws of the same kind, as from a generator that nothing seeds."""
     smaller, larger = sorted([first["norm"], second["norm"]])
+    # One-hot or normalized rows have the same norm in every draw. Otherwise that means the same values, rearranged.
+    is_fixed = larger**2 < 1.001 * math.prod(first["shape"]) and math.isclose(larger**2, round(larger**2), rel_tol=1e-5)
+    if math.isclose(smaller, larger, rel_tol=1e-6) and not is_fixed:
+        return False
     return _UNRELATED < distance(first, second) < 1.9 and larger < 2 * smaller
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from .findings import Finding, Report
 from .layers import SIDES, farther
 
-_ORDER = ("outputs", "losses", "gradients", "updates", "layers, forward", "layers, backward")
+_ORDER = ("outputs", "results", "losses", "gradients", "updates", "layers, forward", "layers, backward")
 _WIDTH = 110
 
 
@@ -42,7 +42,8 @@ def _table(report: Report) -> list[str]:
 def _described(finding: Finding, heading: str) -> list[str]:
     if finding.what == "error":
         return finding.explanation.split("\n")
-    place = ", ".join(filter(None, [finding.what, f"step {finding.step}", finding.where]))
+    line = "" if finding.where == finding.layer else finding.where
+    place = ", ".join(filter(None, [finding.what, f"step {finding.step}", line]))
     sentences = [finding.explanation]
     if finding.difference is not None:
         is_finite = math.isfinite(finding.difference)
@@ -56,9 +57,10 @@ def _described(finding: Finding, heading: str) -> list[str]:
 
 def _conclusion(report: Report) -> list[str]:
     amplified = [each for each in report.measures.values() if each.verdict == "rounding"]
+    verdict = "They agree." if report.complete else "They agree in what was compared, which is not everything."
     if not amplified:
-        return ["They agree."]
-    text = "They agree. What is marked as rounding moves as much when the weights change in their last digits."
+        return [verdict]
+    text = f"{verdict} What is marked as rounding moves as much when the weights change in their last digits."
     truths = [each.from_float64 for each in amplified if each.from_float64]
     return textwrap.wrap(" ".join([text, *map(_nearness, truths[-1:])]), _WIDTH)
 

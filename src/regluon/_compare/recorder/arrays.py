@@ -1,7 +1,7 @@
 """What the recorder does with arrays and blocks, in calls that MXNet and regluon both have."""
 
 import importlib
-from typing import Any, Callable, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterator, List
 
 import numpy as np
 
@@ -56,11 +56,31 @@ def has_fractions(values: np.ndarray) -> bool:
     return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
 
 
-def members(block: Any, path: str = "") -> Iterator[Tuple[str, Any]]:
-    """A block and all below it, with paths such as `features.3`."""
-    yield path, block
-    for name, child in block._children.items():
-        yield from members(child, f"{path}.{name}" if path else name)
+def members(block: Any) -> Iterator[Any]:
+    """A block and all below it."""
+    yield block
+    for child in block._children.values():
+        yield from members(child)
+
+
+def paths_in(block: Any, path: str = "") -> Dict[int, str]:
+    """Such as `features.3`, by the `id` of each block."""
+    children = block._children
+    if isinstance(block, mx.gluon.data.vision.transforms.Compose):
+        children = {str(at): child for at, child in enumerate(_ungrouped(block))}
+    paths = {id(block): path}
+    for name, child in children.items():
+        paths.update(paths_in(child, f"{path}.{name}" if path else name))
+    return paths
+
+
+def _ungrouped(block: Any) -> Iterator[Any]:
+    """MXNet's Compose gathers runs of transforms in a HybridSequential, and regluon's does not."""
+    for child in block._children.values():
+        if type(child) is mx.gluon.nn.HybridSequential:
+            yield from _ungrouped(child)
+        else:
+            yield child
 
 
 def copies_of(parameter: Any) -> List[Any]:

@@ -23,7 +23,7 @@ class Call:
     def keep_state(self) -> None:
         """A block may remember something from call to call, as a zoneout cell does its last output."""
         if self.is_block:
-            for _, block in members(self.network):
+            for block in members(self.network):
                 own = {name: value for name, value in vars(block).items() if name not in _machinery()}
                 self._state.append((block, {name: value for name, value in own.items() if _is_state(value)}))
 

@@ -8,7 +8,7 @@ import json
 import threading
 from typing import Any, Dict, Iterator, List, Optional, Set
 
-from .arrays import classic, like, members, mx, of_kind
+from .arrays import classic, like, mx, of_kind, paths_in
 from .patches import Patches
 from .side import Side
 from .sites import Counter, current_site
@@ -57,6 +57,10 @@ class Draws:
             functions = set() if space.__name__.endswith("random") else {"gamma", "power"}  # which draw nothing
             for name in _SPELLINGS.intersection(dir(space)) - functions:
                 wrap(space, name, self._draw)
+        for space in _namespaces("image", "npx.image"):  # these hide their draws, so the whole image counts as one
+            for name in dir(space):
+                if name.startswith("random_"):
+                    wrap(space, name, self._draw)
 
     def uninstall(self) -> None:
         self._enabled = False
@@ -98,7 +102,7 @@ class Draws:
     def _in_block(self, call: Any, block: Any, *args: Any, **kwargs: Any) -> Any:
         thread = self._thread
         if not thread.blocks:
-            thread.paths = {id(member): path for path, member in members(block)}
+            thread.paths = paths_in(block)
         thread.blocks.append([thread.paths.get(id(block), type(block).__name__), 0])
         try:
             return call(block, *args, **kwargs)
@@ -196,7 +200,7 @@ class Draws:
             if op == "Dropout" and (self.trains or attrs.get("mode") == "always"):
                 mask = add(op, name + "_mask", [add("ones_like", name + "_ones", inputs, {})], attrs)
                 add("elemwise_mul", name, [inputs[0], add("Custom", name + "_draw", [mask], custom)], {})
-            elif op.replace("_like", "") in _IN_GRAPHS and _draws_one_array(node):
+            elif (op.replace("_like", "") in _IN_GRAPHS and _draws_one_array(node)) or op.startswith("_image_random_"):
                 add("Custom", name, [add(op, name + "_own", inputs, attrs)], custom)
             else:
                 if op in ("RNN", "LeakyReLU") and self.trains:

@@ -6,10 +6,11 @@ all that follows.
 
 import collections
 import functools
+import sys
 import threading
 import weakref
 import zlib
-from typing import Any, Callable, Dict, List, Tuple
+from typing import Any, Callable, Dict, List, Set, Tuple
 
 from .arrays import copies_of, gradients_of, leaves, mx
 from .batches import Batches
@@ -19,8 +20,9 @@ from .digests import Digest, digest
 from .draws import Draws
 from .launch import Job, announce
 from .patches import Patches
+from .results import Results
 from .side import Side
-from .sites import Counter, current_site, reseed
+from .sites import Counter, current_site, is_the_programs, reseed
 
 _EXAMINED = 4  # calls from one line in a step, as in a decoder's loop, that are repeated layer by layer
 _LARGEST_SPARSE = 1 << 27  # elements. Sparse arrays are compared as dense ones
@@ -33,22 +35,35 @@ class Follower:
         self.clock, self.step = Clock(), 0
         self.calls: List[Call] = []  # to be examined
         self._batches = Batches(side, draws, self.clock.paused)
+        self._results = Results(side, job.steps, self._wants_results, self._batches.keep_latest)
         self._patches, self._counter = Patches(), Counter()
         self._lock, self._thread = threading.RLock(), threading.local()
         self._updates: Dict[Any, int] = collections.Counter()  # by Trainer or optimizer
         self._examined: Dict[Any, int] = collections.Counter()
         self._seen: Any = weakref.WeakSet()  # parameters
         self._trained: List[Call] = []  # in this step
+        self._attached: Dict[str, Any] = {}  # arrays of which the program itself wants gradients
+        self._given: Set[str] = set()  # the names of the Executors' inputs
+        self._trainers: List[Any] = []  # those that have not been followed through a step
         self._has_updater, self._is_following, self._idle = False, False, 0
+        self._has_drifted = False  # after a call that was not followed, the two sides hold other values
+
+    @property
+    def has_idle_trainer(self) -> bool:
+        return bool(self._trainers)
 
     def install(self) -> None:
         wrap, self._is_following = self._patches.wrap, True
         wrap(mx.gluon.Block, "__call__", self._outermost(self._block))
         wrap(mx.executor.Executor, "forward", self._outermost(self._executor))
+        wrap(mx.mod.Module, "forward", self._module)
         wrap(mx.gluon.Parameter, "data", self._first_use)
         for owner, name in ((mx.gluon.HybridBlock, "export"), (mx.gluon.Block, "summary")):
             wrap(owner, name, self._outermost(self._unseen))
+        for kind in {mx.nd.NDArray, mx.np.ndarray if hasattr(mx, "np") else mx.nd.NDArray}:
+            wrap(kind, "attach_grad", self._attach)
         self._batches.install(self._patches)
+        self._results.install(self._patches)
         lasting = Patches()  # these also count the steps that are only timed
         for owner, name in ((mx.gluon.Trainer, "__init__"), (mx.mod.Module, "init_optimizer")):
             lasting.wrap(owner, name, self._new_updater)
@@ -77,6 +92,13 @@ class Follower:
                     self._thread.busy = False
 
         return guarded
+
+    def _is_outside(self) -> bool:
+        """Of any network and any loader."""
+        return not getattr(self._thread, "busy", False) and not self._draws.is_quiet
+
+    def _wants_results(self) -> bool:
+        return self._is_outside() and not self._has_drifted
 
     def _unseen(self, original: Any, *args: Any, **kwargs: Any) -> Any:
         with self._draws.quietly():
@@ -112,7 +134,12 @@ class Follower:
         call = Call("", block, (args, kwargs), mx.autograd.is_training(), mx.autograd.is_recording())
         return self._follow(call, functools.partial(run, block, *args, **kwargs))
 
+    def _module(self, forward: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
+        self._given.update(module.data_names, module.label_names)
+        return forward(module, *args, **kwargs)
+
     def _executor(self, forward: Any, executor: Any, is_train: bool = False, **inputs: Any) -> Any:
+        self._given.update(inputs)
         for name, values in inputs.items():
             executor.arg_dict[name][:] = values
         learns = bool(is_train) and any(x is not None for x in executor.grad_arrays)
@@ -131,6 +158,7 @@ class Follower:
         limit = _EXAMINED if call.recording else self._job.steps
         wanted = call.recording or self._examined[quota] < limit
         if not self._side.follows(call.key, wanted and not _is_too_sparse(call)):
+            self._has_drifted = True
             return run()
         self._examined[quota] += 1
         missed: List[str] = []
@@ -156,15 +184,22 @@ class Follower:
             call.precision = precision_of(call, [*call.inputs().values(), *call.weights().values(), *results.values()])
             missed += ["a random draw"] if call.key in self._draws.missed else []
             about = {"title": call.title, "where": site.where, "step": self.step, "precision": call.precision}
-            self._side.writer.note(call.key, "call", missed=missed, **about, **facts)
+            self._side.writer.note(call.key, "call", missed=missed, given=sorted(self._given), **about, **facts)
         self._trained += [call] if call.recording else []
+        self._results.call = "" if call.recording else call.key
         if self._side.follows(f"{call.key}/compiled", self._examined[quota] <= limit) and not missed:
             self.calls.append(call)
         return result
 
     # Steps.
 
+    def _attach(self, attach: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._is_outside() and is_the_programs(sys._getframe(2)):
+            self._attached[self._counter.next_key("attach_grad ")] = x
+        return attach(x, *args, **kwargs)
+
     def _backward(self, backward: Any, *args: Any, **kwargs: Any) -> Any:
+        self._results.call = ""
         heads = leaves(args[0] if args else kwargs.get("heads"))
         if self._is_following and heads:
             site = current_site()
@@ -178,13 +213,17 @@ class Follower:
             if self._is_following:
                 with self.clock.paused():
                     gradients = {name: x for call in self._trained for name, x in call.gradients().items()}
+                    if not self._trained:  # a network that is written with arrays alone
+                        gradients = {name: x.grad for name, x in self._attached.items() if x.grad is not None}
                     self._note_gradients(self._counter.next_key(f"step@{current_site().name}"), gradients)
             self._count("backward")
         return result
 
-    def _new_updater(self, construct: Any, *args: Any, **kwargs: Any) -> Any:
+    def _new_updater(self, construct: Any, updater: Any, *args: Any, **kwargs: Any) -> Any:
         self._has_updater = True
-        return construct(*args, **kwargs)
+        if self._is_following and isinstance(updater, mx.gluon.Trainer):
+            self._trainers.append(updater)
+        return construct(updater, *args, **kwargs)
 
     def _note_gradients(self, key: str, gradients: Dict[str, Any]) -> None:
         missed: List[str] = []
@@ -197,6 +236,7 @@ class Follower:
         else:
             site, missed = current_site(), []  # type: (Any, List[str])
             key = self._counter.next_key(f"step@{site.name}")
+            self._trainers = [each for each in self._trainers if each is not updater]
             with self.clock.paused():
                 learners = _learners(updater)
                 self._note_gradients(key, {name: gradient for name, (_, gradient) in learners.items()})

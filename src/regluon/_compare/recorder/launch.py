@@ -1,15 +1,17 @@
 """Runs one side in a process of its own, and packs what it noted. Nothing here imports MXNet."""
 
 import collections
+import contextlib
 import json
 import os
 import re
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
-from typing import Callable, List, NamedTuple, Optional, Sequence
+from typing import Callable, Iterator, List, NamedTuple, Optional, Sequence
 
 from .recording import Writer, pack
 
@@ -69,10 +71,23 @@ def launch(command: List[str], job: Job, path: str, progress: Callable[[str], No
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+@contextlib.contextmanager
+def _standard_input() -> Iterator[int]:
+    """A file can be read by one side and then by the other. A pipe or a terminal cannot, so the program gets none."""
+    if sys.stdin is None or not stat.S_ISREG(os.fstat(0).st_mode):
+        yield subprocess.DEVNULL
+        return
+    start = os.lseek(0, 0, os.SEEK_CUR)
+    try:
+        yield 0
+    finally:
+        os.lseek(0, start, os.SEEK_SET)
+
+
 def _watch(command: List[str], environment: dict, log: str, progress: Callable[[str], None]) -> tuple:
     tail: collections.deque[str] = collections.deque(maxlen=15)
-    with open(log, "ab") as output, open(log, encoding="utf-8", errors="replace") as lines:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+    with open(log, "ab") as output, open(log, encoding="utf-8", errors="replace") as lines, _standard_input() as given:
+        streams = {"stdin": given, "stdout": output, "stderr": output}
         process = subprocess.Popen(command, env=environment, start_new_session=True, **streams)  # type: ignore[call-overload]
         try:
             status = None

@@ -6,7 +6,7 @@ from typing import Any, Dict, List, Tuple
 
 import numpy as np
 
-from .arrays import classic, has_fractions, leaves, like, mapped, members, mx, of_kind
+from .arrays import classic, has_fractions, leaves, like, mapped, members, mx, of_kind, paths_in
 from .calls import Call, graph_of, title_of
 from .graphs import Graph
 from .patches import Patches
@@ -31,7 +31,7 @@ def by_layers(side: Side, call: Call, values: Values, wide: bool, taps: bool) ->
     if not call.is_block:
         return plain_graph(call, graph_of(call.network)[0], values, trace)
     with Patches() as patches:
-        for _, member in members(call.network):
+        for member in members(call.network):
             if getattr(member, "_active", False):
                 patches.set(member, "_active", False)
         patches.wrap(mx.gluon.Block, "__call__", _Watcher(call, trace))
@@ -69,7 +69,7 @@ class _Watcher:
 
     def __init__(self, call: Call, trace: Trace) -> None:
         self._trace, self._call = trace, call
-        self._paths = {id(member): path for path, member in members(call.network)}
+        self._paths = paths_in(call.network)
         self._gradients = call.gradients() if call.recording else {}
         self._counts: Dict[str, int] = collections.Counter()
         self._parents = [call.title]

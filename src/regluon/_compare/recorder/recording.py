@@ -39,6 +39,12 @@ class Writer:
         return np.load(os.path.join(self._folder, self._files[name])) if name in self._files else None
 
 
+def fingerprint(script: str) -> str:
+    """It outlasts a copy that changes the ends of the lines."""
+    with open(script, "rb") as file:
+        return hashlib.sha256(b"\n".join(file.read().splitlines())).hexdigest()[:20]
+
+
 def pack(folder: str, path: str) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for name in sorted(os.listdir(folder)):

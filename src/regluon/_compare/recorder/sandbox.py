@@ -11,17 +11,19 @@ import threading
 import types
 from typing import Any, Callable, Dict, Iterator, List, Set, Tuple
 
+import numpy as np
+
 from .patches import Patches
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _READERS = ("stat", "lstat", "access", "readlink", "listxattr", "getxattr")
 _CHANGERS = ("chmod", "chown", "utime", "truncate", "setxattr")
 _REMOVERS = ("unlink", "rmdir", "rename", "replace")
-# Libraries that open files in C: the function, and the position and name of its path.
+# Libraries that open files in C: the function, the position and name of its path, and whether it writes.
 _SAVERS = {
-    "cv2": [("imwrite", 0, "filename"), ("VideoWriter", 0, "filename")],
-    "sqlite3": [("connect", 0, "database")],
-    "torch": [("save", 1, "f")],
+    "cv2": [("imwrite", 0, "filename", True), ("VideoWriter", 0, "filename", True), ("imread", 0, "filename", False)],
+    "sqlite3": [("connect", 0, "database", True)],
+    "torch": [("save", 1, "f", True)],
 }
 
 
@@ -41,6 +43,8 @@ class Sandbox:
         hooks.update(rename=self._rename, replace=self._rename, link=self._link, symlink=self._link)
         pairs = [(getattr(os, name), hook) for name, hook in hooks.items() if hasattr(os, name)]
         self._replace_everywhere([*pairs, (builtins.open, self._open), (shutil.rmtree, self._rmtree)])
+        # `savetxt` and `loadtxt` take their `open` from a table.
+        vars(np.lib)["_datasource"]._file_openers._file_openers[None] = builtins.open
         self._patches.wrap(builtins, "__import__", self._import)
         self._wrap_savers()
 
@@ -211,16 +215,16 @@ class Sandbox:
         return module
 
     def _wrap_savers(self) -> None:
-        def save(position: int, keyword: str, original: Any, *args: Any, **kwargs: Any) -> Any:
+        def save(position: int, keyword: str, writes: bool, original: Any, *args: Any, **kwargs: Any) -> Any:
             def moved(path: Any) -> Any:
-                return self._hook(lambda _: self._place(path, path != ":memory:", True), lambda: path)
+                return self._hook(lambda _: self._place(path, writes and path != ":memory:", True), lambda: path)
 
             kwargs.update({keyword: moved(kwargs[keyword])} if keyword in kwargs else {})
             return original(*(moved(arg) if at == position else arg for at, arg in enumerate(args)), **kwargs)
 
         for library in _SAVERS.keys() & sys.modules.keys():
-            for name, position, keyword in _SAVERS[library]:
-                self._patches.wrap(sys.modules[library], name, functools.partial(save, position, keyword))
+            for name, position, keyword, writes in _SAVERS[library]:
+                self._patches.wrap(sys.modules[library], name, functools.partial(save, position, keyword, writes))
 
 
 def _is_device(path: str) -> bool:

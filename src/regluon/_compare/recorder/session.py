@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import traceback
+from os import _exit  # the program gets another
 from typing import Any, Optional
 
 import numpy as np
@@ -18,8 +19,9 @@ from .clock import seconds_per_call
 from .draws import Draws
 from .follower import Follower
 from .launch import Job, announce, last_words
+from .patches import Patches
 from .probe import Prober
-from .recording import FORMAT
+from .recording import FORMAT, fingerprint
 from .sandbox import Sandbox
 from .side import Side
 from .sites import reseed
@@ -44,12 +46,14 @@ class Session:
         job, side = self._job, self._side
         about = {"format": FORMAT, "side": side.name, "version": side.version(), "python": platform.python_version()}
         asked = {"steps": job.steps, "calls": job.calls, "train": job.train, "args": list(job.args)}
+        asked["script"] = None if job.data else fingerprint(job.target)
         side.writer.note("start", "start", confined=is_confined, checkpoint=bool(job.data), **about, **asked)
         sandbox = Sandbox(job.scratch)
         sandbox.install()
         side.redirect_files(sandbox.place)
         self._draws.install()
         self._follower.install()
+        Patches().set(os, "_exit", self._end)
         reseed("start")
         mx.random.seed(0)
         announce("starting")
@@ -58,7 +62,7 @@ class Session:
         except _Overdue:
             self._finish(f"{job.steps} steps")
         except SystemExit as error:
-            self._finish("", f"The program ended with status {error.code}." if error.code else None)
+            self._finish("", _failure_by(error.code))
         except BaseException as error:
             traceback.print_exc()
             self._finish("", last_words(error), _line_of(error))
@@ -75,6 +79,12 @@ class Session:
         for thread in threading.enumerate():
             if thread is not threading.current_thread() and not thread.daemon:
                 thread.join(_PATIENCE if "ThreadPool" not in thread.name else 0)
+
+    def _end(self, status: int) -> None:
+        """Programs call `os._exit` so as not to wait for MXNet's threads."""
+        if os.getpid() != self._process:
+            _exit(status)
+        self._finish("", _failure_by(status))
 
     def _on_step(self) -> None:
         if self._follower.step == self._job.steps:
@@ -98,7 +108,7 @@ class Session:
 
     def _finish(self, stopped: str, error: Optional[str] = None, where: str = "") -> None:
         if os.getpid() != self._process:  # a forked worker of the program's
-            os._exit(0)
+            _exit(0)
         try:
             if hasattr(signal, "alarm"):
                 signal.alarm(0)
@@ -106,7 +116,8 @@ class Session:
             follower.keep_out()
             self._let_go()
             steps, remarks = min(follower.step, self._job.steps), sorted(self._draws.remarks)
-            writer.note("end", "end", steps=steps, stopped=stopped, error=error, where=where, remarks=remarks)
+            facts = {"steps": steps, "stopped": stopped, "idle_trainer": follower.has_idle_trainer}
+            writer.note("end", "end", error=error, where=where, remarks=remarks, **facts)
             mx.autograd.set_recording(False)
             mx.autograd.set_training(False)
             self._note_time()
@@ -115,8 +126,8 @@ class Session:
             Prober(self._side, self._draws).examine(follower.calls)
         except BaseException:
             traceback.print_exc()
-            os._exit(2)
-        os._exit(1 if error else 0)  # the program's own ending, with its saves and its servers, is not wanted
+            _exit(2)
+        _exit(1 if error else 0)  # the program's own ending, with its saves and its servers, is not wanted
 
     def _note_time(self) -> None:
         seconds, of = self._follower.clock.seconds_per_step(), "a training step"
@@ -138,6 +149,12 @@ def _predict(call: Call) -> Any:
     outputs = call.network(*call.arguments[0], **call.arguments[1]) if call.is_block else call.network.forward()
     for x in leaves(outputs):
         x.wait_to_read()
+
+
+def _failure_by(status: object) -> Optional[str]:
+    if not status:
+        return None
+    return f"The program ended with status {status}." if isinstance(status, int) else f"The program ended: {status}"
 
 
 def _give_up(*_: Any) -> None:

@@ -18,6 +18,10 @@ _C_FILES = {  # functions of MXNet's C library whose first argument is a path, a
     "MXRecordIOReaderCreate": False,
     "MXSymbolCreateFromFile": False,
 }
+_ITERATORS_FILES = (  # the arguments of its C++ iterators that are paths
+    *(b"path_imgrec", b"path_imgidx", b"path_imglist", b"mean_img", b"image", b"label"),
+    *(b"data_csv", b"label_csv", b"data_libsvm", b"label_libsvm"),
+)
 
 
 class Side:
@@ -57,7 +61,7 @@ class Side:
         return True  # MXNet does not say. A gradient that only one side has is not compared
 
     def forget_graphs(self, block: Any) -> None:
-        for _, member in members(block):
+        for member in members(block):
             if hasattr(member, "_clear_cached_op"):
                 member._clear_cached_op()
 
@@ -76,6 +80,18 @@ class Side:
 
             return call
 
+        def make_iterator(make: Any, kind: Any, count: Any, keys: Any, values: Any, handle: Any) -> Any:
+            for at, key in enumerate(keys):
+                if key in _ITERATORS_FILES and b"://" not in values[at]:
+                    values[at] = os.fsencode(place(os.fsdecode(values[at]), False))
+            return make(kind, count, keys, values, handle)
+
+        def read_image(read: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
+            return read(place(filename, False), *args, **kwargs)
+
+        lasting = Patches()
+        lasting.wrap(library, "MXDataIterCreateIter", make_iterator)
+        lasting.wrap(mx.nd._internal, "_cvimread", read_image)
         for name, writes in _C_FILES.items():
             setattr(library, name, redirected(getattr(library, name), 0, writes))
         library.MXSymbolSaveToFile = redirected(library.MXSymbolSaveToFile, 1, True)

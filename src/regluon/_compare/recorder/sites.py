@@ -25,7 +25,7 @@ class Site(NamedTuple):
 def current_site() -> Site:
     frame: Any = sys._getframe(1)
     is_direct = True
-    while frame.f_back is not None and frame.f_code.co_filename.startswith((_LIBRARY, _RECORDER, "<")):
+    while frame.f_back is not None and not is_the_programs(frame):
         if frame.f_code.co_name == "_run_program":  # a checkpoint has no lines
             return Site("", "", False)
         is_direct = is_direct and frame.f_code.co_filename.startswith(_RECORDER)
@@ -34,6 +34,10 @@ def current_site() -> Site:
     module = frame.f_globals.get("__name__")
     text = f"{module} {_statement(path, frame.f_lineno)}"
     return Site(format(zlib.crc32(text.encode()), "08x"), f"{os.path.basename(path)}:{frame.f_lineno}", is_direct)
+
+
+def is_the_programs(frame: Any) -> bool:
+    return not frame.f_code.co_filename.startswith((_LIBRARY, _RECORDER, "<"))
 
 
 def _statement(path: str, line: int) -> str:
