@@ -48,7 +48,15 @@ FAILING = [
     block("return self._cached_op  # ! HybridBlock has no _cached_op"),
     "from shared import Base\nclass B(Base):\n    def f(self):\n        self._get_graph  # ! _get_graph\nB().f()",
     MX + "t = mx.gluon.Trainer([], 'sgd')\nt._check_contexts()  # ! Trainer has no",
+    "mx = None\ndef load():\n    global mx\n    import mxnet as mx\ndef f():\n    mx.tvmop  # ! tvmop\nload(), f()",
+    "import pytest\nmx = pytest.importorskip('mxnet')\nmx.tvmop  # ! tvmop",
+    MX + "nd, sym = mx.nd, mx.sym\nsym.contrib.edge_id  # ! DGL",
+    "from listed import *\nmx.tvmop  # ! tvmop",
+    MX + "def f(x: mx.tvmop): pass  # ! tvmop",
+    MX + "lambda x=mx.tvmop: x  # ! tvmop",
+    MX + "class B(mx.gluon.HybridBlock, object):\n    def f(self):\n        self._cached_op  # ! _cached_op\nB().f()",
     # Calls.
+    MX + "mx.gluon.Trainer([], 'sgd', {}, 'dist_async')  # ! dist_sync",
     X + "mx.nd.softmax(x, dim=1)  # ! Did you mean 'axis'",
     X + "mx.nd.Activation(x, act_type='mish')  # ! Activation: act_type",
     X + "mx.npx.softmax(x, dim=1)  # ! softmax has no attribute",
@@ -85,6 +93,8 @@ FAILING = [
     MX + "try:\n    def f():\n        mx.misc  # ! misc\nexcept AttributeError:\n    pass\nf()",
     # Python 2.
     "import os\nprint 'a'  # ! Port it to Python 3",
+    "def f():\n    from os import *  # ! only allowed at module level",
+    "import os\nfrom __future__ import division  # ! at the beginning",
     "def f(async=True): pass  # ! the rest was not read",
 ]
 if int(__import__("numpy").__version__[0]) > 1:
@@ -123,7 +133,13 @@ WORKING = [
     "import sys\nif sys.version.startswith('2'):\n    import urllib2",
     "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import mxnet.tvmop",
     block("if hasattr(F, 'ChannelOperator'):\n    return F.ChannelOperator(x)\nreturn x"),
+    MX + "if getattr(mx, 'tvmop', None) is not None:\n    mx.tvmop",
+    MX + "if 'tvmop' in mx.__dict__ or 'tvmop' in vars(mx):\n    mx.tvmop",
+    MX + "if False:\n    mx.tvmop",
+    "from __future__ import annotations\nimport mxnet as mx\ndef f(x: mx.tvmop): pass",
     # Names that mean something else.
+    MX + "def f():\n    for i in (0, 1):\n        if i:\n            mx.imag\n        mx = i\nf()",
+    "from mxnet import image\ndef f():\n    global image\n    image = 1\ndef g():\n    image.imag\nf(), g()",
     MX + "def f(mx):\n    return mx.imag\nf(1), (lambda mx: mx.imag)(1), [mx.imag for mx in [1]]",
     MX + "mx = max(1, 2)\nmx.imag",
     MX + "class A:\n    mx = 1\n    b = mx.imag\n    def f(self):\n        return mx.nd\nA().f()",
@@ -138,6 +154,7 @@ WORKING = [
 # The project's other files.
 BESIDE = {
     "shared.py": "import mxnet as mx\nfrom mxnet import nd\nclass Base(mx.gluon.HybridBlock):\n    pass\n",
+    "listed.py": "import mxnet as mx\n__all__ = ['mx']\n",
     "commands.py": "own = 1\n",
 }
 

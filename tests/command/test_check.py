@@ -4,6 +4,7 @@ import json
 import os
 import re
 import runpy
+import struct
 import subprocess
 import sys
 import tarfile
@@ -74,6 +75,28 @@ FILES = {
         ),
         {(2, 1): "numpy>=1.26", (3, 5): "misc", (4, 3): "follows MXNet 1.9.1", (5, 2): "tvmop", (7, 1): "pillow>=10"},
     ),
+    "pasted.ipynb": (
+        notebook(
+            ">>> import mxnet as mx\n>>> mx.misc", "a.b = %sx ls\nr = %time mx.tvmop", "!pip install -r more/a.list"
+        ),
+        {(2, 2): "misc", (3, 2): "tvmop"},
+    ),
+    "more/a.list": ("numpy==1.16", {1: "numpy>=1.26"}),
+    "src/laid_out/base.py": ("import mxnet as mx", {}),
+    "uses_src.py": ("from laid_out.base import mx\nmx.misc", {2: "misc"}),
+    "other/setup.py": (
+        "base = ['pillow<6' if a else 'six']\nif sys.version_info[0] == 2:\n  base.append('numpy<1.17')\n"
+        "extras = {':python_version<\"3\"': ['numpy<1.17'],\n 'a:python_version>\"3\"': ['torch<2']}\n"
+        "setup(**{'install_requires': base, 'extras_require': extras})",
+        {1: "pillow", 5: "torch"},
+    ),
+    "other/setup.cfg": ("[options]\ninstall_requires = six; numpy<1.20\n", {2: "numpy"}),
+    "other/Dockerfile": (
+        'RUN pip install \\\n  # pinned\n  numpy==1.19.5\nRUN ["pip", "install", "pillow<7"]\n',
+        {1: "numpy", 4: "pillow"},
+    ),
+    "other/model.tar.gz": (b"\x1f\x8b\x08garbage", {None: "cut short"}),
+    "zeros-0001.params": (bytes(99), {None: "magic number"}),
     "r.ipynb": (notebook("x <- c(1)$a", language="R"), {}),
     "cut.ipynb": ('{"cells": [', {None: "could not be read"}),
     "requirements.txt": (
@@ -155,6 +178,13 @@ def project(tmp_path_factory):
     with tarfile.open(folder / "model.tar.gz", "w:gz") as archive:
         for name in ("fork-symbol.json", "whole.params", "bom.py"):
             archive.add(folder / name, name)
+    small = (folder / "whole.params").read_bytes()
+    head, tail = small[:-221].replace(struct.pack("<q", 50), struct.pack("<q", 1 << 25)), small[-21:]
+    for name, size in (("large.params", 4 << 25), ("large-cut.params", 7 << 24)):
+        with (folder / name).open("wb") as file:
+            file.write(head)
+            file.seek(size, os.SEEK_CUR)  # a hole, which takes no room
+            file.write(tail)
     os.mkfifo(folder / "pipe.py")
     (folder / "loop").symlink_to(folder)
     return folder
@@ -205,6 +235,8 @@ def test_differences_are_notes(name, report):
 
 def test_weights_and_archives(report):
     expect(report["findings"], "whole.params", {})
+    expect(report["findings"], "large.params", {})
+    expect(report["findings"], "large-cut.params", {None: "cut short"})
     expect(report["findings"], "cut.params", {None: "cut.params"})
     expect(report["findings"], "model.tar.gz/fork-symbol.json", {9: "ChannelOperator"})
     expect(report["findings"], "model.tar.gz/bom.py", {2: "tvmop"})

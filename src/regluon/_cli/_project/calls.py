@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from ..._compat.horovod.mxnet import collectives
 from ..._core.errors import MXNetError, UnsupportedError, suggestion
 from ..._ops.registry import Operator
+from ...gluon import Trainer
 from ...kvstore._create import create, refuse_servers
 from ...profiler._control import _this_process
 from ...symbol._json import split_notes
@@ -91,6 +92,8 @@ def _of_values(function: object, arguments: Mapping[int | str, Value]) -> Iterat
     stores = [arguments.get("kvstore")]
     if function is create:
         stores += [arguments.get(0), arguments.get("name")]
+    if function is Trainer:
+        stores.append(arguments.get(3))
     if isinstance(option := arguments.get(0), Text) and option.text.replace("_", "-") in ("--kv-store", "--kvstore"):
         stores.append(arguments.get("default"))
     for store in stores:

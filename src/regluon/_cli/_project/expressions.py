@@ -15,7 +15,7 @@ from .scopes import Scope
 from .values import Instance, Namespace, Outcome, Own, Real, Settled, Subclass, Text, Value
 
 # Words by which code asks where it runs. What depends on the answer was written with care, and is left alone.
-_ASKS_WHERE = re.compile(
+ASKS_WHERE = re.compile(
     r"__version__|version_info|hexversion|platform|is_enabled|TYPE_CHECKING|pypy|(_?is_?|_)?py(thon)?_?[23]\d*"
     r"|_?(py|python|mx|mxnet|np|numpy|pil|pillow)_?ver\w*",
     re.IGNORECASE,
@@ -82,8 +82,11 @@ class Expressions:
             case ast.Name(name):
                 return self._name(node, name)
             case ast.Attribute(owner, name):
-                found = self.told(node, self.member(self.value(owner), name))
-                asks = _ASKS_WHERE.fullmatch(name) or (isinstance(found, Real) and found.name in _TELL_WHERE)
+                holder = self.value(owner)
+                found = self.told(node, self.member(holder, name))
+                asks = ASKS_WHERE.fullmatch(name) or (isinstance(found, Real) and found.name in _TELL_WHERE)
+                if name == "__dict__" and isinstance(holder, (Real, Namespace)):
+                    return Settled(None)
                 return Settled(None) if asks else found
             case ast.Constant(str(text)):
                 if text.startswith("_"):  # as for setattr, hasattr or __slots__
@@ -91,6 +94,11 @@ class Expressions:
                 return Text(text)
             case ast.Constant():
                 return None
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+                value = self.value(left)
+                if value == Settled(False):  # what `getattr` gave for a missing name, or a handler set
+                    return Settled(isinstance(op, ast.Is))
+                return value if value == Settled(None) else None
             case ast.Call():
                 return self._call(node)
             case ast.NamedExpr(target, inner):
@@ -115,7 +123,7 @@ class Expressions:
         known = self.scope.names
         if name in known:
             value = self.told(node, known[name])
-            return Settled(None) if name != "platform" and _ASKS_WHERE.fullmatch(name) else value
+            return Settled(None) if name != "platform" and ASKS_WHERE.fullmatch(name) else value
         if hasattr(builtins, name):
             return Real(f"builtins.{name}", getattr(builtins, name))
         if name in removed.BUILTINS and "*" not in known:
@@ -144,6 +152,8 @@ class Expressions:
     def _inner_scope(self, node: ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> None:
         inner = Expressions(replace(self.scope, names=self.scope.names.new_child()), self._in_project)
         if isinstance(node, ast.Lambda):
+            for default in filter(None, (*node.args.defaults, *node.args.kw_defaults)):
+                self.value(default)
             for parameter in parameters(node.args):
                 inner.bind(parameter, None)
             inner.value(node.body)
@@ -165,6 +175,9 @@ class Expressions:
             self.scope.tell(call, finding)
         for finding in differences.of_call(callee, call, arguments, self.scope.hybrid):
             self.scope.tell(call, finding)
+        match call.func, arguments.get(0):
+            case ast.Attribute(_, "importorskip") | ast.Name("importorskip"), Text(name) if names.is_opened(name):
+                return found if isinstance(found := names.module(name), Real) else None
         if isinstance(callee, Subclass):
             return Instance(callee.kind, exact=False)
         if isinstance(callee, Real) and isinstance(callee.value, type) and names.is_regluons_class(callee.value):
@@ -184,7 +197,7 @@ class Expressions:
                 return Settled(False) if default and isinstance(found, Finding) else self.told(call, found)
             case "builtins.setattr", [Real(), Text(name), _]:
                 self._supplied.add(f"lent:{name}")
-            case "builtins.dir", [Real() | Namespace()]:
+            case "builtins.dir" | "builtins.vars", [Real() | Namespace()]:
                 return Settled(None)
             case "builtins.isinstance", _ if self.scope.hybrid:
                 self.scope.tell(call, differences.of_test(arguments))

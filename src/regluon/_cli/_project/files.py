@@ -110,7 +110,7 @@ def holds_a_model(archive: File) -> bool:
             if archives.is_zip(archives.start_of(file)):
                 with zipfile.ZipFile(file) as members:
                     return any(map(_PART_OF_A_MODEL.search, members.namelist()))
-            with tarfile.open(fileobj=file, mode="r|*") as stream:
+            with tarfile.open(fileobj=file, mode="r:*") as stream:
                 for member in stream:
                     if _PART_OF_A_MODEL.search(member.name):
                         return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import BinaryIO, cast
 
 from ..._core.errors import MXNetError
 from ..._formats import archives, params, symbol_json
@@ -49,13 +50,32 @@ def check_graph(file: File, report: Report) -> None:
         report.add(place_of("op", eight_bits), differences.EIGHT_BITS)
 
 
+class _Skimmed:
+    """A file whose arrays are passed over. The memory that they would fill is never touched."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.seek = file.read, file.seek
+
+    def readinto(self, buffer: memoryview) -> int:
+        self.seek(len(buffer), os.SEEK_CUR)
+        return len(buffer)
+
+
 def check_weights(file: File, report: Report) -> None:
     with file.open() as opened:
         start = archives.start_of(opened)
-        if not (start.startswith(params.MAGIC) or what_it_is(start)):  # other programs' files end in .params too
+        is_checkpoint = re.search(r"-\d{4}\.params$", file.name)  # other programs' files end in .params too
+        if not (start.startswith(params.MAGIC) or what_it_is(start) or is_checkpoint):
             return
-        if opened.seek(0, os.SEEK_END) <= _READ_WHOLE:
-            try:
+        is_skimmed = opened.seek(0, os.SEEK_END) > _READ_WHOLE
+        if is_skimmed and not start.startswith(params.MAGIC):
+            return
+        try:
+            if is_skimmed:
+                opened.seek(0)
+                params.read(cast(BinaryIO, _Skimmed(opened)), os.path.basename(file.name))
+            else:
                 _files.read(opened, os.path.basename(file.name))
-            except MXNetError as error:
+        except MXNetError as error:
+            if not is_skimmed or "cut short" in str(error):  # a sparse array seems damaged without its indices
                 report.add(Place(file.name), from_error("model", error, _AGAIN))

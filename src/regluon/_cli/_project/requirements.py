@@ -90,7 +90,10 @@ def in_conda(name: str, text: str) -> Iterator[Pin]:
 
 def in_shell(place: Place, text: str) -> Iterator[Pin]:
     """The commands that install. The text starts at the line of `place`."""
+    text = re.sub(r"(?m)(?<=\\\n)([ \t]*#.*\n)+", lambda comments: "\\\n" * comments[0].count("\n"), text)  # in a RUN
     for number, line in _logical_lines(text):
+        if listed := re.fullmatch(r"\s*RUN\s+\[(.*)\]", line):
+            line = shlex.join(re.findall(r'"(.*?)"', listed[1]))
         at = place._replace(line=(place.line or 1) + number - 1)
         for command in filter(None, map(_PIP.search, re.split(r"&&|\|\||;(?![^'\"]*['\"]\s*$)", line))):
             try:
@@ -98,7 +101,11 @@ def in_shell(place: Place, text: str) -> Iterator[Pin]:
             except ValueError:
                 continue
             for before, word in zip(["", *words], words, strict=False):
-                if before not in _WITH_A_VALUE and not word.startswith("-"):
+                if before in ("-r", "--requirement"):
+                    listing = Pin(at, f"-r {word}")
+                    if os.path.isfile(listing.included() or ""):  # the command may run in another folder
+                        yield listing
+                elif before not in _WITH_A_VALUE and not word.startswith("-"):
                     yield (of_pip if command[1].startswith("pip") else _of_conda)(at, word)
 
 
@@ -162,6 +169,9 @@ def in_cfg(name: str, text: str) -> Iterator[Pin]:
     config.read_string(text, name)
     extras = config["options.extras_require"].values() if config.has_section("options.extras_require") else ()
     for entries in (config.get("options", "install_requires", fallback=""), *extras):
-        yield from (of_pip(_line_of(name, text, re.escape(entry)), entry) for entry in entries.split("\n") if entry)
+        for entry in filter(
+            None, map(str.strip, entries.split("\n" if "\n" in entries else ";"))
+        ):  # as setuptools does
+            yield of_pip(_line_of(name, text, re.escape(entry)), entry)
     if python := config.get("options", "python_requires", fallback=""):
         yield Pin(_line_of(name, text, "python_requires"), f"python{python}")

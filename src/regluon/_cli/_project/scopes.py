@@ -28,6 +28,8 @@ class Scope:
     guards: list[Guard] = field(default_factory=list)
     muted: bool = False  # in code that does not run here, or may not
     hybrid: bool = False  # in a `hybrid_forward`
+    annotates: bool = True  # unless `from __future__ import annotations` leaves them unevaluated
+    exported: list[str] | None = None  # the module's `__all__`, if it is a plain list
 
     def tell(self, node: ast.stmt | ast.expr | ast.alias, finding: Finding | None) -> None:
         if finding is None or self.muted:

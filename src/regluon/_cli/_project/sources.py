@@ -42,7 +42,7 @@ class Sources:
         return path in self._files or path in self._packages
 
     def find(self, name: str, level: int, importer: str) -> Own | None:
-        """An absolute import may start from the importer's folder, or from any above it."""
+        """An absolute import may start from the importer's folder, from any above it, or from a `src` in one."""
         folder = os.path.dirname(os.path.abspath(importer))
         if level:
             path = os.path.normpath(os.path.join(folder, *[".."] * (level - 1), *name.split(".")))
@@ -50,6 +50,8 @@ class Sources:
         while True:
             path = os.path.join(folder, *name.split("."))
             if self._exists(path) and os.path.join(folder, "__init__") not in self._files:
+                return Own(path)
+            if self._exists(path := os.path.join(folder, "src", *name.split("."))):
                 return Own(path)
             if folder == os.path.dirname(folder):
                 return None
@@ -70,8 +72,10 @@ class Sources:
         return Own(path) if self._exists(path := os.path.join(module.path, name)) else None
 
     def members(self, module: Own) -> dict[str, Outcome]:
-        """What a star import gives. Where `__all__` chooses, any name may come, and none is known."""
+        """What a star import gives. Where a computed `__all__` chooses, any name may come, and none is known."""
         scope = self._names(module)
+        if scope is not None and scope.exported is not None:
+            return {"*": None} | {name: self.member(module, name) for name in scope.exported}
         if scope is None or "__all__" in scope.names:
             return {"*": None}
         return {name: value for name, value in scope.names.items() if not name.startswith("_")}

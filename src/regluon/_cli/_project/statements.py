@@ -13,7 +13,7 @@ from . import differences, names
 from .expressions import Expressions, parameters
 from .findings import Finding
 from .scopes import Scope
-from .values import Instance, Namespace, Outcome, Own, Real, Settled, Subclass, Value
+from .values import Instance, Namespace, Outcome, Own, Real, Settled, Subclass, Text, Value
 
 _EXPECTING = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
 _A_PROBE = 3  # statements. A longer `try` that catches everything is there to log errors, not to try an alternative
@@ -48,6 +48,18 @@ def _flags(handlers: list[ast.ExceptHandler]) -> Iterator[tuple[str, Settled]]:
                 yield name, Settled(None if truth is None else bool(truth))
 
 
+def _pair_off(targets: list[ast.expr], sources: list[ast.expr]) -> bool:
+    return len(targets) == len(sources) and not any(isinstance(each, ast.Starred) for each in (*targets, *sources))
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """A function's own nodes, without those of the scopes inside it."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)):
+            yield child
+            yield from _own_nodes(child)
+
+
 class Statements:
     def __init__(self, scope: Scope, modules: Modules, later: list[Callable[[], None]], base: Value = None) -> None:
         """In the body of a class, `base` is the class."""
@@ -76,6 +88,12 @@ class Statements:
                     self._expressions.bind(alias.asname or root, found if whole else self._module(alias, root))
             case ast.ImportFrom():
                 self._import_from(node)
+            case ast.Assign([ast.Tuple(parts)], ast.Tuple(sources)) if _pair_off(parts, sources):
+                for part, value in zip(parts, list(map(self._value, sources)), strict=True):
+                    assign(part, value)
+            case ast.Assign([ast.Name("__all__") as target], ast.List(parts) | ast.Tuple(parts)):
+                self._scope.exported = [each.text for each in map(self._value, parts) if isinstance(each, Text)]
+                assign(target, None)
             case ast.Assign(targets, source):
                 value = self._value(source)
                 for target in targets:
@@ -123,6 +141,8 @@ class Statements:
         return self._expressions.told(node, names.module(name))
 
     def _import_from(self, node: ast.ImportFrom) -> None:
+        if node.module == "__future__" and any(alias.name == "annotations" for alias in node.names):
+            self._scope.annotates = False
         source = self._module(node, node.module or "", node.level)
         for alias in node.names:
             if alias.name == "*":
@@ -148,6 +168,8 @@ class Statements:
 
     def _if(self, node: ast.If) -> bool:
         scope, test = self._scope, self._value(node.test)
+        if isinstance(node.test, ast.Constant):  # `if False:` puts code aside
+            test = Settled(bool(node.test.value))
         before, after, leaves = scope.saved(), [], False
         for body, when in ((node.body, True), (node.orelse, False)):
             scope.restore(before)
@@ -204,9 +226,10 @@ class Statements:
             self.run(node.body)
 
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
-        for part in (*node.decorator_list, *node.args.defaults, *node.args.kw_defaults):
-            if part:
-                self._value(part)
+        arguments = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+        annotations = [node.returns, *(each.annotation for each in arguments)] if self._scope.annotates else []
+        for part in filter(None, (*node.decorator_list, *node.args.defaults, *node.args.kw_defaults, *annotations)):
+            self._value(part)
         self._expressions.assign(ast.Name(node.name), None)
         hybrid = node.name == "hybrid_forward"
         scope = replace(self._scope, names=self._outer.new_child(), guards=[], hybrid=hybrid or self._scope.hybrid)
@@ -222,13 +245,26 @@ class Statements:
             scope.names["F"] = self._expressions.if_mxnets(Namespace("first argument" if first else "variable"))
         if hybrid and len(node.args.args) > 1:
             scope.names[listed[1]] = Namespace("hybrid_forward")
-        self._later.append(functools.partial(inner.run, node.body))
+        self._later.append(functools.partial(inner._body, node))
+
+    def _body(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        nodes, known = list(_own_nodes(function)), self._scope.names
+        own, module = known.maps[0], known.maps[-1]
+        shared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        for name in stored - shared - own.keys():
+            if name in known:  # a local name hides the outer one from the function's first line
+                own[name] = None
+        self.run(function.body)
+        # Later functions see what this one makes of a global name, as when it imports MXNet on demand.
+        for name in shared & own.keys():
+            module[name] = own[name] if module.get(name) in (None, own[name]) and isinstance(own[name], Real) else None
 
     def _class(self, node: ast.ClassDef) -> None:
         for part in (*node.decorator_list, *(keyword.value for keyword in node.keywords)):
             self._value(part)
         derived: Value = None
-        match [self._value(base) for base in node.bases]:
+        match [base for base in map(self._value, node.bases) if base != Real("builtins.object", object)]:
             case [Subclass() as base]:
                 derived = base
             case [Real(_, type() as kind)] if names.is_regluons_class(kind):

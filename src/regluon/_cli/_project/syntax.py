@@ -9,6 +9,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from packaging.markers import Marker
+
+from .expressions import ASKS_WHERE
 from .files import File
 from .findings import Finding, Place, Report
 from .requirements import Pin, in_shell, of_pip
@@ -23,7 +26,8 @@ _PYTHON_2 = (
 )
 _RUNS_PYTHON = ("time", "timeit", "capture", "prun", "writefile", "file")
 _RUNS_A_SHELL = ("bash", "sh", "script")
-_MAGIC = re.compile(r"\s*([\w, ]+=\s*)?[!%]|\s*\?|.*\?\s*$|\s*(pip|conda|cd|ls|cat|rm|cp|mv|mkdir|env|run|time)\s")
+_MAGIC = re.compile(r"\s*([\w., ]+=\s*)?[!%]|\s*\?|.*\?\s*$|\s*(pip|conda|cd|ls|cat|rm|cp|mv|mkdir|env|run|time)\s")
+_REQUIRING = ("install_requires", "extras_require")
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -34,9 +38,13 @@ class Unit(NamedTuple):
     tree: ast.Module
 
 
+def _cannot_read(cause: str) -> str:
+    return f"Python {platform.python_version()} cannot read this: {cause.rstrip('.?')}."
+
+
 def _after_an_error(error: Exception, text: str, place: Place, report: Report) -> ast.Module:
     cause = error.msg if isinstance(error, SyntaxError) else str(error) or "it is nested too deeply"
-    problem = f"Python {platform.python_version()} cannot read this: {cause.rstrip('.?')}."
+    problem = _cannot_read(cause)
     for pattern, replacement in _PYTHON_2:
         text = re.sub(pattern, replacement, text)
     try:
@@ -53,7 +61,11 @@ def of_python(file: File, report: Report) -> Unit:
     try:
         tree = ast.parse(file.content())  # from bytes, so that Python's own rules choose the encoding
     except _UNPARSABLE as error:
-        tree = _after_an_error(error, file.text(), Place(file.name), report)
+        return Unit(Place(file.name), _after_an_error(error, file.text(), Place(file.name), report))
+    try:
+        compile(tree, file.name, "exec", dont_inherit=True)  # it finds more, such as `import *` in a function
+    except SyntaxError as error:
+        report.add(Place(file.name, error.lineno), Finding("syntax", _cannot_read(error.msg), "Mend the line."))
     return Unit(Place(file.name), tree)
 
 
@@ -72,6 +84,8 @@ def _of_cell(source: str, place: Place, report: Report, pins: list[Pin]) -> ast.
     lines = source.split("\n")
     margin = _indent_of(next((line for line in lines if line.strip()), ""))  # which IPython takes off
     lines = [line.removeprefix(margin) for line in lines]
+    if source.lstrip().startswith(">>>"):  # as it does the prompts of a pasted session
+        lines = [re.sub(r"^(>>>|\.\.\.)( |$)", "", line) for line in lines]
     while True:
         try:
             return ast.parse("\n".join(lines))
@@ -83,7 +97,7 @@ def _of_cell(source: str, place: Place, report: Report, pins: list[Pin]) -> ast.
         end = next((end for end in range(at, len(lines)) if not lines[end].endswith("\\")), len(lines) - 1) + 1
         pins += in_shell(place._replace(line=at + 1), "\n".join(lines[at:end]))
         indent = _indent_of(lines[at])
-        timed = re.fullmatch(r"\s*%time(?:it)?\s+(?:-[nr]\s*\d+\s+)*(\w.*)", lines[at])
+        timed = re.fullmatch(r"\s*(?:[\w., ]+=\s*)?%time(?:it)?\s+(?:-[nr]\s*\d+\s+|-[oq]\s+)*(\w.*)", lines[at])
         lines[at:end] = [indent + (timed[1] if timed and end == at + 1 else "pass"), *[""] * (end - at - 1)]
 
 
@@ -104,11 +118,37 @@ def of_notebook(file: File, report: Report, pins: list[Pin]) -> Iterator[Unit]:
                 yield Unit(place, _of_cell(text.replace("\r\n", "\n"), place, report, pins))
 
 
+def _text(node: ast.expr | None) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _applies(extra: str) -> bool:
+    """The name of an extra may end in a marker, as in `:python_version < "3"`."""
+    try:
+        return ":" not in extra or Marker(extra.partition(":")[2]).evaluate()
+    except ValueError:
+        return False
+
+
+def _on_every_system(node: ast.AST) -> Iterator[ast.AST]:
+    """What is asked for after a test of a version or a platform is left alone, as in other code."""
+    yield node
+    if not _asks_where(node):
+        for child in ast.iter_child_nodes(node):
+            yield from _on_every_system(child)
+
+
+def _asks_where(node: ast.AST) -> bool:
+    return isinstance(node, (ast.If, ast.IfExp)) and any(
+        map(ASKS_WHERE.fullmatch, re.split(r"\W+", ast.unparse(node.test)))
+    )
+
+
 def pins_of_setup(unit: Unit) -> Iterator[Pin]:
     """The strings that reach `setup`'s arguments, as they stand or through variables."""
     assigned: dict[str, list[ast.expr]] = {}
     given = []
-    for node in ast.walk(unit.tree):
+    for node in _on_every_system(unit.tree):
         match node:
             case ast.Assign([ast.Name(name)], value) | ast.AugAssign(ast.Name(name), _, value):
                 assigned.setdefault(name, []).append(value)
@@ -116,8 +156,10 @@ def pins_of_setup(unit: Unit) -> Iterator[Pin]:
                 assigned.setdefault(name, []).append(value)
             case ast.Call(ast.Attribute(ast.Name(name), "append" | "extend"), [value]):
                 assigned.setdefault(name, []).append(value)
-            case ast.keyword("install_requires" | "extras_require", value):
+            case ast.keyword(name, value) if name in _REQUIRING:
                 given.append(value)
+            case ast.Dict(keys, values):
+                given += [value for key, value in zip(keys, values, strict=True) if _text(key) in _REQUIRING]
             case ast.keyword("python_requires", ast.Constant(str(versions))):
                 yield Pin(unit.place._replace(line=node.lineno), f"python{versions}")
     while given:
@@ -126,8 +168,12 @@ def pins_of_setup(unit: Unit) -> Iterator[Pin]:
                 yield from (of_pip(unit.place._replace(line=node.lineno), line) for line in text.split("\n"))
             case ast.Name(name):
                 given += assigned.pop(name, [])
-            case ast.List(parts) | ast.Tuple(parts) | ast.Dict(_, parts):
+            case ast.List(parts) | ast.Tuple(parts):
                 given += parts
+            case ast.Dict(keys, values):
+                given += [value for key, value in zip(keys, values, strict=True) if _applies(_text(key))]
+            case ast.IfExp(_, first, second) if not _asks_where(node):
+                given += [first, second]
             case ast.BinOp(left, ast.Add(), right):
                 given += [left, right]
             case ast.Call(ast.Name("dict"), _, keywords):
