@@ -11,6 +11,8 @@ import pytest
 import torch
 
 import regluon as mx
+from helpers import close, sample
+from regluon.gluon import nn
 
 pytest.importorskip("safetensors")
 _numbers = itertools.count()
@@ -33,6 +35,44 @@ def ported(folder, block, *examples, **options):
 
 def tensors(*arrays):
     return [torch.from_numpy(array.asnumpy()) for array in arrays]
+
+
+class Lambda(nn.HybridBlock):
+    """Its function gets the children after the arrays."""
+
+    def __init__(self, body, **children):
+        super().__init__()
+        self.body = body
+        for name, child in children.items():
+            setattr(self, name, child)
+
+    def hybrid_forward(self, F, x):
+        return self.body(F, x, *self._children.values())
+
+
+def ready(block):
+    block.initialize(mx.init.Xavier(magnitude=2))
+    return block
+
+
+def chain(*layers):
+    net = nn.HybridSequential()
+    net.add(*layers)
+    return ready(net)
+
+
+def same(model, block, *arrays):
+    """On other data than the example's."""
+    got, want = model(*tensors(*arrays)), block(*arrays)
+    for ours, theirs in zip(*((x if isinstance(x, (list, tuple)) else [x]) for x in (got, want)), strict=True):
+        close(ours.detach().numpy(), theirs, 1e-4)
+
+
+def from_symbol(graph, **shapes):
+    block = mx.gluon.SymbolBlock(graph, [mx.sym.var(name) for name in shapes])
+    block.initialize(mx.init.Uniform(0.3))
+    block(*(sample(*shape) for shape in shapes.values()))
+    return block
 
 
 def style_faults(folder):

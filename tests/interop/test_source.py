@@ -12,44 +12,13 @@ import torch
 
 import regluon as mx
 from helpers import close, sample
-from interop.sources import imported, ported, style_faults, tensors
+from interop.sources import Lambda, chain, from_symbol, imported, ported, ready, same, style_faults, tensors
 from regluon._cli import main
 from regluon._core.errors import UnsupportedError
 from regluon.gluon import nn, rnn
 from regluon.interop._source import table
 
 safetensors = pytest.importorskip("safetensors")
-
-
-class Lambda(nn.HybridBlock):
-    """Its function gets the children after the arrays."""
-
-    def __init__(self, body, **children):
-        super().__init__()
-        self.body = body
-        for name, child in children.items():
-            setattr(self, name, child)
-
-    def hybrid_forward(self, F, x):
-        return self.body(F, x, *self._children.values())
-
-
-def ready(block):
-    block.initialize(mx.init.Xavier(magnitude=2))
-    return block
-
-
-def chain(*layers):
-    net = nn.HybridSequential()
-    net.add(*layers)
-    return ready(net)
-
-
-def same(model, block, *arrays):
-    """On other data than the example's."""
-    got, want = model(*tensors(*arrays)), block(*arrays)
-    for ours, theirs in zip(*((x if isinstance(x, (list, tuple)) else [x]) for x in (got, want)), strict=True):
-        close(ours.detach().numpy(), theirs, 1e-4)
 
 
 def classes_in(text):
@@ -63,13 +32,6 @@ def flattened(block, folder, *examples):
     names = ["data"] if len(examples) == 1 else [f"data{at}" for at in range(len(examples))]
     graph, weights = block.export(str(folder / "flat"))
     return mx.gluon.SymbolBlock.imports(graph, names, weights)
-
-
-def from_symbol(graph, **shapes):
-    block = mx.gluon.SymbolBlock(graph, [mx.sym.var(name) for name in shapes])
-    block.initialize(mx.init.Uniform(0.3))
-    block(*(sample(*shape) for shape in shapes.values()))
-    return block
 
 
 def small_resnet():
@@ -441,3 +403,46 @@ def test_a_batch_size_that_only_numbers_the_rows_is_opened(tmp_path):
 
     model, _ = ported(tmp_path, neighbours(1), sample(1, 5))
     same(model, neighbours(3), sample(3, 5, seed=1))
+
+
+@pytest.mark.parametrize("folder", ["net.py", "net.safetensors"])
+def test_a_file_that_cannot_be_written_spares_the_other(tmp_path, folder):
+    (tmp_path / folder).mkdir()
+    (other := tmp_path / ({"net.py", "net.safetensors"} - {folder}).pop()).write_text("mine")
+    with pytest.raises(mx.MXNetError, match="is a folder"):
+        mx.interop.export_source(chain(nn.Dense(2)), tmp_path / "net.py", sample(2, 3))
+    assert other.read_text() == "mine"
+
+
+def test_a_model_that_draws_is_compared_too(tmp_path, monkeypatch):
+    mean = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, name="fc")
+    graph = mx.sym.tanh(mean + mean * mx.sym.random_normal(1, 2, shape=(0, 3)))
+    mx.model.save_checkpoint(str(tmp_path / "vae"), 1, graph, {"fc_weight": sample(3, 4), "fc_bias": sample(3)}, {})
+    words = ["convert", str(tmp_path / "vae"), "--input", "data=2,4", "-o", str(tmp_path / "vae.py")]
+    assert main(words) == 0
+    model, x = imported(tmp_path / "vae.py").load(), torch.ones(50, 4)
+    assert not model(x).equal(model(x))
+    monkeypatch.setitem(table.SPELLINGS, "tanh", lambda use, x: x)
+    with pytest.raises(mx.MXNetError, match="differs from the original"):
+        ported(tmp_path, from_symbol(graph, data=(2, 4)), sample(2, 4))
+
+
+def test_numpys_draws_and_choices(tmp_path):
+    def body(F, x):
+        noise = mx.np.random.normal(3, 0.1, size=x.shape) + mx.np.random.uniform(1, 1.5, size=x.shape)
+        return mx.np.where(x > 0, 2.0, x) + mx.np.where(x > 0, x, -1e9), noise
+
+    with mx.util.np_shape(), mx.util.np_array():
+        model, text = ported(tmp_path, Lambda(body), sample(2, 4).as_np_ndarray())
+    chosen, noise = model(torch.tensor([[1.0, -2.0]]).expand(5000, 2))
+    assert chosen[0].tolist() == [3, -1e9] and abs(noise.mean() - 4.25) < 0.02 and "-1e9" in text
+
+
+def test_a_loss_of_one_score_for_each_sample(tmp_path):
+    net = Lambda(lambda F, x, loss: loss(x[:, 0], x[:, 1] > 0), loss=mx.gluon.loss.SigmoidBCELoss())
+    same(ported(tmp_path, net, sample(3, 2))[0], net, sample(5, 2, seed=1))
+
+
+def test_results_that_are_no_arrays(tmp_path):
+    model, _ = ported(tmp_path, Lambda(lambda F, x: (x + 1, np.float32(0.5), np.int64(3), x.dtype)), sample(2))
+    assert model(torch.ones(2))[1:3] == (0.5, 3)

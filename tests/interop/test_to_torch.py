@@ -253,3 +253,11 @@ def test_activation_checkpointing_of_a_hybridized_block(reentrant):
         gradients.append(module.get_parameter("0.weight").grad)
     assert gradients[0].any()
     torch.testing.assert_close(*gradients)
+
+
+def test_a_weight_named_like_a_keyword_can_be_exported():
+    data = mx.sym.var("data")
+    block = mx.gluon.SymbolBlock(data * mx.sym.var("lambda", shape=(2,)), data)
+    block.initialize(mx.init.Constant(3))
+    program = torch.export.export(mx.interop.to_torch(block), (torch.ones(2),))
+    assert program.module()(torch.ones(2)).tolist() == [3, 3]

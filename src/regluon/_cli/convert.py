@@ -18,6 +18,7 @@ from .._core.errors import ArgumentError, FileError, MXNetError, UnsupportedErro
 from .._core.lazy import optional
 from .._formats.files import writing
 from ..ndarray import NDArray
+from ..ndarray._interceptors import traced_by
 from ._check import Axis, Check, listed
 from ._files import Files
 from ._guess import Shapes
@@ -88,6 +89,7 @@ def _amount(size: int) -> str:
 
 
 def _write_source(files: Files, args: argparse.Namespace) -> list[str]:
+    from ..interop._source.draws import FixedDraws, FixedOperators
     from ..interop._source.export import draft, keep
 
     target = pathlib.Path(args.output)
@@ -101,11 +103,12 @@ def _write_source(files: Files, args: argparse.Namespace) -> list[str]:
         written = draft(check.block, pathlib.Path(folder, "model.py"), examples, name, tolerance=args.tolerance)
 
         def run(inputs: Sequence[NDArray]) -> Sequence[Any]:
-            with torch.no_grad():
+            with torch.no_grad(), FixedDraws():
                 return [output.double().numpy() for output in listed(written.model(*(x._data for x in inputs)))]
 
-        groups = [group for group in check.open_groups if check.agrees(run, check.grown([group]))]
-        notes = check.report(run, groups, list(check.shapes), written.outputs)
+        with traced_by(FixedOperators()):
+            groups = [group for group in check.open_groups if check.agrees(run, check.grown([group]))]
+            notes = check.report(run, groups, list(check.shapes), written.outputs)
         lines = len(written.files[0].read_text(encoding="utf-8").splitlines())
         source, weights = keep(written.files, target)
     if (error := written.verdict.gradients) is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import keyword
 import re
 import threading
 import weakref
@@ -136,17 +137,17 @@ class GluonModule(_Sealed):
     def _register(self, path: str, tensor: Tensor) -> tuple[nn.Module, str]:
         """A name that a torch module already has, such as "train", gets an underscore.
 
-        So do quotation marks, backslashes and line ends, since torch pastes names into Python source.
+        So do keywords, quotation marks, backslashes and line ends, since torch pastes names into Python source.
         """
         owner: nn.Module = self
         *parents, name = re.sub(r"[\"'\\\x00-\x1f]", "_", path).split(".")
         for part in parents:
-            while not part or (hasattr(owner, part) and part not in owner._modules):
+            while not part or keyword.iskeyword(part) or (hasattr(owner, part) and part not in owner._modules):
                 part += "_"
             if part not in owner._modules:
                 owner._modules[part] = Weights()
             owner = owner.get_submodule(part)
-        while not name or hasattr(owner, name):
+        while not name or keyword.iskeyword(name) or hasattr(owner, name):
             name += "_"
         if isinstance(tensor, nn.Parameter):
             owner.register_parameter(name, tensor)

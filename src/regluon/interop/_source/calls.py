@@ -8,16 +8,20 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
+from ..._core.sizes import PlainNumber, Symbolic
 from ..._export.control import Undo
 from ..._export.recorder import Recorder
 from ..._graph import Node, Value
 from ...gluon import Block, SymbolBlock, nn
+from ...gluon.rnn._sequences import Timeline
 from ...ndarray import NDArray, _structure
+from ...ndarray._control import run_foreach
 from ...ndarray._interceptors import Chain, Network, OpCall
 from .code import Form
 
 _PACKAGE = __name__.partition(".")[0] + "."
 _MODELS = (f"{_PACKAGE}gluon.model_zoo.", f"{_PACKAGE}gluon.loss")  # ours, yet written as a user would
+_ON_THE_WAY = ("pinned", "__index__", "__int__", "__len__", "<listcomp>")  # from a loop to the guard on its length
 
 
 @dataclass(eq=False)
@@ -31,6 +35,9 @@ class Visit:
     results: list[Value] = field(default_factory=list)
     names: dict[Value, str] = field(default_factory=dict)
     lists: dict[Value, str] = field(default_factory=dict)
+
+    def is_within(self, other: Visit) -> bool:
+        return self is other or (self.parent is not None and self.parent.is_within(other))
 
 
 def forward_of(block: Block) -> Any:
@@ -67,14 +74,38 @@ def argument_names(block: Block, count: int) -> list[str]:
     return [*names, *["x"] * count][:count]
 
 
+def _counts_steps(frame: FrameType | None) -> bool:
+    """Whether a size is wanted by a loop of ours that would do the same for any length.
+
+    Not so if the block gets the outputs as a list, since it may count them or take some.
+    """
+    frames = []
+    while frame is not None and _is_ours(frame.f_globals.get("__name__", "")):
+        frames.append(frame)
+        frame = frame.f_back
+    callers = [each.f_code for each in frames if each.f_code.co_name not in _ON_THE_WAY]
+    if callers[:1] == [Timeline.steps.__code__]:
+        unrolls = [each for each in frames if each.f_code.co_name == "unroll"]
+        return bool(unrolls and unrolls[-1].f_locals.get("merge_outputs"))
+    return callers[:1] == [run_foreach.__code__]
+
+
 class CallRecorder(Recorder):
     def __init__(self, block: Any, undo: Undo) -> None:
         super().__init__(block, undo)
         self.root = self._visit = Visit(block, None)
         self.visits: dict[Node, Visit] = {}
+        self.lengths: list[Node] = []  # the guards by which a foreach or an unroll has counted its steps
 
     def control_flow(self) -> None:  # type: ignore[override]
         """A foreach runs turn by turn, and `loops.py` finds the loop again."""
+
+    def guard(self, number: Symbolic, equals: PlainNumber) -> None:
+        is_new = number.value not in self._guarded
+        super().guard(number, equals)
+        if is_new and _counts_steps(sys._getframe(1)):
+            self.lengths.append(self.graph.nodes[-1])
+            self._guarded.remove(number.value)  # the block's own code may still act on this size
 
     def enter(self, block: Network, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         super().enter(block, args, kwargs)

@@ -23,11 +23,11 @@ from ..._graph import VARIABLE, Node
 from ..._ops.registry import OPERATORS
 from ...gluon import Block
 from ...ndarray import NDArray, _structure
-from ...ndarray._dispatch import proceed
-from ...ndarray._interceptors import Chain, OpCall, Tracer, traced_by
+from ...ndarray._interceptors import Chain, OpCall, traced_by
 from ...ndarray._widening import in_float64
 from ...symbol._heads import HEADS, without_labels
 from ...symbol._run import evaluate
+from .draws import FIXED, FixedDraws, FixedOperators
 from .program import Program
 
 _IN_FLOAT64 = 1e-4
@@ -55,23 +55,19 @@ class Verdict(NamedTuple):
     was_widened: bool
 
 
-class _Plain(Tracer):
+class _Plain(FixedOperators):
     """Runs the original without dropout, and on twins of its weights, so that it keeps its gradients and statistics."""
-
-    keeps_literals = True
 
     def __init__(self, twins: dict[int, NDArray], wide: bool) -> None:
         self._twins, self._wide = twins, wide
 
     def apply(self, call: OpCall, rest: Chain) -> list[NDArray]:
         call = replace(call, inputs=[self._twins.get(id(x), x) for x in call.inputs])
-        if call.op.name in ("Dropout", "RNN"):
-            call.attrs = call.attrs | {"p": 0.0}
-        elif call.op.name in HEADS:  # their gradients are those of a loss
+        if call.op.name in HEADS:  # their gradients are those of a loss
             return self._predicted(call)
-        elif call.op.name in ("MakeLoss", "make_loss"):
+        if call.op.name in ("MakeLoss", "make_loss"):
             call = replace(call, op=OPERATORS["_copy"], attrs={})
-        return proceed(in_float64(call, rest) if self._wide else call, rest)
+        return super().apply(in_float64(call, rest) if self._wide else call, rest)
 
     def _predicted(self, call: OpCall) -> list[NDArray]:
         data = Node(VARIABLE, name="data").add_output()
@@ -122,7 +118,7 @@ class Check:
 
     def _draws(self, training: bool) -> bool:
         nodes = self._program.traces[training].graph.nodes
-        quiet = ("RNN", "Dropout") if training else ("RNN",)
+        quiet = ("RNN", "Dropout", *FIXED)
         drawing = [
             node for node in nodes if node.op not in quiet and OPERATORS[node.op].draws(node.attrs, node.training)
         ]
@@ -284,7 +280,8 @@ class Check:
             self._nudge(model)
         given = [_structure.map_arrays(tensor, argument) for argument in args if _arrays(argument, NDArray)]
         with torch.set_grad_enabled(with_gradients), _explained():
-            outputs = _arrays(model(*given), Tensor)
+            with FixedDraws():
+                outputs = _arrays(model(*given), Tensor)
             heads = [pair for pair in zip(outputs, _seeds(outputs), strict=True) if pair[0].requires_grad]
             if heads and with_gradients:
                 torch.autograd.backward([head for head, _ in heads], [seed for _, seed in heads])

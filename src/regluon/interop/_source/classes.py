@@ -186,21 +186,21 @@ class Classes:
         counts = collections.Counter(chain for chain, _ in {(self._chain(unit), site) for unit, site in found})
         return {unit for unit, _ in found if counts[self._chain(unit)] >= _FEWEST_SITES}
 
-    def _maker(self, member: Member) -> object:
+    def maker_of(self, member: Member) -> object:
         content = member.content
         if not isinstance(content, Unit):
             return _ABSENT if content is None else content.maker
         return self._made.get(content) or self._listed(SEQUENTIAL, content.entries or ())
 
     def _listed(self, callee: str, members: Sequence[Member]) -> Maker:
-        return Maker(callee, tuple(Arg("layer", self._maker(member)) for member in members))
+        return Maker(callee, tuple(Arg("layer", self.maker_of(member)) for member in members))
 
     def _attributes(self, unit: Unit) -> dict[str, object]:
         named = collections.defaultdict(list)
         for member in unit.members.values():
             named[member.path[0]].append(member)
         return {
-            name: self._maker(members[0])
+            name: self.maker_of(members[0])
             if len(members[0].path) == 1
             else self._listed(LIST, sorted(members, key=lambda member: int(member.path[1])))
             for name, members in named.items()

@@ -105,7 +105,7 @@ def _assignment(start: str, value: object, indent: str, comments: Comments) -> l
 
 
 def constructor(made: Class, last: Sequence[str], comments: Comments) -> list[str]:
-    """`last` are statements to end with. A class without attributes has no constructor."""
+    """`last` are lines to end with. A class without attributes has no constructor."""
     if made.entries is None and not made.attributes and not last:
         return []
     params = [
@@ -121,4 +121,4 @@ def constructor(made: Class, last: Sequence[str], comments: Comments) -> list[st
             lines.append(f"{_INSIDE}if {flag.name}:")
         for attribute in attributes:
             lines += _assignment(f"self.{attribute.name} = ", attribute.value, indent, comments)
-    return lines + [_INSIDE + line for line in last]
+    return [*lines, *last]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import json
+import numbers
 import os
 import pathlib
 import shutil
@@ -18,16 +19,20 @@ from torch import Tensor, nn
 
 from ... import autograd, symbol
 from ..._core.dtypes import name_of
-from ..._core.errors import ArgumentError, ArgumentTypeError, warn
+from ..._core.errors import ArgumentError, ArgumentTypeError, FileError, warn
 from ..._core.lazy import optional
-from ..._formats.files import Path, writing
+from ..._export.runs import Trace
+from ..._formats.files import Path, as_text, writing
+from ..._graph import Value
 from ...gluon import Block, SymbolBlock
 from ...ndarray import NDArray, _structure
 from ...symbol._heads import HEADS
 from . import weights
 from .check import Check, Verdict
+from .lengths import program_of
 from .module_text import module_text
 from .names import identifier
+from .open_states import with_open_states
 from .optimizers import carried
 from .program import Program
 
@@ -72,8 +77,8 @@ def export_source(
         raise ArgumentTypeError("export_source needs example inputs, as NDArrays: export_source(block, path, x).")
     if any(isinstance(leaf, NDArray) and leaf.stype != "default" for leaf in leaves):
         raise ArgumentTypeError("export_source takes dense example inputs. Call tostype('default') on them.")
-    if tolerance is not None and not tolerance >= 0:
-        raise ArgumentError(f"tolerance must not be negative or NaN, got {tolerance}.")
+    if tolerance is not None and not (isinstance(tolerance, numbers.Real) and float(tolerance) >= 0):
+        raise ArgumentError(f"tolerance must be a number, and not negative or NaN; got {tolerance!r}.")
     with tempfile.TemporaryDirectory() as folder:
         written = draft(block, pathlib.Path(folder, "model.py"), example_inputs, trainer=trainer, tolerance=tolerance)
         names = keep(written.files, pathlib.Path(path))
@@ -85,6 +90,11 @@ def export_source(
 def keep(drafts: Sequence[pathlib.Path], path: pathlib.Path) -> list[str]:
     """Copy the files to their places. If one cannot be written, none is replaced."""
     names = [os.fspath(path.with_suffix("".join(each.suffixes))) for each in drafts]
+    for name in map(as_text, names):  # these would fail only when the first files are in place
+        if os.path.isdir(name):
+            raise FileError(f"Cannot write {name}: it is a folder. Nothing was written.")
+        if os.path.exists(name) and not os.access(name, os.W_OK):
+            raise FileError(f"Cannot write {name}: it is read-only. Nothing was written.")
     with contextlib.ExitStack() as stack:
         for each, name in zip(drafts, names, strict=True):
             target = stack.enter_context(writing(name))
@@ -109,25 +119,29 @@ def draft(
         with autograd.pause():  # which sizes the deferred ones
             block(*_structure.map_arrays(NDArray.copy, args))
     block = _trainable(block)
-    program = Program(block, args, name)
-    tied = weights.ties(program.slots)
-    last = [f"{slot.holders[-1]} = {first.holders[-1]}" for slot, first in tied.items()]
-    last += weights.freezing(program.slots, program.parameters)
+    program = program_of(_opened(block, args), args, name)
+    ties = program.ties
+    last = [*ties.statements, *weights.freezing(program.slots, program.parameters, ties.repeats)]
     files = [path, path.with_suffix(".safetensors")]
-    _save_weights(files[1], program, [slot for slot in program.slots if slot not in tied])
+    _save_weights(files[1], program, [slot for slot in program.slots if slot.name not in ties.left_out])
     more, remarks = "", list(program.remarks)
-    if trainer is not None:
-        more, states, notes = carried(trainer, program.slots, program.parameters)
-        files.append(path.with_suffix(".optimizer.safetensors"))
-        _save(files[2], states, {})
-        remarks += notes
 
     def write(verdict: Verdict | None) -> None:
-        text = module_text(program.classes, _documentation(block, program, args, verdict), last, bool(tied), more)
+        doc = _documentation(block, program, args, verdict)
+        text = module_text(program.classes, doc, last, bool(ties.left_out), more)
         path.write_text(text, encoding="utf-8", newline="\n")
 
     write(None)
-    verdict = Check(block, program, _loaded(path), tolerance).run(args)
+    model = _loaded(path)
+    if trainer is not None:
+        names = dict(model.named_parameters())  # torch decides which of a shared weight's names counts
+        more, states, notes = carried(
+            trainer, [slot for slot in program.slots if slot.name in names], program.parameters
+        )
+        files.append(path.with_suffix(".optimizer.safetensors"))
+        _save(files[2], states, {})
+        remarks += notes
+    verdict = Check(block, program, model, tolerance).run(args)
     write(verdict)
     return Written(files, _loaded(path), _output_names(block), verdict, remarks)
 
@@ -141,6 +155,20 @@ def _trainable(block: Block) -> Block:
         while head.node.op in ("BlockGrad", "MakeLoss", "make_loss"):
             head = head.node.inputs[0]
         heads.append(head)
+    return _with_heads(block, heads)
+
+
+def _opened(block: Block, args: Sequence[object]) -> Block:
+    if not isinstance(block, SymbolBlock):
+        return block
+    arrays = zip(block._input_names, _structure.flatten(args)[0], strict=False)
+    inputs = {name: array.shape for name, array in arrays if isinstance(array, NDArray)}
+    stored = {name: parameter.shape for name, parameter in block.params.items() if parameter.shape}
+    heads = with_open_states(block._symbol._values, inputs, stored)
+    return block if heads == list(block._symbol._values) else _with_heads(block, heads)
+
+
+def _with_heads(block: SymbolBlock, heads: list[Value]) -> SymbolBlock:
     twin = SymbolBlock(symbol.Symbol(heads), [symbol.var(name) for name in block._input_names], block.params)
     twin._layout, twin._losses = block._layout, block._losses
     return twin
@@ -195,7 +223,8 @@ def _documentation(block: Block, program: Program, args: Sequence[Any], verdict:
         for at, array in enumerate(arrays)
     ]
     batch = max((*named[0][1].shape, 1)[0], 1)
-    lines = ["The shapes are examples: other sizes work wherever the layers allow them.", "Inputs:"]
+    sizes = "except where require() fixes one" if program.fixes_sizes else "wherever the layers allow them"
+    lines = [f"The shapes are examples: other sizes work {sizes}.", "Inputs:"]
     for name, array in named:
         doubled = (2 * array.shape[0], *array.shape[1:]) if resized and array.ndim else None
         lines.append(f"    {name}: {_shape(array.shape, doubled, batch)} {name_of(array._data.dtype)}")
@@ -218,10 +247,11 @@ def _output_names(block: Block) -> list[str]:
     return [identifier(name.removesuffix("_output").removesuffix("_fwd"), "output") for name in names]
 
 
-def _output_shapes(trace: Any, args: Sequence[Any]) -> list[tuple[int, ...]]:
+def _output_shapes(trace: Trace, args: Sequence[Any]) -> list[tuple[int, ...]]:
     leaves = _structure.flatten(args)[0]
     results = (
         trace.graph.outputs[output] if output is not None else constant if argument is None else leaves[argument]
         for output, argument, constant in trace.results
     )
-    return [tuple(result.shape) for result in results if getattr(result, "shape", None) is not None]
+    shapes = (result.shape for result in results if isinstance(result, Value | NDArray))
+    return [tuple(shape) for shape in shapes if shape is not None]

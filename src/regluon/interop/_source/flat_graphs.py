@@ -69,11 +69,17 @@ def _short(hint: str) -> str:
 
 
 def _deeper_first(steps: Sequence[Step]) -> None:
-    """So that `x + f(x)` and `f(x) + x` are one pattern."""
+    """So that `x + f(x)` and `f(x) + x` are one pattern. Not within a cell, whose first step would then differ."""
+    uses = collections.Counter(layer for step in steps for layer in step.layers if layer.tensors)
     depths: dict[Var, int] = {}
+    in_a_cell: set[Var] = set()
     for step in steps:
         below = [depths.get(var, 0) for var in step.reads]
-        if step.template == "$0 + $1" and len(below) == 2 and below[0] < below[1]:
+        counts = [uses[layer] for layer in step.layers if layer.tensors]
+        is_repeated = max(counts) > 1 if counts else not in_a_cell.isdisjoint(step.reads)
+        if is_repeated:
+            in_a_cell.update(step.targets)
+        elif step.template == "$0 + $1" and len(below) == 2 and below[0] < below[1]:
             step.operands = step.operands[::-1]
         depths.update(dict.fromkeys(step.targets, 1 + max(below, default=0)))
 

@@ -5,9 +5,12 @@ from __future__ import annotations
 import ast
 import itertools
 import math
+import re
 import textwrap
 
 import torch
+
+from ..._core.errors import UnsupportedError
 
 WIDTH = 88
 INDENT = "    "
@@ -22,7 +25,9 @@ def literal(value: object) -> str:
         return str(value)
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)
-    raise TypeError(f"{type(value).__name__} has no literal.")
+    raise UnsupportedError(
+        f"A {type(value).__name__} cannot be written as PyTorch source. Use a plain number or string."
+    )
 
 
 def _is_simple(node: ast.expr | None) -> bool:
@@ -37,7 +42,11 @@ class _Style(ast.NodeTransformer):
         text = repr(node.value)
         if isinstance(node.value, str) and '"' not in text and "'" not in node.value:
             return ast.Name(f'"{text[1:-1]}"')
-        return ast.Name(text.replace("e+", "e")) if isinstance(node.value, float) else node
+        if not isinstance(node.value, float):
+            return node
+        if node.value >= 1e9 and float(f"{node.value:g}") == node.value:
+            text = f"{node.value:g}"
+        return ast.Name(re.sub(r"e\+0?", "e", text))
 
     def visit_Slice(self, node: ast.Slice) -> ast.expr:
         is_from_start = isinstance(node.lower, ast.Constant) and node.lower.value == 0

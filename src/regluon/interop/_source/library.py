@@ -25,6 +25,12 @@ class Embedding(nn.Embedding):
         return super().forward(ids.long().clamp(0, self.num_embeddings - 1))
 
 
+def half_dtype(module: nn.Module) -> torch.dtype:
+    """float16, until module.float() or module.double() has widened the weights."""
+    dtypes = [p.dtype for p in module.parameters()]
+    return min(dtypes, key=lambda dtype: dtype.itemsize, default=torch.float16)
+
+
 def fixed_gamma(norm: nn.Module, fixed: bool = True) -> nn.Module:
     """MXNet's fix_gamma: the scale stays 1, and only the shift is learnt."""
     norm.get_parameter("weight").requires_grad_(not fixed)
@@ -168,6 +174,12 @@ class DeformConv2d(nn.Conv2d):
 def scaled_size(x: Tensor, height: float, width: float) -> tuple[int, int]:
     """MXNet multiplied in float32, where 90 * 0.7 does not fall short of 63."""
     return int(x.shape[2] * height + 1e-4), int(x.shape[3] * width + 1e-4)
+
+
+def resize(x: Tensor, size: Sequence[int]) -> Tensor:
+    """Bilinear. As in MXNet, a single row or column is the first, not the middle."""
+    x = x[:, :, : 1 if size[0] == 1 else None, : 1 if size[1] == 1 else None]
+    return F.interpolate(x, size, mode="bilinear", align_corners=False)
 
 
 def crop(x: Tensor, size: Sequence[int], offset: Sequence[int] = ()) -> Tensor:

@@ -194,7 +194,8 @@ class _Loop:
         if not is_sole or any(state in step.reads for step in self.body[at + 1 :]):
             self.body.append(Step([state], "$0", [current]))
             return
-        self.body[at].targets = [state if target is current else target for target in self.body[at].targets]
+        for step in (self.body[at], *walk(later)):  # a later loop may have taken the variable over
+            step.targets = [state if target is current else target for target in step.targets]
         substitute([*self.body, *later], {current: state})
         for items in packs.values():
             items[-1] = state if items[-1] is current else items[-1]
@@ -218,10 +219,14 @@ def _rolled(unit: Unit, function: Function, steps: list[Step], packs: dict[Var, 
 
 def _best_loop(unit: Unit, function: Function, steps: list[Step]) -> tuple[_Run, _Loop] | None:
     """Of the longest, the one that carries least from turn to turn, which is cut where a turn really ends."""
+    loops = [step for step in steps if step.role is Role.FOR]
     for (period, count), runs in itertools.groupby(_runs(steps), lambda run: run[1:]):
         found = []
         for run in runs:
             turns = [steps[at : at + period] for at in range(run.start, run.start + period * count, period)]
+            early = {target for turn in turns[:-1] for step in turn for target in step.targets}
+            if any(not early.isdisjoint(step.targets) for step in walk(loops)):
+                continue  # another loop goes on in one of these variables, so it must keep its name
             with contextlib.suppress(_Irregular):
                 found.append((run, _Loop(unit, function, turns)))
         if found:

@@ -18,7 +18,7 @@ from .table import tidy
 
 _START = '''\
 def load_optimizer(model, states=WEIGHTS.with_suffix(".optimizer.safetensors")):
-    """The optimizer where MXNet left off, for a loss that is the batch's mean."""
+    """The optimizer where MXNet left off, for a loss that is {loss}."""
     saved = load_file(states)
     named = {{name: p for name, p in model.named_parameters() if p.requires_grad}}
 {optimizer}
@@ -64,7 +64,7 @@ def _arrays(optimizer: rules.Optimizer, state: Any, weight: NDArray) -> list[NDA
     return [] if state is None else [state] if isinstance(state, NDArray) else list(state)
 
 
-def carried(trainer: object, slots: Sequence[weights.Slot], parameters: Mapping[int, Parameter]) -> Carried:
+def carried(trainer: Trainer | Module, slots: Sequence[weights.Slot], parameters: Mapping[int, Parameter]) -> Carried:
     updater, indices = _updater_of(trainer)
     optimizer: Any = updater.optimizer
     is_adam = type(optimizer) is rules.Adam
@@ -76,10 +76,10 @@ def carried(trainer: object, slots: Sequence[weights.Slot], parameters: Mapping[
     counts = updater._loaded_counts | optimizer._index_update_count
     tensors: dict[str, Tensor] = {}
     rates: dict[str, tuple[float, float]] = {}
-    tied = weights.ties(list(slots))
-    for slot in slots:
-        if not slot.is_parameter or slot in tied or weights.is_frozen(slot, parameters):
-            continue
+    learning = [slot for slot in slots if slot.is_parameter and not weights.is_frozen(slot, parameters)]
+    if not learning:
+        raise ArgumentError("The block has no weights that learn, so there is no optimizer. Leave out trainer.")
+    for slot in learning:
         own = [indices.get(parameters[id(array)].name) for array in slot.source.arrays]
         if None in own:  # the trainer never moved it
             rates[slot.name] = 0.0, 0.0
@@ -94,7 +94,19 @@ def carried(trainer: object, slots: Sequence[weights.Slot], parameters: Mapping[
             tensors[f"{slot.name}/step"] = torch.tensor(float(counts.get(own[0], optimizer.num_update)))
     if not any(lr for lr, _ in rates.values()) and optimizer.learning_rate:
         raise ArgumentError("The trainer has none of the block's parameters.")
-    return Carried(_text(optimizer, is_adam, keys, rates), tensors | _rates(rates), _remarks(optimizer))
+    factor = _loss_factor(trainer, optimizer)
+    text = _text(optimizer, is_adam, keys, rates, factor)
+    return Carried(text, tensors | _rates(rates), _remarks(optimizer, factor))
+
+
+def _loss_factor(trainer: Trainer | Module, optimizer: rules.Optimizer) -> float:
+    """What `rescale_grad` did to the gradient of the batch's mean. torch's optimizers have no such setting."""
+    if isinstance(trainer, Trainer):
+        return float(trainer._scale)
+    store = trainer._descent.store
+    return round(
+        float(optimizer.rescale_grad * trainer._exec_group.batch_size * (store.num_workers if store else 1)), 9
+    )
 
 
 def _rates(rates: Mapping[str, tuple[float, float]]) -> dict[str, Tensor]:
@@ -103,9 +115,11 @@ def _rates(rates: Mapping[str, tuple[float, float]]) -> dict[str, Tensor]:
     return {f"{name}/rates": torch.tensor(pair, dtype=torch.float64) for name, pair in rates.items()}
 
 
-def _text(optimizer: Any, is_adam: bool, keys: Sequence[str], rates: Mapping[str, tuple[float, float]]) -> str:
+def _text(
+    optimizer: Any, is_adam: bool, keys: Sequence[str], rates: Mapping[str, tuple[float, float]], factor: float
+) -> str:
     settings = (
-        {"betas": (optimizer.beta1, optimizer.beta2), "eps": optimizer.epsilon}
+        {"betas": (tidy(float(optimizer.beta1)), tidy(float(optimizer.beta2))), "eps": optimizer.epsilon}
         if is_adam
         else {"momentum": optimizer.momentum}
     )
@@ -122,11 +136,14 @@ def _text(optimizer: Any, is_adam: bool, keys: Sequence[str], rates: Mapping[str
     lines += layout.statement("optimizer = ", call, layout.INDENT)
     lines += layout.statement("keys = ", repr(list(keys)), layout.INDENT)
     order = "named" if is_uniform else "sum(groups.values(), [])"
-    return _START.format(optimizer="\n".join(lines), order=order, first=keys[0])
+    loss = "the batch's mean" if factor == 1 else f"{factor:g} * mean"
+    return _START.format(optimizer="\n".join(lines), order=order, first=keys[0], loss=loss)
 
 
-def _remarks(optimizer: rules.Optimizer) -> list[str]:
+def _remarks(optimizer: rules.Optimizer, factor: float) -> list[str]:
     remarks = []
+    if factor != 1:
+        remarks.append(f"torch's optimizers have no rescale_grad. To train as before, multiply the loss by {factor:g}.")
     if optimizer.lr_scheduler is not None:
         remarks.append("The optimizer has the current learning rate. Its schedule does not come along.")
     if optimizer.clip_gradient is not None:

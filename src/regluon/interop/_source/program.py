@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from ..._core.errors import MXNetError, UnsupportedError
@@ -17,17 +18,20 @@ from ...ndarray import NDArray, _structure
 from . import flat_graphs, loops, nesting, variants, weights
 from .calls import CallRecorder, argument_names
 from .classes import Classes
-from .code import Call, Code, Const, Layer, Operand, Role, Several, Step, Unit, Var
+from .code import Call, Code, Const, Layer, Operand, Role, Several, Step, Unit, Var, walk
 from .names import RESERVED, class_name, identifier, unique
 from .speller import Draft, Speller
+from .ties import Ties
 from .unrolled import in_time_order
 
 _PLAIN_KINDS = ("Sequential", "HybridSequential", "SymbolBlock", "HybridLambda", "Lambda")
 
 
 class Program:
-    def __init__(self, block: Block, args: Sequence[Any], name: str | None) -> None:
-        self._block, self._args = block, args
+    def __init__(self, block: Block, args: Sequence[Any], name: str | None, opens_loops: bool = False) -> None:
+        """With `opens_loops`, nothing checks the length of a foreach or an unroll. See `lengths.py`."""
+        self._block, self._args, self._opens_loops = block, args, opens_loops
+        self.has_loops = False  # whose length follows an input's size
         self.remarks: list[str] = []
         self.records = False  # whether the trace for training was made under autograd.record()
         self.traces = self._record()
@@ -51,10 +55,13 @@ class Program:
             if unit.entries is None:
                 for function in unit.methods:
                     loops.roll(unit, function)
+        methods = (function for unit in units for function in unit.methods)
+        self.fixes_sizes = any(step.template.startswith("require(") for each in methods for step in walk(each.body))
         self.slots = list(weights.slots(self.root))
         self._refuse_loose_ties()
         kind = name or ("Model" if root.kind in _PLAIN_KINDS else root.kind)
-        self.classes = Classes(self.root, unique(class_name(kind), RESERVED)).all
+        classes = Classes(self.root, unique(class_name(kind), RESERVED))
+        self.classes, self.ties = classes.all, Ties(self.root, classes.maker_of)
 
     def _record(self) -> dict[bool, Trace]:
         arrays = (leaf for leaf in _structure.flatten(self._args)[0] if isinstance(leaf, NDArray))
@@ -86,7 +93,10 @@ class Program:
         """With the statements that take the arguments apart and return the results, and without dead ones."""
         if not isinstance(trace.recorder, CallRecorder):
             raise MXNetError("Internal error: the block was recorded without its calls.")
-        draft = self._speller.spell(trace, trace.recorder, training)
+        self.has_loops |= bool(trace.recorder.lengths)
+        draft = self._speller.spell(
+            trace, trace.recorder, training, trace.recorder.lengths if self._opens_loops else ()
+        )
         by_position = dict(zip(trace.positions, draft.inputs, strict=True))
         params, prologue, count = [], [], itertools.count()
         for name, argument in zip(self.input_names, self._args, strict=True):
@@ -110,7 +120,7 @@ class Program:
                 return by_position[argument]
             if isinstance(constant, NDArray):
                 return self._speller.whole(constant)
-            return Const(constant if isinstance(constant, bool | int | float | str | None) else str(constant), "result")
+            return Const(_plain(constant), "result")
 
         value = _nested(trace.layout, (result(*each) for each in trace.results))
         is_list = isinstance(value, Several) and not isinstance(
@@ -142,7 +152,8 @@ class Program:
             own = list(run)
             if call is not None and isinstance(call.key, SymbolBlock):
                 needed = {var for step in draft.steps[len(steps) + len(own) :] for var in step.reads}
-                own = flat_graphs.structured(call, in_time_order(own), needed)
+                # A foreach has run in the order of time already.
+                own = flat_graphs.structured(call, own if self.has_loops else in_time_order(own), needed)
             steps += own
         return [*steps, returned]
 
@@ -160,6 +171,12 @@ class Program:
                     f"The weight {self.parameters[key].name!r} is shared by layers that torch stores in different "
                     "forms, so they could not stay tied. Use interop.to_torch(block)."
                 )
+
+
+def _plain(constant: object) -> object:
+    """What stands in the source for a result that is no array."""
+    value = constant.item() if isinstance(constant, np.generic) else constant
+    return value if type(value) in (bool, int, float, str, type(None)) else str(value)
 
 
 def _some(names: Sequence[str]) -> str:

@@ -45,7 +45,7 @@ class Speller:
         self._layers: dict[Hashable, Layer] = {}
         self._paths: dict[Block, dict[Block | Parameter, Path]] = {}
 
-    def spell(self, trace: Trace, recorder: CallRecorder, is_training: bool) -> Draft:
+    def spell(self, trace: Trace, recorder: CallRecorder, is_training: bool, left_out: Collection[Node]) -> Draft:
         graph, self.is_training = trace.graph, is_training
         self.visits, self.readers = recorder.visits, graph.users()
         self.exact: dict[Value, tuple[Operand, torch.dtype, Node]] = {}
@@ -60,7 +60,8 @@ class Speller:
         for visit, nodes in _by_visit(graph.nodes, self.visits):
             if not spellings.whole_call(Use(self, nodes[0]), visit, nodes):
                 for node in nodes:
-                    self._spell(node)
+                    if node not in left_out:
+                        self._spell(node)
         root = self._call(recorder.root)
         outputs = [self._size(value) if value.shape is None else self.operand(value) for value in graph.outputs]
         for visit, call in self._calls.items():

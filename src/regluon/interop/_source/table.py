@@ -161,6 +161,9 @@ class Use:
         if node.op == "rank":
             return f"{self.text(node.inputs[0])}.ndim"
         function, parts = node.attrs["function"], [self.number(part, hint) for part in node.attrs["operands"]]
+        first = node.attrs["operands"][0]
+        if function is operator.mul and type(first) is int and first == 1:  # a product of sizes begins so
+            return parts[1]
         if function in _SIGNS:
             return f"({parts[0]} {_SIGNS[function]} {parts[1]})"
         if function.__name__ not in _FUNCTIONS:
@@ -173,6 +176,22 @@ class Use:
     def dtype(self, dtype: torch.dtype) -> str:
         """The model's own dtype is taken from a tensor, so that it follows `model.double()`."""
         return f"{self.like()}.dtype" if dtype is self._speller.dtype else str(dtype)
+
+    def feeds_half_weights(self) -> bool:
+        """Whether the result goes on, in a model of mixed dtypes, to float16 weights within the same block."""
+        if self._speller.dtype is not None:
+            return False
+        visit, pending, seen = self._speller.visits[self.node], list(self.node.outputs), set[Node]()
+        while pending:
+            for node in self.readers(pending.pop()):
+                if node is None or node in seen or not self._speller.visits[node].is_within(visit):
+                    continue
+                seen.add(node)
+                weights = (self.source(value, ()) for value in node.inputs if value and value.dtype is torch.float16)
+                if any(source and source.arrays for source in weights):
+                    return True
+                pending += [value for value in node.outputs if value.dtype is torch.float16]
+        return False
 
     def like(self) -> str:
         """A tensor that has the model's device and dtype."""

@@ -70,8 +70,9 @@ def _preamble(first: Step, second: Step, makers: Mapping[Var, Step], done: set[S
 def in_time_order(steps: Sequence[Step]) -> list[Step]:
     makers = {target: step for step in steps for target in step.targets}
     uses = collections.Counter(layer for step in steps for layer in step.layers if layer.tensors)
-    order: list[Step] = []
-    done: set[Step] = set()
+    # A size is checked before anything can fail on it.
+    order = [step for step in steps if not step.targets and makers.keys().isdisjoint(step.reads)]
+    done = set(order)
     turns = (_ends_of_turns(steps, layer, makers) for layer, count in uses.items() if count >= _FEWEST_STEPS)
     places = {step: at for at, step in enumerate(steps)}
     for ends in sorted((ends for ends in turns if len(ends) > 1), key=lambda ends: places[ends[0]]):

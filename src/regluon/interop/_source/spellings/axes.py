@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...._graph import Value
-from ..code import Role
+from ..code import LIKE, Role
 from ..table import Unwritable, Use, maker, single, spells
 
 
@@ -178,10 +178,13 @@ def broadcast_axis(use: Use, x: str) -> str:
 def broadcast_like(use: Use, x: str, like: str) -> str:
     if use.attrs.lhs_axes is None:
         return f"{x}.expand_as({like})"
-    sizes = ["-1"] * use.rank()
+    source = use.node.inputs[0]
+    is_zeros = source.node.op == "_zeros" and source.node.attrs.get("shape") == source.shape
+    is_new = is_zeros and use.dtype(source.dtype) != str(source.dtype)
+    sizes = [use.number(size, "size") if is_new else "-1" for size in use.shape()]
     for own, other in zip(use.attrs.lhs_axes, use.attrs.rhs_axes, strict=True):
         sizes[own] = f"{like}.shape[{other}]"
-    return f"{x}.expand({', '.join(sizes)})"
+    return f"{use.mark(LIKE)}.new_zeros({', '.join(sizes)})" if is_new else f"{x}.expand({', '.join(sizes)})"
 
 
 @spells("tile", "_npi_tile")
@@ -224,6 +227,14 @@ def shuffle_pixels(use: Use, x: str) -> str:
     return f"{use.node.op}({x}, {use.number(use.attrs.block_size, 'block_size')})"
 
 
+def _joins_new_axes(use: Use, axis: int) -> bool:
+    """How graphs stacked arrays before MXNet had `stack`."""
+    makers = [value.node for value in use.node.inputs]
+    if use.node.op != "Concat" or not all(node.op == "expand_dims" and use.is_near(node) for node in makers):
+        return False
+    return all(use.axis(node.attrs["axis"]) == use.axis(axis) and not node.paused for node in makers)
+
+
 @spells("Concat", "_rnn_param_concat", "_npi_concatenate")
 def concatenate(use: Use, *parts: str) -> str:
     axis = use.attrs.axis if use.node.op == "_npi_concatenate" else use.attrs.dim
@@ -231,11 +242,20 @@ def concatenate(use: Use, *parts: str) -> str:
         parts, axis = tuple(f"{part}.flatten()" for part in parts), 0
     if len(parts) == 1:
         return parts[0]
+    if _joins_new_axes(use, axis):
+        parts = tuple(use.text(value.node.inputs[0]) for value in use.node.inputs)
+        return f"torch.stack({use.several(parts)}{f', {axis}' if axis else ''})"
     return f"torch.cat({use.several(parts)}{f', {axis}' if axis else ''})"
 
 
 @spells("stack", "_npi_stack")
 def stack(use: Use, *parts: str) -> str:
+    split = use.node.inputs[0].node
+    is_rejoined = split.op == "SliceChannel" and use.node.inputs == split.outputs and use.is_near(split)
+    if is_rejoined and len(split.inputs[0].shape) == use.rank() + 1 and not split.paused:
+        whole, rank = use.text(split.inputs[0]), use.rank() + 1
+        old, new = split.attrs.get("axis", 1) % rank, use.attrs.axis % rank
+        return whole if old == new else f"{whole}.movedim({old}, {new})"
     return f"torch.stack({use.several(parts)}{f', {use.attrs.axis}' if use.attrs.axis else ''})"
 
 

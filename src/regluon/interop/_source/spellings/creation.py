@@ -131,6 +131,14 @@ def draws(use: Use) -> str:
     return _spread(use, f"{function}({_size(use, use.attrs.shape)}, {use.placement(use.node.outputs[0].dtype)})")
 
 
+@spells("_npi_normal", "_npi_uniform")
+def numpy_draws(use: Use, *parameters: str | None) -> str:
+    if any(parameters):
+        raise Unwritable("with arrays as its parameters")
+    function = "torch.randn" if "normal" in use.node.op else "torch.rand"
+    return _spread(use, f"{function}({_size(use, use.attrs.size or ())}, {use.placement(use.node.outputs[0].dtype)})")
+
+
 @spells("_random_normal_like", "_random_uniform_like")
 def draws_like(use: Use, x: str) -> str:
     return _spread(use, f"torch.{'randn' if 'normal' in use.node.op else 'rand'}_like({x})")

@@ -175,6 +175,11 @@ def binary(use: Use, left: str, right: str) -> str:
 def with_scalar(use: Use, x: str) -> str:
     sign, on_left = _WITH_SCALAR[use.node.op]
     number = _scalar(use, use.attrs.scalar, _HINTS.get(sign, "limit"))
+    if use.is_float() and not isinstance(use.attrs.scalar, Value):
+        if (sign, use.attrs.scalar) == ("+", 0):  # Python's sum() begins so
+            return x
+        if (sign, use.attrs.scalar) == ("*", -1):
+            return f"-{x}"
     if sign in ("maximum", "minimum"):
         return f"{x}.clamp({'min' if sign == 'maximum' else 'max'}={number})"
     if sign == "pow" and not on_left and use.is_float():
@@ -242,6 +247,15 @@ def where(use: Use, condition: str, x: str, y: str) -> str:
     return f"torch.where({condition}, {x}, {y})"
 
 
+@spells("_npi_where_lscalar", "_npi_where_rscalar")
+def where_with_a_number(use: Use, condition: str, x: str) -> str:
+    if not use.is_float(1):
+        raise Unwritable("of integers")
+    number = use.number(use.attrs.scalar, "value")
+    choices = f"{number}, {x}" if use.node.op == "_npi_where_lscalar" else f"{x}, {number}"
+    return f"torch.where({use.exact(0, torch.bool)}, {choices})"
+
+
 def converted(use: Use, position: int, dtype: torch.dtype) -> str:
     value = use.node.inputs[position]
     if dtype is torch.uint8 and use.is_float(position):
@@ -253,6 +267,9 @@ def converted(use: Use, position: int, dtype: torch.dtype) -> str:
 
 @spells("Cast")
 def cast(use: Use, x: str) -> str:
+    is_narrowed = use.attrs.dtype is torch.float16 and use.node.inputs[0].dtype is not torch.float16
+    if is_narrowed and use.feeds_half_weights():
+        return f"{x}.to(half_dtype(self))"
     return converted(use, 0, use.attrs.dtype)
 
 

@@ -130,6 +130,12 @@ def pick(use: Use, x: str, index: str) -> str:
     return f"{x}.gather({axis}, {ids}).squeeze({axis})"
 
 
+@spells("batch_take")
+def batch_take(use: Use, x: str, indices: str) -> str:
+    ids = use.emit(_within(use, 1, f"{x}.shape[-1]", "clip"), "ids")
+    return f"{x}.gather(-1, {ids}.reshape_as({x}[..., :1])).reshape_as({indices})"
+
+
 @spells("gather_nd")
 def gather_nd(use: Use, x: str, indices: str) -> str:
     return f"{x}[{use.exact(1, torch.int64)}.unbind()]"

@@ -1,6 +1,8 @@
 """Recurrent layers and cells. The gates of MXNet's own are in torch's order; those of hand-made cells may not be."""
 
 import functools
+import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeGuard
 
@@ -25,18 +27,31 @@ def _piece(start: int, shape: tuple[int, ...], vector: Tensor) -> Tensor:
     return vector[start : start + shape[0] * (shape[1] if len(shape) > 1 else 1)].reshape(shape)
 
 
-def _tensors(stack: Stack, features: int, packed: Source) -> dict[str, Source]:
-    sizes, order = cuts(stack, features)
+def _leaves(packed: Value) -> list[Value]:
+    """The arrays whose elements the vector holds, one array after the other."""
+    node = packed.node
+    is_in_order = node.op in ("Reshape", "reshape_view") or (node.op in _PACKING and node.attrs.get("dim", 1) == 0)
+    return [leaf for part in node.inputs for leaf in _leaves(part)] if is_in_order else [packed]
+
+
+def _tensors(use: Use, stack: Stack, packed: Source) -> dict[str, Source]:
+    """Where a piece is a weight of its own, it comes from that alone: it may be frozen or shared, unlike the rest."""
+    sizes, order = cuts(stack, use.shape()[2])
     names = [
         f"{name}_l{layer}{side}"
         for layer in range(stack.layers)
         for side in ("", "_reverse")[: stack.directions]
         for name in _NAMES[: 5 if stack.projection else 4]
     ]
-    return {
-        name: derived(packed, name, functools.partial(_piece, sum(sizes[:piece]), shape))
-        for name, (piece, shape) in zip(names, order, strict=True)
-    }
+    leaves = _leaves(use.node.inputs[1])
+    starts = itertools.accumulate((math.prod(leaf.shape or ()) for leaf in leaves), initial=0)
+    placed = dict(zip(starts, leaves, strict=False))
+    tensors = {}
+    for name, (piece, shape) in zip(names, order, strict=True):
+        leaf = placed.get(start := sum(sizes[:piece]))
+        own = use.source(leaf, ()) if leaf is not None and leaf.shape == shape else None
+        tensors[name] = own or derived(packed, name, functools.partial(_piece, start, shape))
+    return tensors
 
 
 def _swaps_time(node: Node | None) -> bool:
@@ -77,7 +92,7 @@ def recurrent_layer(use: Use, x: str, packed: str, *states: str | None) -> Seque
     )
     if stack.projection and stack.projection >= stack.hidden:
         raise Unwritable("with a projection that is not smaller than the state")
-    layer = use.layer(made, _tensors(stack, use.shape()[2], source))
+    layer = use.layer(made, _tensors(use, stack, source))
     arguments = [use.text(before.inputs[0]) if batch_first else x]
     if attrs.use_sequence_length:
         arguments = [layer, *arguments, str(states[-1])]

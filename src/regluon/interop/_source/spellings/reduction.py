@@ -43,8 +43,10 @@ def reduction(use: Use, x: str) -> str:
         raise Unwritable("with an initial value, or as a product over several axes")
     if method in ("mean", "nansum", "logsumexp") and not dtype.is_floating_point:
         raise Unwritable("of integers")
-    if not axes:
-        raise Unwritable("over no axis")
+    if not axes:  # as in a loss that has one value for each sample already
+        if method == "nansum" or dtype is not use.node.inputs[0].dtype:
+            raise Unwritable("over no axis")
+        return x
     is_widened = method in ("sum", "prod") and not dtype.is_floating_point and dtype is not torch.int64
     more = f", dtype={use.dtype(dtype)}" if is_widened or dtype is not use.node.inputs[0].dtype else ""
     return _over(use, f"{x}.{method}(", axes, use.attrs.keepdims, more)

@@ -150,9 +150,10 @@ def bilinear_resize(use: Use, x: str, like: str | None = None) -> str:
         size = f"({use.number(attrs.height, 'height')}, {use.number(attrs.width, 'width')})"
     else:
         size = use.emit(f"scaled_size({x}, {use.numbers((attrs.scale_height, attrs.scale_width), 'scale')})", "size")
-    if not attrs.align_corners and 1 in (use.node.outputs[0].shape or ())[2:]:
-        raise Unwritable("to a single row or column, without align_corners")
-    return f"F.interpolate({x}, {size}, mode='bilinear', align_corners={attrs.align_corners})"
+    is_fixed = not like and attrs.scale_height is None and all(type(n) is int for n in (attrs.height, attrs.width))
+    if attrs.align_corners or (is_fixed and min(attrs.height, attrs.width) > 1):
+        return f"F.interpolate({x}, {size}, mode='bilinear', align_corners={attrs.align_corners})"
+    return f"resize({x}, {size})"
 
 
 @spells("UpSampling")
@@ -176,3 +177,21 @@ def upsampling(use: Use, x: str, *others: str) -> str:
 @spells("BilinearSampler")
 def bilinear_sampler(use: Use, x: str, grid: str) -> str:
     return f"F.grid_sample({x}, {grid}.permute(0, 2, 3, 1), align_corners=True)"
+
+
+def _affine_grid(use: Use, matrices: str) -> str:
+    shape = use.attrs.target_shape
+    if use.attrs.transform_type != "affine" or 1 in shape:
+        raise Unwritable("of a flow, or to a single row or column")
+    size = use.emit(f"({matrices}.shape[0], 1, {use.numbers(shape, 'size')})", "size")
+    return use.emit(f"F.affine_grid({matrices}.reshape(-1, 2, 3), {size}, align_corners=True)", "grid")
+
+
+@spells("GridGenerator")
+def grid_generator(use: Use, matrices: str) -> str:
+    return f"{_affine_grid(use, matrices)}.permute(0, 3, 1, 2)"
+
+
+@spells("SpatialTransformer")
+def spatial_transformer(use: Use, x: str, matrices: str) -> str:
+    return f"F.grid_sample({x}, {_affine_grid(use, matrices)}, align_corners=True)"
