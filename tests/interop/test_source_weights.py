@@ -6,6 +6,7 @@ import torch
 import regluon as mx
 from helpers import close, sample
 from interop.sources import Lambda, chain, imported, ported, ready, same, style_faults, tensors
+from regluon._cli import main
 from regluon.gluon import nn, rnn
 
 
@@ -83,3 +84,13 @@ def test_a_model_of_mixed_precision_can_be_widened(tmp_path):
     model, _ = ported(tmp_path, net, x := sample(2, 3, 4, 4))
     close(model.float()(*tensors(x)).detach().numpy(), net(x), 1e-2)
     assert model.layers[0].weight.dtype is torch.float32
+
+
+def test_the_command_freezes_what_the_graph_froze(tmp_path):
+    hidden = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3, name="base", lr_mult=0)
+    graph = mx.sym.FullyConnected(hidden, mx.sym.var("head_weight", lr_mult=10), num_hidden=3, name="head")
+    weights = {name: sample(3, 3) if "weight" in name else sample(3) for name in graph.list_arguments()[1:]}
+    mx.model.save_checkpoint(str(tmp_path / "net"), 1, graph, weights, {})
+    assert main(["convert", str(tmp_path / "net"), "-o", str(tmp_path / "net.py")]) == 0
+    model = imported(tmp_path / "net.py").load()
+    assert [name for name, weight in model.named_parameters() if weight.requires_grad] == ["head.weight", "head.bias"]

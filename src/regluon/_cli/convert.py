@@ -17,8 +17,10 @@ import torch
 from .._core.errors import ArgumentError, FileError, MXNetError, UnsupportedError
 from .._core.lazy import optional
 from .._formats.files import writing
+from ..gluon import SymbolBlock
 from ..ndarray import NDArray
 from ..ndarray._interceptors import traced_by
+from ..optimizer import Optimizer
 from ._check import Axis, Check, listed
 from ._files import Files
 from ._guess import Shapes
@@ -88,6 +90,13 @@ def _amount(size: int) -> str:
     return f"{size / 1e3:,.0f} kB" if size >= 10_000 else f"{size:,} bytes"
 
 
+def _freeze_as_saved(block: SymbolBlock, model: Model) -> None:
+    """A SymbolBlock ignores the graph's `lr_mult`, which the model was trained with."""
+    for name, rate in Optimizer(sym=model.symbol).lr_mult.items():
+        if name in block.params:
+            block.params[name].lr_mult = rate
+
+
 def _write_source(files: Files, args: argparse.Namespace) -> list[str]:
     from ..interop._source.draws import FixedDraws, FixedOperators
     from ..interop._source.export import draft, keep
@@ -97,6 +106,7 @@ def _write_source(files: Files, args: argparse.Namespace) -> list[str]:
         raise FileError(f"Cannot write {target}: there is no folder {target.parent}.")
     model = Model(files, args.input)
     check = Check(model, args.tolerance)
+    _freeze_as_saved(check.block, model)
     name = None if target.stem.lower() in ("model", "ported") else target.stem
     with tempfile.TemporaryDirectory() as folder:
         examples = model.sample(check.shapes)
