@@ -446,3 +446,15 @@ def test_a_loss_of_one_score_for_each_sample(tmp_path):
 def test_results_that_are_no_arrays(tmp_path):
     model, _ = ported(tmp_path, Lambda(lambda F, x: (x + 1, np.float32(0.5), np.int64(3), x.dtype)), sample(2))
     assert model(torch.ones(2))[1:3] == (0.5, 3)
+
+
+def test_another_default_dtype_is_left_alone(tmp_path):
+    net = nn.Dense(2, in_units=3)
+    net.initialize()
+    torch.set_default_dtype(torch.float64)
+    try:
+        mx.interop.export_source(net, tmp_path / "model.py", sample(2, 3))
+        assert torch.get_default_dtype() is torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    same(imported(tmp_path / "model.py").load(), net, sample(5, 3, seed=1))

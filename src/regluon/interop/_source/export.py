@@ -11,7 +11,7 @@ import pathlib
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -79,7 +79,7 @@ def export_source(
         raise ArgumentTypeError("export_source takes dense example inputs. Call tostype('default') on them.")
     if tolerance is not None and not (isinstance(tolerance, numbers.Real) and float(tolerance) >= 0):
         raise ArgumentError(f"tolerance must be a number, and not negative or NaN; got {tolerance!r}.")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _float32_by_default():
         written = draft(block, pathlib.Path(folder, "model.py"), example_inputs, trainer=trainer, tolerance=tolerance)
         names = keep(written.files, pathlib.Path(path))
     for remark in (*written.remarks, *written.verdict.gaps):
@@ -185,6 +185,17 @@ def _save_weights(path: pathlib.Path, program: Program, slots: Sequence[weights.
         tensors[name] = tensor.to("cpu", memory_format=torch.contiguous_format, copy=True)
         origins[name] = [program.parameters[id(array)].name for array in source.arrays]
     _save(path, tensors, {"mxnet_names": json.dumps(origins)})
+
+
+@contextlib.contextmanager
+def _float32_by_default() -> Iterator[None]:
+    """New layers take torch's default dtype, which the caller may have changed."""
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
 
 
 def _loaded(path: pathlib.Path) -> nn.Module:
