@@ -75,6 +75,19 @@ def test_sums_over_a_large_flat_picture_keep_the_tolerance(served, backend):
     assert answers == [True]
 
 
+@needs_compiler
+def test_a_convolutions_gradients_over_a_large_flat_picture_keep_the_tolerance(served):
+    answers, conv = served("inductor"), nn.Conv2D(3, 3, in_channels=3)
+    block = through("inductor", lambda F, x: conv(x), conv=conv)
+    for value in (0.7, 0.3):
+        with autograd.record():
+            output = block(nd.full((1, 3, 514, 514), value))
+        output.backward(nd.full(output.shape, 0.37))
+    np.testing.assert_allclose(conv.bias.grad().asnumpy(), 0.37 * 512**2, rtol=1e-4)
+    np.testing.assert_allclose(conv.weight.grad().asnumpy(), 0.3 * 0.37 * 512**2, rtol=1e-4)
+    assert answers == [True]
+
+
 def test_onnxruntime_is_not_given_nan():
     block = through("onnxruntime", lambda F, x: x.max(axis=1))
     block(sample(2, 3))

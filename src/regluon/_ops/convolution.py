@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-import torch
 from torch import Tensor
 
 from .._core.errors import ArgumentError
 from .attributes import Shape
+from .convolution_sums import Form, convolve
 from .dense import BIAS_ADVICE, bias_unless_disabled
 from .registry import Attrs, operator
 from .support import expect_float, expect_room, expect_shape
@@ -79,7 +79,7 @@ def convolution(
         data, weight = data.movedim(-1, 1), weight.movedim(-1, 1)
     batch, _, *sizes = data.shape
     expect_room((batch, num_filter, *window_counts(sizes, kernel, stride, pad, dilate)), data.dtype)
-    output = torch.convolution(data, weight, bias, stride, pad, dilate, False, (0,) * len(kernel), num_group)
+    output = convolve(data, weight, bias, Form(stride, pad, dilate, False, (0,) * len(kernel), num_group))
     return output.movedim(1, -1) if last else output
 
 
@@ -138,5 +138,5 @@ def deconvolution(
     if any(size < 1 for size in sizes):
         raise ArgumentError(f"pad={pad} leaves nothing of an output of size {whole}.")
     expect_room((batch, num_filter, *sizes), data.dtype)
-    output = torch.convolution(data, weight, bias, stride, pad, dilate, True, adj, num_group)
+    output = convolve(data, weight, bias, Form(stride, pad, dilate, True, adj, num_group))
     return output.movedim(1, -1) if last else output
