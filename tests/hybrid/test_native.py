@@ -438,11 +438,13 @@ def test_elementwise_chains_over_the_whole_range(name):
 
 
 @pytest.mark.parametrize("name", ["erf", "gelu", "elu", "selu"])
-def test_functions_that_are_accurate_beside_one(name):
+def test_functions_that_pass_through_zero(name):
     block = hybridized(lambda F, x: F.erf(x * 1) if name == "erf" else F.LeakyReLU(x * 1, act_type=name))
     block(sample(3))
     x = nd.array(np.concatenate([EDGES[:-3], np.negative(EDGES[:-2]), [np.nan], np.linspace(-30, 30, 40_001)]))
     close(replayed(block, x), block.body(nd, x), 1e-6)
+    small = nd.array(np.outer([1, -1], np.geomspace(1e-30, 1, 3000)).ravel())
+    np.testing.assert_allclose(replayed(block, small).asnumpy(), block.body(nd, small).asnumpy(), rtol=3e-6)
 
 
 def test_a_chain_takes_numbers_that_change():

@@ -55,7 +55,7 @@ def _elu(x: Term, slope: float) -> Term:
     def curve() -> Term:
         return x.apply("clip", k=-math.inf, m=0).apply("exp")
 
-    y = _is_positive(x).apply("select", x, (x - x).constant() + (curve() - 1) * slope)  # the difference keeps NaN
+    y = _is_positive(x).apply("select", x, x.apply("decay_less_one") * slope)
     return y.pulls((x, lambda g: _is_positive(x).apply("select", g, g * curve() * slope)))
 
 
@@ -76,10 +76,7 @@ FUNCTIONS: dict[str, Function] = {
     "reciprocal": _with_slope(lambda x: 1 / x, lambda g, x, y: -g * (y * y)),
     "rsqrt": _with_slope(lambda x: 1 / x.apply("sqrt"), lambda g, x, y: g * -0.5 * (y * y * y)),
     "relu": _with_slope(lambda x: x.apply("clip", k=0, m=math.inf), lambda g, x, y: g.apply("rectified", y)),
-    "erf": _with_slope(
-        lambda x: (x * 2**0.5).apply("normal_share") * 2 - 1,
-        lambda g, x, y: g * (-x * x).apply("exp") * (4 / math.pi) ** 0.5,
-    ),
+    "erf": _primitive("erf", lambda g, x, y: g * (-x * x).apply("exp") * (4 / math.pi) ** 0.5),
     "softsign": _with_slope(
         lambda x: x / (x.apply("abs") + 1), lambda g, x, y: g / (x.apply("abs") + 1) / (x.apply("abs") + 1)
     ),

@@ -11,6 +11,7 @@ enum { STRIP = 32, STRIPS = 16 }; /* vectors in a strip; strips in an item of wo
     O(sigmoid, 1 / (1 + exponential(-x))) O(normal_share, normal_share(x)) O(select, choose(x != 0, y, z))               \
     O(equal, as_number(x == y)) O(greater, as_number(x > y)) O(at_least, as_number(x >= y))                              \
     O(within, choose((y >= k) & (y <= m), x, all(0))) O(rectified, choose(y <= 0, all(0), x))                            \
+    O(erf, error_function(x)) O(decay_less_one, decay_less_one(x))                                                       \
     O(sloped, choose(y > 0, x, x * k)) O(shrunk, choose(magnitude(x) <= k, all(0), x))
 
 #define NUMBER(name, formula) DO_##name,

@@ -30,10 +30,15 @@ INLINE vec exponential(vec x) {
     return (1 + rest) * two_to(power >> 1) * two_to(power - (power >> 1)); /* in halves, to reach subnormals and infinity */
 }
 
-INLINE vec hyperbolic_tangent(vec x) {
+/* exp(-|x|) - 1 */
+INLINE vec decay_less_one(vec x) {
     mask power;
-    vec rest = exp_rest(-2 * at_most(all(10), magnitude(x)), &power), scale = two_to(power);
-    vec less_one = rest * scale + (scale - 1);
+    vec rest = exp_rest(-at_most(all(20), magnitude(x)), &power), scale = two_to(power);
+    return rest * scale + (scale - 1);
+}
+
+INLINE vec hyperbolic_tangent(vec x) {
+    vec less_one = decay_less_one(2 * x);
     return (vec)((mask)magnitude(less_one / (less_one + 2)) | ((mask)x & INT32_MIN));
 }
 
@@ -58,4 +63,10 @@ INLINE vec normal_share(vec x) {
     vec series = t * (0.127414796f + t * (-0.142248368f + t * (0.710706871f + t * (-0.726576013f + t * 0.530702715f))));
     vec tail = choose(magnitude(x) > 10, all(0), series * exponential(-0.5f * at_most(all(100), x * x)));
     return choose(x < 0, tail, 1 - tail);
+}
+
+/* Near zero the share would lose its digits beside one half, so Taylor's series serves there. */
+INLINE vec error_function(vec x) {
+    vec q = x * x, series = 1 + q * (-1.f / 3 + q * (1.f / 10 + q * (-1.f / 42 + q * (1.f / 216 + q * (-1.f / 1320)))));
+    return choose(magnitude(x) < 0.5f, 1.12837917f * x * series, 2 * normal_share(1.41421356f * x) - 1);
 }
