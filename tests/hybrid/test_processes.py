@@ -142,10 +142,19 @@ def test_binding_and_inferring_shapes_import_no_compiler(tmp_path):
 
 def test_a_child_forked_during_the_build_gets_the_kernels(tmp_path):
     body = """
+        import threading
+        pipe, opened = os.pipe, threading.Event()
+        def slow_pipe():  # the worst moment for a fork: Popen waits until every copy of its pipe is closed
+            ends = pipe()
+            opened.set()
+            time.sleep(0.3)
+            return ends
+        os.pipe = slow_pipe
         library.start_building()
+        opened.wait(10)
         if not os.fork():
             open("go", "w").close()
-            print(library.wait(30), flush=True)
+            print(library.wait(20), flush=True)
             os._exit(0)
         os.wait()
     """

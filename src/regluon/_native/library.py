@@ -48,6 +48,8 @@ _builder: threading.Thread | None = None
 _workshop: Path | None = None  # the folder that it works in
 _compilers: list[subprocess.Popen[bytes]] = []  # that are running
 _lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def cache_folder() -> Path:
@@ -96,7 +98,8 @@ def compile_into(path: Path, *more_flags: str) -> None:
     with tempfile.TemporaryFile("w+") as text, tempfile.TemporaryFile("w+", errors="replace") as complaints:
         text.write(source())
         text.seek(0)
-        _compilers.append(process := subprocess.Popen(command, stdin=text, stdout=complaints, stderr=complaints))
+        with _lock:  # Popen has a pipe of its own for a moment, so a fork must wait
+            _compilers.append(process := subprocess.Popen(command, stdin=text, stdout=complaints, stderr=complaints))
         try:
             process.wait(_LONGEST_BUILD)
         finally:
